@@ -1,0 +1,49 @@
+"""Reading and replacing the user's files without ever losing them."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from neurovec.errors import SourceError
+
+
+def read_source(path: Path) -> bytes:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise SourceError(path, 1, f"can't read it: {error.strerror}") from None
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise SourceError(path, 1, "it is UTF-16, which clang can't compile; save it as UTF-8")
+    if b"\0" in data:
+        line = data.count(b"\n", 0, data.index(b"\0")) + 1
+        raise SourceError(path, line, "it holds a NUL byte, so it is binary or UTF-16, not source text")
+    return data
+
+
+def replace_source(path: Path, old: bytes, new: bytes) -> None:
+    """Swap `old` for `new` in one step. Mode, owner and any symlink to the file are kept."""
+    target = path.resolve()
+    try:
+        status = target.stat()
+        if not status.st_mode & 0o222 or not os.access(target, os.W_OK):
+            raise SourceError(path, 1, "can't write it: the file is read-only")
+        descriptor, name = tempfile.mkstemp(prefix=".neurovec-", dir=target.parent)
+        scratch = Path(name)
+        try:
+            with os.fdopen(descriptor, "wb") as stream:
+                stream.write(new)
+                stream.flush()
+                os.fsync(stream.fileno())
+            with contextlib.suppress(PermissionError):
+                os.chown(scratch, status.st_uid, status.st_gid)
+            shutil.copystat(target, scratch)
+            os.utime(scratch)  # Build systems must see the change.
+            if target.read_bytes() != old:
+                raise SourceError(path, 1, "it was edited during the run, so it is left alone; run again")
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise SourceError(path, 1, f"can't write it: {error.strerror}") from None

@@ -1,0 +1,42 @@
+"""Loop hints, and the actions that an agent picks from."""
+
+from typing import NamedTuple
+
+from neurovec.errors import NeurovecError
+
+WIDTHS = (1, 2, 4, 8, 16, 32, 64)
+AUTO = 0
+COUNTS = (AUTO, 1, 2, 4, 8, 16)
+
+
+class Hint(NamedTuple):
+    """A vectorization factor and an interleave count. AUTO leaves the count to LLVM."""
+
+    width: int
+    interleave: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Hint":
+        width, _, count = (part.strip() for part in text.partition(","))
+        for hint in HINTS:
+            if str(hint) == f"{width},{count or 'auto'}":
+                return hint
+        raise NeurovecError(
+            f"bad hint {text!r}: write VF,IF with VF one of 1, 2, 4, 8, 16, 32, 64"
+            " and IF one of auto, 1, 2, 4, 8, 16"
+        )
+
+    @property
+    def pragma(self) -> str:
+        count = f" interleave_count({self.interleave})" if self.interleave else ""
+        return f"#pragma clang loop vectorize_width({self.width}){count}"
+
+    def is_met_by(self, outcome: "Hint") -> bool:
+        return outcome.width == self.width and self.interleave in (AUTO, outcome.interleave)
+
+    def __str__(self) -> str:
+        return f"{self.width},{self.interleave or 'auto'}"
+
+
+SCALAR = Hint(1, 1)
+HINTS = tuple(Hint(width, count) for width in WIDTHS for count in COUNTS)

@@ -1,0 +1,1 @@
+"""Which hints keep a loop's results."""

@@ -1,0 +1,94 @@
+"""The one gate that every hint passes, whoever chose it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from neurovec.hint import AUTO, HINTS, SCALAR, Hint
+from neurovec.safety.risks import Risks, assess
+from neurovec.source.find import Loop
+from neurovec.source.guards import Guard
+from neurovec.toolchain.remarks import Copy
+from neurovec.toolchain.target import Target
+
+_NO_COPY = "it never reaches the vectorizer: it is unused, fully unrolled or turned into a library call"
+
+
+def source_risks(loop: Loop, target: Target) -> Risks:
+    """What can be said from the source and the flags, before any probe."""
+    if loop.flow is None:
+        return Risks(obstacle=loop.obstacle)
+    if target.isa is None:
+        return Risks(obstacle="neurovec doesn't know this target's instruction set")
+    try:
+        risks = assess(loop.flow, target.has_fma)
+    except RecursionError:
+        return Risks(obstacle="its chain of operations is too long to follow")
+    if risks.uses_fp and (target.relaxed_fp or loop.has_fp_pragma):
+        return replace(risks, rounding="the build relaxes floating-point rules, so results depend on the width")
+    return risks
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Judges hints for one loop on one target."""
+
+    risks: Sequence[Risks]
+    """One for each way in which the loop is compiled, on any target. A hint must be safe in all."""
+    copies: Sequence[Copy]
+    """What LLVM does without a hint."""
+    target: Target
+    may_reorder: bool
+
+    @property
+    def guard(self) -> Guard:
+        assert self.target.isa is not None
+        if not any(risks.uses_fp for risks in self.risks):
+            return Guard(self.target.isa.name)
+        return Guard(self.target.isa.name, "FAST_MATH" if self.target.fast_math else "STRICT_FP")
+
+    @property
+    def llvm_choice(self) -> Hint:
+        outcomes = [copy.outcome for copy in self.copies]
+        return max(outcomes, key=outcomes.count, default=SCALAR)
+
+    def obstacle(self) -> str | None:
+        """Why the loop can take no hint at all, even with reordering."""
+        if found := next((risks.obstacle for risks in self.risks if risks.obstacle), None):
+            return found
+        if refusal := next((copy.refusal for copy in self.copies if copy.refusal), None):
+            return f"LLVM can't vectorize it: {refusal}"
+        return None if self.copies else _NO_COPY
+
+    def allowed(self) -> list[Hint]:
+        return [] if self.obstacle() else [hint for hint in HINTS if self._objection(hint) is None]
+
+    def objection(self, hint: Hint) -> str | None:
+        return self.obstacle() or self._objection(hint)
+
+    def fp_risk(self, hint: Hint) -> str | None:
+        """Why this hint could change floating-point results."""
+        for risks in self.risks:
+            if reason := risks.rounding or (risks.reordering if hint.width > 1 else None):
+                return reason
+        if any(copy.needs_fp_reorder for copy in self.copies):
+            return "LLVM would have to reorder its floating-point operations"
+        return None
+
+    def _objection(self, hint: Hint) -> str | None:
+        if not (self.may_reorder or self.target.fast_math) and (risk := self.fp_risk(hint)):
+            return f"{risk}; --fp-reorder allows it"
+        if hint.interleave > 1 and (overlap := next((r.overlap for r in self.risks if r.overlap), None)):
+            return overlap
+        if all(hint.is_met_by(copy.outcome) for copy in self.copies):
+            return "LLVM already does the same"
+        # Only a width above 1 permits reordering, and LLVM won't interleave a sum without it.
+        if hint.width == 1 and hint.interleave != AUTO and any(copy.needs_fp_reorder for copy in self.copies):
+            return "LLVM would ignore the hint"
+        return None
+
+
+def took_effect(hint: Hint, copies: Sequence[Copy]) -> bool:
+    """The last check, on a compile with the hint in place: every copy must obey it."""
+    if hint == SCALAR:  # LLVM reports such a loop as disabled, with no verdict.
+        return all(copy.outcome == SCALAR for copy in copies)
+    return bool(copies) and all(copy.refusal is None and hint.is_met_by(copy.outcome) for copy in copies)

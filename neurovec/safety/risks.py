@@ -1,0 +1,175 @@
+"""How a hint could change a loop's results, for any caller and under any supported clang.
+
+docs/safety.md gives a program for each rule.
+"""
+
+import math
+from dataclasses import dataclass
+
+from neurovec.source.flow import Flow, Stream, reachable
+from neurovec.source.values import Value
+
+# The pairwise checks are quadratic, and LLVM gives up on such loops long before this.
+_MAX_ACCESSES = 400
+
+
+@dataclass(frozen=True)
+class Risks:
+    """Each text is a reason; None means that there is no such risk."""
+
+    obstacle: str | None = None
+    """No hint is safe."""
+    uses_fp: bool = False
+    rounding: str | None = None
+    """Any hint could change floating-point results."""
+    reordering: str | None = None
+    """A width above 1 could change floating-point results."""
+    overlap: str | None = None
+    """A count above 1 could be miscompiled by clang before 22."""
+
+
+def assess(flow: Flow, has_fma: bool) -> Risks:
+    if len(flow.streams) > _MAX_ACCESSES:
+        return Risks(obstacle=f"it has over {_MAX_ACCESSES} memory accesses")
+    if not _is_counted(flow):
+        return Risks(obstacle="its trip count can't be known on entry")
+    analysis = _FloatAnalysis(flow)
+    if not any(_computes_float(value) for value in analysis.values):
+        return Risks(overlap=_overlap(flow))
+    carried = analysis.carried_variable()
+    return Risks(
+        uses_fp=True,
+        rounding=carried or analysis.fusing(has_fma) or analysis.signed_zero(),
+        reordering=analysis.through_memory() or analysis.guarded_division(),
+        overlap=_overlap(flow),
+    )
+
+
+def _is_counted(flow: Flow) -> bool:
+    """Early-exit loops were miscompiled too, so the exit may depend on counters alone."""
+    condition = flow.trace.condition
+    while condition.op in ("convert", "!"):
+        condition = condition.args[0]
+    sides = condition.args if condition.op in ("<", ">", "<=", ">=", "!=", "==") else (condition,)
+    return all(flow.form(side) is not None for side in sides) and not all(map(flow.is_invariant, sides))
+
+
+def _overlap(flow: Flow) -> str | None:
+    """LLVM clamps the width to a dependence distance, but not the count."""
+    shared = [stream for stream in flow.streams if not stream.is_private]
+    for store in (stream for stream in shared if stream.access.is_store):
+        for other in shared:
+            # A fixed address is never a constant number of iterations from a moving one.
+            is_fixed_load = other.stride == 0 and not other.access.is_store and store.stride
+            if other is not store and not is_fixed_load and store.may_cross_iterations(other):
+                return "a store may overlap another access, which makes a count above 1 unsafe before clang 22"
+    return None
+
+
+def _computes_float(value: Value) -> bool:
+    moves_only = value.op in ("load", "const", "outer", "carried", "symbol", "aggregate")
+    return not moves_only and any(each.type.kind == "float" for each in (value, *value.args))
+
+
+class _FloatAnalysis:
+    def __init__(self, flow: Flow) -> None:
+        self._flow, trace = flow, flow.trace
+        self._stores = [stream for stream in flow.streams if stream.access.is_store]
+        self._loads = {stream.access.value: stream for stream in flow.streams if not stream.access.is_store}
+        used = [value for each in trace.accesses for value in (each.value, each.address, *each.guards)]
+        self.values = reachable([*used, *trace.end.values(), trace.condition])
+        self._certain: dict[Value, frozenset[Value]] = {}
+        # Where else a value can come from: the previous iteration, or a store that the load may see.
+        self._sources: dict[Value, list[Value]] = {
+            value: [end] for value in self.values for key, end in trace.end.items() if value.info is key
+        }
+        order = {stream: position for position, stream in enumerate(flow.streams)}
+        self._overwritten: set[Value] = set()
+        for value, load in self._loads.items():
+            for store in self._stores:
+                is_earlier = order[store] < order[load]
+                if store.may_cross_iterations(load) or (is_earlier and store.may_alias(load)):
+                    self._sources.setdefault(value, []).append(store.access.value)
+                    if is_earlier:
+                        self._overwritten.add(value)
+
+    def carried_variable(self) -> str | None:
+        for variable, end in self._flow.trace.end.items():
+            if variable not in self._flow.steps:
+                inputs = reachable([end], self._sources)
+                entries = [value for value in inputs if value.op == "carried" and value.info is variable]
+                floats = filter(_computes_float, inputs) if entries else ()
+                if any(entries[0] in reachable([value], self._sources) for value in floats):
+                    return "it carries a floating-point value from one iteration to the next"
+        return None
+
+    def through_memory(self) -> str | None:
+        """A caller can turn memory into a carried variable, by a zero stride or by overlapping pointers."""
+        for store in self._stores:
+            inputs = reachable([store.access.value, *store.access.guards], self._sources)
+            if store.is_private or not any(map(_computes_float, inputs)):
+                continue
+            adds = any(value.op in ("+", "-", "fma") and value.type.kind == "float" for value in inputs)
+            varying = [self._loads[value] for value in self._contributors(store.access.value)]
+            for load in (self._loads[value] for value in inputs if value in self._loads):
+                if load.is_private or not store.may_cross_iterations(load):
+                    continue
+                if not store.stride and not load.stride:
+                    return "it updates floating-point memory at an address that could stay fixed, making a sum"
+                if adds and load.stride != 0 and not any(self._varies(each, load) for each in varying):
+                    return "overlapping pointers could turn it into a floating-point counter (restrict would help)"
+        return None
+
+    def fusing(self, has_fma: bool) -> str | None:
+        """LLVM rounds a*b+c one way when it folds constants and another way at run time.
+
+        A hint changes which iterations get unrolled, and so which are folded.
+        """
+        for product, addend in self._flow.trace.multiply_adds:
+            if self._flow.is_invariant(product) or any(map(_is_power_of_two, product.args)):
+                continue
+            operands = product.args if has_fma else (*product.args, addend)
+            loads = (self._loads[load] for operand in operands for load in self._contributors(operand))
+            if not any(map(self._holds_runtime_data, loads)):
+                return "a caller's constants could change how its floating-point multiply-add is rounded"
+        return None
+
+    def signed_zero(self) -> str | None:
+        for value in self.values:
+            if value.op in ("fmin", "fmax") and not any(arg.op == "const" for arg in value.args):
+                return f"{value.op} may pick either of +0 and -0"
+        return None
+
+    def guarded_division(self) -> str | None:
+        if any(value.op == "/" and value.type.kind == "float" for value in self._flow.trace.guarded):
+            return "every lane would run its conditional floating-point division, which can trap"
+        return None
+
+    def _contributors(self, value: Value) -> frozenset[Value]:
+        """The loads that a value depends on whichever way the conditions go."""
+        if value not in self._certain:
+            if value.op == "load":
+                found = frozenset([value] if value in self._loads else [])
+            elif value.op == "select":
+                found = self._contributors(value.args[1]) & self._contributors(value.args[2])
+            elif value.type.kind == "float" and value.op not in ("min", "max"):
+                found = frozenset().union(*map(self._contributors, value.args))
+            else:  # A constant can cancel an integer, as in `x & 0`.
+                found = self._contributors(value.args[0]) if value.op == "convert" else frozenset()
+            self._certain[value] = found
+        return self._certain[value]
+
+    def _varies(self, load: Stream, beside: Stream) -> bool:
+        """Whether this load brings new data in each iteration, apart from what `beside` brings."""
+        is_forwarded = load.is_private or load.access.value in self._overwritten
+        return bool(load.stride) and not is_forwarded and load.distance_to(beside) != 0
+
+    def _holds_runtime_data(self, load: Stream) -> bool:
+        if load.is_private or load.access.value in self._overwritten:
+            return False
+        is_updated = any(store.distance_to(load) == 0 for store in self._stores)
+        return is_updated or bool(load.variable and load.variable.holds_runtime_data)
+
+
+def _is_power_of_two(value: Value) -> bool:
+    return isinstance(value.info, float) and abs(math.frexp(value.info)[0]) == 0.5

@@ -1,0 +1,1 @@
+"""Find loops, work out what they do, and insert and strip hints."""

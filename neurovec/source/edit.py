@@ -1,0 +1,187 @@
+"""Insert hints into a file's bytes, and take them out again exactly."""
+
+import bisect
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neurovec.errors import SourceError
+from neurovec.hint import Hint
+from neurovec.source import guards
+from neurovec.source.guards import Guard
+from neurovec.source.tokens import is_continued
+
+_MARK = b"/* neurovec */"
+_REORDER_MARK = b"/* neurovec, with floating-point reordering */"
+_SPLIT_MARK = b"/* neurovec split this line */"
+_BEGIN = b"/* neurovec begin"
+
+
+@dataclass(frozen=True)
+class GuardedHint:
+    hint: Hint
+    guard: Guard
+    reorders: bool = False
+
+
+@dataclass(frozen=True)
+class Edited:
+    """A text with hints, and where its extra bytes are."""
+
+    text: bytes
+    plain: bytes
+    offsets: list[int]
+    """Where in the plain text each addition goes."""
+    added: list[int]
+    """The running total of bytes added."""
+
+    def position(self, plain_offset: int) -> int:
+        count = bisect.bisect_right(self.offsets, plain_offset)
+        return plain_offset + (self.added[count - 1] if count else 0)
+
+    def places(self, plain_offsets: Sequence[int]) -> dict[int, tuple[int, int]]:
+        """The line and column in `text` of each of these offsets."""
+        starts = [0]
+        for line in self.text.splitlines(keepends=True):
+            starts.append(starts[-1] + len(line))
+        lines = {offset: bisect.bisect_right(starts, self.position(offset)) for offset in plain_offsets}
+        return {offset: (line, self.position(offset) - starts[line - 1] + 1) for offset, line in lines.items()}
+
+
+def insert(plain: bytes, hints: Mapping[int, Sequence[GuardedHint]]) -> Edited:
+    """Put hints before the statements at these offsets. Every statement keeps its column."""
+    additions = [_hint_lines(plain, offset, hints[offset]) for offset in sorted(hints)]
+    if additions:
+        start = min(_prologue_offset(plain), additions[0][0])
+        lines = guards.prologue(each.guard for group in hints.values() for each in group)
+        additions.insert(0, (start, b"".join(line.encode() + _newline(plain, start) for line in lines)))
+    pieces, offsets, added, position = [], [], [], 0
+    for offset, addition in additions:
+        pieces += [plain[position:offset], addition]
+        offsets.append(offset)
+        added.append(len(addition) + (added[-1] if added else 0))
+        position = offset
+    return Edited(b"".join([*pieces, plain[position:]]), plain, offsets, added)
+
+
+def strip(text: bytes, path: Path) -> Edited:
+    """Find what `insert` added. It allows for a formatter having re-indented the directives."""
+    if b"neurovec" not in text:
+        return Edited(text, text, [], [])
+    bom = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
+    lines = text[len(bom) :].splitlines(keepends=True)
+    plain, offsets, added = bytearray(bom), [], []
+    position, number = len(bom), 0
+    while number < len(lines):
+        count = _added_lines(lines, number, path)
+        line = lines[number]
+        if count:
+            position += sum(map(len, lines[number : number + count]))
+            number += count
+            if _SPLIT_MARK in lines[number - 1] and number < len(lines) and _can_rejoin(plain):
+                del plain[-2 if plain.endswith(b"\r\n") else -1 :]
+                position += len(lines[number]) - len(lines[number].lstrip(b" \t"))
+                lines[number] = lines[number].lstrip(b" \t")
+            offsets.append(len(plain))
+            added.append(position - len(plain))
+        else:
+            plain += line
+            position, number = position + len(line), number + 1
+    return Edited(text, bytes(plain), offsets, added)
+
+
+def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> tuple[int, bytes]:
+    start, newline = _line_start(plain, offset), _newline(plain, offset)
+    before = plain[start:offset]
+    lines = []
+    for each in hints:
+        pragma = each.hint.pragma.encode() + b" " + (_REORDER_MARK if each.reorders else _MARK)
+        lines += [b"#ifdef " + each.guard.macro.encode(), pragma, b"#endif"]
+    previous = plain[_line_start(plain, max(0, start - 2)) : start].splitlines()
+    if not before.strip(b" \t") and not (previous and is_continued(previous[-1])):
+        return start, newline.join([*lines, b""])
+    lines[-1] += b" " + _SPLIT_MARK
+    padding = bytes(byte if byte == ord("\t") else ord(" ") for byte in before)
+    return offset, newline.join([b"", *lines, padding])
+
+
+def _added_lines(lines: list[bytes], number: int, path: Path) -> int:
+    """How many lines of ours start here."""
+    line = lines[number]
+    if line.lstrip().startswith(_BEGIN):
+        for last in range(number + 1, len(lines)):
+            if lines[last].strip() == guards.END.encode():
+                return last - number + 1
+            if not _is_prologue_line(lines[last], lines[last - 1]):
+                break
+        raise SourceError(path, number + 1, "neurovec's block of conditions was edited; restore it or delete it")
+    if guards.MACRO_PREFIX.encode() in line and _squeezed(line).startswith(b"#ifdefNEUROVEC_"):
+        last = number + 1
+        while last < len(lines) and is_continued(lines[last].rstrip(b"\r\n")):
+            last += 1
+        pragma = _squeezed(b"".join(lines[number + 1 : last + 1]))
+        marked = pragma.endswith((_squeezed(_MARK), _squeezed(_REORDER_MARK)))
+        if pragma.startswith(b"#pragmaclangloop") and marked:
+            if not _squeezed(b"".join(lines[last + 1 : last + 2])).startswith(b"#endif"):
+                raise SourceError(path, last + 2, "a line was added inside a neurovec hint; move it out")
+            return last - number + 2
+    return 0
+
+
+def _is_prologue_line(line: bytes, previous: bytes) -> bool:
+    """Only lines of the kinds that we write are ever deleted."""
+    ours = (b"#if", b"#endif", b"#defineNEUROVEC_", b'#pragmaclangdiagnosticignored"-Wpass-failed"')
+    in_comment = previous.lstrip().startswith(_BEGIN) and b"*/" not in previous
+    return _squeezed(line).startswith(ours) or in_comment or is_continued(previous.rstrip(b"\r\n"))
+
+
+def _can_rejoin(plain: bytearray) -> bool:
+    """False when the first half of a split line has since gained a `//` comment or is a directive."""
+    half = bytes(plain[_line_start(plain, max(0, len(plain) - 2)) :])
+    if b"//" not in half:
+        return not half.lstrip().startswith(b"#") and bool(plain)
+    from neurovec.source.syntax import parse
+
+    root = parse(half.rstrip(), "c++")
+    last = root.descendant_for_byte_range(len(half.rstrip()) - 1, len(half.rstrip()))
+    return not (last and last.type == "comment" and half[last.start_byte :].startswith(b"//"))
+
+
+def _prologue_offset(plain: bytes) -> int:
+    """After the licence comment, and inside an include guard that spans the file."""
+    from neurovec.source.syntax import parse
+
+    offset = len(codecs.BOM_UTF8) if plain.startswith(codecs.BOM_UTF8) else 0
+    if b"\n" not in plain:
+        return offset
+    nodes = parse(plain, "c++").children
+    code = [node for node in nodes if node.type != "comment"]
+    if len(code) == 1 and code[0].type == "preproc_ifdef" and not code[0].child_by_field_name("alternative"):
+        opening, name, *inside = (node for node in code[0].children if node.type != "comment")
+        define = inside[0].child_by_field_name("name") if inside else None
+        is_guard = opening.type == "#ifndef" and define is not None and define.text == name.text
+        if is_guard and b"/*" not in (inside[0].text or b"") and plain[: inside[0].end_byte].endswith(b"\n"):
+            return inside[0].end_byte
+    for node in nodes[: nodes.index(code[0])] if code else ():
+        # A comment with no blank line after it belongs to the code below.
+        following = plain[node.end_byte : node.end_byte + 200].splitlines(keepends=True)[:2]
+        if len(following) == 2 and not b"".join(following).strip() and following[1].endswith(b"\n"):
+            offset = node.end_byte + len(b"".join(following))
+    return offset
+
+
+def _squeezed(line: bytes) -> bytes:
+    return b"".join(line.replace(b"\\", b"").split())
+
+
+def _line_start(text: bytes | bytearray, offset: int) -> int:
+    start = text.rfind(b"\n", 0, offset) + 1
+    return max(start, text.rfind(b"\r", start, offset) + 1)
+
+
+def _newline(text: bytes, offset: int) -> bytes:
+    """The line ending in use here."""
+    start = _line_start(text, offset)
+    before = text[max(0, start - 2) : start] or text[:4096].splitlines(keepends=True)[0]
+    return b"\r\n" if before.endswith(b"\r\n") else b"\r" if before.endswith(b"\r") else b"\n"

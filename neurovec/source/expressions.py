@@ -1,0 +1,267 @@
+"""Evaluate C and C++ expressions symbolically. Whatever isn't understood raises OpaqueError."""
+
+import contextlib
+from collections.abc import Callable
+
+from neurovec.source import kinds
+from neurovec.source.libclang import Cursor, binary_operator, children, constant, initializer, kind, unary_operator
+from neurovec.source.library import Container, apply_function, is_container, known_function
+from neurovec.source.machine import Machine, Memory, Operand
+from neurovec.source.scope import Scope
+from neurovec.source.types import DEPENDS_ON_TEMPLATE, is_reference, library_name, reduce_type
+from neurovec.source.values import ADDRESS, BOOL, INT, OFFSET, VOID, OpaqueError, Value, Variable, const
+from neurovec.source.variables import Variables
+
+RunFunction = Callable[[Cursor, list[Operand], Value | None], Operand]
+_ASSIGNMENTS = ("+=", "-=", "*=", "/=", "%=", "<<=", ">>=", "&=", "|=", "^=")
+
+
+class Expressions:
+    def __init__(self, machine: Machine, scope: Scope, run_function: RunFunction) -> None:
+        self.machine = machine
+        self.variables = Variables(machine, scope, self._preview)
+        self.this = Value("outer", ADDRESS, info=Variable(ADDRESS))
+        self._run_function = run_function
+        self._handlers: dict[int, Callable[[Cursor], Operand]] = {
+            kinds.NAME: self.variables.lookup,
+            kinds.THIS: lambda cursor: machine.convert(self.this, reduce_type(cursor.type)),
+            kinds.MEMBER: self._member,
+            kinds.SUBSCRIPT: self._subscript,
+            kinds.UNARY: self._unary,
+            kinds.BINARY: self._binary,
+            kinds.COMPOUND_ASSIGNMENT: self._binary,
+            kinds.CONDITIONAL: self._conditional,
+            kinds.CALL: self._call,
+            kinds.INITIALIZER_LIST: self._initializer_list,
+            kinds.PARENTHESES: lambda cursor: self.evaluate(children(cursor)[-1]),
+            **dict.fromkeys((*kinds.LITERALS, kinds.SIZEOF), self._literal),
+            **dict.fromkeys((*kinds.CASTS, kinds.IMPLICIT, kinds.COMPOUND_LITERAL), self._cast),
+        }
+
+    def evaluate(self, cursor: Cursor) -> Operand:
+        handler = self._handlers.get(kind(cursor))
+        if handler is None:
+            raise OpaqueError("it holds an expression that can't be vectorized safely")
+        return handler(cursor)
+
+    def value(self, cursor: Cursor) -> Value:
+        return self.machine.read(self.evaluate(cursor))
+
+    def start_counter(self, declaration: Cursor) -> None:
+        """Note the first value of a variable that a `for` header declares."""
+        initial = initializer(declaration)
+        with contextlib.suppress(OpaqueError):
+            place = self.variables.lookup(declaration)
+            if isinstance(place, Variable) and initial is not None and (value := self._preview(initial)):
+                self.machine.write(place, value)
+
+    def _preview(self, cursor: Cursor) -> Value | None:
+        with self.machine.before_loop(), contextlib.suppress(OpaqueError):
+            return self.value(cursor)
+        return None
+
+    def _literal(self, cursor: Cursor) -> Value:
+        number, type_ = constant(cursor), reduce_type(cursor.type)
+        return Value("symbol", type_) if number is None else const(number, type_)
+
+    def _cast(self, cursor: Cursor) -> Operand:
+        inner = _operands(cursor)
+        if len(inner) != 1:
+            if not inner and (number := constant(cursor)) is not None:
+                return const(number, reduce_type(cursor.type))
+            reduce_type(cursor.type)
+            raise OpaqueError("it holds an expression that can't be vectorized safely")
+        operand, type_ = self.evaluate(inner[0]), reduce_type(cursor.type)
+        if type_.kind == "record" and operand.type != type_:
+            # The step from a class to one of its bases, whose offset libclang doesn't give.
+            base = Value("symbol", OFFSET, info=cursor.type.get_canonical().spelling)
+            return Memory(self.machine.offset(self.machine.address_of(operand), base), type_)
+        # libclang shows an array parameter with its written type, though it is a pointer.
+        if operand.type == type_ or type_.kind == "array":
+            return operand
+        if kind(cursor) != kinds.IMPLICIT and _casts_to_reference(cursor):
+            return Memory(self.machine.address_of(operand), type_)
+        return self.machine.convert(self.machine.read(operand), type_)
+
+    def _object(self, member: Cursor) -> Value:
+        """The address of the object that `member` belongs to."""
+        inner = _operands(member)
+        return self._object_address(self.evaluate(inner[0])) if inner else self.this
+
+    def _object_address(self, operand: Operand) -> Value:
+        is_object = operand.type.kind == "record"
+        return self.machine.address_of(operand) if is_object else self.machine.read(operand)
+
+    def _member(self, cursor: Cursor) -> Operand:
+        field = cursor.referenced
+        if field is None:
+            raise OpaqueError(DEPENDS_ON_TEMPLATE)
+        if kind(field) != kinds.FIELD:
+            return self.variables.lookup(cursor)
+        if field.is_bitfield():
+            raise OpaqueError("it uses a bit-field")
+        bits = field.get_field_offsetof()
+        offset = const(bits // 8) if bits >= 0 else Value("symbol", OFFSET, info=field.spelling)
+        address = self.machine.offset(self._object(cursor), offset)
+        if is_reference(field.type):
+            address = self.machine.read(Memory(address, ADDRESS))
+        return Memory(address, reduce_type(cursor.type))
+
+    def _subscript(self, cursor: Cursor) -> Operand:
+        type_ = reduce_type(cursor.type)
+        base, index = (self.value(child) for child in children(cursor))
+        if base.type.kind == "pointer" and not base.type.element_size and type_.kind == "array":
+            # A row of a variable-length array.
+            row = Value("symbol", OFFSET, info=cursor.type.spelling)
+            return Memory(self.machine.offset(base, self.machine.binary("*", index, row)), type_)
+        return Memory(self.machine.binary("+", base, index), type_)
+
+    def _unary(self, cursor: Cursor) -> Operand:
+        return self._unary_operation(unary_operator(cursor), self.evaluate(children(cursor)[0]), cursor)
+
+    def _unary_operation(self, op: str, operand: Operand, cursor: Cursor) -> Operand:
+        machine, type_ = self.machine, reduce_type(cursor.type)
+        if op == "&":
+            return machine.convert(machine.address_of(operand), type_)
+        if op in ("+", "__extension__"):
+            return operand
+        value = machine.read(operand)
+        if op == "*":
+            return Memory(value, type_)
+        if op.endswith(("++", "--")):
+            self._update(op[-1], operand, value, const(1, INT))
+            return value if op.startswith("x") else operand
+        if op == "-" and isinstance(value.info, int | float):
+            return const(-value.info, type_)
+        if op in ("-", "~", "!"):
+            return machine.apply("negate" if op == "-" else op, type_, value)
+        raise OpaqueError(f"it uses '{op}'")
+
+    def _binary(self, cursor: Cursor) -> Operand:
+        return self._binary_operation(binary_operator(cursor), *children(cursor))
+
+    def _binary_operation(self, op: str, left: Cursor, right: Cursor) -> Operand:
+        machine = self.machine
+        if op == ",":
+            self.evaluate(left)
+            return self.evaluate(right)
+        if op in ("&&", "||"):
+            first = self.value(left)
+            second, _ = machine.branch(first, lambda: self.value(right), lambda: first)
+            return machine.apply(op, BOOL, first, second)
+        if op == "=" or op in _ASSIGNMENTS:
+            value, place = self.value(right), self.evaluate(left)
+            if op == "=":
+                machine.write(place, value)
+                return machine.convert(value, place.type)
+            return self._update(op[:-1], place, machine.read(place), value)
+        if op in (".*", "->*", "<=>"):
+            raise OpaqueError(f"it uses '{op}'")
+        return machine.binary(op, self.value(left), self.value(right))
+
+    def _update(self, op: str, place: Operand, old: Value, change: Value) -> Value:
+        machine = self.machine
+        if op in "+-" and old.type.kind == change.type.kind == "int":
+            # The same as promoting and truncating, and it shows a narrow counter to be a counter.
+            new = machine.apply(op, old.type, old, machine.convert(change, old.type))
+        else:
+            new = machine.convert(machine.binary(op, old, change), old.type)
+        machine.write(place, new)
+        return new
+
+    def _conditional(self, cursor: Cursor) -> Operand:
+        test, then, otherwise = children(cursor)
+        condition = self.value(test)
+        sides = self.machine.branch(condition, lambda: self.value(then), lambda: self.value(otherwise))
+        return self.machine.select(condition, *sides)
+
+    def _initializer_list(self, cursor: Cursor) -> Operand:
+        parts, type_ = [self.value(child) for child in _operands(cursor)], reduce_type(cursor.type)
+        if type_.is_scalar:
+            return self.machine.convert(parts[0], type_) if parts else const(0, type_)
+        return Value("aggregate", type_, tuple(parts))
+
+    def _call(self, cursor: Cursor) -> Operand:
+        callee, arguments = cursor.referenced, list(cursor.get_arguments())
+        if callee is None or kind(callee) not in kinds.FUNCTIONS - {kinds.FUNCTION_TEMPLATE}:
+            if len(arguments) == 1 and _copies_plain_object(cursor, arguments[0]):
+                return self.value(arguments[0])  # An elided copy.
+            for child in arguments:
+                reduce_type(child.type)
+            raise OpaqueError("it calls through a pointer or a template argument, which could run anything")
+        name = callee.spelling
+        if op := known_function(callee, len(arguments)):
+            values = [self.value(argument) for argument in arguments]
+            return apply_function(self.machine, op, reduce_type(cursor.type), values)
+        if kind(callee) == kinds.CONSTRUCTOR:
+            return self._construct(cursor, callee, arguments)
+        is_method = kind(callee) != kinds.FUNCTION and not callee.is_static_method()
+        target = children(cursor)[0]
+        is_operator = name.startswith("operator") and not (is_method and kind(target) == kinds.MEMBER and target.referenced == callee)
+        if is_operator and arguments and library_name(callee) and _is_pointer(arguments[0]):
+            return self._iterator_operation(name.removeprefix("operator"), arguments, cursor)
+        if is_operator and name == "operator=" and callee.is_default_method() and _copies_plain_object(*arguments):
+            return self._binary_operation("=", *arguments)
+        if is_method and is_container(callee.semantic_parent):
+            owner = self._method_owner(target, arguments, is_operator)
+            place = Memory(owner, reduce_type(callee.semantic_parent.type))
+            container = Container(self.machine, callee.semantic_parent.type, place)
+            return container.call(name, [self.value(argument) for argument in arguments])
+
+        definition = callee.get_definition()
+        if definition is None or callee.is_virtual_method():
+            raise OpaqueError(f"it calls '{name}', whose code can't be seen")
+        this = self._method_owner(target, arguments, is_operator) if is_method else None
+        result = self._run_function(definition, [self.evaluate(argument) for argument in arguments], this)
+        return result if is_reference(callee.result_type) else self.machine.read(result)
+
+    def _method_owner(self, target: Cursor, arguments: list[Cursor], is_operator: bool) -> Value:
+        """The object of a method call. An operator has it as its first argument, which is taken off."""
+        return self._object_address(self.evaluate(arguments.pop(0))) if is_operator else self._object(target)
+
+    def _construct(self, cursor: Cursor, constructor: Cursor, arguments: list[Cursor]) -> Operand:
+        if len(arguments) == 1 and _is_pointer(cursor):
+            return self.value(arguments[0])
+        if constructor.is_default_method() and cursor.type.is_pod():
+            return self.value(arguments[0]) if arguments else Value("aggregate", reduce_type(cursor.type))
+        raise OpaqueError(f"it constructs a '{cursor.type.spelling}'")
+
+    def _iterator_operation(self, op: str, arguments: list[Cursor], cursor: Cursor) -> Operand:
+        if op == "->":
+            return self.value(arguments[0])
+        if op == "[]":
+            return Memory(self.machine.binary("+", *map(self.value, arguments)), reduce_type(cursor.type))
+        if op in ("++", "--") or len(arguments) == 1:
+            return self._unary_operation(f"x{op}" if arguments[1:] else op, self.evaluate(arguments[0]), cursor)
+        return self._binary_operation(op, *arguments)
+
+
+NO_RESULT = Value("symbol", VOID)
+
+
+def _operands(cursor: Cursor) -> list[Cursor]:
+    return [child for child in children(cursor) if kind(child) in kinds.EXPRESSIONS]
+
+
+def _is_pointer(cursor: Cursor) -> bool:
+    return reduce_type(cursor.type).kind == "pointer"
+
+
+def _copies_plain_object(target: Cursor, source: Cursor) -> bool:
+    """Whether both are of one class that is copied byte for byte."""
+    target_type = target.type.get_canonical()
+    if reduce_type(target_type).kind != "record" and not _is_pointer(target):
+        return False
+    same = target_type.get_declaration() == source.type.get_canonical().get_declaration()
+    return bool(same and target_type._kind_id == 105 and (target_type.is_pod() or _is_pointer(target)))
+
+
+def _casts_to_reference(cursor: Cursor) -> bool:
+    """A cast of a value has an implicit read below it. `(int &)x` has the object itself."""
+    inner = _operands(cursor)[0]
+    while kind(inner) == kinds.PARENTHESES:
+        inner = children(inner)[0]
+    is_object = kind(inner) in (kinds.SUBSCRIPT, kinds.MEMBER) or (
+        kind(inner) == kinds.NAME and kind(inner.referenced) in (kinds.VARIABLE, kinds.PARAMETER)
+    )
+    return is_object and reduce_type(cursor.type).is_scalar

@@ -1,0 +1,224 @@
+"""Find every innermost loop of a unit, with its nest."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from neurovec.source import kinds, libclang
+from neurovec.source.flow import Flow
+from neurovec.source.libclang import SKIP_CHILDREN, VISIT_CHILDREN, Cursor, children, identity, kind, walk
+from neurovec.source.scope import Scope, read_scope
+from neurovec.source.statements import ForClauses, runs_once, trace_loop
+from neurovec.source.tokens import Tokens
+from neurovec.source.values import OpaqueError
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.target import Target
+
+_KEYWORDS = (b"for", b"while", b"do")
+_INSTRUCTIONS = frozenset(("skip", "fp-reorder", "on", "off"))
+_NEST_PRAGMAS = (b"collapse", b"simd", b"ordered", b"tile", b"unroll_and_jam", b"?")
+_FP_PRAGMAS = (b"float_control", b"clang fp", b"FP_CONTRACT", b"FENV_")
+_CONTAINERS = (kinds.NAMESPACE, kinds.LINKAGE, kinds.UNEXPOSED_DECLARATION)
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a loop stands. Offsets are in bytes, in the text without our hints."""
+
+    path: Path
+    offset: int
+    line: int
+    column: int
+    hint_offset: int
+    kind: str
+    function: str
+
+
+@dataclass(frozen=True)
+class Loop:
+    site: Site
+    depth: int
+    nest: bytes
+    """The text of the outermost loop around this one."""
+    offset_in_nest: int
+    flow: Flow | None
+    obstacle: str | None
+    """Why it can take no hint at all. Set exactly when `flow` is None."""
+    may_reorder: bool = False
+    """A comment allows floating-point reordering."""
+    has_fp_pragma: bool = False
+
+
+@dataclass(frozen=True)
+class Findings:
+    loops: list[Loop]
+    names: dict[Path, str]
+    """Each wanted file that the unit reads, with the name that clang knows it by."""
+
+
+@dataclass
+class _Found:
+    cursor: Cursor
+    function: Cursor
+    outer: list[Cursor] = field(default_factory=list)
+
+
+def find_loops(
+    clang: Clang,
+    unit: Unit,
+    target: Target,
+    read: Callable[[Path], bytes | None],
+    changed: Mapping[Path, bytes],
+) -> Findings:
+    """`read` gives the text of a wanted file, and None for others. `changed` texts differ from the disk."""
+    tree = libclang.parse(clang, unit, target, changed)
+    finder = _Finder(tree, unit, read)
+    walk(tree.cursor, finder.visit_top_level)
+    spellings = [str(unit.path), *(libclang.file_name(each.include) for each in tree.get_includes())]
+    resolved = {_resolve(unit.directory, name): name for name in reversed(spellings)}
+    names = {path: name for path, name in resolved.items() if read(path) is not None}
+    return Findings([loop for found in finder.found if (loop := finder.describe(found))], names)
+
+
+@functools.lru_cache(maxsize=8192)
+def _resolve(directory: Path, name: str) -> Path:
+    return (directory / name).resolve()
+
+
+class _Finder:
+    def __init__(self, tree: Any, unit: Unit, read: Callable[[Path], bytes | None]) -> None:
+        self.found: list[_Found] = []
+        self._tree, self._unit, self._read = tree, unit, read
+        self._tokens: dict[Path, Tokens] = {}
+        self._fp_pragmas: dict[Path, bool] = {}
+        self._scopes: dict[int, Scope] = {}
+
+    def visit_top_level(self, cursor: Cursor, _: Cursor) -> int:
+        if libclang.in_system_header(cursor):
+            return SKIP_CHILDREN
+        if kind(cursor) in _CONTAINERS:
+            return VISIT_CHILDREN
+        file = cursor.location.file
+        if file is not None and self._read(self._path(file)) is not None:
+            self._search(cursor, cursor, [])
+        return SKIP_CHILDREN
+
+    def _search(self, root: Cursor, function: Cursor, outer: list[Cursor]) -> None:
+        def visit(cursor: Cursor, _: Cursor) -> int:
+            category = cursor._kind_id
+            if category in kinds.LOOPS and not runs_once(cursor):
+                before = len(self.found)
+                self._search(cursor, function, [*outer, cursor])
+                if len(self.found) == before:
+                    self.found.append(_Found(cursor, function, outer))
+            elif category in kinds.FUNCTIONS or category == kinds.LAMBDA:
+                self._search(cursor, cursor, [])
+            else:
+                return VISIT_CHILDREN
+            return SKIP_CHILDREN
+
+        walk(root, visit)
+
+    def describe(self, found: _Found) -> Loop | None:
+        cursor, where = found.cursor, found.cursor.location
+        path = self._path(where.file)
+        tokens = self._tokens_of(path, where.file)
+        if tokens is None:
+            return None
+        outer = [each for each in found.outer if self._path(each.location.file) == path]
+        keyword = tokens.at(where.offset)
+        first = tokens.attributes_start(keyword)
+        starts = [tokens.attributes_start(tokens.at(each.location.offset)) for each in outer]
+        instructions = set().union(*map(tokens.instructions, (*starts, first)))
+        name = "(lambda)" if kind(found.function) == kinds.LAMBDA else found.function.spelling
+        site = Site(
+            path, where.offset, where.line, where.column, tokens.offset(first), kinds.LOOPS[kind(cursor)], name
+        )
+        flow, obstacle = None, None
+        try:
+            _check_comments(tokens, keyword, instructions)
+            _check_place(tokens, cursor, first, starts)
+            flow = self._follow(found, tokens, keyword)
+        except OpaqueError as error:
+            obstacle = str(error)
+        nest = (outer[0] if outer else cursor).extent
+        # A statement's extent stops short of its semicolon.
+        text = tokens.text[nest.start.offset : nest.end.offset] + b";"
+        return Loop(
+            site,
+            depth=len(found.outer) + 1,
+            nest=text if flow else b"",
+            offset_in_nest=where.offset - nest.start.offset,
+            flow=flow,
+            obstacle=obstacle,
+            may_reorder="fp-reorder" in instructions,
+            has_fp_pragma=self._fp_pragmas[path],
+        )
+
+    def _follow(self, found: _Found, tokens: Tokens, keyword: int) -> Flow:
+        function = found.function
+        if identity(function) not in self._scopes:
+            self._scopes[identity(function)] = read_scope(function, self._unit.language == "c++")
+        trace = trace_loop(found.cursor, self._scopes[identity(function)], _clauses(found.cursor, tokens, keyword))
+        signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
+        if any(attribute in signature for attribute in (b"target(", b"target_clones(", b"cpu_specific(")):
+            raise OpaqueError("its function is compiled for an instruction set of its own")
+        try:
+            return Flow(trace)
+        except RecursionError:
+            raise OpaqueError("its chain of operations is too long to follow") from None
+
+    def _path(self, file: Any) -> Path:
+        return _resolve(self._unit.directory, libclang.file_name(file))
+
+    def _tokens_of(self, path: Path, file: Any) -> Tokens | None:
+        if path not in self._tokens:
+            text = self._read(path)
+            if text is None:
+                return None
+            self._tokens[path] = Tokens(text, *libclang.token_spans(self._tree, file, len(text)))
+            self._fp_pragmas[path] = any(pragma in text for pragma in _FP_PRAGMAS)
+        return self._tokens[path]
+
+
+def _check_comments(tokens: Tokens, keyword: int, instructions: set[str]) -> None:
+    if unknown := instructions - _INSTRUCTIONS:
+        raise OpaqueError(f"the comment 'neurovec: {min(unknown)}' is none of skip, off, on and fp-reorder")
+    if instructions & {"skip", "off"} or tokens.is_switched_off(keyword):
+        raise OpaqueError("a comment marks it off")
+
+
+def _check_place(tokens: Tokens, loop: Cursor, first: int, outer_starts: list[int]) -> None:
+    where = loop.location
+    if tokens[tokens.at(where.offset)] not in _KEYWORDS:
+        raise OpaqueError("it comes from a macro or stands in a macro's arguments")
+    if pragmas := tokens.pragmas_before(first):
+        is_macro = pragmas == [b"?"]
+        raise OpaqueError("it follows a macro, which may hold a pragma" if is_macro else "it has a pragma of its own")
+    around = b" ".join(pragma for start in outer_starts for pragma in tokens.pragmas_before(start))
+    if any(word in around for word in _NEST_PRAGMAS):
+        raise OpaqueError("a pragma or macro on an outer loop may cover it")
+    if tokens.has_directive(first, loop.extent.end.offset):
+        raise OpaqueError("it holds preprocessor directives, so another configuration has another body")
+    if libclang.presumed_line(where) != (libclang.file_name(where.file), where.line):
+        raise OpaqueError("it follows a #line directive, so the file is generated")
+    if tokens.is_module_unit():
+        raise OpaqueError("it is in a C++ module unit")
+
+
+def _clauses(loop: Cursor, tokens: Tokens, keyword: int) -> ForClauses:
+    if kind(loop) != kinds.FOR:
+        return None, None, None
+    semicolons = tokens.semicolons(keyword)
+    if len(semicolons) != 2:
+        raise OpaqueError("its header comes from a macro")
+    clauses: list[Cursor | None] = [None, None, None]
+    for clause in children(loop)[:-1]:
+        position = sum(semicolon < clause.extent.start.offset for semicolon in semicolons)
+        if clauses[position] is not None:
+            raise OpaqueError("it declares a variable in a condition")
+        clauses[position] = clause
+    return clauses[0], clauses[1], clauses[2]

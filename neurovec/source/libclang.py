@@ -1,0 +1,206 @@
+"""Load libclang and parse a unit. Also the few calls that its Python bindings lack."""
+
+import contextlib
+import ctypes
+import functools
+import os
+from array import array
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from clang import cindex
+
+from neurovec.errors import SourceError
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.probe import check_syntax
+from neurovec.toolchain.target import Target
+
+Cursor = Any
+
+# Older libraries can't name an operator that comes from a macro, so the bundled one stands in for them.
+_OLDEST_USABLE = 17
+_BINARY = ". .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,"
+_UNARY = ". x++ x-- ++ -- & * + - ~ ! __real __imag __extension__ co_await"
+_BINARY_OPERATORS, _UNARY_OPERATORS = _BINARY.split(), _UNARY.split()
+_EVALUATES_TO_INT, _EVALUATES_TO_FLOAT = 1, 2
+_TERSE_OUTPUT = 17
+_OPENMP_MACRO = "-D_OPENMP=201811"
+
+SKIP_CHILDREN, VISIT_CHILDREN = 1, 2
+
+
+def own_library(clang: Clang) -> Path | None:
+    """The libclang that was built with this clang."""
+    folder = clang.resource_dir.parent.parent
+    names = (f"libclang-{clang.major}.so*", "libclang.so*", "libclang.dylib")
+    found = (path for name in names for path in sorted(folder.glob(name)) if path.exists())
+    return next(found, None) if clang.major >= _OLDEST_USABLE else None
+
+
+def parse(clang: Clang, unit: Unit, target: Target, texts: Mapping[Path, bytes]) -> Any:
+    """The unit's syntax tree, reading `texts` in place of those files."""
+    if not cindex.Config.loaded:
+        cindex.Config.set_compatibility_check(False)
+        if library := own_library(clang):
+            cindex.Config.set_library_file(str(library))
+    arguments = [f"-std={target.standard}"] if unit.language == "c++" else []
+    # libclang hides what is inside an OpenMP region, so it sees the macro but not the directives.
+    arguments += [_OPENMP_MACRO if flag.partition("=")[0] == "-fopenmp" else flag for flag in unit.flags]
+    arguments += ["-resource-dir", str(clang.resource_dir), "-x", unit.language]
+    arguments += ["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]
+    unsaved = [(os.fsencode(path), text) for path, text in texts.items()]
+    try:
+        with contextlib.chdir(unit.directory):
+            tree = _index().parse(os.fsencode(unit.path), list(map(os.fsencode, arguments)), unsaved)
+    except cindex.TranslationUnitLoadError:
+        check_syntax(clang, unit)
+        raise SourceError(unit.path, 1, "clang compiles it, but libclang refuses its flags") from None
+    for diagnostic in tree.diagnostics:
+        where = diagnostic.location
+        # One version's intrinsics headers name builtins that another lacks. No loop depends on those.
+        in_builtin_header = where.file and Path(file_name(where.file)).is_relative_to(clang.resource_dir)
+        if diagnostic.severity >= cindex.Diagnostic.Error and not in_builtin_header:
+            check_syntax(clang, unit)
+            cause = f"clang compiles it, but libclang does not: {diagnostic.spelling}"
+            raise SourceError(unit.path, where.line, cause)
+    return tree
+
+
+def file_name(file: Any) -> str:
+    """A file's name as clang spells it. The bindings would insist on UTF-8."""
+    return os.fsdecode(_text(_function("clang_getFileName", _String, cindex.File)(file)))
+
+
+def kind(cursor: Cursor) -> int:
+    """The kind as a number: the bindings raise on kinds that are newer than they are."""
+    return int(cursor._kind_id)
+
+
+def identity(cursor: Cursor) -> int:
+    """The address of a declaration's or a statement's node."""
+    return int(cursor.data[1 if kind(cursor) in range(100, 400) else 0])
+
+
+def walk(root: Cursor, visit: Callable[[Cursor, Cursor], int]) -> None:
+    """Call `visit(cursor, parent)` in source order. Several times faster than `get_children`."""
+    failures: list[BaseException] = []
+
+    def call(cursor: Cursor, parent: Cursor, _: object) -> int:
+        cursor._tu = parent._tu = root._tu
+        try:
+            return visit(cursor, parent)
+        except BaseException as error:  # ctypes would print it and carry on.
+            failures.append(error)
+            return 0
+
+    cindex.conf.lib.clang_visitChildren(root, cindex.callbacks["cursor_visit"](call), None)
+    if failures:
+        raise failures[0]
+
+
+def children(cursor: Cursor) -> list[Cursor]:
+    found: list[Cursor] = []
+
+    def collect(child: Cursor, _: Cursor) -> int:
+        found.append(child)
+        return SKIP_CHILDREN
+
+    walk(cursor, collect)
+    return found
+
+
+def binary_operator(cursor: Cursor) -> str:
+    return _BINARY_OPERATORS[_on_cursor("clang_getCursorBinaryOperatorKind", ctypes.c_int)(cursor)]
+
+
+def unary_operator(cursor: Cursor) -> str:
+    return _UNARY_OPERATORS[_on_cursor("clang_getCursorUnaryOperatorKind", ctypes.c_int)(cursor)]
+
+
+def has_global_storage(variable: Cursor) -> bool:
+    return bool(_on_cursor("clang_Cursor_hasVarDeclGlobalStorage", ctypes.c_int)(variable) == 1)
+
+
+def initializer(variable: Cursor) -> Cursor | None:
+    found = _on_cursor("clang_Cursor_getVarDeclInitializer", cindex.Cursor)(variable)
+    found._tu = variable._tu
+    return found if kind(found) >= 100 else None
+
+
+def constant(cursor: Cursor) -> int | float | None:
+    result = _on_cursor("clang_Cursor_Evaluate", ctypes.c_void_p)(cursor)
+    if not result:
+        return None
+    value: int | float | None = None
+    category = _function("clang_EvalResult_getKind", ctypes.c_int, ctypes.c_void_p)(result)
+    if category == _EVALUATES_TO_INT:
+        value = _function("clang_EvalResult_getAsLongLong", ctypes.c_longlong, ctypes.c_void_p)(result)
+    elif category == _EVALUATES_TO_FLOAT:
+        value = _function("clang_EvalResult_getAsDouble", ctypes.c_double, ctypes.c_void_p)(result)
+    _function("clang_EvalResult_dispose", None, ctypes.c_void_p)(result)
+    return value
+
+
+def signature(function: Cursor) -> bytes:
+    """A function's declaration with macros expanded, attributes included."""
+    pointer = ctypes.c_void_p
+    policy = _on_cursor("clang_getCursorPrintingPolicy", pointer)(function)
+    set_property = _function("clang_PrintingPolicy_setProperty", None, pointer, ctypes.c_int, ctypes.c_uint)
+    set_property(policy, _TERSE_OUTPUT, 1)
+    text = _text(_function("clang_getCursorPrettyPrinted", _String, cindex.Cursor, pointer)(function, policy))
+    _function("clang_PrintingPolicy_dispose", None, pointer)(policy)
+    return text
+
+
+def presumed_line(location: Any) -> tuple[str, int]:
+    """The file name and line after `#line` directives, which is what remarks carry."""
+    name, line, pointer = _String(), ctypes.c_uint(), ctypes.c_void_p
+    ask = _function("clang_getPresumedLocation", None, cindex.SourceLocation, pointer, pointer, pointer)
+    ask(location, ctypes.byref(name), ctypes.byref(line), None)
+    return os.fsdecode(_text(name)), line.value
+
+
+def in_system_header(cursor: Cursor) -> bool:
+    location = _on_cursor("clang_getCursorLocation", cindex.SourceLocation)(cursor)
+    return bool(_function("clang_Location_isInSystemHeader", ctypes.c_int, cindex.SourceLocation)(location))
+
+
+def token_spans(tree: Any, file: Any, size: int) -> tuple[Sequence[int], Sequence[int]]:
+    """The offset and length of every token in a file, comments and inactive code included."""
+    start, end = (cindex.SourceLocation.from_offset(tree, file, offset) for offset in (0, size))
+    tokens, count = ctypes.POINTER(cindex.Token)(), ctypes.c_uint()
+    extent = cindex.SourceRange.from_locations(start, end)
+    cindex.conf.lib.clang_tokenize(tree, extent, ctypes.byref(tokens), ctypes.byref(count))
+    # Asking for each token's extent would cost more than the parse.
+    words = memoryview(ctypes.string_at(tokens, count.value * ctypes.sizeof(cindex.Token))).cast("I")
+    cindex.conf.lib.clang_disposeTokens(tree, tokens, count)
+    step, base = ctypes.sizeof(cindex.Token) // words.itemsize, start.int_data
+    return array("I", (location - base for location in words[1::step])), array("I", words[2::step])
+
+
+class _String(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("flags", ctypes.c_uint))
+
+
+def _text(string: _String) -> bytes:
+    text = _function("clang_getCString", ctypes.c_char_p, _String)(string)
+    _function("clang_disposeString", None, _String)(string)
+    return bytes(text or b"")
+
+
+def _on_cursor(name: str, result: Any) -> Any:
+    return _function(name, result, cindex.Cursor)
+
+
+@functools.cache
+def _function(name: str, result: Any, *parameters: Any) -> Any:
+    function = cindex.conf.lib[name]
+    function.restype, function.argtypes = result, parameters
+    return function
+
+
+@functools.cache
+def _index() -> Any:
+    return cindex.Index.create()

@@ -1,0 +1,205 @@
+"""The state of a symbolic run: variables, memory accesses and the conditions in force."""
+
+import contextlib
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from neurovec.source.values import (
+    ADDRESS,
+    BOOL,
+    INT,
+    OFFSET,
+    Access,
+    OpaqueError,
+    Trace,
+    Type,
+    Value,
+    Variable,
+    const,
+)
+
+T = TypeVar("T")
+
+COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
+_FOLDS: dict[str, Callable[[Any, Any], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "<<": lambda left, right: left << right % 64,
+    ">>": lambda left, right: left >> right % 64,
+    "/": lambda left, right: int(left / right) if right else 0,
+}
+
+
+class Memory(NamedTuple):
+    address: Value
+    type: Type
+
+
+Operand = Value | Memory | Variable
+"""What an expression gives: a value, or a place that can be read and written."""
+
+
+@dataclass
+class Jump:
+    """A path that left early by `continue` or `return`, and joins the others later."""
+
+    guards: tuple[Value, ...]
+    registers: dict[Variable, Value]
+    result: Operand | None
+
+
+class Machine:
+    def __init__(self) -> None:
+        self.trace = Trace()
+        self.registers: dict[Variable, Value] = {}
+        self.guards: tuple[Value, ...] = ()
+        self.reachable = True
+        self.in_loop = False
+        self._rounded: set[Value] = set()
+        self._entries: dict[tuple[Variable, bool], Value] = {}
+
+    @contextlib.contextmanager
+    def before_loop(self) -> Iterator[None]:
+        """Evaluate something that ran earlier, leaving no mark on this iteration."""
+        saved = self.trace, self.registers, self.guards, self.reachable, self.in_loop
+        self.trace, self.registers, self.guards, self.in_loop = Trace(), {}, (), False
+        try:
+            yield
+        finally:
+            self.trace, self.registers, self.guards, self.reachable, self.in_loop = saved
+
+    def read(self, operand: Operand) -> Value:
+        if isinstance(operand, Value):
+            return operand
+        if isinstance(operand, Variable):
+            return self.registers.get(operand) or self._entry(operand)
+        if operand.type.kind == "array":
+            return self.convert(operand.address, Type("pointer", 8, element_size=operand.type.element_size))
+        value = Value("load", operand.type, (operand.address,))
+        self.trace.accesses.append(Access(operand.address, value, False, self.guards))
+        return value
+
+    def write(self, place: Operand, value: Value) -> None:
+        if isinstance(place, Value):
+            raise OpaqueError("it assigns to a temporary or to a choice of objects")
+        value = self.convert(value, place.type)
+        self._rounded.add(value)
+        if isinstance(place, Variable):
+            self.registers[place] = value
+        else:
+            self.trace.accesses.append(Access(place.address, value, True, self.guards))
+
+    def address_of(self, place: Operand) -> Value:
+        if isinstance(place, Memory):
+            return place.address
+        if isinstance(place, Value) and place.type.kind == "record":
+            temporary = self.private_object(place.type)
+            self.write(temporary, place)
+            return temporary.address
+        raise OpaqueError("it takes the address of a local variable")
+
+    def private_object(self, type_: Type) -> Memory:
+        return Memory(Value("object", ADDRESS, info=Variable(type_, is_private=True)), type_)
+
+    def apply(self, op: str, type_: Type, *args: Value) -> Value:
+        value = Value(op, type_, args)
+        if self.guards:
+            self.trace.guarded.append(value)
+        return value
+
+    def convert(self, value: Value, type_: Type) -> Value:
+        if value.type == type_ or not (type_.is_scalar and value.type.is_scalar):
+            return value
+        if isinstance(value.info, int | float) and type_.kind != "pointer":
+            if type_.kind == "float":
+                return const(float(value.info), type_)
+            if isinstance(value.info, int):
+                return const(value.info, type_)
+        return Value("convert", type_, (value,))
+
+    def binary(self, op: str, left: Value, right: Value) -> Value:
+        if op in COMPARISONS:
+            return self.apply(op, BOOL, left, right)
+        if right.type.kind == "pointer" and op == "+":
+            left, right = right, left
+        if left.type.kind == "pointer":
+            if not left.type.element_size:
+                raise OpaqueError("it steps through elements whose size is not a constant")
+            size = const(left.type.element_size)
+            if right.type.kind == "pointer":
+                distance = Value("-", OFFSET, (left, right))
+                return distance if size.info == 1 else Value("/", OFFSET, (distance, size))
+            scale = size if op == "+" else const(-left.type.element_size)
+            return self.offset(left, self.binary("*", self.convert(right, OFFSET), scale))
+        type_ = max(left.type, right.type, INT, key=lambda each: (each.kind == "float", each.size))
+        if op in ("<<", ">>"):
+            type_ = max(left.type, INT, key=lambda each: each.size)
+        if op in _FOLDS and isinstance(left.info, int) and isinstance(right.info, int):
+            return const(_FOLDS[op](left.info, right.info), type_)
+        left, right = self.convert(left, type_), self.convert(right, type_)
+        if type_.kind == "float" and op in ("+", "-"):
+            for term, addend in ((left, right), (right, left)):
+                product = term.args[0] if term.op == "negate" else term
+                if product.op == "*" and self._rounded.isdisjoint((term, product)):
+                    self.trace.multiply_adds.append((product, addend))
+        return self.apply(op, type_, left, right)
+
+    def offset(self, address: Value, distance: Value) -> Value:
+        return Value("offset", address.type, (address, distance))
+
+    def branch(self, condition: Value, then: Callable[[], T], otherwise: Callable[[], T]) -> tuple[T, T]:
+        """Run both sides and merge the variables that they wrote."""
+        self.trace.branches += 1
+        guards, registers = self.guards, self.registers
+        results, survivors = [], []
+        for side in (then, otherwise):
+            self.guards, self.registers, self.reachable = (*guards, condition), dict(registers), True
+            results.append(side())
+            if self.reachable:
+                survivors.append((self.guards, self.registers))
+        self.reachable = bool(survivors)
+        if len(survivors) == 2:
+            # A side that lost a path to a jump keeps its guards: what follows runs only without the jump.
+            lost = [guard for kept, _ in survivors if len(kept) > len(guards) + 1 for guard in kept]
+            self.guards = tuple(dict.fromkeys((*guards, *lost)))
+            self.registers = self._merge(condition, survivors[0][1], survivors[1][1])
+        elif survivors:
+            self.guards, self.registers = survivors[0]
+        return results[0], results[1]
+
+    def jump(self, result: Operand | None = None) -> Jump:
+        self.reachable = False
+        return Jump(self.guards, self.registers, result)
+
+    def join(self, jumps: list[Jump], guards: tuple[Value, ...]) -> Operand | None:
+        """Bring early leavers back, and give the result of whichever path ran."""
+        if self.reachable:
+            jumps = [*jumps, self.jump()]
+        self.registers, result = jumps[-1].registers, jumps[-1].result
+        self.guards, self.reachable = guards, True
+        for jump in reversed(jumps[:-1]):
+            condition = jump.guards[-1] if len(jump.guards) == 1 else Value("all", BOOL, jump.guards)
+            self.registers = self._merge(condition, jump.registers, self.registers)
+            if jump.result is not None and result is not None:
+                result = self.select(condition, self.read(jump.result), self.read(result))
+        return result
+
+    def select(self, condition: Value, then: Value, otherwise: Value) -> Value:
+        return then if then is otherwise else Value("select", then.type, (condition, then, otherwise))
+
+    def _merge(
+        self, condition: Value, then: dict[Variable, Value], otherwise: dict[Variable, Value]
+    ) -> dict[Variable, Value]:
+        merged = then | otherwise
+        for variable in merged:
+            if not variable.is_private or (variable in then and variable in otherwise):
+                sides = (side.get(variable) or self._entry(variable) for side in (then, otherwise))
+                merged[variable] = self.select(condition, *sides)
+        return merged
+
+    def _entry(self, variable: Variable) -> Value:
+        fresh = Value("carried" if self.in_loop else "outer", variable.type, info=variable)
+        return self._entries.setdefault((variable, self.in_loop), fresh)

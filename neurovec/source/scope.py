@@ -1,0 +1,54 @@
+"""How a function uses its variables outside the loop: which are reassigned, and whose address escapes."""
+
+from dataclasses import dataclass, field
+
+from neurovec.source import kinds
+from neurovec.source.libclang import VISIT_CHILDREN, Cursor, identity, kind, unary_operator, walk
+
+
+@dataclass
+class Scope:
+    """Sets of declarations, by identity."""
+
+    declared: set[int] = field(default_factory=set)
+    assigned: set[int] = field(default_factory=set)
+    stepped: set[int] = field(default_factory=set)
+    """Changed by `+=` or `++`, which keeps a pointer inside its object."""
+    escaped: set[int] = field(default_factory=set)
+    observed: set[int] = field(default_factory=set)
+    """Bound to a const reference, through which it can be read but not changed."""
+
+
+def read_scope(function: Cursor, is_cxx: bool) -> Scope:
+    scope = Scope()
+    around_parentheses: dict[int, Cursor] = {}
+
+    def visit(cursor: Cursor, parent: Cursor) -> int:
+        category = kind(cursor)
+        if category in (kinds.VARIABLE, kinds.PARAMETER):
+            scope.declared.add(identity(cursor))
+        elif category in (kinds.NAME, kinds.PARENTHESES):
+            if kind(parent) == kinds.PARENTHESES:
+                parent = around_parentheses.get(identity(parent), parent)
+            if category == kinds.PARENTHESES:
+                around_parentheses[identity(cursor)] = parent
+            elif (uses := _uses(scope, parent, is_cxx)) is not None and cursor.referenced is not None:
+                uses.add(identity(cursor.referenced))
+        return VISIT_CHILDREN
+
+    walk(function, visit)
+    return scope
+
+
+def _uses(scope: Scope, parent: Cursor, is_cxx: bool) -> set[int] | None:
+    """The set that a name under this parent belongs in. A plain read sits under an implicit cast."""
+    category = kind(parent)
+    if category == kinds.IMPLICIT:
+        return scope.observed if is_cxx and parent.type.is_const_qualified() else None
+    if category == kinds.BINARY:
+        return scope.assigned
+    if category == kinds.COMPOUND_ASSIGNMENT or (category == kinds.UNARY and unary_operator(parent) != "&"):
+        return scope.stepped
+    if category == kinds.CALL and parent.spelling in ("operator++", "operator--", "operator+=", "operator-="):
+        return scope.stepped
+    return None if category == kinds.SIZEOF else scope.escaped

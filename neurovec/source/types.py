@@ -1,0 +1,64 @@
+"""Reduce clang's types to what matters in a vector register."""
+
+from typing import Any
+
+from neurovec.source import kinds
+from neurovec.source.libclang import Cursor, kind
+from neurovec.source.values import VOID, OpaqueError, Type
+
+_VOID, _POINTER, _RECORD, _ENUM = 2, 101, 105, 106
+_UNSIGNED, _SIGNED, _FLOATS = range(3, 12), range(13, 20), (21, 22)
+_REFERENCES, _ARRAYS = (103, 104), (112, 114, 115, 116)
+_DEPENDENT_SIZE = -3
+_ITERATORS = ("__normal_iterator", "__wrap_iter")
+_LIBRARY_NAMESPACES = ("std", "__gnu_cxx")
+
+DEPENDS_ON_TEMPLATE = "its types depend on template arguments, and a later one could make a hint unsafe"
+
+
+def reduce_type(clang_type: Any) -> Type:
+    """The type of a value. A reference is what it refers to, and a contiguous iterator is a pointer."""
+    canonical = without_reference(clang_type)
+    category = canonical._kind_id
+    if canonical.is_volatile_qualified():
+        raise OpaqueError("it uses a volatile object")
+    if category in _UNSIGNED or category in _SIGNED or category == _ENUM:
+        return Type("int", canonical.get_size(), signed=category not in _UNSIGNED)
+    if category in _FLOATS:
+        return Type("float", canonical.get_size())
+    if category == _POINTER:
+        return Type("pointer", 8, element_size=_size(canonical.get_pointee()))
+    if category in _ARRAYS:
+        return Type("array", _size(canonical), element_size=_size(canonical.get_array_element_type()))
+    if category == _RECORD:
+        if library_name(canonical.get_declaration()) in _ITERATORS:
+            return reduce_type(canonical.get_template_argument_type(0))
+        return Type("record", _size(canonical))
+    if category == _VOID:
+        return VOID
+    if canonical.get_size() == _DEPENDENT_SIZE:
+        raise OpaqueError(DEPENDS_ON_TEMPLATE)
+    raise OpaqueError(f"it computes with '{clang_type.spelling}'")
+
+
+def is_reference(clang_type: Any) -> bool:
+    return clang_type.get_canonical()._kind_id in _REFERENCES
+
+
+def without_reference(clang_type: Any) -> Any:
+    canonical = clang_type.get_canonical()
+    return canonical.get_pointee().get_canonical() if canonical._kind_id in _REFERENCES else canonical
+
+
+def library_name(declaration: Cursor) -> str | None:
+    """The name of a class or function, if it belongs to the C++ standard library."""
+    outermost, scope = None, declaration.semantic_parent
+    while scope is not None:
+        if kind(scope) == kinds.NAMESPACE:
+            outermost = scope
+        scope = scope.semantic_parent
+    return str(declaration.spelling) if outermost and outermost.spelling in _LIBRARY_NAMESPACES else None
+
+
+def _size(clang_type: Any) -> int:
+    return max(0, int(clang_type.get_size()))

@@ -1,0 +1,86 @@
+"""One iteration of a loop as a graph of values, with no syntax left in it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+
+class OpaqueError(Exception):
+    """The loop does something whose effect can't be known for every caller. The message says what."""
+
+
+class Type(NamedTuple):
+    kind: Literal["int", "float", "pointer", "array", "record", "void"]
+    size: int
+    """In bytes; 0 when unknown."""
+    signed: bool = False
+    element_size: int = 0
+    """For a pointer or an array."""
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.kind in ("int", "float", "pointer")
+
+
+BOOL = Type("int", 1)
+INT = Type("int", 4, signed=True)
+OFFSET = Type("int", 8, signed=True)
+ADDRESS = Type("pointer", 8, element_size=1)
+VOID = Type("void", 0)
+
+
+@dataclass(eq=False)
+class Variable:
+    type: Type
+    is_private: bool = False
+    """Declared inside the loop, so it starts afresh in each iteration."""
+    is_argument: bool = False
+    """A parameter that still points into what the caller passed."""
+    is_restrict: bool = False
+    holds_runtime_data: bool = False
+    """A global array with no initializer, which the compiler can't fold to constants."""
+    origin: "Value | None" = None
+    """The initializer of a variable that is never assigned again."""
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """An operation and its operands. These operations are leaves:
+
+    const (info: the number), outer (a Variable's value before the loop), carried (a Variable's value at
+    the top of an iteration), object (a Variable's address), and symbol (anything else that is invariant).
+    """
+
+    op: str
+    type: Type
+    args: tuple["Value", ...] = ()
+    info: Hashable = None
+
+
+def const(number: int | float, type_: Type = OFFSET) -> Value:
+    return Value("const", type_, info=number)
+
+
+@dataclass(eq=False)
+class Access:
+    address: Value
+    value: Value
+    """What is stored, or the `load` value itself."""
+    is_store: bool
+    guards: tuple[Value, ...]
+    """The conditions under which it happens."""
+
+
+@dataclass
+class Trace:
+    accesses: list[Access] = field(default_factory=list)
+    start: dict[Variable, Value] = field(default_factory=dict)
+    """Values set by a `for` loop's first clause."""
+    end: dict[Variable, Value] = field(default_factory=dict)
+    """What the iteration leaves in each outer variable that it writes."""
+    condition: Value = field(default_factory=lambda: const(1))
+    guarded: list[Value] = field(default_factory=list)
+    """Operations that run only under a condition."""
+    multiply_adds: list[tuple[Value, Value]] = field(default_factory=list)
+    """Products and addends that share an expression, so that clang may fuse them."""
+    branches: int = 0

@@ -1,0 +1,85 @@
+"""Give each name in a loop a place: a register, or memory that pointers might reach."""
+
+from collections.abc import Callable
+
+from neurovec.source import kinds
+from neurovec.source.libclang import Cursor, constant, has_global_storage, identity, initializer, kind
+from neurovec.source.machine import Machine, Memory, Operand
+from neurovec.source.scope import Scope
+from neurovec.source.types import is_reference, reduce_type
+from neurovec.source.values import ADDRESS, OpaqueError, Type, Value, Variable, const
+
+_EXTERN = 2
+
+
+class Variables:
+    def __init__(self, machine: Machine, scope: Scope, preview: Callable[[Cursor], Value | None]) -> None:
+        """`preview` evaluates an expression from before the loop, with no effect on the trace."""
+        self._machine, self._scope, self._preview = machine, scope, preview
+        self._places: dict[int, Operand] = {}
+
+    def lookup(self, name: Cursor) -> Operand:
+        declaration = name.referenced
+        if declaration is None:
+            reduce_type(name.type)
+            raise OpaqueError(f"'{name.spelling}' can't be resolved")
+        key = identity(declaration.canonical)
+        if key not in self._places:
+            self._places[key] = self._outer_place(name, declaration)
+        return self._places[key]
+
+    def declare(self, declaration: Cursor, initial: Operand | None) -> None:
+        """Start a variable of the loop's body, or of a function that it calls."""
+        machine, type_ = self._machine, reduce_type(declaration.type)
+        place: Operand
+        if is_reference(declaration.type) and initial is not None:
+            place = initial
+        else:
+            if type_.kind == "record" and not declaration.type.is_pod():
+                raise OpaqueError(f"it constructs a '{declaration.type.spelling}'")
+            if kind(declaration) == kinds.PARAMETER and type_.kind == "array":
+                type_ = _decayed(type_)
+            place = Variable(type_, is_private=True) if type_.is_scalar else machine.private_object(type_)
+            machine.write(place, Value("symbol", type_) if initial is None else machine.read(initial))
+        self._places[identity(declaration.canonical)] = place
+
+    def _outer_place(self, name: Cursor, declaration: Cursor) -> Operand:
+        category, type_ = kind(declaration), reduce_type(declaration.type)
+        is_constant = category == kinds.ENUM_CONSTANT or name.type.get_canonical().is_const_qualified()
+        if is_constant and type_.kind in ("int", "float") and (number := constant(name)) is not None:
+            return const(number, type_)
+        if category in (kinds.TEMPLATE_VALUE, kinds.ENUM_CONSTANT) and type_.kind == "int":
+            return Value("symbol", type_, info=declaration.spelling)
+        if category not in (kinds.VARIABLE, kinds.PARAMETER):
+            raise OpaqueError(f"it uses '{name.spelling}', which is not a plain variable")
+
+        scope, key = self._scope, identity(declaration)
+        is_global = has_global_storage(declaration)
+        is_parameter = category == kinds.PARAMETER and key in scope.declared
+        if is_parameter and type_.kind == "array" and not is_reference(declaration.type):
+            type_ = _decayed(type_)
+        # What a lambda captures may be a copy or a reference, so it could be anywhere.
+        if is_reference(declaration.type) or not (is_global or key in scope.declared):
+            target = Variable(ADDRESS, is_argument=is_parameter)
+            return Memory(Value("outer", ADDRESS, info=target), type_)
+        is_watched = key in scope.escaped or (key in scope.observed and type_.kind == "float")
+        if is_global or is_watched or not type_.is_scalar:
+            is_defined_here = is_global and declaration.storage_class.value != _EXTERN
+            is_blank = is_defined_here and initializer(declaration.get_definition() or declaration) is None
+            variable = Variable(type_, holds_runtime_data=is_blank)
+            return Memory(Value("object", ADDRESS, info=variable), type_)
+
+        variable = Variable(type_)
+        self._places[identity(declaration.canonical)] = variable  # An initializer may name its own variable.
+        if key not in scope.assigned:
+            variable.is_argument = is_parameter
+            # LLVM honours `restrict` on parameters alone, so a wrong one elsewhere has gone unpunished.
+            variable.is_restrict = is_parameter and name.type.get_canonical().is_restrict_qualified()
+            keeps_origin = type_.kind == "pointer" or (type_.kind == "int" and key not in scope.stepped)
+            if keeps_origin and not is_parameter and (initial := initializer(declaration)) is not None:
+                variable.origin = self._preview(initial)
+        return variable
+
+
+def _decayed(array: Type) -> Type:
+    return Type("pointer", 8, element_size=array.element_size)

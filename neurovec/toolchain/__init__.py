@@ -1,0 +1,1 @@
+"""Finding clang, reading build flags, and asking LLVM what it does with a loop."""

@@ -1,0 +1,83 @@
+"""Find the user's clang and run it."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neurovec.errors import NeurovecError
+
+SUPPORTED = range(14, 23)
+MEASURING_VERSION = 19
+
+
+@dataclass(frozen=True)
+class Clang:
+    path: str
+    version: str
+    resource_dir: Path
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])
+
+    def run(
+        self, arguments: Sequence[str], cwd: Path | None = None, timeout: float | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        return _run([self.path, *arguments], cwd, timeout)
+
+
+def find_clang(name: str | None = None, prefer: int | None = None) -> Clang:
+    """The named compiler; else `clang-<prefer>`, `clang`, or the newest `clang-N`."""
+    if name:
+        path = shutil.which(name)
+        if path is None:
+            raise NeurovecError(f"the compiler {name!r} was not found, or is not executable")
+        return _identify(path)
+    names = ["clang", *(f"clang-{major}" for major in reversed(SUPPORTED))]
+    if prefer:
+        names.insert(0, f"clang-{prefer}")
+    problem = "no clang was found on PATH"
+    for path in filter(None, map(shutil.which, names)):
+        try:
+            return _identify(path)
+        except NeurovecError as error:
+            problem = str(error)
+    raise NeurovecError(f"{problem}; install one (on Debian: apt install clang-19) or name it with --cc")
+
+
+def parse_macros(listing: str) -> dict[str, str]:
+    """Read the output of `-dM -E`."""
+    lines = (line.removeprefix("#define ").partition(" ") for line in listing.splitlines())
+    return {name: value for name, _, value in lines}
+
+
+def _identify(path: str) -> Clang:
+    path = os.path.abspath(path)  # noqa: PTH100  (resolving links would lose a `clang++` name)
+    try:
+        macros = parse_macros(_run([path, "-dM", "-E", "-x", "c", os.devnull], timeout=30).stdout)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise NeurovecError(f"can't run {path}: {error}") from None
+    if "__clang_major__" not in macros:
+        raise NeurovecError(f"{path} is not clang, and only clang reads loop hints")
+    version = ".".join(macros[f"__clang_{part}__"] for part in ("major", "minor", "patchlevel"))
+    clang = Clang(path, version, Path(_run([path, "-print-resource-dir"]).stdout.strip()))
+    if clang.major not in SUPPORTED:
+        raise NeurovecError(f"{path} is clang {version}; neurovec supports {SUPPORTED[0]} to {SUPPORTED[-1]}")
+    return clang
+
+
+def _run(
+    command: Sequence[str], cwd: Path | None = None, timeout: float | None = None
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        cwd=cwd,
+        timeout=timeout,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+    )

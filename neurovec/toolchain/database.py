@@ -1,0 +1,135 @@
+"""Where a file's compiler flags come from."""
+
+import functools
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from neurovec.errors import NeurovecError, shown
+from neurovec.toolchain.flags import code_flags, split_language
+
+DATABASE = "compile_commands.json"
+FLAGS_FILE = "compile_flags.txt"
+
+SOURCE_LANGUAGES = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"), "c++")
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".inl", ".ipp", ".tpp", ".tcc", ".inc")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One way in which a source file is compiled."""
+
+    path: Path
+    directory: Path
+    language: str
+    flags: tuple[str, ...]
+
+    @classmethod
+    def from_arguments(
+        cls, path: Path, directory: Path, arguments: Sequence[str], cxx_driver: bool = False
+    ) -> "Unit":
+        language, flags = split_language(code_flags(arguments, directory))
+        by_name = SOURCE_LANGUAGES.get(path.suffix, "c" if path.suffix == ".h" else "c++")
+        return cls(path, directory, language or ("c++" if cxx_driver else by_name), flags)
+
+    def with_flags(self, flags: Sequence[str]) -> "Unit":
+        return replace(self, flags=tuple(flags))
+
+
+@dataclass(frozen=True)
+class Build:
+    """A compile database, or one set of flags for every file."""
+
+    origin: Path | None
+    directory: Path
+    flags: tuple[str, ...]
+    listed: dict[Path, list[Unit]] | None = None
+
+    def units(self, path: Path) -> list[Unit]:
+        if self.listed is not None:
+            return self.listed.get(path.resolve(), [])
+        unit = Unit.from_arguments(path, self.directory, self.flags)
+        if path.suffix == ".h" and any(flag.startswith("-std=") and "++" in flag for flag in unit.flags):
+            return [replace(unit, language="c++")]
+        # One flag list serves both languages, so a dialect applies only to its own.
+        is_cxx = unit.language == "c++"
+        return [unit.with_flags([f for f in unit.flags if not f.startswith("-std=") or ("++" in f) == is_cxx])]
+
+
+class Builds:
+    """Finds the build of each file. Flags after `--` replace the search, and add to a build named by -p."""
+
+    def __init__(self, named: Path | None, flags: Sequence[str]) -> None:
+        self._flags = tuple(flags)
+        self._load = functools.cache(self._read)
+        self._nearest = functools.cache(self._search)
+        self._plain = Build(None, Path.cwd(), self._flags)
+        self._fixed = self._plain if flags else None
+        if named is not None:
+            found = named if named.is_file() else _build_file([named])
+            if found is None:
+                raise NeurovecError(f"-p {named}: found neither {DATABASE} nor {FLAGS_FILE} there")
+            self._fixed = self._load(found.absolute())
+
+    def of(self, path: Path) -> Build:
+        return self._fixed or self._nearest(path.parent)
+
+    def _search(self, folder: Path) -> Build:
+        found = _build_file([folder, folder / "build", *sorted(folder.glob("*build*/"))])
+        if found:
+            return self._load(found)
+        at_top = folder.parent == folder or (folder / ".git").exists()
+        return self._plain if at_top else self._nearest(folder.parent)
+
+    def _read(self, path: Path) -> Build:
+        try:
+            # json knows the UTF-16 that PowerShell writes, and byte order marks.
+            data = path.read_bytes()
+            text = data.decode(json.detect_encoding(data), "surrogateescape")
+        except (OSError, UnicodeError) as error:
+            raise NeurovecError(f"can't read {shown(path)}: {error}") from None
+        if path.suffix == ".txt":
+            lines = (line.strip() for line in text.splitlines())
+            return Build(path, path.parent, (*filter(None, lines), *self._flags))
+        return Build(path, path.parent, self._flags, _read_database(path, text, self._flags))
+
+
+def _build_file(folders: Sequence[Path]) -> Path | None:
+    candidates = (folder / name for folder in folders for name in (DATABASE, FLAGS_FILE))
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def _read_database(path: Path, text: str, extra: Sequence[str]) -> dict[Path, list[Unit]]:
+    try:
+        entries = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise NeurovecError(f"{shown(path)}:{error.lineno}: not valid JSON: {error.msg}") from None
+    if not isinstance(entries, list):
+        raise NeurovecError(f"{shown(path)}: a compile database is a JSON list of entries")
+    listed: dict[Path, list[Unit]] = {}
+    for number, entry in enumerate(entries, start=1):
+        try:
+            unit = _read_entry(entry, path.parent, extra)
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
+            raise NeurovecError(
+                f"{shown(path)}: entry {number} needs 'directory', 'file', and 'arguments' or 'command'"
+                f" ({error})"
+            ) from None
+        if unit and unit not in listed.setdefault(unit.path.resolve(), []):
+            listed[unit.path.resolve()].append(unit)
+    return listed
+
+
+def _read_entry(entry: dict[str, str], base: Path, extra: Sequence[str]) -> Unit | None:
+    directory = base / entry["directory"]
+    source = directory / entry["file"]
+    arguments = entry["arguments"] if "arguments" in entry else shlex.split(entry["command"] + "")
+    if not isinstance(arguments, list) or not arguments:
+        raise TypeError("the command is not a list of words")
+    if source.suffix not in SOURCE_LANGUAGES or "-cc1" in arguments:
+        return None
+    cxx_driver = any("++" in Path(word).name for word in arguments[:2] if word[:1] != "-" and ".c" not in word)
+    unit = Unit.from_arguments(source, directory, [*arguments[1:], *extra], cxx_driver)
+    return unit if unit.language in ("c", "c++") else None

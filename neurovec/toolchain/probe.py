@@ -1,0 +1,80 @@
+"""Compile a unit as far as the vectorizer, without touching any file of the user's."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from neurovec.errors import SourceError
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
+
+Place = tuple[Path, int, int]
+
+# With these, a hint that needs floating-point reordering fails where it would otherwise take effect.
+_FORBID_REORDERING = ("-mllvm", "-hints-allow-reordering=false", "-mllvm", "-force-ordered-reductions=false")
+_TIMEOUT_SECONDS = 900
+
+
+def probe(
+    clang: Clang, unit: Unit, texts: Mapping[str, bytes], forbid_reordering: bool = False
+) -> dict[Place, list[Copy]]:
+    """What LLVM does with each loop when the files named in `texts` hold those texts."""
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+        record = Path(scratch, "remarks.yaml")
+        arguments = ["-c", "-emit-llvm", "-o", os.devnull, *record_flags(record)]
+        if forbid_reordering:
+            user_set = {flag.partition("=")[0] for flag in unit.flags}
+            if user_set.isdisjoint(flag.partition("=")[0] for flag in _FORBID_REORDERING[1::2]):
+                arguments += _FORBID_REORDERING
+        _compile(clang, unit, texts, arguments, Path(scratch))
+        copies = copies_by_place(read_remarks(record))
+    resolved = {name: (unit.directory / name).resolve() for name in {name for name, _, _ in copies}}
+    found: dict[Place, list[Copy]] = {}
+    for (name, line, column), of_loop in copies.items():
+        found.setdefault((resolved[name], line, column), []).extend(of_loop)
+    return found
+
+
+def check_syntax(clang: Clang, unit: Unit) -> None:
+    """Raise clang's own first error, if it has one."""
+    _compile(clang, unit, {}, ["-fsyntax-only"], Path())
+
+
+def _compile(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], scratch: Path) -> None:
+    # Prefix maps would rename the files in remarks.
+    arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag]
+    arguments += ["-w", "-fno-caret-diagnostics", "-fno-crash-diagnostics", *mode]
+    for number, (name, text) in enumerate(texts.items()):
+        if ";" in name:
+            raise SourceError(Path(name), 1, "clang can't probe a file with ';' in its path")
+        copy = scratch / str(number)
+        copy.write_bytes(text)
+        arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{copy}"]
+    try:
+        done = clang.run([*arguments, "-x", unit.language, str(unit.path)], unit.directory, _TIMEOUT_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise SourceError(unit.path, 1, f"clang took over {_TIMEOUT_SECONDS} s") from None
+    if done.returncode != 0:
+        raise _first_error(unit, done.stderr)
+
+
+def _first_error(unit: Unit, diagnostics: str) -> SourceError:
+    for text in diagnostics.splitlines():
+        where, found, cause = text.replace(" fatal error: ", " error: ").partition(": error: ")
+        if not found:
+            continue
+        name, *numbers = where.rsplit(":", 2)
+        if not numbers or not numbers[0].isdigit():
+            return SourceError(unit.path, 1, cause)
+        if (unit.directory / name).resolve() == unit.path.resolve():
+            return SourceError(unit.path, int(numbers[0]), cause)
+        return SourceError(unit.path, _including_line(unit, diagnostics), f"in {name}:{numbers[0]}: {cause}")
+    return SourceError(unit.path, 1, f"clang failed: {diagnostics.strip()[:300]}")
+
+
+def _including_line(unit: Unit, diagnostics: str) -> int:
+    number = diagnostics.partition(f"In file included from {unit.path}:")[2].partition(":")[0]
+    return int(number) if number.isdigit() else 1

@@ -1,0 +1,106 @@
+"""Read what the loop vectorizer did from LLVM's optimization record."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from neurovec.hint import SCALAR, Hint
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+_UNPROFITABLE = "VectorizationNotBeneficial"
+_FP_ORDER = "CantReorderFPOps"
+_MANY_CHECKS = "CantReorderMemOps"
+_VERDICTS = ("Vectorized", "Interleaved", "MissedDetails", _UNPROFITABLE)
+
+
+def record_flags(record: Path) -> list[str]:
+    # Failure reasons on hinted loops have an empty pass name.
+    passes = "^(loop-vectorize|transform-warning)?$"
+    return [f"-foptimization-record-file={record}", f"-foptimization-record-passes={passes}"]
+
+
+@dataclass(frozen=True)
+class Remark:
+    name: str
+    function: str
+    file: str
+    line: int
+    column: int
+    message: str
+    outcome: Hint | None
+    is_analysis: bool
+
+
+@dataclass(frozen=True)
+class Copy:
+    """What LLVM did with one copy of a loop. Inlining and templates make several."""
+
+    function: str
+    outcome: Hint = SCALAR
+    needs_fp_reorder: bool = False
+    refusal: str | None = None
+    """Why no hint could vectorize this copy."""
+
+
+def read_remarks(record: Path) -> list[Remark]:
+    if not record.exists():
+        return []
+    # Each document's kind is a YAML tag, which the loader would discard.
+    text = ("\n" + record.read_text("utf-8", "replace")).replace("\n--- !", "\n---\nKind: ")
+    documents = yaml.load_all(text, _LOADER)
+    return [_remark(document) for document in documents if document]
+
+
+def copies_by_place(remarks: Iterable[Remark]) -> dict[tuple[str, int, int], list[Copy]]:
+    """Group remarks by the file, line and column of the loop's keyword.
+
+    A reason is located at the instruction that caused it, and comes just before its loop's verdict.
+    """
+    copies: dict[tuple[str, int, int], list[Copy]] = {}
+    reasons: list[Remark] = []
+    for remark in remarks:
+        if remark.name in _VERDICTS:
+            # A loop that is interleaved but not widened has one verdict, after this analysis.
+            if remark.name == _UNPROFITABLE and remark.is_analysis:
+                continue
+            own = [reason for reason in reasons if reason.function == remark.function]
+            copies.setdefault((remark.file, remark.line, remark.column), []).append(_copy(remark, own))
+            reasons = []
+        elif remark.is_analysis and not remark.name.startswith("Interleav"):
+            reasons.append(remark)
+    return copies
+
+
+def _copy(verdict: Remark, reasons: list[Remark]) -> Copy:
+    if verdict.name != "MissedDetails":
+        return Copy(verdict.function, verdict.outcome or SCALAR)
+    # A width hint lifts these two limits.
+    blocking = [reason for reason in reasons if reason.name not in (_FP_ORDER, _MANY_CHECKS)]
+    if reasons and not blocking:
+        return Copy(verdict.function, needs_fp_reorder=any(reason.name == _FP_ORDER for reason in reasons))
+    message = blocking[0].message if blocking else "it gives no reason"
+    return Copy(verdict.function, refusal=message.removeprefix("loop not vectorized: ").split(". ")[0])
+
+
+def _remark(document: dict[str, Any]) -> Remark:
+    place = document.get("DebugLoc", {})
+    arguments = [next(iter(argument.items())) for argument in document.get("Args", [])]
+    values = dict(arguments)
+    outcome = None
+    if "InterleaveCount" in values:
+        width = values.get("VectorizationFactor", "1").removeprefix("vscale x ")
+        outcome = Hint(int(width), int(values["InterleaveCount"]))
+    return Remark(
+        name=document["Name"],
+        function=document["Function"],
+        file=place.get("File", ""),
+        line=int(place.get("Line", 0)),
+        column=int(place.get("Column", 0)),
+        message="".join(str(value) for _, value in arguments).partition("\n")[0],
+        outcome=outcome,
+        is_analysis=document["Kind"].startswith("Analysis"),
+    )

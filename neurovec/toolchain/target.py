@@ -1,0 +1,105 @@
+"""What a set of flags compiles for: the instruction set and the floating-point rules."""
+
+import functools
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neurovec.errors import NeurovecError
+from neurovec.toolchain.clang import Clang, parse_macros
+from neurovec.toolchain.flags import without_preprocessor_flags
+
+
+@dataclass(frozen=True)
+class InstructionSet:
+    name: str
+    vector_bits: int
+    needs: tuple[str, ...]
+    excludes: tuple[str, ...] = ()
+
+
+# These exclude each other: two active pragmas on one loop would be a compile error.
+INSTRUCTION_SETS = {
+    isa.name: isa
+    for isa in (
+        InstructionSet("SSE2", 128, ("__x86_64__", "__SSE2__"), ("__SSE4_1__",)),
+        InstructionSet("SSE4", 128, ("__x86_64__", "__SSE4_1__"), ("__AVX__",)),
+        InstructionSet("AVX", 256, ("__x86_64__", "__AVX__"), ("__AVX2__",)),
+        InstructionSet("AVX2", 256, ("__x86_64__", "__AVX2__"), ("__AVX512F__",)),
+        InstructionSet("AVX512", 512, ("__x86_64__", "__AVX512F__")),
+        InstructionSet("NEON", 128, ("__aarch64__", "__ARM_NEON"), ("__ARM_FEATURE_SVE",)),
+    )
+}
+
+# With any of these, floating-point results depend on the vector width whatever the loop does.
+_RELAXED_FP = (
+    "-mreassociate",
+    "-freciprocal-math",
+    "-fapprox-func",
+    "-fno-signed-zeros",
+    "-menable-no-",
+    "-ffp-contract=fast",
+    "-fveclib=",
+)
+_CXX_STANDARDS = {"1997": "98", "2021": "2b", "2023": "2b", "2024": "2c"}
+
+
+@dataclass(frozen=True)
+class Target:
+    isa: InstructionSet | None
+    cpu: str
+    has_fma: bool
+    fast_math: bool
+    relaxed_fp: bool
+    vectorizes: bool
+    standard: str
+    unknown_flags: tuple[str, ...]
+    """Flags that this clang refuses, such as gcc's own."""
+
+
+def find_target(clang: Clang, language: str, flags: Sequence[str], directory: Path | None = None) -> Target:
+    flags = without_preprocessor_flags(flags)
+    names_files = any(flag.startswith(("--config", "--sysroot", "-fprofile")) for flag in flags)
+    return _ask(clang, language, flags, directory if names_files else None)
+
+
+@functools.cache
+def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | None) -> Target:
+    unknown: list[str] = []
+    while True:
+        known = [flag for flag in flags if flag not in unknown]
+        done = clang.run([*known, "-w", "-v", "-dM", "-E", "-x", language, os.devnull], directory)
+        errors = [line.partition("error: ")[2] for line in done.stderr.splitlines() if "error: " in line]
+        if done.returncode == 0 and not errors:
+            break
+        refusals = [error for error in errors if error.startswith(("unknown argument", "unsupported option"))]
+        refused = [flag for flag in known if any(f"'{flag}'" in error for error in refusals)]
+        if not refused:
+            raise NeurovecError(f"clang refuses the flags: {errors[0] if errors else done.stderr.strip()}")
+        unknown += refused
+
+    macros = parse_macros(done.stdout)
+    frontend = shlex.split(next(line for line in done.stderr.splitlines() if " -cc1 " in line))
+    matching = (
+        isa
+        for isa in INSTRUCTION_SETS.values()
+        if macros.keys() >= set(isa.needs) and macros.keys().isdisjoint(isa.excludes)
+    )
+    return Target(
+        isa=next(matching, None),
+        cpu=frontend[frontend.index("-target-cpu") + 1] if "-target-cpu" in frontend else "generic",
+        has_fma=not macros.keys().isdisjoint(("__FMA__", "__FMA4__", "__AVX512F__", "__ARM_FEATURE_FMA")),
+        fast_math="__FAST_MATH__" in macros,
+        relaxed_fp=any(flag.startswith(_RELAXED_FP) for flag in frontend),
+        vectorizes="-vectorize-loops" in frontend and "__OPTIMIZE_SIZE__" not in macros,
+        standard=_standard(macros),
+        unknown_flags=tuple(unknown),
+    )
+
+
+def _standard(macros: dict[str, str]) -> str:
+    """The default C++ dialect, which differs between clang versions."""
+    year = macros.get("__cplusplus", "")[:4]
+    return f"gnu++{_CXX_STANDARDS.get(year, year[2:])}" if year else "gnu17"
