@@ -1,0 +1,51 @@
+"""A kernel: one C function with one innermost loop, and how to call it."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from typing import Any
+
+MAX_TRIP_COUNT = 2048
+"""The largest `n` that a kernel is called with."""
+MAX_WINDOW = 8192
+"""Calls slide through the buffers by up to this many items, so that branches can't be learnt."""
+FUNCTION_MARK = "/* The kernel. */\n"
+
+
+@dataclass(frozen=True)
+class Buffer:
+    name: str
+    type: str
+    count: int
+    low: float
+    high: float
+    """Inputs are drawn from low to high."""
+    written: bool = False
+    declarator: str = ""
+    """Set for a global that the kernel names itself: how it is defined."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    family: str
+    source: str
+    """Declarations, then FUNCTION_MARK, then the function `kernel`."""
+    signature: str
+    arguments: tuple[str, ...]
+    """C expressions in the buffers' names, the trip count `n` and the sliding offset `at`."""
+    result: str
+    buffers: tuple[Buffer, ...]
+    trip_count: int | None = None
+    """Set when the innermost loop ignores `n`."""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr((self.source, self.arguments, self.buffers)).encode()).hexdigest()[:16]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Kernel":
+        buffers = tuple(Buffer(**buffer) for buffer in fields["buffers"])
+        return cls(**fields | {"arguments": tuple(fields["arguments"]), "buffers": buffers})

@@ -1,0 +1,1 @@
+"""Time every allowed hint of a kernel against LLVM's own choice."""

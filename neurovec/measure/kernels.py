@@ -1,0 +1,86 @@
+"""Measure one kernel: find its loop, ask the gate, compile the variants and time them."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from neurovec.errors import SourceError
+from neurovec.hint import Hint
+from neurovec.loop_gen.kernel import Kernel
+from neurovec.measure.record import Measurement, Outcome, Setup
+from neurovec.measure.timing import Timing, link, time_variants
+from neurovec.measure.variants import Compiler, KernelError
+from neurovec.safety.gate import Gate, source_risks, took_effect
+from neurovec.source.find import Loop, find_loops
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.target import Target, find_target
+
+_REORDERING_TOLERANCE = 1e-2
+_CONTROL_TOLERANCE = 0.03
+_ATTEMPTS = 3
+
+
+def kernel_loop(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Path) -> tuple[Loop, Target]:
+    """The kernel's loop, found just as `annotate` would find it."""
+    path, text = (folder / "kernel.c").resolve(), kernel.source.encode()
+    path.write_bytes(text)
+    target = find_target(clang, "c", flags)
+    try:
+        loops = find_loops(clang, Unit(path, folder, "c", flags), target, {path: text}.get, {path: text}).loops
+    except SourceError as error:
+        raise KernelError(f"line {error.line}: {error.cause}") from None
+    if len(loops) != 1:
+        raise KernelError(f"it has {len(loops)} innermost loops, not one")
+    return loops[0], target
+
+
+def measure_kernel(
+    clang: Clang, kernel: Kernel, setup: Setup, harness: Path, was_disturbed: Callable[[], bool] = bool
+) -> Measurement:
+    with tempfile.TemporaryDirectory(dir=harness.parent) as folder:
+        try:
+            return _measure(clang, kernel, setup, harness, Path(folder), was_disturbed)
+        except KernelError as error:
+            return Measurement(kernel, setup, skipped=str(error).replace(folder, "."))
+
+
+def _measure(
+    clang: Clang, kernel: Kernel, setup: Setup, harness: Path, folder: Path, was_disturbed: Callable[[], bool]
+) -> Measurement:
+    loop, target = kernel_loop(clang, kernel, setup.flags, folder)
+    compiler = Compiler(clang, setup.flags, kernel, loop.site.offset, folder)
+    gate = Gate([source_risks(loop, target)], compiler.baseline.copies, target, may_reorder=True)
+    if not gate.allowed():
+        raise KernelError(gate.obstacle() or "no hint is allowed")
+    hinted = compiler.hinted(gate.allowed())
+
+    # The same machine code is a tie, and timing it twice would turn noise into a gain.
+    distinct = {compiler.baseline.code_hash: compiler.baseline}
+    for hint, variant in hinted.items():
+        if variant and took_effect(hint, variant.copies):
+            distinct.setdefault(variant.code_hash, variant)
+    program = link(clang, kernel, [*distinct.values(), compiler.control], harness, folder)
+    for _ in range(_ATTEMPTS):
+        was_disturbed()
+        *timings, control = time_variants(program, kernel)
+        # Only the choosing half decides on a repeat, so the other half stays an unbiased control.
+        if not was_disturbed() and abs(_outcome(control).time("choose") - 1) < _CONTROL_TOLERANCE:
+            break
+    by_code = dict(zip(distinct, timings, strict=True))
+
+    def outcome(hint: Hint) -> Outcome:
+        variant = hinted[hint]
+        if variant is None or not took_effect(hint, variant.copies):
+            return Outcome("ignored" if variant else "slow-compile")
+        timing = by_code[variant.code_hash]
+        is_wrong = timing.error > (_REORDERING_TOLERANCE if gate.fp_risk(hint) else 0)
+        return Outcome("wrong-output") if is_wrong else _outcome(timing)
+
+    outcomes = {hint: replace(outcome(hint), reorders=bool(gate.fp_risk(hint))) for hint in sorted(hinted)}
+    return Measurement(kernel, setup, gate.guard.isa, gate.llvm_choice, outcomes, _outcome(control))
+
+
+def _outcome(timing: Timing) -> Outcome:
+    return Outcome("timed", timing.choose, timing.score)

@@ -1,0 +1,96 @@
+"""What was measured for one kernel, and the reward that follows from it."""
+
+from dataclasses import asdict, dataclass, field
+from statistics import fmean
+from typing import Any, Literal
+
+from neurovec.hint import Hint
+from neurovec.loop_gen.kernel import Kernel
+
+PENALTY = -9.0
+"""The reward of a run that takes ten times as long. Slow compiles and wrong outputs get it."""
+
+Half = Literal["choose", "score"]
+Status = Literal["timed", "ignored", "slow-compile", "wrong-output"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Times are thousandths of the baseline's, one for each scenario, from two disjoint sets of rounds."""
+
+    status: Status
+    choose: tuple[int, ...] = ()
+    score: tuple[int, ...] = ()
+    reorders: bool = False
+
+    def time(self, half: Half | None = None) -> float:
+        """The time of a workload that gives each scenario an equal share, with the baseline at 1."""
+        if self.status != "timed":
+            return 1.0 if self.status == "ignored" else 1 - PENALTY
+        return fmean(getattr(self, half) if half else self.choose + self.score) / 1000
+
+    @property
+    def reward(self) -> float:
+        """(t_baseline - t) / t_baseline."""
+        return max(PENALTY, 1 - self.time())
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Measurements from different setups are never comparable."""
+
+    cpu: str
+    clang: str
+    flags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    kernel: Kernel
+    setup: Setup
+    isa: str = ""
+    llvm: Hint | None = None
+    """LLVM's own width and count."""
+    outcomes: dict[Hint, Outcome] = field(default_factory=dict)
+    control: Outcome | None = None
+    """The baseline against a copy of itself."""
+    skipped: str | None = None
+
+    @property
+    def key(self) -> tuple[str, Setup]:
+        return self.kernel.digest, self.setup
+
+    @property
+    def control_error(self) -> float:
+        return abs(self.control.time("score") - 1) if self.control else 0.0
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kernel": self.kernel.to_json(),
+            **asdict(self.setup),
+            "isa": self.isa,
+            "llvm": self.llvm,
+            "outcomes": {str(hint): _pack(outcome) for hint, outcome in self.outcomes.items()},
+            "control": self.control and _pack(self.control),
+            "skipped": self.skipped,
+        }
+
+    @classmethod
+    def from_json(cls, row: dict[str, Any]) -> "Measurement":
+        return cls(
+            Kernel.from_json(row["kernel"]),
+            Setup(row["cpu"], row["clang"], tuple(row["flags"])),
+            row["isa"],
+            row["llvm"] and Hint(*row["llvm"]),
+            {Hint.parse(hint): _unpack(*outcome) for hint, outcome in row["outcomes"].items()},
+            row["control"] and _unpack(*row["control"]),
+            row["skipped"],
+        )
+
+
+def _pack(outcome: Outcome) -> list[Any]:
+    return [outcome.status, int(outcome.reorders), outcome.choose, outcome.score]
+
+
+def _unpack(status: Status, reorders: int, choose: list[int], score: list[int]) -> Outcome:
+    return Outcome(status, tuple(choose), tuple(score), bool(reorders))

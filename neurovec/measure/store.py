@@ -1,0 +1,58 @@
+"""Measurements on disk: JSON Lines, one finished kernel a line. `.xz` files can be read too."""
+
+import fcntl
+import json
+import lzma
+import os
+from pathlib import Path
+
+from neurovec.errors import NeurovecError
+from neurovec.measure.record import Measurement
+
+_VERSION = 1
+_LINE_START = b'{"version":'
+
+
+def load(path: Path) -> list[Measurement]:
+    try:
+        data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    except (OSError, lzma.LZMAError) as error:
+        raise NeurovecError(f"can't read the measurements in {path}: {error}") from None
+    rows = []
+    for number, line in enumerate(data[: _complete_length(data)].splitlines(), start=1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line)
+            if row["version"] > _VERSION:
+                raise NeurovecError(f"{path}:{number}: written by a newer neurovec; upgrade to read it")
+            rows.append(Measurement.from_json(row))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise NeurovecError(f"{path}:{number}: not a measurement: {error!r}") from None
+    return rows
+
+
+def append(path: Path, measurement: Measurement) -> None:
+    line = json.dumps({"version": _VERSION, **measurement.to_json()}, separators=(",", ":")) + "\n"
+    try:
+        with path.open("a+b") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX)
+            size = stream.seek(0, os.SEEK_END)
+            if size and os.pread(stream.fileno(), 1, size - 1) != b"\n":
+                length = _complete_length(path.read_bytes())
+                stream.truncate(length)
+                line = "\n" * (length == size) + line
+            stream.write(line.encode())
+    except OSError as error:
+        raise NeurovecError(f"can't write to {path}: {error.strerror}") from None
+
+
+def _complete_length(data: bytes) -> int:
+    """The length without a last line that a kill cut short."""
+    start = data.rfind(b"\n") + 1
+    try:
+        json.loads(data[start:])
+    except ValueError:
+        if _LINE_START.startswith(data[start : start + len(_LINE_START)]):
+            return start
+    return len(data)

@@ -1,0 +1,119 @@
+"""Link a kernel's variants with the harness, run it, and reduce the times to ratios."""
+
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from neurovec.errors import NeurovecError
+from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, MAX_WINDOW, Buffer, Kernel
+from neurovec.measure.limits import run_limited
+from neurovec.measure.variants import KernelError, Variant
+from neurovec.toolchain.clang import Clang
+
+_HERE = Path(__file__).parent
+_ROUNDS = 16
+_SAMPLE_NANOSECONDS = 60_000
+_RUN_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    smooth: bool
+    window: int
+    trip_counts: tuple[int, int, int, int]
+
+
+# Round and ragged counts are mixed, so that no width wins by dividing them all.
+_LONG = (720, 1000, 1531, MAX_TRIP_COUNT)
+_UNKNOWN_BOUND = (
+    Scenario("short, noisy", False, MAX_WINDOW, (8, 13, 16, 35)),
+    Scenario("medium, smooth", True, 1024, (64, 100, 173, 256)),
+    Scenario("long, noisy", False, MAX_WINDOW, _LONG),
+    Scenario("long, smooth", True, 1024, _LONG),
+)
+
+
+@dataclass(frozen=True)
+class Timing:
+    error: float
+    """The largest relative difference from the baseline's output; 0 for the same bits."""
+    choose: tuple[int, ...]
+    score: tuple[int, ...]
+
+
+def scenarios(kernel: Kernel) -> tuple[Scenario, ...]:
+    if not kernel.trip_count:
+        return _UNKNOWN_BOUND
+    counts = (kernel.trip_count,) * 4
+    return Scenario("noisy", False, MAX_WINDOW, counts), Scenario("smooth", True, 1024, counts)
+
+
+def build_harness(clang: Clang, folder: Path) -> Path:
+    harness = folder / "harness.o"
+    done = clang.run(["-O2", "-c", str(_HERE / "harness.c"), "-o", str(harness)])
+    if done.returncode:
+        raise NeurovecError(f"can't compile the timing harness: {done.stderr.strip()[:300]}")
+    return harness
+
+
+def link(clang: Clang, kernel: Kernel, variants: Sequence[Variant], harness: Path, folder: Path) -> Path:
+    driver, program = folder / "driver.c", folder / "program"
+    driver.write_text(_driver(kernel, variants))
+    objects = dict.fromkeys(variant.object_file for variant in variants)
+    done = run_limited([clang.path, "-O1", "-w", f"-I{_HERE}", driver, harness, *objects, "-lm", "-o", program], 30)
+    if done.status != 0:
+        raise KernelError(f"it doesn't link: {done.output.strip()[:300]}")
+    return program
+
+
+def time_variants(program: Path, kernel: Kernel) -> list[Timing]:
+    """One timing for each variant that was linked, against the first."""
+    numbers = [_ROUNDS, _SAMPLE_NANOSECONDS]
+    for scenario in scenarios(kernel):
+        numbers += [int(scenario.smooth), scenario.window, *scenario.trip_counts]
+    done = run_limited([program, *map(str, numbers)], _RUN_SECONDS)
+    if done.status == -signal.SIGILL:
+        raise NeurovecError("this CPU can't run the instructions that these flags ask for")
+    if done.status != 0:
+        raise KernelError("it ran out of time" if done.status is None else f"it crashed (status {done.status})")
+    errors: list[float] = []
+    rounds: dict[str, list[list[float]]] = {}
+    for label, number, *values in map(str.split, done.output.splitlines()):
+        if label == "error":
+            errors.append(float(values[0]))
+        else:
+            rounds.setdefault(number, []).append([float(value) / float(values[0]) for value in values])
+
+    def ratios(variant: int, half: int) -> tuple[int, ...]:
+        return tuple(round(1000 * median(row[variant] for row in rows[half::2])) for rows in rounds.values())
+
+    return [Timing(error, ratios(variant, 0), ratios(variant, 1)) for variant, error in enumerate(errors)]
+
+
+def _driver(kernel: Kernel, variants: Sequence[Variant]) -> str:
+    """C that defines the buffers and calls a variant, as harness.h asks."""
+    buffers = list(kernel.buffers)
+    if kernel.result != "void":
+        buffers.append(Buffer("nv_result", kernel.result, 1, 0, 0, written=True))
+    symbols = ", ".join(variant.symbol for variant in variants)
+    rows = (
+        f"{{{b.name}, {b.count}, sizeof({b.type}), nv_{b.type}, {b.low}, {b.high}, {int(b.written)}}},"
+        for b in buffers
+    )
+    lines = [
+        '#include "harness.h"',
+        kernel.source.partition(FUNCTION_MARK)[0],
+        *(f"_Alignas(64) {b.type} {b.declarator or f'{b.name}[{b.count}]'};" for b in buffers),
+        f"const struct nv_buffer nv_buffers[] = {{{''.join(rows)}}};",
+        f"const int nv_buffer_count = {len(buffers)}, nv_variant_count = {len(variants)};",
+        f"typedef {kernel.signature};",
+        f"kernel {symbols};",
+        f"static kernel *const nv_variants[] = {{{symbols}}};",
+        "void nv_call(int variant, long at, long n) {",
+        f"  {'nv_result[0] = ' * (kernel.result != 'void')}nv_variants[variant]({', '.join(kernel.arguments)});",
+        "}",
+    ]
+    return "\n".join(lines) + "\n"
