@@ -10,7 +10,29 @@ _NAMES = (
     " lhs rhs plane vec window spectrum u v w p q block delta level state energy"
 )
 _FIELDS = ("xyzwuvst", "rgbapqmn", ("re", "im", "mag", "arg", "lo", "hi", "key", "tag"))
-_FIXED_TRIP_COUNTS = (8, 12, 16, 16, 18, 24, 32, 32, 40, 48, 64, 64, 80, 100, 128, 160, 256, 256, 512, 576, 1024)
+_FIXED_TRIP_COUNTS = (
+    8,
+    12,
+    16,
+    16,
+    18,
+    24,
+    32,
+    32,
+    40,
+    48,
+    64,
+    64,
+    80,
+    100,
+    128,
+    160,
+    256,
+    256,
+    512,
+    576,
+    1024,
+)
 _MARGIN = 64
 """Items before and after each row, for stencils and misalignment."""
 
@@ -103,7 +125,9 @@ class Builder:
         if self.rng.random() < 0.4:
             width = self.rng.choice((9, 10, 16, 24, 33))
             self._buffer(name, type_, width, written, None)
-            self._parameters[f"{type_} (*{self._restrict}{name})[{width}]"] = f"(void *)(nv_{name} + at * {width})"
+            self._parameters[f"{type_} (*{self._restrict}{name})[{width}]"] = (
+                f"(void *)(nv_{name} + at * {width})"
+            )
             return Term(f"{name}[{counter}][{row}]", type_)
         stride = self.rng.choice((1, 1, 2, 3, 8, 20))
         self._pointer(name, type_, type_, stride, written, None)
@@ -164,7 +188,9 @@ class Builder:
         helpers = [text for helper, text in MACROS.items() if f"{helper}(" in function]
         source = "\n".join([*self._declarations, *helpers, "", FUNCTION_MARK + function, ""])
         arguments = tuple(self._parameters.values())
-        return Kernel(name, family, source, signature, arguments, result, tuple(self._buffers), self.trip_count)
+        return Kernel(
+            name, family, source, signature, arguments, result, tuple(self._buffers), self.trip_count
+        )
 
     def _loop(self) -> list[str]:
         counter, bound, body = self._counter, self._bound, [*self.body, *self._steps]
@@ -182,14 +208,22 @@ class Builder:
         return block(f"for ({declared} = 0; {counter} < {bound}; {step})", body)
 
     def _pointer(
-        self, name: str, type_: str, element: str, size: int, written: bool, values: tuple[float, float] | None
+        self,
+        name: str,
+        type_: str,
+        element: str,
+        size: int,
+        written: bool,
+        values: tuple[float, float] | None,
     ) -> None:
         self._buffer(name, type_, size, written, values)
         shift = _MARGIN // 2 + (0 if self._aligned else self.rng.choice((0, 1, 3, 4)))
         declaration = f"{'const ' * (not written)}{element} *{self._restrict}{name}"
         self._parameters[declaration] = f"(void *)(nv_{name} + (at + {shift}) * {size})"
 
-    def _buffer(self, name: str, type_: str, size: int, written: bool, values: tuple[float, float] | None) -> None:
+    def _buffer(
+        self, name: str, type_: str, size: int, written: bool, values: tuple[float, float] | None
+    ) -> None:
         span = (self.trip_count or MAX_TRIP_COUNT) * (self._rows if self.nested else 1)
         count = (MAX_WINDOW + span + 2 * _MARGIN) * size
         self._buffers.append(Buffer(f"nv_{name}", type_, count, *(values or RANGES[type_]), written))

@@ -23,14 +23,17 @@ def generate(count: int, seed: int, families: Sequence[str] = ()) -> Iterator[Ke
         yield FAMILIES[family](Random(name)).finish(name, family)
 
 
-def save(kernels: Sequence[Kernel], folder: Path) -> None:
+def save(kernels: Sequence[Kernel], folder: Path) -> int:
+    """Add kernels to a folder, and give the number that it then holds."""
     folder.mkdir(parents=True, exist_ok=True)
+    earlier = load(folder) if (folder / MANIFEST).exists() else []
     rows = []
-    for kernel in kernels:
+    for kernel in {kernel.name: kernel for kernel in (*earlier, *kernels)}.values():
         fields = kernel.to_json()
         (folder / f"{kernel.name}.c").write_text(fields.pop("source"))
         rows.append(json.dumps({"version": _VERSION, **fields}) + "\n")
     (folder / MANIFEST).write_text("".join(rows))
+    return len(rows)
 
 
 def load(folder: Path) -> list[Kernel]:

@@ -69,7 +69,9 @@ def saturation(b: Builder, rng: Random) -> None:
     if rng.random() < 0.4:
         b.body += [f"if ({level} < {low}) {level} = {low};", f"else if ({level} > {high}) {level} = {high};"]
     else:
-        level = Term(rng.choice(("clip({}, {}, {})", "MIN(MAX({}, {}), {})")).format(level, low, high), "int32_t")
+        level = Term(
+            rng.choice(("clip({}, {}, {})", "MIN(MAX({}, {}), {})")).format(level, low, high), "int32_t"
+        )
     emit(b, level, type_)
 
 
@@ -77,7 +79,9 @@ def saturation(b: Builder, rng: Random) -> None:
 def bit_twiddling(b: Builder, rng: Random) -> None:
     type_ = rng.choice(("uint8_t", "uint16_t", "uint32_t", "uint32_t", "uint64_t"))
     bits = int(type_[4:-2])
-    word = b.local(formula(b, inputs(b, type_, (1, 1, 2)), 0) if rng.random() < 0.3 else element(b, type_), type_)
+    word = b.local(
+        formula(b, inputs(b, type_, (1, 1, 2)), 0) if rng.random() < 0.3 else element(b, type_), type_
+    )
     for _ in range(rng.randint(1, 4)):
         shift = rng.randint(1, bits - 1)
         forms = [
@@ -103,7 +107,9 @@ def byte_packing(b: Builder, rng: Random) -> None:
         word = " | ".join(f"({type_}){source[k]} << {shift}" for k, shift in enumerate(shifts))
         emit(b, formula(b, [b.local(word, type_)], rng.choice((0, 0, 1))), related(b, type_))
     else:
-        value = b.local(converted(rng, formula(b, inputs(b, type_, (1,)), rng.choice((0, 0, 1))), type_), type_)
+        value = b.local(
+            converted(rng, formula(b, inputs(b, type_, (1,)), rng.choice((0, 0, 1))), type_), type_
+        )
         target = b.array("uint8_t", count, written=True)
         b.body += [f"{target[k]} = (uint8_t)({value} >> {shift});" for k, shift in enumerate(shifts)]
 
@@ -113,7 +119,9 @@ def strided(b: Builder, rng: Random) -> None:
     type_, strides = rng.choice(ANY), (1, 2, 2, 3, 4, 4, 5, 8, 12)
     source = b.array(type_, stride := rng.choice(strides))
     picked = [source[k] for k in sorted(rng.sample(range(stride), min(stride, rng.choice((1, 1, 2, 3)))))]
-    target = b.array(related(b, type_), out := rng.choice(strides[stride == 1 :] + (1,) * 6 * (stride > 1)), written=True)
+    target = b.array(
+        related(b, type_), out := rng.choice(strides[stride == 1 :] + (1,) * 6 * (stride > 1)), written=True
+    )
     for k in sorted(rng.sample(range(out), min(out, rng.choice((1, 1, 2))))):
         b.body.append(store(b, target[k], formula(b, picked)))
 
@@ -137,7 +145,10 @@ def channels(b: Builder, rng: Random) -> None:
 
 @family()
 def colour_matrix(b: Builder, rng: Random) -> None:
-    type_, count = rng.choice(("uint8_t", "uint8_t", "uint8_t", "uint16_t", "int16_t", "float")), rng.choice((3, 4))
+    type_, count = (
+        rng.choice(("uint8_t", "uint8_t", "uint8_t", "uint16_t", "int16_t", "float")),
+        rng.choice((3, 4)),
+    )
     work = "float" if type_ == "float" else "int32_t"
     pixel = b.array(type_, count, struct=rng.random() < 0.3) if rng.random() < 0.7 else None
     parts = [b.local(pixel[k] if pixel else b.array(type_)[0], work) for k in range(3)]
@@ -176,7 +187,9 @@ def butterflies(b: Builder, rng: Random) -> None:
             ("{0} * {2}", "{1} * {2}"),
         )
     )
-    values = [b.local(form.format(left[0], left[1], right[0], right[1]), promoted([left[0]])) for form in forms]
+    values = [
+        b.local(form.format(left[0], left[1], right[0], right[1]), promoted([left[0]])) for form in forms
+    ]
     for start in range(0, len(values), 2):
         pair = values[start : start + 2]
         target = b.array(type_, len(pair), written=True)
@@ -218,10 +231,16 @@ def scatter(b: Builder, rng: Random) -> None:
 @family()
 def selection(b: Builder, rng: Random) -> None:
     type_ = rng.choice(ANY)
-    operands = [b.local(term, term.type) if rng.random() < 0.6 else term for term in inputs(b, type_, (1, 2, 2, 3))]
+    operands = [
+        b.local(term, term.type) if rng.random() < 0.6 else term for term in inputs(b, type_, (1, 2, 2, 3))
+    ]
     value = formula(b, operands[-1:])
     for _ in range(rng.choice((1, 1, 2, 3))):
-        other = expression(rng, [rng.choice(operands)]) if rng.random() < 0.7 else Term(literal(rng, type_), type_)
+        other = (
+            expression(rng, [rng.choice(operands)])
+            if rng.random() < 0.7
+            else Term(literal(rng, type_), type_)
+        )
         test = condition(rng, rng.choice(operands), operands[0] if len(operands) > 1 else None)
         value = Term(f"({test} ? {other} : {value})", promoted([other, value]))
     emit(b, value, related(b, type_))
@@ -265,7 +284,9 @@ def integer_sum(b: Builder, rng: Random) -> None:
     for _ in range(rng.choice((1, 1, 1, 2, 3))):
         value = formula(b, operands)
         total = b.accumulator(rng.choice((promoted([value]), rng.choice(WIDE), operands[0].type)))
-        b.body.append(f"{total} {rng.choice(('+=', '+=', '+=', '+=' if total.is_float or value.is_float else '^='))} {value};")
+        b.body.append(
+            f"{total} {rng.choice(('+=', '+=', '+=', '+=' if total.is_float or value.is_float else '^='))} {value};"
+        )
     if rng.random() < 0.2:
         emit(b, formula(b, operands), operands[0].type)
 
@@ -275,7 +296,9 @@ def block_distance(b: Builder, rng: Random) -> None:
     """Narrow integers widened into a sum, as in motion search and correlation."""
     type_ = rng.choice(NARROW)
     left, right = element(b, type_), element(b, type_)
-    form = rng.choice(("abs({0} - {1})", "({0} - {1}) * ({0} - {1})", "{0} * {1}", "({0} * {1}) >> 4", "{0} * {0}"))
+    form = rng.choice(
+        ("abs({0} - {1})", "({0} - {1}) * ({0} - {1})", "{0} * {1}", "({0} * {1}) >> 4", "{0} * {0}")
+    )
     total = b.accumulator(rng.choice(("int32_t", "int32_t", "uint32_t", "int64_t", "uint64_t")))
     b.body.append(f"{total} += {form.format(left, right)};")
     if rng.random() < 0.25:
@@ -286,7 +309,10 @@ def block_distance(b: Builder, rng: Random) -> None:
 def counting(b: Builder, rng: Random) -> None:
     operands = inputs(b, rng.choice(ANY), (1, 1, 2), odd=0.15)
     for _ in range(rng.choice((1, 1, 2))):
-        test, total = condition(rng, operands[-1], operands[0] if operands[1:] else None), b.accumulator(rng.choice(WIDE))
+        test, total = (
+            condition(rng, operands[-1], operands[0] if operands[1:] else None),
+            b.accumulator(rng.choice(WIDE)),
+        )
         amount = converted(rng, formula(b, operands[:1]), total.type)
         forms = (f"if ({test}) {total}++;", f"{total} += ({test}) != 0;", f"if ({test}) {total} += {amount};")
         b.body.append(rng.choice((*forms, f"if ({test}) {total} = 1;", f"{total} |= ({test}) != 0;")))
@@ -295,11 +321,17 @@ def counting(b: Builder, rng: Random) -> None:
 @family()
 def extremes(b: Builder, rng: Random) -> None:
     type_ = rng.choice(INTEGERS)
-    source = formula(b, [element(b, type_, odd=0.15) for _ in range(rng.choice((1, 1, 2)))], rng.choice((0, 0, 1)))
+    source = formula(
+        b, [element(b, type_, odd=0.15) for _ in range(rng.choice((1, 1, 2)))], rng.choice((0, 0, 1))
+    )
     value = b.local(source, rng.choice((type_, promoted([source]))))
     for sign, name in rng.sample(((">", "MAX"), ("<", "MIN")), rng.choice((1, 1, 2))):
         best = b.accumulator(value.type, "100")
-        b.body.append(rng.choice((f"if ({value} {sign} {best}) {best} = {value};", f"{best} = {name}({best}, {value});")))
+        b.body.append(
+            rng.choice(
+                (f"if ({value} {sign} {best}) {best} = {value};", f"{best} = {name}({best}, {value});")
+            )
+        )
     if rng.random() < 0.2:
         emit(b, value, type_)
 
@@ -354,7 +386,11 @@ def columns(b: Builder, rng: Random) -> None:
     if way == "sum":
         b.body.append(f"{b.accumulator(promoted([value]))} += {value};")
     else:
-        b.body.append(store(b, element(b, type_, written=True) if way == "read" else b.column(type_, written=True), value))
+        b.body.append(
+            store(
+                b, element(b, type_, written=True) if way == "read" else b.column(type_, written=True), value
+            )
+        )
 
 
 @family()
@@ -416,5 +452,10 @@ def compositing(b: Builder, rng: Random) -> None:
     form = "{1} + ({0} - {1}) * {2}"
     if type_ != "float":
         form = "({0} * {2} + {1} * (255 - {2})" + rng.choice((") / 255", " + 128) >> 8"))
-    lines = [f"{target[k]} = {form.format(source[k], target[k], alpha)};" for k in range(count - (count == 4 and rng.random() < 0.5))]
-    b.body += block(f"if ({condition(rng, Term(alpha.text, type_))})", lines) if rng.random() < 0.25 else lines
+    lines = [
+        f"{target[k]} = {form.format(source[k], target[k], alpha)};"
+        for k in range(count - (count == 4 and rng.random() < 0.5))
+    ]
+    b.body += (
+        block(f"if ({condition(rng, Term(alpha.text, type_))})", lines) if rng.random() < 0.25 else lines
+    )

@@ -10,7 +10,9 @@ def related(b: Builder, type_: str) -> str:
     """Usually the same type, as in real code; sometimes another."""
     if b.rng.random() < 0.75:
         return type_
-    return b.rng.choice([other for other in ANY if (other in FLOATS) == (type_ in FLOATS) or b.rng.random() < 0.2])
+    return b.rng.choice(
+        [other for other in ANY if (other in FLOATS) == (type_ in FLOATS) or b.rng.random() < 0.2]
+    )
 
 
 def element(b: Builder, type_: str, *, written: bool = False, odd: float = 0.08) -> Term:

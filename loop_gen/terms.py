@@ -49,7 +49,9 @@ class Term:
 
 def literal(rng: Random, type_: str) -> str:
     if type_ in FLOATS:
-        number = rng.choice((0.25, 0.5, 2.0, round(rng.uniform(0.1, 1.9), 3), round(rng.uniform(0.1, 1.9), 2)))
+        number = rng.choice(
+            (0.25, 0.5, 2.0, round(rng.uniform(0.1, 1.9), 3), round(rng.uniform(0.1, 1.9), 2))
+        )
         return f"{number}f" if type_ == "float" else str(number)
     return str(rng.choice((1, 2, 3, 5, 7, 8, 16, 19, 32, 77, 128, rng.randint(2, 200))))
 
@@ -115,7 +117,11 @@ def _step(rng: Random, term: Term) -> Term:
         suffix = "f" if type_ == "float" else ""
         forms += [f"({term} * {number})", f"fabs{suffix}({term})", f"({term} / {number})"]
     else:
-        forms += [f"({term} >> {shift})", f"({term} & {2**shift - 1})", f"(({term} + {2**shift}) >> {shift + 1})"]
+        forms += [
+            f"({term} >> {shift})",
+            f"({term} & {2**shift - 1})",
+            f"(({term} + {2**shift}) >> {shift + 1})",
+        ]
         forms += [f"abs({term})" if type_ == "int32_t" else f"({term} ^ {number})"]
     if len(term.text) < 40:
         forms.append(f"{rng.choice(('MIN', 'MAX'))}({term}, {number})")

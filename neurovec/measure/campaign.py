@@ -15,6 +15,8 @@ from neurovec.measure.limits import LoadWatch, cpu_name, pin, usable_cores
 from neurovec.measure.record import Measurement, Setup
 from neurovec.measure.timing import build_harness
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.flags import sets_optimization
+from neurovec.toolchain.target import find_target
 from neurovec.workers import worker_pool
 
 _BUSY_SHARE = 0.25
@@ -23,7 +25,22 @@ _core = 0
 Job = tuple[Kernel, Setup]
 
 
-def plan(clang: Clang, kernels: Sequence[Kernel], flag_sets: Sequence[tuple[str, ...]], spread: bool) -> list[Job]:
+def flag_sets(clang: Clang, cpus: Sequence[str], extra: Sequence[str]) -> list[tuple[str, ...]]:
+    """The flags for each named -march. With neither names nor flags, the target is this CPU."""
+    base = tuple(extra) if sets_optimization(extra) else ("-O3", *extra)
+    names = dict.fromkeys(cpus or ["none" if extra else "native"])
+    sets = [base if name == "none" else (*base, f"-march={name}") for name in names]
+    for flags in sets:
+        target = find_target(clang, "c", flags)
+        if target.unknown_flags or target.obstacle:
+            problem = target.obstacle or f"clang doesn't know {target.unknown_flags[0]}"
+            raise NeurovecError(f"can't measure with {' '.join(flags)}: {problem}")
+    return sets
+
+
+def plan(
+    clang: Clang, kernels: Sequence[Kernel], flag_sets: Sequence[tuple[str, ...]], spread: bool
+) -> list[Job]:
     """Every kernel under every set of flags, or with `spread` under one of them."""
     setups = [Setup(cpu_name(), clang.version, flags) for flags in flag_sets]
     if spread:

@@ -28,7 +28,7 @@ def kernel_loop(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Pa
     path.write_bytes(text)
     target = find_target(clang, "c", flags)
     try:
-        loops = find_loops(clang, Unit(path, folder, "c", flags), target, {path: text}.get, {path: text}).loops
+        loops = find_loops(clang, Unit(path, folder, "c", flags), target, {path: text}).loops
     except SourceError as error:
         raise KernelError(f"line {error.line}: {error.cause}") from None
     if len(loops) != 1:

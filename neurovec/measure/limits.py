@@ -35,7 +35,9 @@ def run_limited(command: Sequence[str | Path], cpu_seconds: float) -> Finished:
             start = time.monotonic()
             while (status := child.poll()) is None:
                 elapsed = time.monotonic() - start
-                if elapsed > cpu_seconds and (sum(child.cpu_times()[:2]) > cpu_seconds or elapsed > 60 + cpu_seconds):
+                if elapsed > cpu_seconds and (
+                    sum(child.cpu_times()[:2]) > cpu_seconds or elapsed > 60 + cpu_seconds
+                ):
                     break
                 time.sleep(_POLL_SECONDS)
         finally:
@@ -48,7 +50,9 @@ def run_limited(command: Sequence[str | Path], cpu_seconds: float) -> Finished:
 
 def usable_cores() -> list[int]:
     process = psutil.Process()
-    return process.cpu_affinity() if hasattr(process, "cpu_affinity") else list(range(psutil.cpu_count() or 1))
+    return (
+        process.cpu_affinity() if hasattr(process, "cpu_affinity") else list(range(psutil.cpu_count() or 1))
+    )
 
 
 def pin(core: int) -> None:
@@ -70,7 +74,11 @@ class LoadWatch:
 
     def _read(self) -> tuple[float, float, float]:
         times = psutil.cpu_times(percpu=True)[self._core]
-        return time.monotonic(), times.user + times.nice + times.system, time.process_time() + _children_seconds()
+        return (
+            time.monotonic(),
+            times.user + times.nice + times.system,
+            time.process_time() + _children_seconds(),
+        )
 
 
 def cpu_name() -> str:

@@ -1,5 +1,6 @@
 """What was measured for one kernel, and the reward that follows from it."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any, Literal
@@ -63,6 +64,14 @@ class Measurement:
     @property
     def control_error(self) -> float:
         return abs(self.control.time("score") - 1) if self.control else 0.0
+
+    def best(self, hints: Iterable[Hint] | None = None) -> Hint | None:
+        """Brute force's pick, from the choosing rounds alone."""
+        candidates = [None, *(self.outcomes if hints is None else hints)]
+        return min(candidates, key=lambda hint: self.time(hint, "choose"))
+
+    def time(self, hint: Hint | None, half: Half) -> float:
+        return self.outcomes[hint].time(half) if hint else 1.0
 
     def to_json(self) -> dict[str, Any]:
         return {

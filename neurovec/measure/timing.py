@@ -63,7 +63,9 @@ def link(clang: Clang, kernel: Kernel, variants: Sequence[Variant], harness: Pat
     driver, program = folder / "driver.c", folder / "program"
     driver.write_text(_driver(kernel, variants))
     objects = dict.fromkeys(variant.object_file for variant in variants)
-    done = run_limited([clang.path, "-O1", "-w", f"-I{_HERE}", driver, harness, *objects, "-lm", "-o", program], 30)
+    done = run_limited(
+        [clang.path, "-O1", "-w", f"-I{_HERE}", driver, harness, *objects, "-lm", "-o", program], 30
+    )
     if done.status != 0:
         raise KernelError(f"it doesn't link: {done.output.strip()[:300]}")
     return program
@@ -78,7 +80,9 @@ def time_variants(program: Path, kernel: Kernel) -> list[Timing]:
     if done.status == -signal.SIGILL:
         raise NeurovecError("this CPU can't run the instructions that these flags ask for")
     if done.status != 0:
-        raise KernelError("it ran out of time" if done.status is None else f"it crashed (status {done.status})")
+        raise KernelError(
+            "it ran out of time" if done.status is None else f"it crashed (status {done.status})"
+        )
     errors: list[float] = []
     rounds: dict[str, list[list[float]]] = {}
     for label, number, *values in map(str.split, done.output.splitlines()):

@@ -32,7 +32,9 @@ class Variant:
 
 
 class Compiler:
-    def __init__(self, clang: Clang, flags: Sequence[str], kernel: Kernel, loop_offset: int, folder: Path) -> None:
+    def __init__(
+        self, clang: Clang, flags: Sequence[str], kernel: Kernel, loop_offset: int, folder: Path
+    ) -> None:
         self._command = [clang.path, *flags, "-w", "-c", "-falign-functions=64", "-ffunction-sections"]
         self._folder = folder
         self._prelude, _, function = kernel.source.partition(FUNCTION_MARK)
@@ -40,7 +42,9 @@ class Compiler:
         self._head, self._tail = function[:split], function[split:]
         self._compiles = 0
         # The first compile pays for cold caches, so the faster of the two is the baseline's time.
-        (self.baseline, first), (self.control, second) = (self._plain(name) for name in ("baseline", "control"))
+        (self.baseline, first), (self.control, second) = (
+            self._plain(name) for name in ("baseline", "control")
+        )
         self._baseline_seconds = min(first, second)
 
     def hinted(self, hints: Sequence[Hint]) -> dict[Hint, Variant | None]:
@@ -67,7 +71,11 @@ class Compiler:
                 budget = lanes / 3
             else:
                 slow = batch[0]
-                wider = (hint for hint in pending if hint.width >= slow.width and hint.interleave >= slow.interleave)
+                wider = (
+                    hint
+                    for hint in pending
+                    if hint.width >= slow.width and hint.interleave >= slow.interleave
+                )
                 results |= dict.fromkeys(wider)
             pending = [hint for hint in pending if hint not in results]
         return results
@@ -78,7 +86,9 @@ class Compiler:
             raise KernelError(f"it takes over {_BASELINE_SECONDS} s to compile")
         return variants[0], seconds
 
-    def _compile(self, symbols: "dict[str, Hint] | dict[str, None]", limit: float) -> tuple[list[Variant], float]:
+    def _compile(
+        self, symbols: "dict[str, Hint] | dict[str, None]", limit: float
+    ) -> tuple[list[Variant], float]:
         self._compiles += 1
         source = self._folder / f"variants{self._compiles}.c"
         object_file, record = source.with_suffix(".o"), source.with_suffix(".yaml")
@@ -99,7 +109,12 @@ class Compiler:
             elf = ELFFile(stream)
             code = {symbol: elf.get_section_by_name(f".text.{symbol}").data() for symbol in symbols}
         return [
-            Variant(symbol, object_file, hashlib.sha256(text).digest(), [c for c in copies if c.function == symbol])
+            Variant(
+                symbol,
+                object_file,
+                hashlib.sha256(text).digest(),
+                [c for c in copies if c.function == symbol],
+            )
             for symbol, text in code.items()
         ], done.cpu_seconds
 

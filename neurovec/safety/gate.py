@@ -15,16 +15,16 @@ _NO_COPY = "it never reaches the vectorizer: it is unused, fully unrolled or tur
 
 def source_risks(loop: Loop, target: Target) -> Risks:
     """What can be said from the source and the flags, before any probe."""
-    if loop.flow is None:
-        return Risks(obstacle=loop.obstacle)
-    if target.isa is None:
-        return Risks(obstacle="neurovec doesn't know this target's instruction set")
+    if target.obstacle or target.isa is None or loop.flow is None:
+        return Risks(obstacle=target.obstacle or loop.obstacle)
     try:
-        risks = assess(loop.flow, target.has_fma)
+        risks = assess(loop.flow, target.isa.may_have_fma)
     except RecursionError:
         return Risks(obstacle="its chain of operations is too long to follow")
     if risks.uses_fp and (target.relaxed_fp or loop.has_fp_pragma):
-        return replace(risks, rounding="the build relaxes floating-point rules, so results depend on the width")
+        return replace(
+            risks, rounding="the build relaxes floating-point rules, so results depend on the width"
+        )
     return risks
 
 

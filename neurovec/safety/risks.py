@@ -31,7 +31,8 @@ class Risks:
 def assess(flow: Flow, has_fma: bool) -> Risks:
     if len(flow.streams) > _MAX_ACCESSES:
         return Risks(obstacle=f"it has over {_MAX_ACCESSES} memory accesses")
-    if not _is_counted(flow):
+    # Early-exit loops have been miscompiled too, so the exit may depend on counters alone.
+    if flow.exit_test() is None:
         return Risks(obstacle="its trip count can't be known on entry")
     analysis = _FloatAnalysis(flow)
     if not any(_computes_float(value) for value in analysis.values):
@@ -45,15 +46,6 @@ def assess(flow: Flow, has_fma: bool) -> Risks:
     )
 
 
-def _is_counted(flow: Flow) -> bool:
-    """Early-exit loops were miscompiled too, so the exit may depend on counters alone."""
-    condition = flow.trace.condition
-    while condition.op in ("convert", "!"):
-        condition = condition.args[0]
-    sides = condition.args if condition.op in ("<", ">", "<=", ">=", "!=", "==") else (condition,)
-    return all(flow.form(side) is not None for side in sides) and not all(map(flow.is_invariant, sides))
-
-
 def _overlap(flow: Flow) -> str | None:
     """LLVM clamps the width to a dependence distance, but not the count."""
     shared = [stream for stream in flow.streams if not stream.is_private]
@@ -62,7 +54,9 @@ def _overlap(flow: Flow) -> str | None:
             # A fixed address is never a constant number of iterations from a moving one.
             is_fixed_load = other.stride == 0 and not other.access.is_store and store.stride
             if other is not store and not is_fixed_load and store.may_cross_iterations(other):
-                return "a store may overlap another access, which makes a count above 1 unsafe before clang 22"
+                return (
+                    "a store may overlap another access, which makes a count above 1 unsafe before clang 22"
+                )
     return None
 
 
@@ -115,7 +109,9 @@ class _FloatAnalysis:
                 if load.is_private or not store.may_cross_iterations(load):
                     continue
                 if not store.stride and not load.stride:
-                    return "it updates floating-point memory at an address that could stay fixed, making a sum"
+                    return (
+                        "it updates floating-point memory at an address that could stay fixed, making a sum"
+                    )
                 if adds and load.stride != 0 and not any(self._varies(each, load) for each in varying):
                     return "overlapping pointers could turn it into a floating-point counter (restrict would help)"
         return None

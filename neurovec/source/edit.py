@@ -46,7 +46,9 @@ class Edited:
         for line in self.text.splitlines(keepends=True):
             starts.append(starts[-1] + len(line))
         lines = {offset: bisect.bisect_right(starts, self.position(offset)) for offset in plain_offsets}
-        return {offset: (line, self.position(offset) - starts[line - 1] + 1) for offset, line in lines.items()}
+        return {
+            offset: (line, self.position(offset) - starts[line - 1] + 1) for offset, line in lines.items()
+        }
 
 
 def insert(plain: bytes, hints: Mapping[int, Sequence[GuardedHint]]) -> Edited:
@@ -115,7 +117,9 @@ def _added_lines(lines: list[bytes], number: int, path: Path) -> int:
                 return last - number + 1
             if not _is_prologue_line(lines[last], lines[last - 1]):
                 break
-        raise SourceError(path, number + 1, "neurovec's block of conditions was edited; restore it or delete it")
+        raise SourceError(
+            path, number + 1, "neurovec's block of conditions was edited; restore it or delete it"
+        )
     if guards.MACRO_PREFIX.encode() in line and _squeezed(line).startswith(b"#ifdefNEUROVEC_"):
         last = number + 1
         while last < len(lines) and is_continued(lines[last].rstrip(b"\r\n")):

@@ -4,7 +4,15 @@ import contextlib
 from collections.abc import Callable
 
 from neurovec.source import kinds
-from neurovec.source.libclang import Cursor, binary_operator, children, constant, initializer, kind, unary_operator
+from neurovec.source.libclang import (
+    Cursor,
+    binary_operator,
+    children,
+    constant,
+    initializer,
+    kind,
+    unary_operator,
+)
 from neurovec.source.library import Container, apply_function, is_container, known_function
 from neurovec.source.machine import Machine, Memory, Operand
 from neurovec.source.scope import Scope
@@ -197,10 +205,17 @@ class Expressions:
             return self._construct(cursor, callee, arguments)
         is_method = kind(callee) != kinds.FUNCTION and not callee.is_static_method()
         target = children(cursor)[0]
-        is_operator = name.startswith("operator") and not (is_method and kind(target) == kinds.MEMBER and target.referenced == callee)
+        is_operator = name.startswith("operator") and not (
+            is_method and kind(target) == kinds.MEMBER and target.referenced == callee
+        )
         if is_operator and arguments and library_name(callee) and _is_pointer(arguments[0]):
             return self._iterator_operation(name.removeprefix("operator"), arguments, cursor)
-        if is_operator and name == "operator=" and callee.is_default_method() and _copies_plain_object(*arguments):
+        if (
+            is_operator
+            and name == "operator="
+            and callee.is_default_method()
+            and _copies_plain_object(*arguments)
+        ):
             return self._binary_operation("=", *arguments)
         if is_method and is_container(callee.semantic_parent):
             owner = self._method_owner(target, arguments, is_operator)
@@ -232,7 +247,9 @@ class Expressions:
         if op == "[]":
             return Memory(self.machine.binary("+", *map(self.value, arguments)), reduce_type(cursor.type))
         if op in ("++", "--") or len(arguments) == 1:
-            return self._unary_operation(f"x{op}" if arguments[1:] else op, self.evaluate(arguments[0]), cursor)
+            return self._unary_operation(
+                f"x{op}" if arguments[1:] else op, self.evaluate(arguments[0]), cursor
+            )
         return self._binary_operation(op, *arguments)
 
 

@@ -1,7 +1,7 @@
 """Find every innermost loop of a unit, with its nest."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from neurovec.source.statements import ForClauses, runs_once, trace_loop
 from neurovec.source.tokens import Tokens
 from neurovec.source.values import OpaqueError
 from neurovec.toolchain.clang import Clang
-from neurovec.toolchain.database import Unit
+from neurovec.toolchain.database import SOURCE_LANGUAGES, Unit
 from neurovec.toolchain.target import Target
 
 _KEYWORDS = (b"for", b"while", b"do")
@@ -70,16 +70,22 @@ def find_loops(
     clang: Clang,
     unit: Unit,
     target: Target,
-    read: Callable[[Path], bytes | None],
-    changed: Mapping[Path, bytes],
+    texts: Mapping[Path, bytes],
+    changed: Collection[Path] = (),
 ) -> Findings:
-    """`read` gives the text of a wanted file, and None for others. `changed` texts differ from the disk."""
-    tree = libclang.parse(clang, unit, target, changed)
-    finder = _Finder(tree, unit, read)
+    """Search the files in `texts`, by resolved path. Those in `changed` differ from what is on disk."""
+    # Handing every parse all changed sources would be quadratic, and few are ever included.
+    given = {path for path in changed if path.suffix not in SOURCE_LANGUAGES or path == unit.path.resolve()}
+    while True:
+        tree = libclang.parse(clang, unit, target, {path: texts[path] for path in given})
+        spellings = [str(unit.path), *libclang.included_files(tree)]
+        resolved = {_resolve(unit.directory, name): name for name in reversed(spellings)}
+        names = {path: name for path, name in resolved.items() if path in texts}
+        if not (missing := {path for path in names if path in changed} - given):
+            break
+        given |= missing
+    finder = _Finder(tree, unit, texts)
     walk(tree.cursor, finder.visit_top_level)
-    spellings = [str(unit.path), *(libclang.file_name(each.include) for each in tree.get_includes())]
-    resolved = {_resolve(unit.directory, name): name for name in reversed(spellings)}
-    names = {path: name for path, name in resolved.items() if read(path) is not None}
     return Findings([loop for found in finder.found if (loop := finder.describe(found))], names)
 
 
@@ -89,9 +95,9 @@ def _resolve(directory: Path, name: str) -> Path:
 
 
 class _Finder:
-    def __init__(self, tree: Any, unit: Unit, read: Callable[[Path], bytes | None]) -> None:
+    def __init__(self, tree: Any, unit: Unit, texts: Mapping[Path, bytes]) -> None:
         self.found: list[_Found] = []
-        self._tree, self._unit, self._read = tree, unit, read
+        self._tree, self._unit, self._texts = tree, unit, texts
         self._tokens: dict[Path, Tokens] = {}
         self._fp_pragmas: dict[Path, bool] = {}
         self._scopes: dict[int, Scope] = {}
@@ -102,7 +108,7 @@ class _Finder:
         if kind(cursor) in _CONTAINERS:
             return VISIT_CHILDREN
         file = cursor.location.file
-        if file is not None and self._read(self._path(file)) is not None:
+        if file is not None and self._path(file) in self._texts:
             self._search(cursor, cursor, [])
         return SKIP_CHILDREN
 
@@ -135,7 +141,13 @@ class _Finder:
         instructions = set().union(*map(tokens.instructions, (*starts, first)))
         name = "(lambda)" if kind(found.function) == kinds.LAMBDA else found.function.spelling
         site = Site(
-            path, where.offset, where.line, where.column, tokens.offset(first), kinds.LOOPS[kind(cursor)], name
+            path,
+            where.offset,
+            where.line,
+            where.column,
+            tokens.offset(first),
+            kinds.LOOPS[kind(cursor)],
+            name,
         )
         flow, obstacle = None, None
         try:
@@ -162,7 +174,9 @@ class _Finder:
         function = found.function
         if identity(function) not in self._scopes:
             self._scopes[identity(function)] = read_scope(function, self._unit.language == "c++")
-        trace = trace_loop(found.cursor, self._scopes[identity(function)], _clauses(found.cursor, tokens, keyword))
+        trace = trace_loop(
+            found.cursor, self._scopes[identity(function)], _clauses(found.cursor, tokens, keyword)
+        )
         signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
         if any(attribute in signature for attribute in (b"target(", b"target_clones(", b"cpu_specific(")):
             raise OpaqueError("its function is compiled for an instruction set of its own")
@@ -176,7 +190,7 @@ class _Finder:
 
     def _tokens_of(self, path: Path, file: Any) -> Tokens | None:
         if path not in self._tokens:
-            text = self._read(path)
+            text = self._texts.get(path)
             if text is None:
                 return None
             self._tokens[path] = Tokens(text, *libclang.token_spans(self._tree, file, len(text)))
@@ -197,7 +211,9 @@ def _check_place(tokens: Tokens, loop: Cursor, first: int, outer_starts: list[in
         raise OpaqueError("it comes from a macro or stands in a macro's arguments")
     if pragmas := tokens.pragmas_before(first):
         is_macro = pragmas == [b"?"]
-        raise OpaqueError("it follows a macro, which may hold a pragma" if is_macro else "it has a pragma of its own")
+        raise OpaqueError(
+            "it follows a macro, which may hold a pragma" if is_macro else "it has a pragma of its own"
+        )
     around = b" ".join(pragma for start in outer_starts for pragma in tokens.pragmas_before(start))
     if any(word in around for word in _NEST_PRAGMAS):
         raise OpaqueError("a pragma or macro on an outer loop may cover it")

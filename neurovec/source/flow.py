@@ -53,7 +53,9 @@ class Stream:
             return not self.size <= distance % abs(stride) <= abs(stride) - other.size
         mine, theirs = self.variable, other.variable
         if mine is None or theirs is None or mine is theirs or not (self.root and other.root):
-            return mine is theirs or not (self.is_private or other.is_private) or not (self.root and other.root)
+            return (
+                mine is theirs or not (self.is_private or other.is_private) or not (self.root and other.root)
+            )
         if mine.is_private or theirs.is_private or self.root.op == other.root.op == "object":
             return False
         # `restrict` says nothing about pointers that were derived from it.
@@ -99,18 +101,23 @@ class Flow:
         form = self.form(value)
         return form is not None and not _step(form)
 
-    def constant(self, value: Value) -> int | None:
-        form = self.form(value)
-        return None if form is None else _constant(form)
-
-    def progress(self, left: Value, right: Value) -> tuple[int | None, int | None] | None:
-        """For a linear `right - left`: its first value and its step, where those are constants."""
-        left_form, right_form = self.form(left), self.form(right)
-        if left_form is None or right_form is None:
+    def exit_test(self) -> tuple[str, Polynomial] | None:
+        """The comparison that keeps the loop going, and its right side less its left, if that is linear."""
+        test = self.trace.condition
+        while test.op == "convert":
+            test = test.args[0]
+        compares = test.op in ("<", ">", "<=", ">=", "!=")
+        left, right = map(self.form, test.args) if compares else (self.form(test), {})
+        if left is None or right is None or not _step(gap := _add(right, left, -1)):
             return None
-        gap = _add(right_form, left_form, -1)
-        first = {terms: factor for terms, factor in gap.items() if _ITERATION not in terms}
-        return _constant(first), _constant(_step(gap))
+        return (test.op if compares else "!="), gap
+
+    def trip_count(self) -> int | None:
+        op, gap = self.exit_test() or ("", {})
+        if not gap or not gap.keys() <= {(), (_ITERATION,)}:
+            return None
+        distance = abs(gap.get((), 0)) + (op in ("<=", ">="))
+        return -(-distance // abs(gap[(_ITERATION,)])) + self.trace.tests_last or None
 
     def _solve(self) -> None:
         self.steps = {}
@@ -223,7 +230,9 @@ def _arithmetic(op: str, forms: list[Polynomial]) -> Polynomial | None:
     if op == "*" and not all(map(_step, forms)) and len(forms[0]) * len(forms[1]) <= _MAX_TERMS:
         product: Polynomial = {}
         for terms, factor in forms[0].items():
-            product = _add(product, {tuple(sorted(terms + more)): by for more, by in forms[1].items()}, factor)
+            product = _add(
+                product, {tuple(sorted(terms + more)): by for more, by in forms[1].items()}, factor
+            )
         return product
     return None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from neurovec.toolchain.target import INSTRUCTION_SETS
+from neurovec.toolchain.target import INSTRUCTION_SETS, Target
 
 BEGIN = "/* neurovec begin: when this file's loop hints apply. `neurovec strip` removes them. */"
 END = "/* neurovec end */"
@@ -24,12 +24,18 @@ class Guard:
     def macro(self) -> str:
         return MACRO_PREFIX + "_".join(filter(None, (self.isa, self.fp)))
 
+    def holds_for(self, target: Target) -> bool:
+        fp = "FAST_MATH" if target.fast_math else "STRICT_FP"
+        return target.isa is not None and target.isa.name == self.isa and self.fp in ("", fp)
+
     @property
     def condition(self) -> str:
         isa = INSTRUCTION_SETS[self.isa]
         needs = isa.needs + (("__FAST_MATH__",) if self.fp == "FAST_MATH" else ())
         excludes = isa.excludes + (("__FAST_MATH__",) if self.fp == "STRICT_FP" else ())
-        return " && ".join([*(f"defined({name})" for name in needs), *(f"!defined({name})" for name in excludes)])
+        return " && ".join(
+            [*(f"defined({name})" for name in needs), *(f"!defined({name})" for name in excludes)]
+        )
 
 
 def prologue(guards: Iterable[Guard]) -> list[str]:

@@ -50,7 +50,9 @@ def parse(clang: Clang, unit: Unit, target: Target, texts: Mapping[Path, bytes])
     arguments += [_OPENMP_MACRO if flag.partition("=")[0] == "-fopenmp" else flag for flag in unit.flags]
     arguments += ["-resource-dir", str(clang.resource_dir), "-x", unit.language]
     arguments += ["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]
-    unsaved = [(os.fsencode(path), text) for path, text in texts.items()]
+    # clang looks for includes beside the name that it was given, which matters when that is a link.
+    own = unit.path.resolve()
+    unsaved = [(os.fsencode(unit.path if path == own else path), text) for path, text in texts.items()]
     try:
         with contextlib.chdir(unit.directory):
             tree = _index().parse(os.fsencode(unit.path), list(map(os.fsencode, arguments)), unsaved)
@@ -71,6 +73,15 @@ def parse(clang: Clang, unit: Unit, target: Target, texts: Mapping[Path, bytes])
 def file_name(file: Any) -> str:
     """A file's name as clang spells it. The bindings would insist on UTF-8."""
     return os.fsdecode(_text(_function("clang_getFileName", _String, cindex.File)(file)))
+
+
+def included_files(tree: Any) -> list[str]:
+    names: list[str] = []
+    visit = cindex.callbacks["translation_unit_includes"]
+    cindex.conf.lib.clang_getInclusions(
+        tree, visit(lambda file, *_: names.append(file_name(cindex.File(file)))), None
+    )
+    return names
 
 
 def kind(cursor: Cursor) -> int:

@@ -58,7 +58,9 @@ class Container:
         name = library_name(canonical.get_declaration()) if whole.kind == "record" else None
         if whole.kind == "array":
             element = canonical.get_array_element_type()
-        elif name in _CONTAINERS and not canonical.spelling.removeprefix("const ").startswith("std::vector<bool"):
+        elif name in _CONTAINERS and not canonical.spelling.removeprefix("const ").startswith(
+            "std::vector<bool"
+        ):
             element = canonical.get_template_argument_type(0)
         else:
             raise OpaqueError(f"it goes through '{clang_type.spelling}', which is not a contiguous container")

@@ -152,7 +152,6 @@ class Machine:
 
     def branch(self, condition: Value, then: Callable[[], T], otherwise: Callable[[], T]) -> tuple[T, T]:
         """Run both sides and merge the variables that they wrote."""
-        self.trace.branches += 1
         guards, registers = self.guards, self.registers
         results, survivors = [], []
         for side in (then, otherwise):

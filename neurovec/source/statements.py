@@ -44,6 +44,7 @@ class _Interpreter:
         elif kind(loop) == kinds.DO:
             self._enter()
             self._body(parts[0])
+            machine.trace.tests_last = True
             machine.trace.condition = self._expressions.value(parts[1])
         else:
             first, test, step = clauses if kind(loop) == kinds.FOR else (None, parts[0], None)

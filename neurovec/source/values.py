@@ -79,8 +79,8 @@ class Trace:
     end: dict[Variable, Value] = field(default_factory=dict)
     """What the iteration leaves in each outer variable that it writes."""
     condition: Value = field(default_factory=lambda: const(1))
+    tests_last: bool = False
     guarded: list[Value] = field(default_factory=list)
     """Operations that run only under a condition."""
     multiply_adds: list[tuple[Value, Value]] = field(default_factory=list)
     """Products and addends that share an expression, so that clang may fuse them."""
-    branches: int = 0

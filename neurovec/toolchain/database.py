@@ -55,7 +55,9 @@ class Build:
             return [replace(unit, language="c++")]
         # One flag list serves both languages, so a dialect applies only to its own.
         is_cxx = unit.language == "c++"
-        return [unit.with_flags([f for f in unit.flags if not f.startswith("-std=") or ("++" in f) == is_cxx])]
+        return [
+            unit.with_flags([f for f in unit.flags if not f.startswith("-std=") or ("++" in f) == is_cxx])
+        ]
 
 
 class Builds:
@@ -130,6 +132,8 @@ def _read_entry(entry: dict[str, str], base: Path, extra: Sequence[str]) -> Unit
         raise TypeError("the command is not a list of words")
     if source.suffix not in SOURCE_LANGUAGES or "-cc1" in arguments:
         return None
-    cxx_driver = any("++" in Path(word).name for word in arguments[:2] if word[:1] != "-" and ".c" not in word)
+    cxx_driver = any(
+        "++" in Path(word).name for word in arguments[:2] if word[:1] != "-" and ".c" not in word
+    )
     unit = Unit.from_arguments(source, directory, [*arguments[1:], *extra], cxx_driver)
     return unit if unit.language in ("c", "c++") else None

@@ -19,6 +19,10 @@ class InstructionSet:
     needs: tuple[str, ...]
     excludes: tuple[str, ...] = ()
 
+    @property
+    def may_have_fma(self) -> bool:
+        return not self.name.startswith("SSE")
+
 
 # These exclude each other: two active pragmas on one loop would be a compile error.
 INSTRUCTION_SETS = {
@@ -50,13 +54,18 @@ _CXX_STANDARDS = {"1997": "98", "2021": "2b", "2023": "2b", "2024": "2c"}
 class Target:
     isa: InstructionSet | None
     cpu: str
-    has_fma: bool
     fast_math: bool
     relaxed_fp: bool
     vectorizes: bool
     standard: str
     unknown_flags: tuple[str, ...]
     """Flags that this clang refuses, such as gcc's own."""
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.isa is None:
+            return "neurovec doesn't know this target's instruction set"
+        return None if self.vectorizes else "the build doesn't vectorize: hints need -O2 or -O3"
 
 
 def find_target(clang: Clang, language: str, flags: Sequence[str], directory: Path | None = None) -> Target:
@@ -90,7 +99,6 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
     return Target(
         isa=next(matching, None),
         cpu=frontend[frontend.index("-target-cpu") + 1] if "-target-cpu" in frontend else "generic",
-        has_fma=not macros.keys().isdisjoint(("__FMA__", "__FMA4__", "__AVX512F__", "__ARM_FEATURE_FMA")),
         fast_math="__FAST_MATH__" in macros,
         relaxed_fp=any(flag.startswith(_RELAXED_FP) for flag in frontend),
         vectorizes="-vectorize-loops" in frontend and "__OPTIMIZE_SIZE__" not in macros,

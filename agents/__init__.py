@@ -1,0 +1,1 @@
+"""Vectors and rewards to actions."""

@@ -1,0 +1,20 @@
+"""Measured rewards, by loop and action."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurovec.embeddings.features import Encoded
+
+
+@dataclass(frozen=True)
+class RewardTable:
+    """Action 0 is "no hint": always allowed, and worth 0."""
+
+    loops: Encoded
+    allowed: NDArray[np.bool_]
+    rewards: NDArray[np.float32]
+
+    def __len__(self) -> int:
+        return len(self.rewards)

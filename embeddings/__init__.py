@@ -1,0 +1,1 @@
+"""Code to vectors: path contexts, features, and the code2vec encoder."""

@@ -1,0 +1,1 @@
+"""The main job: put hints into source files, and take them out."""

@@ -1,0 +1,101 @@
+"""Which files a command covers."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from neurovec.errors import NeurovecError, SourceError
+from neurovec.toolchain.database import HEADER_SUFFIXES, SOURCE_LANGUAGES
+
+Rules = list[tuple[Path, GitIgnoreSpec]]
+Excludes = Sequence[tuple[Path, Sequence[str]]]
+
+
+def collect(paths: Sequence[Path], excludes: Excludes, errors: list[SourceError]) -> list[Path]:
+    """C and C++ files, each once. A file that is named outright is taken even if git ignores it."""
+    try:
+        excluded: Rules = [(base, GitIgnoreSpec.from_lines(patterns)) for base, patterns in excludes]
+    except ValueError as error:
+        raise NeurovecError(f"bad exclude pattern: {error}") from None
+    found: dict[Path, Path] = {}
+    for given in paths:
+        path = Path(os.path.abspath(given))  # noqa: PTH100  (links stay as they are named)
+        if path.is_dir():
+            # A pattern may be relative to the folder that is searched, too.
+            own = excluded + [(path, spec) for base, spec in excluded if base == Path.cwd()]
+            files = list(_walk(path, _inherited_rules(path), own, errors))
+        elif not path.exists():
+            errors.append(SourceError(path, 1, "no such file or folder"))
+            continue
+        elif not _is_code(path):
+            errors.append(SourceError(path, 1, "its name doesn't end as a C or C++ source or header's does"))
+            continue
+        else:
+            files = [] if _matches(path, excluded) else [path]
+        for file in files:
+            found.setdefault(Path(os.path.realpath(file)), file)
+    return list(found.values())
+
+
+def _walk(folder: Path, ignored: Rules, excluded: Rules, errors: list[SourceError]) -> Iterator[Path]:
+    ignored = ignored + _rules(folder, ".gitignore")
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        errors.append(SourceError(folder, 1, f"can't read the folder: {error.strerror}"))
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name == "CMakeFiles":
+            continue
+        is_folder = entry.is_dir()
+        if not (is_folder or _is_code(entry)) or any(
+            _matches(entry, rules, is_folder) for rules in (ignored, excluded)
+        ):
+            continue
+        if is_folder and not entry.is_symlink():
+            yield from _walk(entry, ignored, excluded, errors)
+        elif entry.is_file() or not entry.exists():
+            yield entry
+
+
+def _inherited_rules(folder: Path) -> Rules:
+    """The rules of the repository above this folder, unless they ignore the folder itself."""
+    top = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+    # Outside a repository, the folder that the command runs in stands for its top.
+    top = top or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
+    rules = _rules(top, ".git/info/exclude")
+    for parent in reversed(folder.parents):
+        if parent.is_relative_to(top):
+            rules += _rules(parent, ".gitignore")
+    return [] if folder != top and _matches(folder, rules, is_folder=True) else rules
+
+
+def _rules(folder: Path, name: str) -> Rules:
+    try:
+        lines = (folder / name).read_text("utf-8-sig", "surrogateescape").splitlines()
+    except OSError:
+        return []
+    return [(folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines)))]
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a pattern that it can't read."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True
+
+
+def _matches(path: Path, rules: Rules, is_folder: bool = False) -> bool:
+    for base, spec in reversed(rules):
+        name = path.relative_to(base) if path.is_relative_to(base) else path.name
+        if (verdict := spec.check_file(f"{name}{'/' * is_folder}").include) is not None:
+            return verdict
+    return False
+
+
+def _is_code(path: Path) -> bool:
+    return path.suffix in SOURCE_LANGUAGES or path.suffix in HEADER_SUFFIXES

@@ -1,0 +1,77 @@
+"""What a run of `annotate` or `strip` found, and the changes that it would make."""
+
+import difflib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neurovec.errors import SourceError, shown
+from neurovec.files import read_source, replace_source
+from neurovec.source.edit import Edited, strip
+
+if TYPE_CHECKING:
+    from neurovec.annotate.decide import Verdict
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    old: bytes
+    new: bytes
+
+    def diff(self) -> bytes:
+        name = os.fsencode(shown(self.path)) + b"\t"  # The tab ends a name that has spaces.
+        old, new = (_lines(text) for text in (self.old, self.new))
+        lines = difflib.diff_bytes(difflib.unified_diff, old, new, name, name)
+        return b"".join(
+            line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines
+        )
+
+
+@dataclass(frozen=True)
+class LoopReport:
+    path: Path
+    line: int
+    column: int
+    """In the file as it was read."""
+    verdict: "Verdict"
+
+
+@dataclass
+class Report:
+    file_count: int = 0
+    loops: list[LoopReport] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    skipped_files: dict[Path, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    errors: list[SourceError] = field(default_factory=list)
+
+    def read(self, paths: list[Path]) -> dict[Path, Edited]:
+        """Each readable file, with any earlier hints found."""
+        self.file_count += len(paths)
+        files = {}
+        for path in paths:
+            try:
+                files[path] = strip(read_source(path), path)
+            except SourceError as error:
+                self.errors.append(error)
+        return files
+
+    def write(self) -> None:
+        written = []
+        for change in self.changes:
+            try:
+                replace_source(change.path, change.old, change.new)
+                written.append(change)
+            except SourceError as error:
+                self.errors.append(error)
+        failed = {change.path for change in self.changes} - {change.path for change in written}
+        self.loops = [loop for loop in self.loops if loop.path not in failed]
+        self.changes = written
+
+
+def _lines(text: bytes) -> list[bytes]:
+    """Lines as `patch` sees them: only a line feed ends one."""
+    *ended, last = text.split(b"\n")
+    return [line + b"\n" for line in ended] + [last] * bool(last)

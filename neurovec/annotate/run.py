@@ -1,0 +1,177 @@
+"""Plan the annotation of a set of files. Nothing is written until `Report.write`."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from neurovec.annotate.collect import Excludes, collect
+from neurovec.annotate.decide import Verdict, decide
+from neurovec.annotate.report import Change, LoopReport, Report
+from neurovec.annotate.survey import Project, Survey, Trial, survey, try_hints
+from neurovec.annotate.units import Units
+from neurovec.choose.choosers import Chooser
+from neurovec.errors import SourceError
+from neurovec.source.edit import Edited, GuardedHint, insert, strip
+from neurovec.source.find import Site
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import SOURCE_LANGUAGES, Builds
+from neurovec.workers import worker_pool
+
+T = TypeVar("T")
+Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
+"""Passes results through while it shows progress: (results, label, total)."""
+
+_project: Project
+
+
+@dataclass(frozen=True)
+class Options:
+    clang: Clang
+    builds: Builds
+    chooser: Chooser
+    fp_reorder: bool = False
+    excludes: Excludes = ()
+    jobs: int = 1
+
+
+def plan_annotation(
+    paths: Sequence[Path], options: Options, track: Track = lambda results, *_: results
+) -> Report:
+    report, units = Report(), Units(options.builds)
+    found = collect(paths, options.excludes, report.errors)
+    unlisted = {path for path in found if path.suffix in SOURCE_LANGUAGES and units.is_unlisted(path)}
+    report.skipped_files = dict.fromkeys(sorted(unlisted), "the compile database doesn't list it")
+    files = report.read([path for path in found if path not in unlisted])
+    named = {path.resolve(): path for path in files}
+    texts = {real: files[path].plain for real, path in named.items()}
+    project = Project(
+        options.clang, texts, frozenset(real for real, path in named.items() if files[path].offsets)
+    )
+
+    with _workers(project, options.jobs, track) as run:
+        surveys = _survey_all(named, units, run, report)
+        verdicts = decide(
+            (view for each in surveys for view in each.views), options.chooser, options.fp_reorder
+        )
+        for failures in run(try_hints, _trials(surveys, verdicts), "Checking hints"):
+            for site, hint, reason in failures:
+                verdicts[site].hints.pop(hint, None)
+                verdicts[site].reason = reason
+
+    by_file: dict[Path, dict[int, Verdict]] = {}
+    for site, verdict in verdicts.items():
+        by_file.setdefault(site.path, {})[site.offset] = verdict
+    failed = {error.path.resolve() for error in report.errors}
+    seen = {real for each in surveys for real in each.names}
+    # A file that only debug builds compile keeps the hints that it has.
+    judged = {real for each in surveys if each.target and not each.target.obstacle for real in each.names}
+    for real, path in named.items():
+        if real in seen and real not in failed:
+            _finish_file(report, path, files[path], by_file.get(real, {}), real in judged)
+        elif real not in failed:
+            report.skipped_files[path] = "no source that compiles includes it"
+    _add_notes(report, units, surveys, len(unlisted))
+    return report
+
+
+def _survey_all(
+    named: dict[Path, Path], units: Units, run: Callable[..., list[Survey]], report: Report
+) -> list[Survey]:
+    sources = [path for path in named.values() if path.suffix in SOURCE_LANGUAGES]
+    surveys = run(survey, units.of_sources(sources), "Reading loops")
+    report.errors += {str(each.error): each.error for each in surveys if each.error}.values()
+
+    def unseen_headers() -> list[Path]:
+        seen = {real for each in surveys for real in each.names}
+        return [
+            path for real, path in named.items() if real not in seen and path.suffix not in SOURCE_LANGUAGES
+        ]
+
+    # These compiles weren't asked for, so their errors aren't reported.
+    surveys += run(survey, units.that_may_include(unseen_headers()), "Looking for includers")
+    for language in ("c", "c++"):
+        surveys += run(survey, units.of_lone_headers(unseen_headers(), language), "Reading headers")
+    return surveys
+
+
+def _trials(surveys: Sequence[Survey], verdicts: dict[Site, Verdict]) -> list[Trial]:
+    hints: dict[Path, dict[int, list[GuardedHint]]] = {}
+    for site, verdict in verdicts.items():
+        if verdict.hints:
+            hints.setdefault(site.path, {})[site.hint_offset] = _in_order(verdict)
+    trials = []
+    for each in surveys:
+        checks = [
+            (view.site, hint)
+            for view in each.views
+            for hint in verdicts[view.site].hints
+            if view.copies and hint.guard.holds_for(view.target)
+        ]
+        if checks:
+            trials.append(
+                Trial(each.unit, each.names, {path: hints.get(path, {}) for path in each.names}, checks)
+            )
+    return trials
+
+
+def _finish_file(
+    report: Report, path: Path, file: Edited, verdicts: dict[int, Verdict], judged: bool
+) -> None:
+    hints = {verdict.site.hint_offset: _in_order(verdict) for verdict in verdicts.values() if verdict.hints}
+    new = insert(file.plain, hints).text
+    if strip(new, path).plain != file.plain:
+        report.errors.append(
+            SourceError(path, 1, "hints couldn't be taken out again exactly, so none were added")
+        )
+        return
+    if judged and new != file.text:
+        report.changes.append(Change(path, file.text, new))
+    places = file.places(sorted(verdicts))
+    report.loops += [LoopReport(path, *place, verdicts[offset]) for offset, place in places.items()]
+
+
+def _in_order(verdict: Verdict) -> list[GuardedHint]:
+    return sorted(verdict.hints, key=lambda each: each.guard)
+
+
+def _add_notes(report: Report, units: Units, surveys: Sequence[Survey], unlisted: int) -> None:
+    targets = [each.target for each in surveys if each.target]
+    if units.assumed_o3:
+        report.notes.append(
+            "no optimization level was given, so -O3 is assumed; pass flags with -p or after --"
+        )
+    if unlisted:
+        report.notes.append(
+            f"the compile database doesn't list {unlisted} of the sources, so they are skipped"
+        )
+    if unknown := sorted({flag for target in targets for flag in target.unknown_flags}):
+        report.notes.append(f"clang doesn't know these flags, so they are left out: {' '.join(unknown)}")
+    if targets and all(target.obstacle for target in targets):
+        report.notes.append(str(targets[0].obstacle))
+
+
+@contextlib.contextmanager
+def _workers(project: Project, count: int, track: Track) -> Iterator[Callable[..., list[Any]]]:
+    with contextlib.ExitStack() as stack:
+        pool = functools.cache(lambda: stack.enter_context(worker_pool(count, _adopt, project)))
+
+        def run(job: Callable[[Project, Any], T], items: Sequence[Any], label: str) -> list[T]:
+            if count > 1 and len(items) > 1:
+                results = pool().map(functools.partial(_work, job), items)
+            else:
+                results = map(functools.partial(job, project), items)
+            return list(track(results, label, len(items))) if items else []
+
+        yield run
+
+
+def _adopt(project: Project) -> None:
+    global _project
+    _project = project
+
+
+def _work(job: Callable[[Project, Any], T], item: Any) -> T:
+    return job(_project, item)

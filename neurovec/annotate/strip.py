@@ -1,0 +1,14 @@
+"""Take every hint out again."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from neurovec.annotate.collect import Excludes, collect
+from neurovec.annotate.report import Change, Report
+
+
+def plan_strip(paths: Sequence[Path], excludes: Excludes = ()) -> Report:
+    report = Report()
+    files = report.read(collect(paths, excludes, report.errors))
+    report.changes = [Change(path, file.text, file.plain) for path, file in files.items() if file.offsets]
+    return report

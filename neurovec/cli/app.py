@@ -1,0 +1,56 @@
+"""The `neurovec` command. Commands import their workflows when they run, to keep start-up quick."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from neurovec import __version__
+from neurovec.cli import annotate, doctor, generate, measure, strip, train
+from neurovec.cli.common import ERROR, FlagsCommand, say
+from neurovec.errors import NeurovecError
+
+app = typer.Typer(
+    help="Make C and C++ faster under clang, with loop hints that keep results.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(cls=FlagsCommand)(annotate.annotate)
+app.command()(strip.strip)
+app.command()(generate.generate)
+app.command(cls=FlagsCommand)(measure.measure)
+app.command()(train.train)
+app.command()(doctor.doctor)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"neurovec {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # The matrices are small, and a pool of BLAS threads would only slow start-up and forks.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that clean-up runs.
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="surrogateescape" if stream.encoding == "utf-8" else "backslashreplace")
+    try:
+        app(prog_name="neurovec")
+    except (NeurovecError, OSError) as error:
+        say(f"neurovec: {error}")
+        sys.exit(ERROR)

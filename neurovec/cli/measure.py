@@ -1,0 +1,83 @@
+"""`neurovec measure`"""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from neurovec import settings
+from neurovec.cli.common import Compiler, Jobs, compiler_flags, counted, say, track
+from neurovec.errors import NeurovecError
+
+if TYPE_CHECKING:
+    from neurovec.measure.record import Measurement
+
+_TRUSTED_CONTROL_ERROR = 0.01
+
+
+def measure(
+    ctx: typer.Context,
+    kernels: Annotated[Path, typer.Argument(metavar="DIR", help="Kernels from `neurovec generate`.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="Added to, if it exists.")
+    ] = Path("measurements.jsonl"),
+    march: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CPU", help="A target: native (the default), none, x86-64-v3, ... May be repeated."
+        ),
+    ] = None,
+    spread: Annotated[
+        bool, typer.Option("--spread", help="Give each kernel one of the targets, not all.")
+    ] = False,
+    cc: Compiler = None,
+    jobs: Jobs = None,
+) -> None:
+    """Time every allowed hint against LLVM's own choice. Run it again to resume."""
+    from neurovec.loop_gen import corpus
+    from neurovec.measure import campaign, store
+    from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
+
+    if not (kernels / corpus.MANIFEST).is_file():
+        raise NeurovecError(f"{kernels} has no {corpus.MANIFEST}; make kernels with `neurovec generate`")
+    try:
+        loaded = corpus.load(kernels)
+    except ValueError as error:
+        raise NeurovecError(str(error)) from None
+    clang = find_clang(cc or settings.from_environment().cc, prefer=MEASURING_VERSION)
+    planned = campaign.plan(
+        clang, loaded, campaign.flag_sets(clang, march or (), compiler_flags(ctx)), spread
+    )
+    left = campaign.remaining(planned, output)
+    if len(left) < len(planned):
+        say(f"Resuming: {len(planned) - len(left)} of {len(planned)} are in {output} already.")
+    for _ in track(campaign.run(clang, left, output, jobs), "Measuring", len(left)):
+        pass
+    wanted = {(kernel.digest, setup) for kernel, setup in planned}
+    _summarise([each for each in store.load(output) if each.key in wanted] if planned else [])
+
+
+def _summarise(measurements: list["Measurement"]) -> None:
+    timed = [each for each in measurements if each.outcomes]
+    for setup in dict.fromkeys(each.setup for each in timed):
+        own = [each for each in timed if each.setup == setup]
+        speedup = geometric_mean(1 / each.time(each.best(), "score") for each in own)
+        print(f"{shlex.join(setup.flags)}: {counted(len(own), 'loop')}, best hint {speedup:.3f}x over LLVM")
+    for reason, count in Counter(each.skipped for each in measurements if each.skipped).most_common():
+        say(f"skipped {count}: {reason}")
+    for each in timed:
+        if wrong := [
+            str(hint) for hint, outcome in each.outcomes.items() if outcome.status == "wrong-output"
+        ]:
+            say(f"warning: {each.kernel.name} gives another output with {' and '.join(wrong)}")
+    if timed:
+        error = median(each.control_error for each in timed)
+        verdict = (
+            ""
+            if error <= _TRUSTED_CONTROL_ERROR
+            else " That is too noisy to trust: stop other work or lower -j."
+        )
+        say(f"A/A control: median error {error:.2%}.{verdict}")

@@ -1,0 +1,98 @@
+"""Settings come from flags, then NEUROVEC_* variables, then the nearest neurovec.toml."""
+
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from neurovec.errors import NeurovecError, shown
+
+CONFIG = "neurovec.toml"
+_VERSION = 1
+_KEYS: dict[str, tuple[type, str]] = {
+    "version": (int, "a number"),
+    "hint": (str, 'text such as "8,2"'),
+    "model": (str, "a path"),
+    "build-dir": (str, "a path"),
+    "fp-reorder": (bool, "true or false"),
+    "exclude": (list, "a list of patterns"),
+}
+_TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+
+
+@dataclass(frozen=True)
+class Settings:
+    cc: str | None = None
+    hint: str | None = None
+    model: Path | None = None
+    build_dir: Path | None = None
+    fp_reorder: bool | None = None
+    excludes: tuple[tuple[Path, tuple[str, ...]], ...] = ()
+    """Patterns, with the folder that they are relative to."""
+
+    def over(self, lower: "Settings") -> "Settings":
+        # A hint and a model are two answers to one question, so they come from the same place.
+        chooser = self if self.hint or self.model else lower
+        return Settings(
+            self.cc or lower.cc,
+            chooser.hint,
+            chooser.model,
+            self.build_dir or lower.build_dir,
+            lower.fp_reorder if self.fp_reorder is None else self.fp_reorder,
+            self.excludes + lower.excludes,
+        )
+
+
+def resolve(flags: Settings, near: Path) -> Settings:
+    return flags.over(from_environment()).over(_from_file(near.absolute()))
+
+
+def from_environment() -> Settings:
+    def read(name: str) -> str | None:
+        return os.environ.get(f"NEUROVEC_{name}") or None
+
+    model, reorder = read("MODEL"), read("FP_REORDER")
+    if reorder and reorder.lower() not in _TRUE + _FALSE:
+        raise NeurovecError(f"NEUROVEC_FP_REORDER is {reorder!r}; set it to 1 or 0")
+    return Settings(
+        cc=read("CC"),
+        hint=read("HINT"),
+        model=Path(model) if model else None,
+        fp_reorder=reorder.lower() in _TRUE if reorder else None,
+    )
+
+
+def _from_file(near: Path) -> Settings:
+    path = next((folder / CONFIG for folder in (near, *near.parents) if (folder / CONFIG).is_file()), None)
+    if path is None:
+        return Settings()
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeError:
+        raise NeurovecError(f"{shown(path)}: it isn't UTF-8, as TOML must be") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise NeurovecError(f"{shown(path)}: {error}") from None
+    values = {key.replace("_", "-"): value for key, value in values.items()}
+    if problem := _problem(values):
+        raise NeurovecError(f"{shown(path)}: {problem}")
+    return Settings(
+        hint=values.get("hint"),
+        model=path.parent / values["model"] if "model" in values else None,
+        build_dir=path.parent / values["build-dir"] if "build-dir" in values else None,
+        fp_reorder=values.get("fp-reorder"),
+        excludes=((path.parent, tuple(map(str, values.get("exclude", ())))),),
+    )
+
+
+def _problem(values: dict[str, Any]) -> str | None:
+    if isinstance(values.get("version"), int) and values["version"] > _VERSION:
+        return "it is for a newer neurovec; upgrade to use it"
+    if "cc" in values:
+        return "a file that is found by searching may not name a program to run; use --cc or NEUROVEC_CC"
+    for key, value in values.items():
+        if key not in _KEYS:
+            return f"unknown setting {key!r}; the settings are {', '.join(_KEYS)}"
+        if not isinstance(value, _KEYS[key][0]):
+            return f"{key} must be {_KEYS[key][1]}"
+    return None

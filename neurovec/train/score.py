@@ -1,0 +1,82 @@
+"""Score a model against LLVM and brute force, on rounds that no choice has seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurovec.agents.model import Model
+from neurovec.hint import Hint
+from neurovec.train.examples import Example
+
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Score:
+    """Speed-ups are geometric means over all the loops, hinted or not."""
+
+    loops: int
+    hinted: int
+    speedup: float
+    brute_force: float
+    share: float
+    """Of brute force's gain, in log speed-up."""
+    share_interval: tuple[float, float]
+    """95%, by resampling loops."""
+    slower_2: int
+    slower_10: int
+    """Loops that take over 2% and over 10% longer."""
+    control_error: float
+    """The median difference between the baseline and a copy of itself."""
+
+
+def score(model: Model, examples: Sequence[Example], fp_reorder: bool) -> Score | None:
+    """Over the loops for which the gate allows any hint; None if there are none."""
+    examples = [example for example in examples if example.allowed(fp_reorder)]
+    if not examples:
+        return None
+    decisions = model.decide(
+        [each.description for each in examples], [each.allowed(fp_reorder) for each in examples]
+    )
+    actions = [model.actions[decision.action] for decision in decisions]
+    times = np.array(
+        [
+            each.measurement.time(action and Hint(*action), "score")
+            for each, action in zip(examples, actions, strict=True)
+        ]
+    )
+    gains = -np.log(times)
+    best = [(each.measurement, each.measurement.best(each.allowed(fp_reorder))) for each in examples]
+    best_gains = -np.log([measurement.time(hint, "score") for measurement, hint in best])
+    samples = np.random.default_rng(0).integers(len(examples), size=(_RESAMPLES, len(examples)))
+    shares = gains[samples].sum(1) / best_gains[samples].sum(1).clip(min=1e-9)
+    return Score(
+        loops=len(examples),
+        hinted=sum(action is not None for action in actions),
+        speedup=float(np.exp(gains.mean())),
+        brute_force=float(np.exp(best_gains.mean())),
+        share=float(gains.sum() / max(best_gains.sum(), 1e-9)),
+        share_interval=(float(np.quantile(shares, 0.025)), float(np.quantile(shares, 0.975))),
+        slower_2=int((times > 1.02).sum()),
+        slower_10=int((times > 1.10).sum()),
+        control_error=float(np.median([each.measurement.control_error for each in examples])),
+    )
+
+
+def table(model: Model, groups: dict[str, Sequence[Example]]) -> str:
+    """Markdown, with a row for each group with and without floating-point reordering."""
+    rows = [
+        "| Loops | Count | Hinted | Model | Brute force | Share of the gain (95%) | Over 2% slower | Over 10% slower | A/A error |",
+        "|---" * 9 + "|",
+    ]
+    for fp_reorder in (False, True):
+        for name, examples in groups.items():
+            if s := score(model, examples, fp_reorder):
+                low, high = s.share_interval
+                rows.append(
+                    f"| {name}{', `--fp-reorder`' * fp_reorder} | {s.loops} | {s.hinted} | {s.speedup:.3f}x "
+                    f"| {s.brute_force:.3f}x | {s.share:.0%} ({low:.0%} to {high:.0%}) | {s.slower_2} "
+                    f"| {s.slower_10} | {s.control_error:.2%} |"
+                )
+    return "\n".join(rows)
