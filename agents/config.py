@@ -26,7 +26,7 @@ class TrainingConfig:
     entropy_weight: float = 0.002
 
     judges: int = 3
-    """Networks that estimate each action's gain. Away from the data they disagree, which lowers confidence."""
+    """Networks that estimate each gain. Away from the data they disagree, which lowers confidence."""
     min_gain: float = 0.05
     min_confidence: float = 0.6
     """A hint needs this probability of a speed-up of `min_gain` or more."""

@@ -16,4 +16,4 @@ class Code2Vec(nn.Module):
     def forward(self, contexts: torch.Tensor) -> torch.Tensor:
         combined = torch.tanh(self.combine(self.words(contexts).flatten(-2)))
         scores = self.attention(combined).masked_fill(contexts[..., :1] == PADDING, -torch.inf)
-        return (scores.softmax(-2) * combined).sum(-2)
+        return torch.sum(scores.softmax(-2) * combined, -2)

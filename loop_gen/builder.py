@@ -6,7 +6,8 @@ from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, MAX_WINDOW, 
 from neurovec.loop_gen.terms import MACROS, RANGES, Term, literal
 
 _NAMES = (
-    "src dst in out a b c x y buf data left right ref cur prev line pix samples coef gain weights mask acc tmp"
+    "src dst in out a b c x y buf data left right ref cur prev line pix samples coef gain weights"
+    " mask acc tmp"
     " lhs rhs plane vec window spectrum u v w p q block delta level state energy"
 )
 _FIELDS = ("xyzwuvst", "rgbapqmn", ("re", "im", "mag", "arg", "lo", "hi", "key", "tag"))

@@ -48,4 +48,5 @@ class Kernel:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Kernel":
         buffers = tuple(Buffer(**buffer) for buffer in fields["buffers"])
-        return cls(**fields | {"arguments": tuple(fields["arguments"]), "buffers": buffers})
+        fields = fields | {"arguments": tuple(fields["arguments"]), "buffers": buffers}
+        return cls(**fields)

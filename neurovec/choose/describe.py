@@ -65,6 +65,7 @@ class _Survey:
 
     def _count_accesses(self, streams: list[Stream]) -> None:
         alike: dict[tuple[bool, object], list[Stream]] = {}
+        place: object
         for stream in streams:
             place = frozenset(stream.address.items()) if stream.address else self._key(stream.access.address)
             alike.setdefault((stream.access.is_store, place), []).append(stream)

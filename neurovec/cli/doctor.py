@@ -40,7 +40,8 @@ def doctor(cc: Compiler = None) -> None:
     def model() -> str:
         loaded = load_model(chosen.model)
         about, isas = loaded.about, ", ".join(loaded.vocabulary.isas)
-        return f"for {isas}, from {about.get('loops')} loops on {about.get('cpu')} with clang {about.get('clang')}"
+        machine = f"{about.get('cpu')} with clang {about.get('clang')}"
+        return f"for {isas}, from {about.get('loops')} loops on {machine}"
 
     def flags() -> str:
         origin = Builds(chosen.build_dir, ()).of(Path.cwd() / "any.c").origin

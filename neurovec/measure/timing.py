@@ -103,6 +103,7 @@ def _driver(kernel: Kernel, variants: Sequence[Variant]) -> str:
     if kernel.result != "void":
         buffers.append(Buffer("nv_result", kernel.result, 1, 0, 0, written=True))
     symbols = ", ".join(variant.symbol for variant in variants)
+    call = f"nv_variants[variant]({', '.join(kernel.arguments)})"
     rows = (
         f"{{{b.name}, {b.count}, sizeof({b.type}), nv_{b.type}, {b.low}, {b.high}, {int(b.written)}}},"
         for b in buffers
@@ -117,7 +118,7 @@ def _driver(kernel: Kernel, variants: Sequence[Variant]) -> str:
         f"kernel {symbols};",
         f"static kernel *const nv_variants[] = {{{symbols}}};",
         "void nv_call(int variant, long at, long n) {",
-        f"  {'nv_result[0] = ' * (kernel.result != 'void')}nv_variants[variant]({', '.join(kernel.arguments)});",
+        f"  {'nv_result[0] = ' * (kernel.result != 'void')}{call};",
         "}",
     ]
     return "\n".join(lines) + "\n"

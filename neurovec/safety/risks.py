@@ -113,7 +113,7 @@ class _FloatAnalysis:
                         "it updates floating-point memory at an address that could stay fixed, making a sum"
                     )
                 if adds and load.stride != 0 and not any(self._varies(each, load) for each in varying):
-                    return "overlapping pointers could turn it into a floating-point counter (restrict would help)"
+                    return "overlapping pointers could make it a floating-point counter (restrict would help)"
         return None
 
     def fusing(self, has_fma: bool) -> str | None:

@@ -58,7 +58,8 @@ def insert(plain: bytes, hints: Mapping[int, Sequence[GuardedHint]]) -> Edited:
         start = min(_prologue_offset(plain), additions[0][0])
         lines = guards.prologue(each.guard for group in hints.values() for each in group)
         additions.insert(0, (start, b"".join(line.encode() + _newline(plain, start) for line in lines)))
-    pieces, offsets, added, position = [], [], [], 0
+    added: list[int] = []
+    pieces, offsets, position = [], [], 0
     for offset, addition in additions:
         pieces += [plain[position:offset], addition]
         offsets.append(offset)

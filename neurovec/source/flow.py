@@ -164,7 +164,8 @@ class Flow:
             return result
         if any(map(_step, forms)):
             return None
-        return self._term((op, value.type, *(frozenset(form.items()) for form in forms)))
+        operands = tuple(frozenset(form.items()) for form in forms)
+        return self._term((op, value.type, operands))
 
     def _variable_form(self, variable: Variable, is_carried: bool) -> Polynomial | None:
         first = self.trace.start.get(variable) if is_carried else None

@@ -39,19 +39,20 @@ class Guard:
 
 
 def prologue(guards: Iterable[Guard]) -> list[str]:
+    used = sorted(set(guards))
     features = [f"!__has_feature({name}_sanitizer)" for name in _SANITIZERS]
     rows = [" && ".join(features[start : start + 2]) for start in range(0, len(features), 2)]
     lines = [
         BEGIN,
-        "#if defined(__clang__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(NEUROVEC_OFF)",
-        f"#if __clang_major__ >= 14 && {rows[0]} && \\",
-        f"    {rows[1]} && \\",
-        f"    {rows[2]}",
+        "#if defined(__clang__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)",
+        "#if __clang_major__ >= 14 && !defined(NEUROVEC_OFF) && \\",
+        *(f"    {row} && \\" for row in rows[:-1]),
+        f"    {rows[-1]}",
     ]
-    for guard in sorted(set(guards)):
+    for guard in used:
         lines += [f"#if {guard.condition}", f"#define {guard.macro}", "#endif"]
     # A later caller or another clang may leave a hinted loop scalar, which must not fail -Werror.
     # The warning is placed at the function that the loop is inlined into, so push and pop would miss it.
-    active = " || ".join(f"defined({guard.macro})" for guard in sorted(set(guards)))
+    active = " || ".join(f"defined({guard.macro})" for guard in used)
     lines += [f"#if {active}", '#pragma clang diagnostic ignored "-Wpass-failed"', "#endif"]
     return [*lines, "#endif", "#endif", END]

@@ -123,11 +123,11 @@ def children(cursor: Cursor) -> list[Cursor]:
 
 
 def binary_operator(cursor: Cursor) -> str:
-    return _BINARY_OPERATORS[_on_cursor("clang_getCursorBinaryOperatorKind", ctypes.c_int)(cursor)]
+    return _BINARY_OPERATORS[int(_on_cursor("clang_getCursorBinaryOperatorKind", ctypes.c_int)(cursor))]
 
 
 def unary_operator(cursor: Cursor) -> str:
-    return _UNARY_OPERATORS[_on_cursor("clang_getCursorUnaryOperatorKind", ctypes.c_int)(cursor)]
+    return _UNARY_OPERATORS[int(_on_cursor("clang_getCursorUnaryOperatorKind", ctypes.c_int)(cursor))]
 
 
 def has_global_storage(variable: Cursor) -> bool:

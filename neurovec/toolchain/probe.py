@@ -44,8 +44,9 @@ def check_syntax(clang: Clang, unit: Unit) -> None:
 
 
 def _compile(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], scratch: Path) -> None:
-    # Prefix maps would rename the files in remarks.
-    arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag]
+    # Remarks name files as debug information does: through prefix maps, and relative to whatever part of
+    # the path they share with the compilation folder.
+    arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag] + ["-fdebug-compilation-dir=."]
     arguments += ["-w", "-fno-caret-diagnostics", "-fno-crash-diagnostics", *mode]
     for number, (name, text) in enumerate(texts.items()):
         if ";" in name:

@@ -67,7 +67,8 @@ def score(model: Model, examples: Sequence[Example], fp_reorder: bool) -> Score 
 def table(model: Model, groups: dict[str, Sequence[Example]]) -> str:
     """Markdown, with a row for each group with and without floating-point reordering."""
     rows = [
-        "| Loops | Count | Hinted | Model | Brute force | Share of the gain (95%) | Over 2% slower | Over 10% slower | A/A error |",
+        "| Loops | Count | Hinted | Model | Brute force | Share of the gain (95%) "
+        "| Over 2% slower | Over 10% slower | A/A error |",
         "|---" * 9 + "|",
     ]
     for fp_reorder in (False, True):
