@@ -84,8 +84,9 @@ def strip(text: bytes, path: Path) -> Edited:
             number += count
             if _SPLIT_MARK in lines[number - 1] and number < len(lines) and _can_rejoin(plain):
                 del plain[-2 if plain.endswith(b"\r\n") else -1 :]
-                position += len(lines[number]) - len(lines[number].lstrip(b" \t"))
-                lines[number] = lines[number].lstrip(b" \t")
+                rest = _second_half(plain, lines[number])
+                position += len(lines[number]) - len(rest)
+                lines[number] = rest
             offsets.append(len(plain))
             added.append(position - len(plain))
         else:
@@ -105,8 +106,20 @@ def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> tupl
     if not before.strip(b" \t") and not (previous and is_continued(previous[-1])):
         return start, newline.join([*lines, b""])
     lines[-1] += b" " + _SPLIT_MARK
-    padding = bytes(byte if byte == ord("\t") else ord(" ") for byte in before)
-    return offset, newline.join([b"", *lines, padding])
+    first_half = before.rstrip(b" \t")
+    return start + len(first_half), newline.join([b"", *lines, _padding(first_half)])
+
+
+def _padding(first_half: bytes | bytearray) -> bytes:
+    return bytes(byte if byte == ord("\t") else ord(" ") for byte in first_half)
+
+
+def _second_half(plain: bytearray, line: bytes) -> bytes:
+    """The rest of a split line. If a formatter has changed the padding, one space stands for the gap."""
+    padding = _padding(plain[_line_start(plain, len(plain)) :])
+    rest = line.removeprefix(padding)
+    joins_words = (plain[-1:] + rest[:1]).isalnum()
+    return rest if line.startswith(padding) and not joins_words else b" " + line.lstrip(b" \t")
 
 
 def _added_lines(lines: list[bytes], number: int, path: Path) -> int:

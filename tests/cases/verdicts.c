@@ -1,0 +1,107 @@
+/* What `--hint 8,2` does with each loop. A "want" comment holds part of the reason, or "hint". */
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FOR(i, n) for (int i = 0; i < (n); i++)
+#define QUOTE(code) code
+#define NO_UNROLL _Pragma("nounroll")
+#define CLAMP(x) ((x) < 0 ? 0 : (x) > 255 ? 255 : (x))
+#define SWAP(a, b) do { int t = a; a = b; b = t; } while (0)
+struct pixel { uint8_t r, g, b; };
+int unseen(int);
+static int twice(int x) { return 2 * x; }
+
+void kinds(int *restrict y, const int *restrict x, int n) {
+  for (int i = 0; i < n; i++) y[i] = x[i] * 3;                         // want hint
+  int j = 0;
+  while (j < n) { y[j] ^= x[j]; j++; }                                 // want hint
+  do { y[n] += 5; } while (--n > 0);                                   // want hint
+}
+
+void nest(int rows, int columns, int grid[restrict][512]) {
+  for (int r = 0; r < rows; r++)
+    for (int c = 0; c < columns; c++) grid[r][c] += r * c;             // want hint
+}
+
+void bodies(uint8_t *restrict y, const int *restrict x, struct pixel *restrict p, int n) {
+  for (int i = 0; i < n; i++) y[i] = CLAMP(twice(x[i]));               // want hint
+  for (int i = 0; i < n; i++) y[i] = (p[i].r + p[i].b) >> 1;           // want hint
+  for (int i = 0; i < n; i++) SWAP(p[i].r, p[i].b);                    // want hint
+  for (int i = 0; i < n; i++) { if (x[i] < 0) continue; y[i]++; }      // want hint
+  for (int i = 0; i < n; i++) y[i] = unseen(x[i]);                     // want calls 'unseen'
+  for (int i = 0; i < n; i++) { if (x[i] < 0) break; y[i] = 1; }       // want leave early
+  for (int i = 0; x[i]; i++) y[i] = 2;                                 // want trip count
+  for (int i = 0; i < n; i++) y[i] = *(volatile const int *)x;         // want volatile
+}
+
+int integer_sum(const uint8_t *x, const uint8_t *y, int n) {
+  int total = 0;
+  for (int i = 0; i < n; i++) total += abs(x[i] - y[i]);               // want hint
+  return total;
+}
+
+void overlap(int *y, const int *x, int n) {
+  for (int i = 0; i < n; i++) y[i] = x[i] + 1;                         // want may overlap
+  for (int i = 0; i < n; i++) y[i] *= 5;                               // want hint
+}
+
+float floats(float *restrict y, const float *restrict x, float gain, int n) {
+  float total = 0;
+  for (int i = 0; i < n; i++) y[i] += gain * x[i];                     // want hint
+  for (int i = 0; i < n; i++) total += x[i];                           // want --fp-reorder
+  for (int i = 0; i < n; i++) y[i] = fminf(x[i], y[i]);                // want +0 and -0
+  for (int i = 0; i < n; i++) y[i] = sinf(x[i]);                       // want calls 'sinf'
+  /* neurovec: fp-reorder */
+  for (int i = 0; i < n; i++) total += y[i] * y[i];                    // want hint
+  return total;
+}
+
+void llvm_decides(int16_t *restrict y, const int16_t *restrict x, int *restrict z, int n) {
+  for (int i = 0; i < n; i++) y[i] += x[i];                            // want already does the same
+  for (int i = 0; i < n; i++) z[i] = 0;                                // want never reaches
+  for (int i = 0; i < 4; i++) z[i] += x[i];                            // want never reaches
+  for (int i = 1; i < n; i++) z[i] = z[i - 1] * z[i - 1] + 1;          // want LLVM can't
+}
+
+void places(int *restrict y, int n) {
+  FOR(i, n) y[i] *= 3;                                                 // want macro
+  QUOTE(for (int i = 0; i < n; i++) y[i] *= 5;)                        // want macro
+#pragma clang loop vectorize(disable)
+  for (int i = 0; i < n; i++) y[i] *= 7;                               // want pragma of its own
+#pragma omp simd safelen(2)
+  for (int i = 0; i < n; i++) y[i] *= 9;                               // want pragma of its own
+#ifdef NOT_DEFINED
+#pragma clang loop vectorize_width(2)
+#endif
+  for (int i = 0; i < n; i++) y[i] *= 11;                              // want pragma of its own
+  NO_UNROLL
+  for (int i = 0; i < n; i++) y[i] *= 13;                              // want follows a macro
+#pragma omp parallel for collapse(2)
+  for (int r = 0; r < 8; r++)
+    for (int i = 0; i < n; i++) y[r * n + i] *= 15;                    // want outer loop
+  for (int i = 0; i < n; i++) {                                        // want directives
+#ifdef NOT_DEFINED
+    y[i + 4] = y[i];
+#endif
+    y[i] *= 17;
+  }
+}
+
+void comments(int *restrict y, int n) {
+  // neurovec: skip
+  for (int i = 0; i < n; i++) y[i] *= 3;                               // want marks it off
+  for (int i = 0; i < n; i++) y[i] *= 5;                               // want hint
+  /* neurovec: off */
+  y[0]++;
+  for (int i = 0; i < n; i++) y[i] *= 7;                               // want marks it off
+  /* neurovec: on */
+  for (int i = 0; i < n; i++) y[i] *= 9;                               // want hint
+  // neurovec: skipp
+  for (int i = 0; i < n; i++) y[i] *= 11;                              // want is none of
+}
+
+__attribute__((target("avx2"))) void own_target(int *restrict y, int n) {
+  for (int i = 0; i < n; i++) y[i] *= 3;                               // want instruction set of its own
+}

@@ -1,0 +1,74 @@
+"""Running neurovec and the compilers, as a user would."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+CASES = Path(__file__).parent / "cases"
+CLANGS = [name for name in ("clang-14", "clang-19", "clang-22") if shutil.which(name)] or ["clang"]
+CLANG = "clang-19" if "clang-19" in CLANGS else CLANGS[-1]
+LOOP = "void scale(int *y, int n) {\n  for (int i = 0; i < n; i++)\n    y[i] *= 3;\n}\n"
+SUM = """float sum(const float *x, int n) {
+  float s = 0;
+  for (int i = 0; i < n; i++) s += x[i];
+  return s;
+}
+"""
+PRAGMA = b"#pragma clang loop"
+
+IS_X86 = platform.machine() == "x86_64"
+HAS_AVX2 = IS_X86 and "avx2" in Path("/proc/cpuinfo").read_text()
+x86_only = pytest.mark.skipif(not IS_X86, reason="it rests on LLVM's choices for x86-64")
+
+
+def run(*command, status=0, env=None, **options):
+    done = subprocess.run(
+        list(map(str, command)),
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        env=os.environ | (env or {}),
+        **options,
+    )
+    assert status is None or done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def neurovec(*arguments, **options):
+    return run(sys.executable, "-m", "neurovec", *arguments, **options)
+
+
+def annotate(*arguments, hint="16,1", **options):
+    """The JSON report."""
+    chooser = ["--hint", hint] if hint else []
+    return json.loads(neurovec("annotate", "--format", "json", *chooser, *arguments, **options).stdout)
+
+
+def hinted(report):
+    return [(loop["path"], loop["line"]) for loop in report["loops"] if loop["hints"]]
+
+
+def write(name, text=LOOP):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def behaviour(compiler, source, *flags):
+    """The exit status and output of the program that `source` builds."""
+    run(compiler, *flags, source, "-lm", "-o", "program")
+    done = run("./program", status=None)
+    return done.returncode, done.stdout
+
+
+def active_hints(compiler, source, *flags):
+    return run(compiler, "-E", *flags, source).stdout.count(PRAGMA.decode())

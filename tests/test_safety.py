@@ -1,0 +1,126 @@
+"""An annotated file computes the same bits, and builds wherever the original did."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from neurovec.hint import Hint
+from tests.support import (
+    CASES,
+    CLANG,
+    CLANGS,
+    HAS_AVX2,
+    LOOP,
+    SUM,
+    active_hints,
+    annotate,
+    behaviour,
+    hinted,
+    neurovec,
+    run,
+    write,
+    x86_only,
+)
+
+HAZARDS = sorted((CASES / "hazards").iterdir())
+STRICT = ("-Wall", "-Wextra", "-Wundef", "-Wunused-macros", "-pedantic", "-Werror")
+
+
+@x86_only
+@pytest.mark.parametrize("case", HAZARDS, ids=lambda path: path.stem)
+def test_a_hint_that_changes_results_is_refused(case):
+    text = case.read_text()
+    marker = re.search(r"/\* hint (\S+) \*/", text)
+    careless = write(f"careless{case.suffix}", text.replace(marker[0], Hint.parse(marker[1]).pragma))
+    target = ("-O3", "-march=x86-64-v3") if case.stem.endswith("_fma") else ("-O3",)
+    if target[1:] and not HAS_AVX2:
+        pytest.skip("needs AVX2")
+    flags = (*target, "-w", "-DLATER")
+    expected = {clang: behaviour(clang, case, *flags) for clang in CLANGS}
+    harmed = [clang for clang in CLANGS if behaviour(clang, careless, *flags) != expected[clang]]
+    if len(CLANGS) < 3 and not harmed:
+        pytest.skip("the installed clangs don't have this fault")
+    assert harmed
+
+    source = write(case.name, text)
+    report = annotate(source, "--cc", CLANGS[-1], "--", *target, hint=marker[1])
+    line = text.count("\n", 0, marker.start()) + 2
+    assert [loop["hints"] for loop in report["loops"] if loop["line"] == line] == [[]]
+    assert {clang: behaviour(clang, source, *flags) for clang in CLANGS} == expected
+
+
+@pytest.mark.parametrize("compiler", [*CLANGS, "gcc"])
+def test_same_output_and_no_warning_at_every_level(compiler):
+    source = Path(shutil.copy(CASES / "places.c", "."))
+    assert len(hinted(annotate(source, hint="16,2"))) == 9
+    expected = behaviour(compiler, CASES / "places.c")
+    for level in ("-O0", "-O1", "-O2", "-O3", "-Os", "-Oz"):
+        assert behaviour(compiler, source, level, "-std=c89", *STRICT) == expected
+
+
+@pytest.mark.parametrize("compiler", CLANGS)
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-fsanitize=undefined",
+        "-fsanitize=address",
+        "-fsanitize=signed-integer-overflow -fsanitize-trap=all",
+        "-fsanitize=unsigned-integer-overflow",
+        "-fsanitize=bounds",
+        "-ftrapv",
+        "-ffp-model=strict",
+        "--coverage",
+        "-fno-vectorize",
+        "-save-temps -Wno-pedantic",
+    ],
+)
+def test_no_warning_under_flags_that_keep_a_loop_scalar(compiler, flags):
+    source = write("a.c", LOOP + LOOP.replace("scale(int", "scale_floats(float"))
+    assert len(hinted(annotate(source))) == 2
+    assert run(compiler, "-O2", *STRICT, *flags.split(), "-c", source).stderr == ""
+
+
+@pytest.mark.skipif(not shutil.which("ld.lld-19"), reason="needs lld 19")
+@pytest.mark.parametrize("flags", ["-flto", "-flto=thin", "-flto -fsanitize=undefined", "-flto -Os"])
+def test_no_warning_with_lto(flags):
+    source = Path(shutil.copy(CASES / "places.c", "."))
+    assert hinted(annotate(source))
+    link = ("-fuse-ld=lld-19", "-Wl,--fatal-warnings")
+    built = behaviour("clang-19", source, "-O2", *STRICT, *link, *flags.split())
+    assert built == behaviour("clang-19", CASES / "places.c")
+
+
+@x86_only
+def test_a_hint_is_active_only_where_it_was_chosen():
+    source = write("a.c")
+    annotate(source, "--", "-O2", "-march=x86-64-v3")
+    assert active_hints(CLANG, source, "-O3", "-march=haswell") == 1
+    for other in ("-march=x86-64", "-march=x86-64-v4", "--target=aarch64-linux-gnu", "-Os", "-DNEUROVEC_OFF"):
+        target = [] if other.startswith("--target") else ["-march=x86-64-v3"]
+        assert active_hints(CLANG, source, "-O2", *target, other) == 0
+    assert active_hints("gcc", source, "-O3", "-march=x86-64-v3") == 0
+
+
+def test_reordering_needs_permission():
+    source = write("a.c", SUM)
+    assert "--fp-reorder would unlock 1 more" in neurovec("annotate", "--hint", "8,1", source).stderr
+    assert source.read_text() == SUM
+    (loop,) = annotate(source, "--fp-reorder")["loops"]
+    assert loop["hints"][0]["reorders_fp"]
+    assert "with floating-point reordering" in source.read_text()
+
+
+def test_a_hint_for_fast_math_is_off_without_it():
+    source = write("a.c", SUM)
+    assert hinted(annotate(source, "--", "-O3", "-ffast-math"))
+    assert active_hints(CLANG, source, "-O3", "-ffast-math") == 1
+    assert active_hints(CLANG, source, "-O3") == 0
+
+
+def test_a_floating_point_hint_is_off_under_later_fast_math():
+    source = write("a.c", LOOP.replace("int *y", "float *y"))
+    assert hinted(annotate(source))
+    assert active_hints(CLANG, source, "-O3") == 1
+    assert active_hints(CLANG, source, "-O3", "-ffast-math") == 0
