@@ -18,6 +18,7 @@ _SWITCHES = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_ENABLE_AUTO_CONNECT": "0",
 }
+os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "error")
 _imported_too_early = "ray" in sys.modules and any(os.environ.get(k) != v for k, v in _SWITCHES.items())
 os.environ.update(_SWITCHES)
 

@@ -82,7 +82,8 @@ def improve(
     rewards = []
     with local_ray(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        logging.getLogger("ray").setLevel(logging.ERROR)
+        for name in ("ray", "ray.rllib"):
+            logging.getLogger(name).setLevel(logging.ERROR)
         register_env("neurovec-loops", lambda _: LoopBandit(table))
         algorithm = ppo.build_algo()
         try:

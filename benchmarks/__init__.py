@@ -1,0 +1,1 @@
+"""The commands behind docs/results.md. Run each from the checkout, as `python -m benchmarks.NAME`."""

@@ -1,0 +1,91 @@
+"""Real projects, and how each is configured, built and tested."""
+
+import os
+import resource
+import subprocess
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+_CMAKE = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
+CLANG = {"CC": "clang-19", "CXX": "clang++-19"}
+
+
+@dataclass(frozen=True)
+class Project:
+    package: str
+    kind: str
+    configure: str
+    build: str
+    test: str
+    sources: tuple[str, ...] = ()
+    """The folders to annotate."""
+
+
+PROJECTS = {
+    project.package: project
+    for project in (
+        Project(
+            "libvorbis",
+            "C, CMake",
+            f"{_CMAKE} -DBUILD_TESTING=ON",
+            "ninja -C build -j1",
+            "$CC -O2 -Iinclude test/test.c test/util.c test/write_read.c build/lib/libvorbisfile.a"
+            " build/lib/libvorbisenc.a build/lib/libvorbis.a -logg -lm -o build/test && build/test",
+            ("lib",),
+        ),
+        Project(
+            "opus",
+            "C, Autotools",
+            "./configure --disable-shared --disable-doc --disable-maintainer-mode CFLAGS=-O2",
+            "make",
+            "make check",
+            ("celt", "silk", "src"),
+        ),
+        Project(
+            "libyuv",
+            "C++, CMake",
+            f"{_CMAKE} -DTEST=ON -DCMAKE_DISABLE_FIND_PACKAGE_JPEG=ON -DCMAKE_CXX_FLAGS='-Wall -Wextra'",
+            "ninja -C build -j1 yuv",
+            "ninja -C build -j1 libyuv_unittest && build/libyuv_unittest",
+            ("source",),
+        ),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Finished:
+    output: str
+    seconds: float
+    """Of CPU time, which other work on the machine disturbs less than wall time."""
+
+    @property
+    def warnings(self) -> Counter[str]:
+        """Without their places, since hints shift lines."""
+        return Counter(
+            line.partition("warning: ")[2] for line in self.output.splitlines() if "warning: " in line
+        )
+
+
+def shell(command: str, folder: Path, environment: Mapping[str, str] = CLANG) -> Finished:
+    before = _children_seconds()
+    done = subprocess.run(
+        command,
+        shell=True,
+        cwd=folder,
+        env={**os.environ, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        raise SystemExit(f"{done.stdout[-4000:]}\n`{command}` failed in {folder}")
+    return Finished(done.stdout, _children_seconds() - before)
+
+
+def _children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

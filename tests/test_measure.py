@@ -1,0 +1,128 @@
+"""Measuring runs real kernels. No test asserts a speed."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from neurovec.errors import NeurovecError
+from neurovec.hint import Hint
+from neurovec.loop_gen import corpus
+from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, MAX_WINDOW, Buffer, Kernel
+from neurovec.measure import kernels, store, variants
+from neurovec.measure.limits import cpu_name, run_limited
+from neurovec.measure.record import Measurement, Outcome, Setup
+from neurovec.measure.timing import build_harness
+from neurovec.safety.risks import Risks
+from neurovec.toolchain.clang import find_clang
+from tests.support import CLANG, neurovec, write
+
+
+def kernel(body, type_="uint32_t", result="void", name="by_hand"):
+    signature = f"{result} kernel({type_} *y, int n)"
+    return Kernel(
+        name=name,
+        family="by_hand",
+        source=f"#include <stdint.h>\n{FUNCTION_MARK}{signature} {{\n{body}\n}}\n",
+        signature=signature,
+        arguments=("y + at", "n"),
+        result=result,
+        buffers=(Buffer("y", type_, MAX_WINDOW + MAX_TRIP_COUNT + 64, 1, 100, written=True),),
+    )
+
+
+def measure(subject):
+    clang = find_clang(CLANG)
+    setup = Setup(cpu_name(), clang.version, ("-O3",))
+    return kernels.measure_kernel(clang, subject, setup, build_harness(clang, Path.cwd()))
+
+
+SCALE = "for (int i = 0; i < n; i++) y[i] *= 3;"
+
+
+def test_the_reward_is_the_share_of_time_saved():
+    assert Outcome("timed", (500, 1000), (500, 1000)).reward == 0.25
+    assert Outcome("timed", (2000,), (2000,)).reward == -1
+    assert Outcome("slow-compile").reward == Outcome("wrong-output").reward == -9
+    assert Outcome("ignored").reward == 0
+
+
+def test_brute_force_chooses_on_one_half_and_is_scored_on_the_other():
+    outcomes = {Hint(2, 1): Outcome("timed", (500,), (1200,)), Hint(4, 1): Outcome("timed", (900,), (900,))}
+    measured = Measurement(kernel(SCALE), Setup("", "", ()), outcomes=outcomes)
+    assert measured.time(measured.best(), "score") == 1.2
+
+
+def test_every_allowed_hint_is_measured_and_stored():
+    measured = measure(kernel(SCALE))
+    assert len(measured.outcomes) == 40  # Two of the 42 are what LLVM does anyway.
+    assert measured.llvm not in measured.outcomes
+    assert {outcome.status for outcome in measured.outcomes.values()} <= {"timed", "slow-compile"}
+    assert len(measured.outcomes[Hint(2, 1)].score) == len(measured.control.score) == 4
+    store.append(Path("m.jsonl"), measured)
+    assert store.load(Path("m.jsonl")) == [measured]
+
+
+def test_reordering_hints_are_recorded_apart():
+    measured = measure(
+        kernel("float s = 0;\nfor (int i = 0; i < n; i++) s += y[i];\nreturn s;", "float", "float")
+    )
+    assert measured.outcomes[Hint(4, 1)].reorders and measured.outcomes[Hint(4, 1)].status == "timed"
+
+
+@pytest.mark.skipif(CLANG != "clang-19", reason="needs a clang that miscompiles")
+def test_a_wrong_output_is_a_penalty(monkeypatch):
+    monkeypatch.setattr(kernels, "source_risks", lambda *_: Risks())
+    outcomes = measure(kernel("for (int i = 0; i < n; i++) y[i + 4] = y[i] + 1;")).outcomes
+    assert outcomes[Hint(4, 4)].status == "wrong-output"
+    assert outcomes[Hint(2, 1)].status == "timed"
+
+
+def test_a_slow_compile_is_a_penalty(monkeypatch):
+    monkeypatch.setattr(variants, "SLOW_COMPILE_FACTOR", 0.01)
+    assert {outcome.reward for outcome in measure(kernel(SCALE)).outcomes.values()} == {-9}
+
+
+def test_a_kernel_that_crashes_is_skipped():
+    assert "crashed" in measure(kernel("for (int i = 0; i < n; i++) y[i * 4000000L] *= 3;")).skipped
+
+
+def test_children_are_limited_in_time_and_memory():
+    assert run_limited([sys.executable, "-c", "while True: pass"], 0.2).status is None
+    assert "MemoryError" in run_limited([sys.executable, "-c", "bytearray(6 << 30)"], 20).output
+
+
+def test_a_killed_run_resumes_and_leaves_no_worker():
+    corpus.save([kernel(SCALE.replace("3", str(n)), name=f"k{n}") for n in (3, 5, 7)], Path("kernels"))
+    output, command = Path("m.jsonl"), ["measure", "kernels", "-o", "m.jsonl", "-j", "1"]
+    first = psutil.Popen([sys.executable, "-m", "neurovec", *command], stderr=subprocess.DEVNULL)
+    while not (output.exists() and output.read_bytes().endswith(b"\n")):
+        assert first.poll() is None
+        time.sleep(0.02)
+    workers = first.children()
+    first.kill()
+    first.wait()
+    _, alive = psutil.wait_procs(workers, timeout=10)
+    assert workers and all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+    finished = output.read_bytes()
+    output.write_bytes(finished + finished[:100])  # As if the kill had come in mid-line.
+
+    done = neurovec(*command)
+    assert "Resuming" in done.stderr and "A/A control" in done.stderr
+    assert output.read_bytes().startswith(finished)
+    rows = store.load(output)
+    assert sorted(row.kernel.name for row in rows) == ["k3", "k5", "k7"]
+    assert {row.setup for row in rows} == {
+        Setup(cpu_name(), find_clang(CLANG).version, ("-O3", "-march=native"))
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("notes\n", "m.jsonl:1: not a measurement"), ('{"version":99}\n', "newer neurovec")]
+)
+def test_another_file_is_refused(text, message):
+    with pytest.raises(NeurovecError, match=message):
+        store.load(write("m.jsonl", text))
