@@ -1,6 +1,7 @@
 """Annotate real projects, then build them, compare their warnings, run their tests, and strip them.
 
-Usage: annotate_projects [PACKAGE...]. It needs bear, cmake, dpkg-dev, libgtest-dev, libogg-dev and ninja-build.
+Usage: annotate_projects [PACKAGE...]
+It needs bear, cmake, dpkg-dev, libgtest-dev, libogg-dev and ninja-build.
 """
 
 import json
@@ -31,8 +32,8 @@ def check(project: Project, folder: Path) -> None:
         new_warnings = shell(project.build, folder).warnings - plain.warnings
         shell(project.test, folder)
         print(
-            f"| {name} ({project.kind}) | {label} | {run.hinted} of {run.loops} | {new_warnings.total()} | pass "
-            f"| {run.seconds / compile_seconds:.1f}x | {run.megabytes} MB |",
+            f"| {name} ({project.kind}) | {label} | {run.hinted} of {run.loops} | {new_warnings.total()} "
+            f"| pass | {run.seconds / compile_seconds:.1f}x | {run.megabytes} MB |",
             flush=True,
         )
     shell(shlex.join([sys.executable, "-m", "neurovec", "strip", *project.sources]), folder)
