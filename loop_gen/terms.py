@@ -104,6 +104,8 @@ def _join(rng: Random, left: Term, right: Term, may_multiply: bool) -> Term:
         forms += [rng.choice(("MIN({}, {})", "MAX({}, {})"))]
     if type_ in FLOATS:
         forms += ["({} * {})"] * 4
+        # Converting a float to an integer that can't hold it is undefined, so floats stay small.
+        left, right = (Term(f"({t} & 1023)", t.type) if t.type in WIDE else t for t in (left, right))
     else:
         forms += ["({} * {})"] * 2 * may_multiply + ["({} ^ {})", rng.choice(("({} & {})", "({} | {})"))]
     return Term(rng.choice(forms).format(left, right), type_)
