@@ -4,8 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from neurovec.choose.choosers import DEFAULT_MODEL, load_model
+from neurovec.choose.choosers import load_model
 from neurovec.measure import store
+from neurovec.settings import DEFAULT_MODEL
 from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
 from neurovec.train import examples, score
 

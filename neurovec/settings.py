@@ -1,7 +1,6 @@
 """Settings come from flags, then NEUROVEC_* variables, then the nearest neurovec.toml."""
 
 import os
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from neurovec.errors import NeurovecError, shown
 
 CONFIG = "neurovec.toml"
+DEFAULT_MODEL = Path(__file__).parent / "models" / "default"
 _VERSION = 1
 _KEYS: dict[str, tuple[type, str]] = {
     "version": (int, "a number"),
@@ -45,7 +45,7 @@ class Settings:
 
 
 def resolve(flags: Settings, near: Path) -> Settings:
-    return flags.over(from_environment()).over(_from_file(near.absolute()))
+    return flags.over(from_environment()).over(_from_file(Path(os.path.normpath(near.absolute()))))
 
 
 def from_environment() -> Settings:
@@ -67,6 +67,8 @@ def _from_file(near: Path) -> Settings:
     path = next((folder / CONFIG for folder in (near, *near.parents) if (folder / CONFIG).is_file()), None)
     if path is None:
         return Settings()
+    import tomllib
+
     try:
         values = tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeError:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.choose.choosers import DEFAULT_MODEL, load_model
+from neurovec.choose.choosers import load_model
+from neurovec.settings import DEFAULT_MODEL
 from tests.support import ROOT, annotate, hinted, neurovec, run, write, x86_only
 
 

@@ -6,19 +6,14 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from neurovec.errors import NeurovecError, SourceError
-from neurovec.toolchain.database import HEADER_SUFFIXES, SOURCE_LANGUAGES
-
-Rules = list[tuple[Path, GitIgnoreSpec]]
-Excludes = Sequence[tuple[Path, Sequence[str]]]
+from neurovec.errors import SourceError
+from neurovec.patterns import Excludes, Rules, exclusion_rules, matches
+from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES
 
 
 def collect(paths: Sequence[Path], excludes: Excludes, errors: list[SourceError]) -> list[Path]:
     """C and C++ files, each once. A file that is named outright is taken even if git ignores it."""
-    try:
-        excluded: Rules = [(base, GitIgnoreSpec.from_lines(patterns)) for base, patterns in excludes]
-    except ValueError as error:
-        raise NeurovecError(f"bad exclude pattern: {error}") from None
+    excluded = exclusion_rules(excludes)
     found: dict[Path, Path] = {}
     for given in paths:
         path = Path(os.path.abspath(given))  # noqa: PTH100  (links stay as they are named)
@@ -33,7 +28,7 @@ def collect(paths: Sequence[Path], excludes: Excludes, errors: list[SourceError]
             errors.append(SourceError(path, 1, "its name doesn't end as a C or C++ source or header's does"))
             continue
         else:
-            files = [] if _matches(path, excluded) else [path]
+            files = [] if matches(path, excluded) else [path]
         for file in files:
             found.setdefault(Path(os.path.realpath(file)), file)
     return list(found.values())
@@ -51,7 +46,7 @@ def _walk(folder: Path, ignored: Rules, excluded: Rules, errors: list[SourceErro
             continue
         is_folder = entry.is_dir()
         if not (is_folder or _is_code(entry)) or any(
-            _matches(entry, rules, is_folder) for rules in (ignored, excluded)
+            matches(entry, rules, is_folder) for rules in (ignored, excluded)
         ):
             continue
         if is_folder and not entry.is_symlink():
@@ -69,7 +64,7 @@ def _inherited_rules(folder: Path) -> Rules:
     for parent in reversed(folder.parents):
         if parent.is_relative_to(top):
             rules += _rules(parent, ".gitignore")
-    return [] if folder != top and _matches(folder, rules, is_folder=True) else rules
+    return [] if folder != top and matches(folder, rules, is_folder=True) else rules
 
 
 def _rules(folder: Path, name: str) -> Rules:
@@ -87,14 +82,6 @@ def _is_pattern(line: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _matches(path: Path, rules: Rules, is_folder: bool = False) -> bool:
-    for base, spec in reversed(rules):
-        name = path.relative_to(base) if path.is_relative_to(base) else path.name
-        if (verdict := spec.check_file(f"{name}{'/' * is_folder}").include) is not None:
-            return verdict
-    return False
 
 
 def _is_code(path: Path) -> bool:

@@ -11,7 +11,7 @@ from neurovec.files import read_source, replace_source
 from neurovec.source.edit import Edited, strip
 
 if TYPE_CHECKING:
-    from neurovec.annotate.decide import Verdict
+    from neurovec.choose.decide import Verdict
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neurovec.annotate.collect import Excludes, collect
-from neurovec.annotate.decide import Verdict, decide
+from neurovec.annotate.collect import collect
 from neurovec.annotate.report import Change, LoopReport, Report
-from neurovec.annotate.survey import Project, Survey, Trial, survey, try_hints
+from neurovec.annotate.survey import survey
 from neurovec.annotate.units import Units
 from neurovec.choose.choosers import Chooser
+from neurovec.choose.decide import Verdict, decide
+from neurovec.choose.survey import Survey
+from neurovec.choose.trial import Project, drop_failures, plan_trials, try_hints
 from neurovec.errors import SourceError
-from neurovec.source.edit import Edited, GuardedHint, insert, strip
-from neurovec.source.find import Site
+from neurovec.patterns import Excludes
+from neurovec.source.edit import Edited, insert, strip
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
-from neurovec.toolchain.database import SOURCE_LANGUAGES, Builds
+from neurovec.toolchain.database import Builds
 from neurovec.workers import worker_pool
 
 T = TypeVar("T")
@@ -56,10 +59,8 @@ def plan_annotation(
         verdicts = decide(
             (view for each in surveys for view in each.views), options.chooser, options.fp_reorder
         )
-        for failures in run(try_hints, _trials(surveys, verdicts), "Checking hints"):
-            for site, hint, reason in failures:
-                verdicts[site].hints.pop(hint, None)
-                verdicts[site].reason = reason
+        for failures in run(try_hints, plan_trials(surveys, verdicts), "Checking hints"):
+            drop_failures(verdicts, failures)
 
     by_file: dict[Path, dict[int, Verdict]] = {}
     for site, verdict in verdicts.items():
@@ -97,30 +98,10 @@ def _survey_all(
     return surveys
 
 
-def _trials(surveys: Sequence[Survey], verdicts: dict[Site, Verdict]) -> list[Trial]:
-    hints: dict[Path, dict[int, list[GuardedHint]]] = {}
-    for site, verdict in verdicts.items():
-        if verdict.hints:
-            hints.setdefault(site.path, {})[site.hint_offset] = _in_order(verdict)
-    trials = []
-    for each in surveys:
-        checks = [
-            (view.site, hint)
-            for view in each.views
-            for hint in verdicts[view.site].hints
-            if view.copies and hint.guard.holds_for(view.target)
-        ]
-        if checks:
-            trials.append(
-                Trial(each.unit, each.names, {path: hints.get(path, {}) for path in each.names}, checks)
-            )
-    return trials
-
-
 def _finish_file(
     report: Report, path: Path, file: Edited, verdicts: dict[int, Verdict], judged: bool
 ) -> None:
-    hints = {verdict.site.hint_offset: _in_order(verdict) for verdict in verdicts.values() if verdict.hints}
+    hints = {verdict.site.hint_offset: verdict.in_order() for verdict in verdicts.values() if verdict.hints}
     new = insert(file.plain, hints).text
     if strip(new, path).plain != file.plain:
         report.errors.append(
@@ -131,10 +112,6 @@ def _finish_file(
         report.changes.append(Change(path, file.text, new))
     places = file.places(sorted(verdicts))
     report.loops += [LoopReport(path, *place, verdicts[offset]) for offset, place in places.items()]
-
-
-def _in_order(verdict: Verdict) -> list[GuardedHint]:
-    return sorted(verdict.hints, key=lambda each: each.guard)
 
 
 def _add_notes(report: Report, units: Units, surveys: Sequence[Survey], unlisted: int) -> None:

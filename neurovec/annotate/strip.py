@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from neurovec.annotate.collect import Excludes, collect
+from neurovec.annotate.collect import collect
 from neurovec.annotate.report import Change, Report
+from neurovec.patterns import Excludes
 
 
 def plan_strip(paths: Sequence[Path], excludes: Excludes = ()) -> Report:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from neurovec.toolchain.database import SOURCE_LANGUAGES, Builds, Unit
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES
+from neurovec.toolchain.database import Builds, Unit
 from neurovec.toolchain.flags import sets_optimization
 
 

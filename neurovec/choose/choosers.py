@@ -9,11 +9,10 @@ from neurovec.embeddings.description import Description
 from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
 from neurovec.safety.gate import Gate
+from neurovec.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from neurovec.agents.model import Model
-
-DEFAULT_MODEL = Path(__file__).parent.parent / "models" / "default"
 
 
 class Candidate(NamedTuple):
@@ -59,6 +58,10 @@ class ModelChooser:
             else:
                 choices.append(Choice(Hint(*action), speedup=decision.speedup))
         return choices
+
+
+def chooser_for(hint: str | None, model: Path | None) -> Chooser:
+    return FixedHint(Hint.parse(hint)) if hint else ModelChooser(load_model(model))
 
 
 def load_model(folder: Path | None) -> "Model":

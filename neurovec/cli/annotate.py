@@ -1,6 +1,5 @@
 """`neurovec annotate`"""
 
-import enum
 import json
 import os
 from pathlib import Path
@@ -10,17 +9,24 @@ import typer
 
 from neurovec import settings
 from neurovec.cli.changes import conclude, print_diff
-from neurovec.cli.common import Check, Compiler, Diff, Exclude, Jobs, Paths, compiler_flags, counted, track
+from neurovec.cli.common import (
+    Check,
+    Compiler,
+    Diff,
+    Exclude,
+    Format,
+    Jobs,
+    OutputFormat,
+    Paths,
+    compiler_flags,
+    counted,
+    track,
+)
 from neurovec.errors import NeurovecError, shown
 from neurovec.hint import Hint
 
 if TYPE_CHECKING:
     from neurovec.annotate.report import LoopReport, Report
-
-
-class Format(enum.StrEnum):
-    TEXT = "text"
-    JSON = "json"
 
 
 def annotate(
@@ -42,12 +48,12 @@ def annotate(
     exclude: Exclude = None,
     cc: Compiler = None,
     jobs: Jobs = None,
-    output_format: Annotated[Format, typer.Option("--format", help="json is for scripts.")] = Format.TEXT,
+    output_format: OutputFormat = Format.TEXT,
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Say why each loop is skipped.")] = False,
 ) -> None:
     """Add loop hints to C and C++ files, in place."""
     from neurovec.annotate.run import Options, plan_annotation
-    from neurovec.choose.choosers import FixedHint, ModelChooser, load_model
+    from neurovec.choose.choosers import chooser_for
     from neurovec.toolchain.clang import find_clang
     from neurovec.toolchain.database import Builds
 
@@ -56,7 +62,7 @@ def annotate(
     flags = settings.Settings(cc, hint, model, build_dir, fp_reorder, ((Path.cwd(), tuple(exclude or ())),))
     chosen = settings.resolve(flags, paths[0])
     options = Options(
-        chooser=FixedHint(Hint.parse(chosen.hint)) if chosen.hint else ModelChooser(load_model(chosen.model)),
+        chooser=chooser_for(chosen.hint, chosen.model),
         clang=find_clang(chosen.cc),
         builds=Builds(chosen.build_dir, compiler_flags(ctx)),
         fp_reorder=bool(chosen.fp_reorder),

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from neurovec import __version__
-from neurovec.cli import annotate, doctor, generate, measure, strip, train
+from neurovec.cli import annotate, doctor, generate, measure, stats, strip, train
 from neurovec.cli.common import ERROR, FlagsCommand, say
 from neurovec.errors import NeurovecError
 
@@ -24,6 +24,7 @@ app.command()(strip.strip)
 app.command()(generate.generate)
 app.command(cls=FlagsCommand)(measure.measure)
 app.command()(train.train)
+app.command()(stats.stats)
 app.command()(doctor.doctor)
 
 

@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import contextlib
+import enum
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,13 @@ T = TypeVar("T")
 WOULD_CHANGE, ERROR = 1, 2
 _LOG_SECONDS = 10
 
+
+class Format(enum.StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+OutputFormat = Annotated[Format, typer.Option("--format", help="json is for scripts.")]
 Paths = Annotated[list[Path], typer.Argument(help="Files and folders.", metavar="PATH...", readable=False)]
 Compiler = Annotated[str | None, typer.Option("--cc", metavar="CLANG", help="The clang to use.")]
 Jobs = Annotated[int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Worker processes.")]

@@ -68,6 +68,12 @@ def insert(plain: bytes, hints: Mapping[int, Sequence[GuardedHint]]) -> Edited:
     return Edited(b"".join([*pieces, plain[position:]]), plain, offsets, added)
 
 
+def invisible_hint(plain: bytes, offset: int, hint: Hint) -> tuple[int, bytes]:
+    """Where to add which bytes for one compile, so that every token keeps its line and column."""
+    line = len((plain[:offset] + b"x").splitlines())
+    return _before_statement(plain, offset, [hint.pragma.encode(), b"#line %d" % line], b"")
+
+
 def strip(text: bytes, path: Path) -> Edited:
     """Find what `insert` added. It allows for a formatter having re-indented the directives."""
     if b"neurovec" not in text:
@@ -96,18 +102,24 @@ def strip(text: bytes, path: Path) -> Edited:
 
 
 def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> tuple[int, bytes]:
-    start, newline = _line_start(plain, offset), _newline(plain, offset)
-    before = plain[start:offset]
     lines = []
     for each in hints:
         pragma = each.hint.pragma.encode() + b" " + (_REORDER_MARK if each.reorders else _MARK)
         lines += [b"#ifdef " + each.guard.macro.encode(), pragma, b"#endif"]
+    return _before_statement(plain, offset, lines, b" " + _SPLIT_MARK)
+
+
+def _before_statement(plain: bytes, offset: int, lines: list[bytes], split_mark: bytes) -> tuple[int, bytes]:
+    """Where to add which bytes, so that these directives stand before a statement."""
+    start, newline = _line_start(plain, offset), _newline(plain, offset)
+    before = plain[start:offset]
     previous = plain[_line_start(plain, max(0, start - 2)) : start].splitlines()
     if not before.strip(b" \t") and not (previous and is_continued(previous[-1])):
         return start, newline.join([*lines, b""])
-    lines[-1] += b" " + _SPLIT_MARK
     first_half = before.rstrip(b" \t")
-    return start + len(first_half), newline.join([b"", *lines, _padding(first_half)])
+    return start + len(first_half), newline.join(
+        [b"", *lines[:-1], lines[-1] + split_mark, _padding(first_half)]
+    )
 
 
 def _padding(first_half: bytes | bytearray) -> bytes:

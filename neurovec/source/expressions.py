@@ -31,7 +31,7 @@ class Expressions:
         self.this = Value("outer", ADDRESS, info=Variable(ADDRESS))
         self._run_function = run_function
         self._handlers: dict[int, Callable[[Cursor], Operand]] = {
-            kinds.NAME: self.variables.lookup,
+            kinds.NAME: self._name,
             kinds.THIS: lambda cursor: machine.convert(self.this, reduce_type(cursor.type)),
             kinds.MEMBER: self._member,
             kinds.SUBSCRIPT: self._subscript,
@@ -67,6 +67,12 @@ class Expressions:
         with self.machine.before_loop(), contextlib.suppress(OpaqueError):
             return self.value(cursor)
         return None
+
+    def _name(self, cursor: Cursor) -> Operand:
+        # In an instantiation, a template parameter names nothing and holds its argument.
+        if cursor.referenced is None and len(argument := _operands(cursor)) == 1:
+            return self.evaluate(argument[0])
+        return self.variables.lookup(cursor)
 
     def _literal(self, cursor: Cursor) -> Value:
         number, type_ = constant(cursor), reduce_type(cursor.type)

@@ -1,7 +1,7 @@
 """Find every innermost loop of a unit, with its nest."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from neurovec.source.scope import Scope, read_scope
 from neurovec.source.statements import ForClauses, runs_once, trace_loop
 from neurovec.source.tokens import Tokens
 from neurovec.source.values import OpaqueError
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
-from neurovec.toolchain.database import SOURCE_LANGUAGES, Unit
+from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
 
 _KEYWORDS = (b"for", b"while", b"do")
@@ -78,15 +79,25 @@ def find_loops(
     given = {path for path in changed if path.suffix not in SOURCE_LANGUAGES or path == unit.path.resolve()}
     while True:
         tree = libclang.parse(clang, unit, target, {path: texts[path] for path in given})
-        spellings = [str(unit.path), *libclang.included_files(tree)]
+        spellings = [unit.name, *map(libclang.file_name, libclang.included_files(tree))]
         resolved = {_resolve(unit.directory, name): name for name in reversed(spellings)}
         names = {path: name for path, name in resolved.items() if path in texts}
         if not (missing := {path for path in names if path in changed} - given):
             break
         given |= missing
-    finder = _Finder(tree, unit, texts)
+    return Findings(loops_in(tree, unit, texts), names)
+
+
+def loops_in(
+    tree: Any,
+    unit: Unit,
+    texts: Mapping[Path, bytes],
+    passes_over: Callable[[Cursor], bool] = lambda _: False,
+) -> list[Loop]:
+    """The loops of a parsed unit, leaving out the declarations and lambdas that `passes_over` picks."""
+    finder = _Finder(tree, unit, texts, passes_over)
     walk(tree.cursor, finder.visit_top_level)
-    return Findings([loop for found in finder.found if (loop := finder.describe(found))], names)
+    return [loop for found in finder.found if (loop := finder.describe(found))]
 
 
 @functools.lru_cache(maxsize=8192)
@@ -95,7 +106,10 @@ def _resolve(directory: Path, name: str) -> Path:
 
 
 class _Finder:
-    def __init__(self, tree: Any, unit: Unit, texts: Mapping[Path, bytes]) -> None:
+    def __init__(
+        self, tree: Any, unit: Unit, texts: Mapping[Path, bytes], passes_over: Callable[[Cursor], bool]
+    ) -> None:
+        self._passes_over = passes_over
         self.found: list[_Found] = []
         self._tree, self._unit, self._texts = tree, unit, texts
         self._tokens: dict[Path, Tokens] = {}
@@ -108,7 +122,7 @@ class _Finder:
         if kind(cursor) in _CONTAINERS:
             return VISIT_CHILDREN
         file = cursor.location.file
-        if file is not None and self._path(file) in self._texts:
+        if file is not None and self._path(file) in self._texts and not self._passes_over(cursor):
             self._search(cursor, cursor, [])
         return SKIP_CHILDREN
 
@@ -121,7 +135,8 @@ class _Finder:
                 if len(self.found) == before:
                     self.found.append(_Found(cursor, function, outer))
             elif category in kinds.FUNCTIONS or category == kinds.LAMBDA:
-                self._search(cursor, cursor, [])
+                if not self._passes_over(cursor):
+                    self._search(cursor, cursor, [])
             else:
                 return VISIT_CHILDREN
             return SKIP_CHILDREN

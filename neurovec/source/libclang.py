@@ -39,8 +39,14 @@ def own_library(clang: Clang) -> Path | None:
     return next(found, None) if clang.major >= _OLDEST_USABLE else None
 
 
-def parse(clang: Clang, unit: Unit, target: Target, texts: Mapping[Path, bytes]) -> Any:
-    """The unit's syntax tree, reading `texts` in place of those files."""
+def parse(
+    clang: Clang, unit: Unit, target: Target, texts: Mapping[Path, bytes], instantiations: bool = False
+) -> Any:
+    """The unit's syntax tree, reading `texts` in place of those files.
+
+    With `instantiations`, its top level is what code generation is given: it has every function that was made
+    from a template, and nothing from a precompiled header.
+    """
     if not cindex.Config.loaded:
         cindex.Config.set_compatibility_check(False)
         if library := own_library(clang):
@@ -55,7 +61,9 @@ def parse(clang: Clang, unit: Unit, target: Target, texts: Mapping[Path, bytes])
     unsaved = [(os.fsencode(unit.path if path == own else path), text) for path, text in texts.items()]
     try:
         with contextlib.chdir(unit.directory):
-            tree = _index().parse(os.fsencode(unit.path), list(map(os.fsencode, arguments)), unsaved)
+            tree = _index(instantiations).parse(
+                os.fsencode(unit.name), list(map(os.fsencode, arguments)), unsaved
+            )
     except cindex.TranslationUnitLoadError:
         check_syntax(clang, unit)
         raise SourceError(unit.path, 1, "clang compiles it, but libclang refuses its flags") from None
@@ -75,13 +83,23 @@ def file_name(file: Any) -> str:
     return os.fsdecode(_text(_function("clang_getFileName", _String, cindex.File)(file)))
 
 
-def included_files(tree: Any) -> list[str]:
-    names: list[str] = []
+def included_files(tree: Any) -> list[Any]:
+    """Every file that was read, the source first."""
+    files: list[Any] = []
     visit = cindex.callbacks["translation_unit_includes"]
-    cindex.conf.lib.clang_getInclusions(
-        tree, visit(lambda file, *_: names.append(file_name(cindex.File(file)))), None
-    )
-    return names
+    cindex.conf.lib.clang_getInclusions(tree, visit(lambda file, *_: files.append(cindex.File(file))), None)
+    return files
+
+
+def file_contents(tree: Any, file: Any) -> bytes:
+    """The bytes that were parsed, whatever is on disk by now."""
+    size, pointer = ctypes.c_size_t(), ctypes.c_void_p
+    read = _function("clang_getFileContents", pointer, cindex.TranslationUnit, cindex.File, pointer)
+    return ctypes.string_at(read(tree, file, ctypes.byref(size)), size.value)
+
+
+def is_system_file(tree: Any, file: Any) -> bool:
+    return _is_system(cindex.SourceLocation.from_offset(tree, file, 0))
 
 
 def kind(cursor: Cursor) -> int:
@@ -174,7 +192,10 @@ def presumed_line(location: Any) -> tuple[str, int]:
 
 
 def in_system_header(cursor: Cursor) -> bool:
-    location = _on_cursor("clang_getCursorLocation", cindex.SourceLocation)(cursor)
+    return _is_system(_on_cursor("clang_getCursorLocation", cindex.SourceLocation)(cursor))
+
+
+def _is_system(location: Any) -> bool:
     return bool(_function("clang_Location_isInSystemHeader", ctypes.c_int, cindex.SourceLocation)(location))
 
 
@@ -213,5 +234,5 @@ def _function(name: str, result: Any, *parameters: Any) -> Any:
 
 
 @functools.cache
-def _index() -> Any:
-    return cindex.Index.create()
+def _index(local_declarations: bool) -> Any:
+    return cindex.Index.create(local_declarations)

@@ -36,9 +36,13 @@ def reduce_type(clang_type: Any) -> Type:
         return Type("record", _size(canonical))
     if category == _VOID:
         return VOID
-    if canonical.get_size() == _DEPENDENT_SIZE:
+    if is_dependent(canonical):
         raise OpaqueError(DEPENDS_ON_TEMPLATE)
     raise OpaqueError(f"it computes with '{clang_type.spelling}'")
+
+
+def is_dependent(clang_type: Any) -> bool:
+    return bool(clang_type.get_size() == _DEPENDENT_SIZE)
 
 
 def is_reference(clang_type: Any) -> bool:

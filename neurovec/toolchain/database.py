@@ -8,13 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neurovec.errors import NeurovecError, shown
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.flags import code_flags, split_language
 
 DATABASE = "compile_commands.json"
 FLAGS_FILE = "compile_flags.txt"
-
-SOURCE_LANGUAGES = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"), "c++")
-HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".inl", ".ipp", ".tpp", ".tcc", ".inc")
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,12 @@ class Unit:
     directory: Path
     language: str
     flags: tuple[str, ...]
+    spelling: str = ""
+    """The name on the command line, where it matters: `./a.c` gives other header names than `a.c`."""
+
+    @property
+    def name(self) -> str:
+        return self.spelling or str(self.path)
 
     @classmethod
     def from_arguments(

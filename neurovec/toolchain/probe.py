@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from neurovec.errors import SourceError
@@ -22,32 +22,43 @@ def probe(
     clang: Clang, unit: Unit, texts: Mapping[str, bytes], forbid_reordering: bool = False
 ) -> dict[Place, list[Copy]]:
     """What LLVM does with each loop when the files named in `texts` hold those texts."""
+    user_set = {flag.partition("=")[0] for flag in unit.flags}
+    can_forbid = user_set.isdisjoint(flag.partition("=")[0] for flag in _FORBID_REORDERING[1::2])
+    return _probe(clang, unit, texts, ["-w", *_FORBID_REORDERING * (forbid_reordering and can_forbid)])[0]
+
+
+def probe_with_warnings(
+    clang: Clang, unit: Unit, warnings: Sequence[str]
+) -> tuple[dict[Place, list[Copy]], str]:
+    """What LLVM does with each loop, and what clang says under these warning options."""
+    return _probe(clang, unit, {}, [*warnings, "-Qunused-arguments"])
+
+
+def check_syntax(clang: Clang, unit: Unit) -> None:
+    """Raise clang's own first error, if it has one."""
+    _compile(clang, unit, {}, ["-w", "-fsyntax-only"], Path())
+
+
+def _probe(
+    clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str]
+) -> tuple[dict[Place, list[Copy]], str]:
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         record = Path(scratch, "remarks.yaml")
-        arguments = ["-c", "-emit-llvm", "-o", os.devnull, *record_flags(record)]
-        if forbid_reordering:
-            user_set = {flag.partition("=")[0] for flag in unit.flags}
-            if user_set.isdisjoint(flag.partition("=")[0] for flag in _FORBID_REORDERING[1::2]):
-                arguments += _FORBID_REORDERING
-        _compile(clang, unit, texts, arguments, Path(scratch))
+        arguments = [*mode, "-c", "-emit-llvm", "-o", os.devnull, *record_flags(record)]
+        diagnostics = _compile(clang, unit, texts, arguments, Path(scratch))
         copies = copies_by_place(read_remarks(record))
     resolved = {name: (unit.directory / name).resolve() for name in {name for name, _, _ in copies}}
     found: dict[Place, list[Copy]] = {}
     for (name, line, column), of_loop in copies.items():
         found.setdefault((resolved[name], line, column), []).extend(of_loop)
-    return found
+    return found, diagnostics
 
 
-def check_syntax(clang: Clang, unit: Unit) -> None:
-    """Raise clang's own first error, if it has one."""
-    _compile(clang, unit, {}, ["-fsyntax-only"], Path())
-
-
-def _compile(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], scratch: Path) -> None:
+def _compile(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], scratch: Path) -> str:
     # Remarks name files as debug information does: through prefix maps, and relative to whatever part of
     # the path they share with the compilation folder.
     arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag] + ["-fdebug-compilation-dir=."]
-    arguments += ["-w", "-fno-caret-diagnostics", "-fno-crash-diagnostics", *mode]
+    arguments += ["-fno-caret-diagnostics", "-fno-crash-diagnostics", *mode]
     for number, (name, text) in enumerate(texts.items()):
         if ";" in name:
             raise SourceError(Path(name), 1, "clang can't probe a file with ';' in its path")
@@ -55,11 +66,12 @@ def _compile(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[st
         copy.write_bytes(text)
         arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{copy}"]
     try:
-        done = clang.run([*arguments, "-x", unit.language, str(unit.path)], unit.directory, _TIMEOUT_SECONDS)
+        done = clang.run([*arguments, "-x", unit.language, unit.name], unit.directory, _TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         raise SourceError(unit.path, 1, f"clang took over {_TIMEOUT_SECONDS} s") from None
     if done.returncode != 0:
         raise _first_error(unit, done.stderr)
+    return done.stderr
 
 
 def _first_error(unit: Unit, diagnostics: str) -> SourceError:
@@ -77,5 +89,5 @@ def _first_error(unit: Unit, diagnostics: str) -> SourceError:
 
 
 def _including_line(unit: Unit, diagnostics: str) -> int:
-    number = diagnostics.partition(f"In file included from {unit.path}:")[2].partition(":")[0]
+    number = diagnostics.partition(f"In file included from {unit.name}:")[2].partition(":")[0]
     return int(number) if number.isdigit() else 1

@@ -5,11 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from neurovec.hint import SCALAR, Hint
-
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 _UNPROFITABLE = "VectorizationNotBeneficial"
 _FP_ORDER = "CantReorderFPOps"
@@ -47,11 +43,13 @@ class Copy:
 
 
 def read_remarks(record: Path) -> list[Remark]:
+    import yaml  # Most of the wrapper's compiles need no probe.
+
     if not record.exists():
         return []
     # Each document's kind is a YAML tag, which the loader would discard.
     text = ("\n" + record.read_text("utf-8", "replace")).replace("\n--- !", "\n---\nKind: ")
-    documents = yaml.load_all(text, _LOADER)
+    documents = yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     return [_remark(document) for document in documents if document]
 
 

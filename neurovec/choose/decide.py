@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from neurovec.annotate.survey import View
 from neurovec.choose.choosers import Candidate, Choice, Chooser
+from neurovec.choose.survey import View
 from neurovec.hint import Hint
 from neurovec.safety.gate import Gate
 from neurovec.source.edit import GuardedHint
@@ -23,6 +23,9 @@ class Verdict:
     reason: str | None = None
     unlockable: bool = False
     """It would get a hint if floating-point reordering were allowed."""
+
+    def in_order(self) -> list[GuardedHint]:
+        return sorted(self.hints, key=lambda each: each.guard)
 
 
 def decide(views: Iterable[View], chooser: Chooser, fp_reorder: bool) -> dict[Site, Verdict]:

@@ -1,0 +1,63 @@
+"""Split a command line as clang does. The wrapper runs this on every compile, so it imports little."""
+
+import os
+
+TAKES_VALUE = frozenset(
+    """-o -x -I -D -U -L -l -B -F -T -u -z -e -MF -MT -MQ -MJ -include -imacros -include-pch -isystem -iquote
+    -idirafter -iprefix -iwithprefix -iwithprefixbefore -isysroot -iframework -ivfsoverlay -cxx-isystem
+    --sysroot -target -arch -mllvm -Xclang -Xpreprocessor -Xassembler -Xlinker -Xanalyzer -framework --param
+    --config --output --serialize-diagnostics -serialize-diagnostics -dependency-file -dependency-dot
+    -resource-dir -dumpdir -dumpbase -aux-info -wrapper -specs -gen-cdb-fragment-path -rpath
+    -fdebug-compilation-dir -meabi -mthread-model""".split()  # noqa: SIM905
+)
+SOURCE_LANGUAGES = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"), "c++")
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".inl", ".ipp", ".tpp", ".tcc", ".inc")
+
+_MAX_RESPONSE_DEPTH = 16
+
+
+def options(arguments: list[str]) -> list[list[str]]:
+    """Each option together with its separate value, if it takes one."""
+    grouped, position = [], 0
+    while position < len(arguments):
+        size = 2 if arguments[position] in TAKES_VALUE else 1
+        grouped.append(list(arguments[position : position + size]))
+        position += size
+    return grouped
+
+
+def expand_responses(arguments: list[str], directory: str = "", depth: int = 0) -> list[str]:
+    """Put the words of each `@file` in its place. Raises ValueError for one that can't be read."""
+    expanded = []
+    for argument in arguments:
+        if not argument.startswith("@"):
+            expanded.append(argument)
+            continue
+        path = os.path.join(directory, argument[1:])
+        if depth > _MAX_RESPONSE_DEPTH:
+            raise ValueError(f"the response file {path} includes itself")
+        # Reading a pipe would leave nothing in it for the compiler.
+        if not os.path.isfile(path) or not os.access(path, os.R_OK):
+            raise ValueError(f"can't read the response file {path}")
+        with open(path, "rb") as stream:
+            data = stream.read().removeprefix(b"\xef\xbb\xbf")
+        text = data.decode("utf-16") if data.startswith((b"\xff\xfe", b"\xfe\xff")) else os.fsdecode(data)
+        expanded += expand_responses(_words(text), directory, depth + 1)
+    return expanded
+
+
+def _words(text: str) -> list[str]:
+    """Unlike a shell, clang takes a backslash as an escape inside either kind of quotes."""
+    words, word, quote = [], "", ""
+    characters = iter(text)
+    for character in characters:
+        if character == "\\":
+            word += next(characters, character)
+        elif character == quote or (not quote and character in "'\""):
+            quote = "" if quote else character
+        elif quote or character not in " \t\r\n":
+            word += character
+        else:
+            words.append(word)
+            word = ""
+    return [each for each in (*words, word) if each]

@@ -1,0 +1,9 @@
+"""`neurovec-cc`: a compiler in place of clang.
+
+A cache hit and stepping aside are on the clock of every build. The modules on those paths import only what
+Python has loaded by the time that it starts: no pathlib, typing, dataclasses, json or subprocess.
+"""
+
+
+class StepAside(Exception):
+    """Plain clang does this compile. The message is the reason that `neurovec stats` counts."""

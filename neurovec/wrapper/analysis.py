@@ -1,0 +1,157 @@
+"""Find, choose and check the hints of one compile. Each stage is imported only if a loop gets that far."""
+
+import gc
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neurovec import settings
+from neurovec.errors import NeurovecError, SourceError
+from neurovec.safety.gate import source_risks
+from neurovec.safety.risks import Risks
+from neurovec.source.compiled import Compiled, find_compiled_loops
+from neurovec.source.find import Loop
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.target import Target
+from neurovec.wrapper import StepAside, inputs, units
+from neurovec.wrapper.command import Compile
+from neurovec.wrapper.compilers import Compiler
+from neurovec.wrapper.decisions import SILENCE, Decision, Edit
+from neurovec.wrapper.scan import NO_LOOP
+
+if TYPE_CHECKING:
+    from neurovec.choose.survey import Survey
+
+_NO_GAIN = "no hint is expected to gain"
+_LTO_OVERLAP = "inlining at link time could leave it scalar, and the linker would warn"
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    unit: Unit
+    target: Target
+    compiled: Compiled
+    loops: list[tuple[Loop, Risks]]
+
+
+def analyse(compiler: Compiler, command: Compile) -> Decision:
+    gc.disable()  # The process is short-lived.
+    try:
+        return _analyse(compiler, command)
+    except SourceError as error:
+        is_ours = "libclang" in error.cause
+        raise StepAside("libclang can't read the source" if is_ours else "clang reports an error") from None
+    except NeurovecError as error:
+        raise StepAside(f"error: {error}") from None
+
+
+def _analyse(compiler: Compiler, command: Compile) -> Decision:
+    start = time.time_ns()
+    chosen = settings.resolve(settings.Settings(), Path(command.sources[0][0]))
+    try:
+        clang = units.identify(compiler)
+        targets = units.with_targets(clang, compiler, command, chosen)
+    except StepAside as reason:
+        return Decision([], [], str(reason))
+    parsed = [_parse(clang, unit, target, command, chosen) for unit, target in targets]
+    contents = {name: text for each in parsed for name, text in each.compiled.contents.items()}
+    words = (os.fsencode(word) for option in command.flags for word in option)
+    uses_timestamp = any(b"__TIMESTAMP__" in text for text in (*contents.values(), *words))
+    contents |= {name: inputs.contents(name) for each in parsed for name in units.other_inputs(each.unit)}
+    files = [inputs.note(name, text, start) for name, text in contents.items()]
+    if uses_timestamp:
+        return Decision(files, [], "it uses __TIMESTAMP__, which clang loses in a remapped file")
+    names = _remappable(parsed)
+    parsed = [
+        replace(each, loops=[pair for pair in each.loops if pair[0].site.path in names]) for each in parsed
+    ]
+    refused = {(loop.site.path, loop.site.offset) for each in parsed for loop, r in each.loops if r.obstacle}
+    if all((loop.site.path, loop.site.offset) in refused for each in parsed for loop, _ in each.loops):
+        return Decision(files, [], NO_LOOP)
+
+    surveys, is_silent = _survey(clang, parsed, names, command)
+    if not any(view.description for each in surveys for view in each.views):
+        return Decision(files, [], NO_LOOP)
+    edits = _choose(clang, surveys, names, contents, chosen)
+    # The size of a frame is known only after code generation, which a probe doesn't reach.
+    is_silent = is_silent and not command.has("-Wframe-larger-than")
+    return Decision(files, edits, "" if edits else _NO_GAIN, (SILENCE, SILENCE) if is_silent else None)
+
+
+def _parse(clang: Clang, unit: Unit, target: Target, command: Compile, chosen: settings.Settings) -> _Parsed:
+    compiled = find_compiled_loops(clang, unit, target, _wanted(unit, command, chosen))
+    loops = [(loop, source_risks(loop, target)) for loop in compiled.loops]
+    if command.has("-flto"):
+        loops = [(loop, Risks(_LTO_OVERLAP) if risks.overlap else risks) for loop, risks in loops]
+    return _Parsed(unit, target, compiled, loops)
+
+
+def _wanted(unit: Unit, command: Compile, chosen: settings.Settings) -> Callable[[Path], bool]:
+    # Remapping a header that is inside a precompiled one is fatal, and without it we can't tell which are.
+    if units.precompiled_header(command) and "-include-pch" not in unit.flags:
+        return lambda path: path == unit.path.resolve()
+    if not any(patterns for _, patterns in chosen.excludes):
+        return lambda _: True
+    from neurovec.patterns import exclusion_rules, matches
+
+    rules = exclusion_rules([(base.resolve(), patterns) for base, patterns in chosen.excludes])
+    return lambda path: not matches(path, rules)
+
+
+def _remappable(parsed: Sequence[_Parsed]) -> dict[Path, str]:
+    """A remapping holds for every source of the command, so all that read a file must have searched it."""
+    names = {path: name for each in parsed for path, name in each.compiled.names.items() if ";" not in name}
+    for each in parsed if parsed[1:] else ():
+        for name in each.compiled.contents:
+            path = Path(os.path.realpath(name))
+            if each.compiled.names.get(path) != names.get(path):
+                names.pop(path, None)
+    return names
+
+
+def _survey(
+    clang: Clang, parsed: Sequence[_Parsed], names: dict[Path, str], command: Compile
+) -> tuple[list["Survey"], bool]:
+    """Also whether clang had nothing to say of any source."""
+    from neurovec.choose.survey import Survey, view
+    from neurovec.toolchain.probe import probe_with_warnings
+
+    surveys, is_silent = [], True
+    for each in parsed:
+        copies, diagnostics = probe_with_warnings(clang, each.unit, units.warning_flags(command))
+        is_silent = is_silent and not diagnostics
+        views = [view(loop, risks, copies, each.unit, each.target) for loop, risks in each.loops]
+        own = {path: name for path, name in each.compiled.names.items() if path in names}
+        surveys.append(Survey(each.unit, each.target, own, views))
+    return surveys, is_silent
+
+
+def _choose(
+    clang: Clang,
+    surveys: Sequence["Survey"],
+    names: dict[Path, str],
+    contents: dict[str, bytes],
+    chosen: settings.Settings,
+) -> list[Edit]:
+    from neurovec.choose.choosers import chooser_for
+    from neurovec.choose.decide import decide
+    from neurovec.choose.trial import Project, drop_failures, plan_trials, try_hints
+    from neurovec.source.edit import invisible_hint
+
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    views = [view for each in surveys for view in each.views]
+    verdicts = decide(views, chooser_for(chosen.hint, chosen.model), bool(chosen.fp_reorder))
+    project = Project(clang, {path: contents[name] for path, name in names.items()})
+    for trial in plan_trials(surveys, verdicts):
+        drop_failures(verdicts, try_hints(project, trial))
+    edits = set()
+    for site, verdict in verdicts.items():
+        if len(verdict.hints) == 1:
+            hint = verdict.in_order()[0].hint
+            place = invisible_hint(project.texts[site.path], site.hint_offset, hint)
+            edits.add((names[site.path], *place, site.line, str(hint)))
+    return sorted(edits)

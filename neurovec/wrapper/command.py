@@ -1,0 +1,125 @@
+"""Read a compiler's command line, and say why the wrapper must step aside if it must."""
+
+import os
+
+from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES, expand_responses, options
+from neurovec.wrapper import StepAside
+
+_PCH = "making a precompiled header"
+_OTHER_LANGUAGE = "a language other than C and C++"
+
+# A name that ends in * is a prefix.
+_REASONS = {
+    "preprocessing": "-E -M -MM",
+    "no machine code is made": "-fsyntax-only -emit-ast -emit-llvm --analyze -###",
+    "vectorizing is switched off": "-fno-vectorize -fno-tree-vectorize -DNEUROVEC_OFF",
+    "sanitizers": "-fsanitize=* -fsanitize-coverage*",
+    "coverage or profiling": """--coverage -coverage -fprofile-arcs -ftest-coverage -fcoverage-mapping -p -pg
+        -fprofile-generate* -fprofile-instr-generate* -fcs-profile-generate*""",
+    "the command or the source text would be recorded": """-v -MJ* -grecord-* -frecord-* -gembed-source
+        -fembed-bitcode* -save-* --save-*""",
+    "a report on the compile was asked for": """-R* -ftime-* -fproc-stat-report* -fsave-optimization-record*
+        -foptimization-record-*""",
+    "modules": "-fmodule* -fprebuilt-module-path* -fcxx-modules --precompile",
+    "plugins": "-fplugin* -fpass-plugin*",
+    "offloading": "-fopenmp-targets* -fsycl*",
+}
+_UNDERSTOOD = """-c -S -o* -x* -O* -D* -U* -I* -M* -W* -w -f* -m* -g* -L* -l* -std* --std* -ansi -pedantic*
+    -pthread -pipe -include* -imacros* -isystem* -iquote* -idirafter* -isysroot* --sysroot* -target --target=*
+    -nostd* -nodefaultlibs -nostartfiles -nobuiltininc -static* -shared* -pie -no-pie -rdynamic -s -r -z -u -e
+    -T* -rpath -Xlinker -Xassembler -rtlib=* --rtlib=* -unwindlib=* --unwindlib=* --ld-path=* -Xclang
+    --gcc-toolchain=* --gcc-install-dir=* --param* -Qunused-arguments -no-canonical-prefixes -trigraphs"""
+_FRONTEND_OPTIONS = ("-include-pch", "-include", "-fno-pch-timestamp", "-fcolor-diagnostics")
+_LANGUAGES_BY_SUFFIX = {
+    **SOURCE_LANGUAGES,
+    **dict.fromkeys(HEADER_SUFFIXES, "c-header"),
+    **dict.fromkeys((".s", ".S", ".sx", ".asm"), "assembler"),
+    **dict.fromkeys((".i", ".ii", ".m", ".mm", ".cu", ".hip", ".cl", ".ll", ".bc", ".cppm", ".f90"), "other"),
+}
+_NAMES_AN_OUTPUT = ("-o", "-MF", "-MT", "-MQ")
+_UNSEEN_OPTIONS = ("CCC_OVERRIDE_OPTIONS", "CC_PRINT_OPTIONS", "CC_PRINT_HEADERS", "CC_LOG_DIAGNOSTICS")
+
+
+class Compile:
+    def __init__(self, arguments: list[str], sources: list[tuple[str, str]], flags: list[list[str]]) -> None:
+        self.arguments = arguments
+        """As they were given."""
+        self.sources = sources
+        """Each with the language that -x gave it, or with none."""
+        self.flags = flags
+        """Each option with its value, without response files, inputs and the names of outputs."""
+
+    def has(self, *prefixes: str) -> bool:
+        return any(option[0].startswith(prefixes) for option in self.flags)
+
+
+def read_command(arguments: list[str]) -> Compile:
+    try:
+        groups = options(expand_responses(arguments))
+    except ValueError:
+        raise StepAside("a response file can't be read") from None
+    names = [group[0] for group in groups]
+    for reason, listing in _REASONS.items():
+        if _matching(names, listing):
+            raise StepAside(reason)
+    sources = _sources(groups)
+    level = next((name for name in reversed(names) if name.startswith("-O")), "-O0")
+    if level not in ("-O2", "-O3", "-O4", "-Ofast"):
+        raise StepAside(f"optimization level {level}")
+    flags = [group for group in groups if group[0].startswith("-")]
+    if strange := _not_understood(flags):
+        raise StepAside(f"not understood: {strange.partition('=')[0]}")
+    return Compile(
+        arguments, sources, [g for g in flags if g[0] not in _NAMES_AN_OUTPUT and g[0][:2] != "-x"]
+    )
+
+
+def _sources(groups: list[list[str]]) -> list[tuple[str, str]]:
+    sources, forced = [], ""
+    for name, *value in groups:
+        if name == "-" or any(_is_stream(word) for word in (name.removeprefix("-o"), *value)):
+            raise StepAside("standard input or output")
+        if name == "-Xclang" and value == ["-emit-pch"]:
+            raise StepAside(_PCH)
+        if name.startswith("-x"):
+            forced = (value[0] if value else name[2:]).removeprefix("none")
+        elif not name.startswith("-"):
+            language = forced or _LANGUAGES_BY_SUFFIX.get(os.path.splitext(name)[1], "")
+            if language.endswith("-header"):
+                raise StepAside(_PCH)
+            if language not in ("", "c", "c++"):
+                raise StepAside("assembly" if language.startswith("assembler") else _OTHER_LANGUAGE)
+            if language:
+                sources.append((name, forced))
+    if not sources:
+        has_inputs = any(not group[0].startswith("-") for group in groups)
+        raise StepAside("linking" if has_inputs else "no input")
+    if not all(os.path.isfile(name) for name, _ in sources):
+        raise StepAside("a source is missing or is not a regular file")
+    return sources
+
+
+def _not_understood(flags: list[list[str]]) -> str | None:
+    names = [group[0] for group in flags]
+    understood = set(_matching(names, _UNDERSTOOD))
+    strange = [name for name in names if name not in understood]
+    strange += [name for name in _UNSEEN_OPTIONS if os.environ.get(name)]
+    for name, *value in flags:
+        if name == "-Xclang" and value and value[0].startswith("-") and value[0] not in _FRONTEND_OPTIONS:
+            strange.append(f"-Xclang {value[0]}")
+        # Such an option could force a count beside our width, which is unsafe.
+        if name.startswith("-mllvm") and any(
+            word in "".join([name, *value]) for word in ("vector", "interleave")
+        ):
+            strange.append("-mllvm options for the vectorizer")
+    return strange[0] if strange else None
+
+
+def _is_stream(word: str) -> bool:
+    return word == "-" or word.startswith(("/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/fd/"))
+
+
+def _matching(names: list[str], listing: str) -> list[str]:
+    patterns = listing.split()
+    prefixes = tuple(pattern[:-1] for pattern in patterns if pattern.endswith("*"))
+    return [name for name in names if name in patterns or name.startswith(prefixes)]

@@ -1,0 +1,105 @@
+"""Compile with hints, and show what plain clang would have shown."""
+
+import os
+import sys
+
+from neurovec.wrapper import StepAside, cache, decisions, inputs, processes, stats
+from neurovec.wrapper.command import Compile
+from neurovec.wrapper.compilers import Compiler
+from neurovec.wrapper.decisions import Decision, Edit, Output
+
+_TIME_OUT = "time-out in the hinted compile"
+
+
+def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: Compile) -> None:
+    """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail."""
+    edits = _selected(decision.edits)
+    remaps = _remap_flags(edits, decision)
+    if remaps is None:
+        return
+    plain = [*compiler.command, *command.arguments]
+    known = decision.outputs, decision.headers
+
+    def compile_hinted() -> tuple[Output, bytes]:
+        listing = processes.scratch_file()
+        extra = ["-fno-crash-diagnostics", *remaps, *_frontend("-header-include-file", f"/dev/fd/{listing}")]
+        status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
+        if status is None:
+            Decision(decision.files, [], _TIME_OUT).save(key)  # Or every build would wait for it.
+        if status != 0:
+            raise StepAside(_TIME_OUT if status is None else "the hinted compile failed")
+        return output, cache.digest(processes.take(listing))
+
+    output, headers = compile_hinted() if decision.outputs else (None, b"")
+    if not decision.outputs or output != decision.outputs[0]:
+        # A hint can add a warning, hide one or change the line that it quotes. Plain clang has the last word.
+        status, wanted = processes.run(plain)
+        if status != 0:
+            stats.record("clang reports an error", sys.argv)
+            _exit_with(wanted, 1 if status is None else status)
+        output, headers = compile_hinted()
+        decision.outputs = output, wanted
+
+    # A new header may now hide one that was analysed, or a file may have been saved in mid-compile.
+    if decision.headers not in (None, headers) or inputs.confirmed(decision.files) is None:
+        return
+    decision.headers = headers
+    if known != (decision.outputs, decision.headers):
+        decision.save(key)
+    stats.record_hints([f"{name}:{line}: hint {hint}" for name, _, _, line, hint in edits], sys.argv)
+    _exit_with(decision.outputs[1], 0)
+
+
+def _selected(edits: list[Edit]) -> list[Edit]:
+    """Those that pass the user's filter and limit. The cache holds them all, so bisecting stays quick."""
+    only, limit = os.environ.get("NEUROVEC_ONLY"), os.environ.get("NEUROVEC_LIMIT")
+    if only:
+        edits = [edit for edit in edits if any(_is_picked(edit, pattern) for pattern in only.split(","))]
+    if limit and not limit.isdecimal():
+        raise StepAside("error: NEUROVEC_LIMIT is not a whole number")
+    edits = edits[: int(limit)] if limit else edits
+    if not edits:
+        raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves no hint")
+    return edits
+
+
+def _is_picked(edit: Edit, pattern: str) -> bool:
+    from fnmatch import fnmatchcase
+
+    name, colon, lines = pattern.strip().rpartition(":")
+    first, _, last = lines.partition("-")
+    if not colon or not (first + last).isdecimal():
+        name, first, last = pattern.strip(), "0", str(sys.maxsize)
+    if not int(first or 0) <= edit[3] <= int(last or first):
+        return False
+    path, wanted = os.path.abspath(edit[0]), os.path.normpath(name)
+    return name == edit[0] or fnmatchcase(path, wanted) or fnmatchcase(path, f"*/{wanted}")
+
+
+def _remap_flags(edits: list[Edit], decision: Decision) -> list[str] | None:
+    digests = {name: digest for name, digest, _ in decision.files}
+    flags = []
+    for name in dict.fromkeys(edit[0] for edit in edits):
+        text = inputs.contents(name)
+        if cache.digest(text) != digests[name]:
+            return None
+        pieces, position = [], 0
+        for _, offset, addition, _, _ in (edit for edit in edits if edit[0] == name):
+            pieces += [text[position:offset], addition]
+            position = offset
+        copy = processes.scratch_file(b"".join([*pieces, text[position:]]))
+        flags += _frontend("-remap-file", f"{name};/dev/fd/{copy}")
+    return flags
+
+
+def _frontend(option: str, value: str) -> list[str]:
+    return ["-Xclang", option, "-Xclang", value]
+
+
+def _exit_with(output: Output, status: int) -> None:
+    for descriptor, data in enumerate(output, start=1):
+        try:
+            processes.write(descriptor, data)
+        except OSError:
+            continue
+    processes.exit_like(status)

@@ -1,0 +1,53 @@
+"""Everything outside a compile's own files that its hints depend on."""
+
+import os
+
+from neurovec.wrapper import inputs
+from neurovec.wrapper.compilers import Compiler
+
+_SETTINGS = ("NEUROVEC_HINT", "NEUROVEC_MODEL", "NEUROVEC_FP_REORDER")
+_SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT")
+_CPU_FIELDS = (b"model", b"cpu family", b"flags", b"Features", b"CPU part")
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
+
+def of_compiler(compiler: Compiler, words: list[str]) -> tuple[object, ...]:
+    is_native = any(word.endswith("=native") for word in words)
+    return compiler.command, inputs.signature(compiler.command[0]), is_native and _cpu()
+
+
+def of_settings(source: str) -> tuple[object, ...]:
+    """The settings, the model and neurovec itself. A model's card holds the checksum of its weights."""
+    config = _nearest_config(source)
+    model = os.environ.get("NEUROVEC_MODEL")
+    if b"model" in config:
+        from pathlib import Path
+
+        from neurovec import settings
+
+        model = str(settings.resolve(settings.Settings(), Path(source)).model or "")
+    card = _read(os.path.join(model or os.path.join(_PACKAGE, "models", "default"), "card.json"))
+    variables = [os.environ.get(name) for name in (*_SETTINGS, *_SEARCH_PATHS)]
+    # Any install rewrites every file, so one stands for the code between releases.
+    return config, card, variables, inputs.signature(os.path.join(_PACKAGE, "safety", "risks.py"))
+
+
+def _nearest_config(source: str) -> bytes:
+    folder = os.path.abspath(source)
+    while folder != (folder := os.path.dirname(folder)):
+        if os.path.isfile(path := os.path.join(folder, "neurovec.toml")):
+            return os.fsencode(path) + b"\0" + _read(path)
+    return b""
+
+
+def _cpu() -> list[bytes]:
+    lines = _read("/proc/cpuinfo", 4096).partition(b"\n\n")[0].splitlines()
+    return [line for line in lines if line.startswith(_CPU_FIELDS)]
+
+
+def _read(path: str, size: int = -1) -> bytes:
+    try:
+        with open(path, "rb") as stream:
+            return stream.read(size)
+    except OSError:
+        return b""

@@ -1,0 +1,59 @@
+"""The wrapper's entry point: hint the compile if all is well, and otherwise become the real compiler."""
+
+import os
+import sys
+
+from neurovec.wrapper import StepAside, ccache, processes, stats
+from neurovec.wrapper.command import Compile, read_command
+from neurovec.wrapper.compilers import Compiler, find_compiler
+
+_NOT_FOUND = 127
+
+
+def main() -> None:
+    processes.die_on_interrupt()
+    try:
+        compiler, arguments = find_compiler(sys.argv[0], sys.argv[1:])
+    except LookupError as error:
+        _fail(str(error))
+        return
+    if not compiler.is_nested:
+        try:
+            if "-E" in arguments and ccache.is_parent():
+                arguments = [*ccache.stamp_flags(compiler, arguments), *arguments]
+            _try_hints(compiler, read_command(arguments))
+        except StepAside as reason:
+            stats.record(str(reason), sys.argv)
+        except Exception as error:  # No fault of ours may fail a build.
+            stats.record(stats.describe_error(error), sys.argv)
+    try:
+        processes.become([*compiler.launcher, *compiler.command, *arguments])
+    except OSError as error:
+        _fail(f"can't run {compiler.command[0]}: {error.strerror}")
+
+
+def _try_hints(compiler: Compiler, command: Compile) -> None:
+    """Ends the process if it makes a hinted compile, and raises StepAside if not."""
+    from neurovec.wrapper import decisions
+
+    if os.environ.get("NEUROVEC_DISABLE", "").lower() not in ("", "0", "false", "no", "off"):
+        raise StepAside("NEUROVEC_DISABLE is set")
+    ccache.check_arrangement(compiler)
+    key = decisions.key(compiler, command)
+    for decision in (decisions.recall(key), None):
+        is_recalled = decision is not None
+        decision = decision or decisions.make(key, compiler, command)
+        stats.note_cache(is_recalled)
+        if not decision.edits:
+            raise StepAside(decision.reason)
+
+        from neurovec.wrapper import hinted
+
+        # It comes back only if the decision proves to be out of date.
+        hinted.compile_and_exit(key, decision, compiler, command)
+    raise StepAside("its files changed during the compile")
+
+
+def _fail(message: str) -> None:
+    print(f"neurovec-cc: {message}", file=sys.stderr)
+    sys.exit(_NOT_FOUND)

@@ -1,0 +1,97 @@
+"""Count what became of each compile, and log it if asked. Each record is one append, so no lock is needed."""
+
+import os
+
+from neurovec.wrapper import cache
+
+HINTED, HINTS, HITS, MISSES = "+hinted", "+hints", "+cache hits", "+cache misses"
+"""Any other counter is a reason for a plain compile."""
+
+_FILE = "counts-1"
+_FOLD_BYTES = 1 << 20
+_MAX_REASONS = 200
+_pending: dict[str, int] = {}
+
+
+def note_cache(is_hit: bool) -> None:
+    _pending.clear()
+    _pending[HITS if is_hit else MISSES] = 1
+
+
+def record(reason: str, command: list[str]) -> None:
+    _count({" ".join(reason.split())[:200]: 1})
+    _log(f"plain ({reason}): {' '.join(command)}")
+
+
+def record_hints(hints: list[str], command: list[str]) -> None:
+    _count({HINTED: 1, HINTS: len(hints)})
+    _log("\n  ".join([f"hinted: {' '.join(command)}", *hints]))
+
+
+def describe_error(error: Exception) -> str:
+    """The reason to count. The log gets the traceback."""
+    if os.environ.get("NEUROVEC_LOG"):
+        import traceback
+
+        _log("".join(traceback.format_exception(error)).rstrip())
+    return f"error: {type(error).__name__}: {error}"
+
+
+def totals() -> dict[str, int]:
+    return _read(os.path.join(cache.folder(), _FILE))
+
+
+def zero() -> None:
+    try:
+        os.unlink(os.path.join(cache.folder(), _FILE))
+    except FileNotFoundError:
+        pass
+
+
+def _count(counts: dict[str, int]) -> None:
+    path = os.path.join(cache.folder(), _FILE)
+    try:
+        os.makedirs(cache.folder(), exist_ok=True)
+        if _append(path, _lines(counts | _pending)) > _FOLD_BYTES:
+            # Only one process can win the rename, and it puts the sums back.
+            os.rename(path, taken := f"{path}.{os.getpid()}")
+            largest = sorted(_read(taken).items(), key=lambda item: -item[1])[:_MAX_REASONS]
+            _append(path, _lines(dict(largest)))
+            os.unlink(taken)
+    except OSError:
+        pass
+
+
+def _log(text: str) -> None:
+    try:
+        if path := os.environ.get("NEUROVEC_LOG"):
+            _append(path, text + "\n")
+    except OSError:
+        pass
+
+
+def _lines(counts: dict[str, int]) -> str:
+    return "".join(f"{count}\t{name}\n" for name, count in counts.items())
+
+
+def _append(path: str, text: str) -> int:
+    """Gives the file's new size."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666)
+    try:
+        os.write(descriptor, os.fsencode(text))
+        return os.fstat(descriptor).st_size
+    finally:
+        os.close(descriptor)
+
+
+def _read(path: str) -> dict[str, int]:
+    sums: dict[str, int] = {}
+    try:
+        with open(path, encoding="utf-8", errors="replace") as stream:
+            for line in stream:
+                count, _, name = line.rstrip("\n").partition("\t")
+                if count.isdecimal() and name:
+                    sums[name] = sums.get(name, 0) + int(count)
+    except FileNotFoundError:
+        pass
+    return sums

@@ -1,0 +1,102 @@
+"""Turn a command into the units to analyse. What clang says of itself and of the target is cached."""
+
+import json
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from neurovec.errors import NeurovecError
+from neurovec.settings import DEFAULT_MODEL, Settings
+from neurovec.source.libclang import own_library
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
+from neurovec.toolchain.clang import Clang, find_clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.flags import code_flags, without_preprocessor_flags
+from neurovec.toolchain.target import INSTRUCTION_SETS, Target, find_target
+from neurovec.wrapper import StepAside, cache, identity
+from neurovec.wrapper.command import Compile
+from neurovec.wrapper.compilers import Compiler
+
+_PASSED_ON = ("-Wl,", "-Wa,", "-Wp,")
+_PROFILES = ("-fprofile-use=", "-fprofile-instr-use=", "-fprofile-sample-use=")
+
+
+def identify(compiler: Compiler) -> Clang:
+    key = cache.key("clang", identity.of_compiler(compiler, []))
+    if (known := cache.load(key)) is None:
+        try:
+            clang = find_clang(compiler.command[0])
+        except NeurovecError:
+            raise StepAside("the compiler is not clang 14 to 22") from None
+        cache.save(key, known := (clang.path, clang.version, str(clang.resource_dir)))
+    return Clang(known[0], known[1], Path(known[2]))
+
+
+def with_targets(
+    clang: Clang, compiler: Compiler, command: Compile, chosen: Settings
+) -> list[tuple[Unit, Target]]:
+    flags = _flags(clang, command)
+    found = []
+    for name, forced in command.sources:
+        language = forced or ("c++" if compiler.is_cxx else SOURCE_LANGUAGES[os.path.splitext(name)[1]])
+        unit = Unit(Path(name).absolute(), Path.cwd(), language, flags, spelling=name)
+        target = _target(clang, compiler, unit)
+        if target.obstacle or target.isa is None or target.unknown_flags:
+            raise StepAside(target.obstacle or "clang reports an error")
+        if not chosen.hint and target.isa.name not in _instruction_sets(chosen.model or DEFAULT_MODEL):
+            raise StepAside(f"the model wasn't trained for {target.isa.name}")
+        found.append((unit, target))
+    return found
+
+
+def warning_flags(command: Compile) -> list[str]:
+    names = (option[0] for option in command.flags)
+    return [
+        n for n in names if (n == "-w" or n.startswith(("-W", "-pedantic"))) and not n.startswith(_PASSED_ON)
+    ]
+
+
+def precompiled_header(command: Compile) -> tuple[str, str | None] | None:
+    """The precompiled header that the compile uses, and the `-include` that it stands for, if any."""
+    words = [word for option in command.flags for word in option if word != "-Xclang"]
+    included = next((group[1] for group in options(words) if group[0] == "-include" and group[1:]), None)
+    if "-include-pch" in words[:-1]:
+        return words[words.index("-include-pch") + 1], included
+    beside = (f"{included}{suffix}" for suffix in (".pch", ".gch") if ["-include", included] in command.flags)
+    return next(((path, included) for path in beside if os.path.exists(path)), None)
+
+
+def other_inputs(unit: Unit) -> list[str]:
+    """Files that shape the code, and that the preprocessor doesn't list."""
+    names = [unit.flags[unit.flags.index("-include-pch") + 2]] if "-include-pch" in unit.flags else []
+    names += [flag.partition("=")[2] for flag in unit.flags if flag.startswith(_PROFILES)]
+    return list(filter(os.path.isfile, names))
+
+
+def _flags(clang: Clang, command: Compile) -> tuple[str, ...]:
+    flags = code_flags([word for option in command.flags for word in option], Path.cwd())
+    precompiled = precompiled_header(command)
+    if precompiled is None:
+        return flags
+    path, included = precompiled
+    if own_library(clang) and os.path.isfile(path):
+        return (*flags, "-Xclang", "-include-pch", "-Xclang", path)
+    if included is None:
+        raise StepAside("this clang's precompiled header can't be read without its own libclang")
+    return flags
+
+
+def _target(clang: Clang, compiler: Compiler, unit: Unit) -> Target:
+    flags = list(without_preprocessor_flags(unit.flags))
+    key = cache.key("target", identity.of_compiler(compiler, flags), unit.language, flags)
+    if (known := cache.load(key)) is None:
+        target = find_target(clang, unit.language, flags, unit.directory)
+        cache.save(key, known := asdict(replace(target, isa=None)) | {"isa": target.isa and target.isa.name})
+    return Target(**known | {"isa": INSTRUCTION_SETS.get(known["isa"])})
+
+
+def _instruction_sets(model: Path) -> list[str]:
+    try:
+        return list(json.loads((model / "card.json").read_bytes())["instruction_sets"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise NeurovecError(f"{model} is not a model") from None

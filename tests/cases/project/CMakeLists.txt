@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.16)
+project(sample C CXX)
+add_library(scale scale.c)
+add_executable(program check.cpp)
+target_link_libraries(program scale)
+target_precompile_headers(program PRIVATE pch/common.hpp)
+enable_testing()
+add_test(NAME program COMMAND program)

@@ -1,0 +1,6 @@
+CFLAGS = -O2 -Wall -Werror -MMD
+CXXFLAGS = $(CFLAGS)
+
+check: check.o scale.o
+	$(CXX) $^ -o program
+	./program
