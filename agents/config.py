@@ -25,6 +25,9 @@ class TrainingConfig:
     ppo_learning_rate: float = 5e-5
     entropy_weight: float = 0.002
 
+    trial_cost: float = 0.01
+    """Taken off the reward of every hint, since trying one costs a compile."""
+
     judges: int = 3
     """Networks that estimate each gain. Away from the data they disagree, which lowers confidence."""
     min_gain: float = 0.05

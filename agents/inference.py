@@ -12,33 +12,30 @@ from neurovec.embeddings.features import PADDING, Encoded
 Weights = Mapping[str, NDArray[Any]]
 
 
-class Decision(NamedTuple):
-    action: int
-    """0 for no hint."""
+class Estimate(NamedTuple):
     speedup: float
-    confidence: float
+    is_confident: bool
+    """Of a gain that is worth a hint."""
 
 
 @dataclass(frozen=True)
 class Bandit:
-    """The policy proposes an action, and the judges must be confident of its gain."""
+    """The policy proposes actions. The judges see what each compiles to, and must be sure of its gain."""
 
     policy: Weights
     judges: Sequence[Weights]
     min_confidence: float
 
-    def decide(self, loops: Encoded, allowed: NDArray[np.bool_]) -> list[Decision]:
-        proposed = np.where(allowed, forward(self.policy, loops)[..., 0], -np.inf).argmax(-1)
-        only_proposed = loops._replace(actions=loops.actions[np.arange(len(proposed)), proposed][:, None])
-        verdicts = np.stack([forward(judge, only_proposed)[:, 0] for judge in self.judges])
-        speedups = np.exp(verdicts[..., 0].mean(0))
+    def rank(self, loops: Encoded, allowed: NDArray[np.bool_]) -> list[list[int]]:
+        """For each loop, best first, the actions that the policy prefers to action 0, which is no hint."""
+        logits = np.where(allowed, forward(self.policy, loops)[..., 0], -np.inf)
+        return [[int(a) for a in np.argsort(-row, kind="stable") if row[a] > row[0]] for row in logits]
+
+    def judge(self, results: Encoded) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """The speed-up of each action, and whether it is trusted."""
+        verdicts = np.stack([forward(judge, results) for judge in self.judges])
         confidences = (0.5 + 0.5 * np.tanh(verdicts[..., 1] / 2)).mean(0)
-        return [
-            Decision(
-                int(action) if confidence >= self.min_confidence else 0, float(speedup), float(confidence)
-            )
-            for action, speedup, confidence in zip(proposed, speedups, confidences, strict=True)
-        ]
+        return np.exp(verdicts[..., 0].mean(0)), confidences >= self.min_confidence
 
 
 def forward(weights: Weights, loops: Encoded) -> NDArray[np.float32]:

@@ -11,13 +11,16 @@ import numpy as np
 import safetensors
 from safetensors import numpy as safetensors_numpy
 
-from neurovec.agents.inference import Bandit, Decision
-from neurovec.embeddings.description import Description
+from neurovec.agents.inference import Bandit, Estimate
+from neurovec.embeddings.description import Description, MachineCode
 from neurovec.embeddings.features import UNKNOWN, Action, Vocabulary
+from neurovec.embeddings.machine_code import Costs
 
 CARD, WEIGHTS = "card.json", "weights.safetensors"
 _VERSION = 1
 _BATCH = 128
+
+Hint = tuple[int, int]
 
 
 class ModelError(Exception):
@@ -32,19 +35,33 @@ class Model:
     about: dict[str, Any]
     """Where and how it was trained."""
 
-    def decide(self, loops: Sequence[Description], allowed: Sequence[Sequence[Action]]) -> list[Decision]:
-        decisions: list[Decision] = []
+    def propose(self, loops: Sequence[Description], allowed: Sequence[Sequence[Action]]) -> list[list[Hint]]:
+        """The hints worth compiling, best first. A poor width is poor at any count, so each comes once."""
+        proposals = []
         for start in range(0, len(loops), _BATCH):
             sets = map(set, allowed[start : start + _BATCH])
             mask = np.array([[action is None or action in each for action in self.actions] for each in sets])
-            decisions += self.bandit.decide(
-                self.vocabulary.encode(loops[start : start + _BATCH], self.actions), mask
-            )
-        return decisions
+            encoded = self.vocabulary.encode(loops[start : start + _BATCH], self.actions)
+            for ranking in self.bandit.rank(encoded, mask):
+                by_width: dict[int, Hint] = {}
+                for hint in filter(None, (self.actions[number] for number in ranking)):
+                    by_width.setdefault(hint[0], hint)
+                proposals.append(list(by_width.values()))
+        return proposals
+
+    def judge(self, trials: Sequence[tuple[Description, Hint, MachineCode]]) -> list[Estimate]:
+        estimates: list[Estimate] = []
+        for start in range(0, len(trials), _BATCH):
+            loops, hints, codes = zip(*trials[start : start + _BATCH], strict=True)
+            encoded = self.vocabulary.encode_each(loops, [[hint] for hint in hints])
+            results = self.vocabulary.with_results(loops, encoded, [[code] for code in codes])
+            speedups, trusted = self.bandit.judge(results)
+            estimates += map(Estimate, speedups[:, 0].tolist(), trusted[:, 0].tolist())
+        return estimates
 
     def save(self, folder: Path) -> None:
         networks = {"policy": self.bandit.policy} | {f"judge{n}": w for n, w in enumerate(self.bandit.judges)}
-        arrays = {
+        arrays: dict[str, Any] = {
             f"{net}/{name}": a.astype(np.float16) for net, own in networks.items() for name, a in own.items()
         }
         # The names that the weights are indexed by are no reading matter, so they travel with the weights.
@@ -52,6 +69,11 @@ class Model:
             "words": list(self.vocabulary.words),
             "counts": self.vocabulary.counts,
             "actions": self.actions,
+            "instructions": list(self.vocabulary.costs.words),
+        }
+        arrays |= {
+            "costs/ports": self.vocabulary.costs.ports,
+            "costs/overheads": self.vocabulary.costs.overheads,
         }
         arrays["names"] = np.frombuffer(json.dumps(names).encode(), np.uint8)
         weights = safetensors_numpy.save(arrays)
@@ -85,9 +107,11 @@ class Model:
                 network, _, name = key.partition("/")
                 networks.setdefault(network, {})[name] = array.astype(np.float32)
             words = {word: number for number, word in enumerate(names["words"], start=UNKNOWN + 1)}
+            instructions = {word: number for number, word in enumerate(names["instructions"], start=1)}
+            costs = Costs(instructions, **networks.pop("costs"))
             return cls(
                 Bandit(networks.pop("policy"), list(networks.values()), float(card["min_confidence"])),
-                Vocabulary(words, tuple(names["counts"]), tuple(card["instruction_sets"])),
+                Vocabulary(words, tuple(names["counts"]), tuple(card["instruction_sets"]), costs),
                 [action and (action[0], action[1]) for action in names["actions"]],
                 card["about"],
             )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch.nn import functional
@@ -11,7 +12,14 @@ from neurovec.agents.network import Network, masked
 from neurovec.agents.table import RewardTable
 from neurovec.embeddings.features import Encoded
 
-Loss = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, TrainingConfig], torch.Tensor]
+
+class Targets(NamedTuple):
+    allowed: torch.Tensor
+    rewards: torch.Tensor
+    measured: torch.Tensor
+
+
+Loss = Callable[[torch.Tensor, Targets, TrainingConfig], torch.Tensor]
 
 _TEMPERATURE = 0.05
 """Actions within about this much reward of the best share its probability."""
@@ -23,7 +31,7 @@ def fit(
     network: Network, table: RewardTable, loss: Loss, config: TrainingConfig, advance: Callable[[], None]
 ) -> None:
     loops = Encoded(*map(torch.from_numpy, table.loops))
-    allowed, rewards = torch.from_numpy(table.allowed), torch.from_numpy(table.rewards)
+    targets = [torch.from_numpy(part) for part in (table.allowed, table.rewards, table.measured)]
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=config.weight_decay, fused=True)
     steps = config.epochs * math.ceil(len(table) / config.batch_size)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, config.learning_rate, total_steps=steps + 1)
@@ -32,27 +40,25 @@ def fit(
         for rows in torch.randperm(len(table)).split(config.batch_size):
             outputs = network(Encoded(*(part[rows] for part in loops)))
             optimizer.zero_grad()
-            loss(outputs, allowed[rows], rewards[rows], config).backward()
+            loss(outputs, Targets(*(part[rows] for part in targets)), config).backward()
             optimizer.step()
             schedule.step()
         advance()
     network.eval()
 
 
-def policy_loss(
-    outputs: torch.Tensor, allowed: torch.Tensor, rewards: torch.Tensor, config: TrainingConfig
-) -> torch.Tensor:
+def policy_loss(outputs: torch.Tensor, targets: Targets, config: TrainingConfig) -> torch.Tensor:
     """Imitate the best actions, and raise the expected reward, which also counts what a miss costs."""
+    allowed, rewards, measured = targets
     logits = masked(outputs[..., 0], allowed)
     imitation = functional.cross_entropy(logits, masked(rewards / _TEMPERATURE, allowed).softmax(-1))
     expected = (logits.softmax(-1) * rewards.clamp(min=-1)).sum(-1).mean()
     # Predicting every action's gain teaches the shared layers far more than the best action alone.
-    return imitation - 4 * expected + 4 * _gain_error(outputs[..., 1], allowed, rewards)
+    return imitation - 4 * expected + 4 * _gain_error(outputs[..., 1], allowed, measured)
 
 
-def judge_loss(
-    outputs: torch.Tensor, allowed: torch.Tensor, rewards: torch.Tensor, config: TrainingConfig
-) -> torch.Tensor:
+def judge_loss(outputs: torch.Tensor, targets: Targets, config: TrainingConfig) -> torch.Tensor:
+    allowed, _, rewards = targets
     gains = (1 / (1 - rewards) >= 1 + config.min_gain).float()
     surprise = functional.binary_cross_entropy_with_logits(outputs[..., 1], gains, reduction="none")
     return _mean_by_loop(surprise, allowed) + 4 * _gain_error(outputs[..., 0], allowed, rewards)

@@ -15,6 +15,8 @@ class RewardTable:
     loops: Encoded
     allowed: NDArray[np.bool_]
     rewards: NDArray[np.float32]
+    measured: NDArray[np.float32]
+    """The rewards if every action were carried out. A hint that the judges turn down is not."""
 
     def __len__(self) -> int:
         return len(self.rewards)

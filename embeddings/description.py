@@ -2,7 +2,22 @@
 
 from dataclasses import dataclass
 
-from neurovec.embeddings.paths import Context
+Context = tuple[str, str, str]
+"""Two leaves of a syntax tree, with the path between them in the middle."""
+
+
+@dataclass(frozen=True)
+class MachineCode:
+    """What a loop was compiled to."""
+
+    lanes: int
+    """How many of the source's iterations one pass of the main loop does."""
+    instructions: dict[str, int]
+    """Those of the main loop, by mnemonic and kind of operands."""
+    tails: tuple[tuple[int, int], ...]
+    """The lanes and the length of each loop that takes what is left over, widest first."""
+    setup: int
+    """Instructions around the loops: checks, broadcasts and the end of a reduction."""
 
 
 @dataclass(frozen=True)
@@ -20,3 +35,5 @@ class Description:
     vector_bytes: int
     llvm_width: int
     llvm_interleave: int
+    code: MachineCode
+    """What LLVM makes of it without a hint."""

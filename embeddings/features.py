@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neurovec.embeddings.description import Description
+from neurovec.embeddings.description import Description, MachineCode
+from neurovec.embeddings.machine_code import Costs, log_speedups
 from neurovec.embeddings.paths import MAX_CONTEXTS
 
 PADDING, UNKNOWN = 0, 1
@@ -39,9 +40,10 @@ class Vocabulary:
     """Tokens and paths."""
     counts: tuple[str, ...]
     isas: tuple[str, ...]
+    costs: Costs
 
     @classmethod
-    def gather(cls, loops: Sequence[Description]) -> "Vocabulary":
+    def gather(cls, loops: Sequence[Description], costs: Costs) -> "Vocabulary":
         uses = Counter(word for loop in loops for word in {word for each in loop.contexts for word in each})
         common = sorted(word for word, count in uses.items() if count >= _MIN_USES)
         counts = Counter(name for loop in loops for name in loop.counts)
@@ -49,6 +51,7 @@ class Vocabulary:
             {word: number for number, word in enumerate(common, start=UNKNOWN + 1)},
             tuple(sorted(name for name, count in counts.items() if count >= _MIN_USES)),
             tuple(sorted({loop.isa for loop in loops})),
+            costs,
         )
 
     @property
@@ -56,16 +59,33 @@ class Vocabulary:
         return len(self.words) + UNKNOWN + 1
 
     def encode(self, loops: Sequence[Description], actions: Sequence[Action]) -> Encoded:
+        return self.encode_each(loops, [actions] * len(loops))
+
+    def encode_each(self, loops: Sequence[Description], actions: Sequence[Sequence[Action]]) -> Encoded:
         contexts = np.full((len(loops), MAX_CONTEXTS, 3), PADDING, dtype=np.int64)
         contexts[:, 0] = UNKNOWN  # Attention needs something to attend to.
         for row, loop in zip(contexts, loops, strict=True):
             for position, context in enumerate(loop.contexts):
                 row[position] = [self.words.get(word, UNKNOWN) for word in context]
-        features = _matrix(self._loop_features(loop) for loop in loops)
-        by_action = np.stack(
-            [_matrix(_action_features(loop, action) for action in actions) for loop in loops]
-        )
+        features = np.concatenate([_matrix(map(self._loop_features, loops)), self._baselines(loops)], -1)
+        pairs = zip(loops, actions, strict=True)
+        by_action = np.stack([_matrix(_action_features(loop, each) for each in own) for loop, own in pairs])
         return Encoded(contexts, features, by_action)
+
+    def with_results(
+        self, loops: Sequence[Description], encoded: Encoded, results: Sequence[Sequence[MachineCode | None]]
+    ) -> Encoded:
+        """Add what each action compiled to, and how that differs from the baseline."""
+        codes = [code or loop.code for loop, row in zip(loops, results, strict=True) for code in row]
+        trip_counts = [loop.trip_count for loop, row in zip(loops, results, strict=True) for _ in row]
+        hinted = self.costs.features(codes, trip_counts).reshape(*encoded.actions.shape[:2], -1)
+        baselines = self._baselines(loops)[:, None]
+        gains = log_speedups(np, baselines[..., 1:4], hinted[..., 1:4])[..., None]
+        parts = [encoded.actions, hinted, (2 * (baselines - hinted)).clip(-3, 3), (4 * gains).clip(-3, 4)]
+        return encoded._replace(actions=np.concatenate(parts, -1))
+
+    def _baselines(self, loops: Sequence[Description]) -> NDArray[np.float32]:
+        return self.costs.features([loop.code for loop in loops], [loop.trip_count for loop in loops])
 
     def _loop_features(self, loop: Description) -> list[float]:
         return [

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from neurovec.embeddings.description import Context
+
 MAX_CONTEXTS = 48
 _INNER_SHARE = 0.75
 _LEAF_REACH = 5
@@ -19,8 +21,6 @@ _TRANSPARENT = (
     "subscript_argument_list",
 )
 _KEPT_TEXT = ("primitive_type", "sized_type_specifier")
-
-Context = tuple[str, str, str]
 
 
 class _Leaf(NamedTuple):

@@ -6,6 +6,7 @@ import lzma
 import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,32 +34,46 @@ def recorded(count):
 
 
 @pytest.fixture
-def table():
-    loops = list(examples.examples(find_clang(CLANG), examples.usable(store.load(recorded(30)))))
+def loops():
+    return list(examples.examples(find_clang(CLANG), examples.usable(store.load(recorded(30)))))
+
+
+@pytest.fixture
+def table(loops):
     return examples.reward_table(loops, load_model(None).vocabulary)
 
 
-def test_numpy_matches_torch(table):
+def test_numpy_matches_torch(loops, table):
     model = load_model(None)
-    sizes = Sizes(model.vocabulary.size, table.loops.features.shape[-1], table.loops.actions.shape[-1])
-    network = Network(sizes, TrainingConfig(**model.about["config"])).eval()
-    for weights in (model.bandit.policy, *model.bandit.judges):
+    results = examples.results_table(loops, model.vocabulary, table)
+    networks = [
+        (model.bandit.policy, table.loops),
+        *((judge, results.loops) for judge in model.bandit.judges),
+    ]
+    for weights, inputs in networks:
+        sizes = Sizes(model.vocabulary.size, inputs.features.shape[-1], inputs.actions.shape[-1])
+        network = Network(sizes, TrainingConfig(**model.about["config"])).eval()
         network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-        expected = network(Encoded(*map(torch.from_numpy, table.loops))).detach().numpy()
+        expected = network(Encoded(*map(torch.from_numpy, inputs))).detach().numpy()
         assert expected.std() > 0.1
-        np.testing.assert_allclose(inference.forward(weights, table.loops), expected, rtol=1e-3, atol=1e-3)
+        np.testing.assert_allclose(inference.forward(weights, inputs), expected, rtol=1e-3, atol=1e-3)
 
 
-def test_a_masked_action_is_never_chosen(table):
-    bandit = load_model(None).bandit
-    chosen = [decision.action for decision in bandit.decide(table.loops, table.allowed)]
-    assert any(chosen)
-    allowed = table.allowed.copy()
-    allowed[range(len(chosen)), chosen] = False
-    allowed[:, 0] = True
-    assert all(
-        row[each.action] for row, each in zip(allowed, bandit.decide(table.loops, allowed), strict=True)
-    )
+def test_a_masked_action_is_never_proposed(loops):
+    model, descriptions = load_model(None), [each.description for each in loops]
+    first = model.propose(descriptions, [each.allowed(True) for each in loops])
+    assert any(first)
+    rest = [set(each.allowed(True)) - set(hints) for each, hints in zip(loops, first, strict=True)]
+    second = model.propose(descriptions, rest)
+    assert all(set(hints) <= allowed for hints, allowed in zip(second, rest, strict=True))
+
+
+def test_the_judges_refuse_a_hint_that_compiles_to_longer_code(loops):
+    def bloated(code):
+        return replace(code, instructions={kind: 4 * count for kind, count in code.instructions.items()})
+
+    trials = [(each.description, each.allowed(True)[0], bloated(each.description.code)) for each in loops]
+    assert not any(estimate.is_confident for estimate in load_model(None).judge(trials))
 
 
 def test_an_episode_is_one_step_with_the_measured_reward(table):

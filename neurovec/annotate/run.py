@@ -14,7 +14,7 @@ from neurovec.annotate.units import Units
 from neurovec.choose.choosers import Chooser
 from neurovec.choose.decide import Verdict, decide
 from neurovec.choose.survey import Survey
-from neurovec.choose.trial import Project, drop_failures, plan_trials, try_hints
+from neurovec.choose.trial import Project, try_hints
 from neurovec.errors import SourceError
 from neurovec.patterns import Excludes
 from neurovec.source.edit import Edited, insert, strip
@@ -55,16 +55,18 @@ def plan_annotation(
     )
 
     with _workers(project, options.jobs, track) as run:
-        surveys = _survey_all(named, units, run, report)
+        job = functools.partial(survey, reads_code=options.chooser.reads_code)
+        surveys = _survey_all(named, units, functools.partial(run, job), report)
         verdicts = decide(
-            (view for each in surveys for view in each.views), options.chooser, options.fp_reorder
+            surveys,
+            options.chooser,
+            options.fp_reorder,
+            lambda trials: run(try_hints, trials, "Trying hints"),
         )
-        for failures in run(try_hints, plan_trials(surveys, verdicts), "Checking hints"):
-            drop_failures(verdicts, failures)
 
     by_file: dict[Path, dict[int, Verdict]] = {}
-    for site, verdict in verdicts.items():
-        by_file.setdefault(site.path, {})[site.offset] = verdict
+    for verdict in verdicts:
+        by_file.setdefault(verdict.site.path, {})[verdict.site.offset] = verdict
     failed = {error.path.resolve() for error in report.errors}
     seen = {real for each in surveys for real in each.names}
     # A file that only debug builds compile keeps the hints that it has.
@@ -82,7 +84,7 @@ def _survey_all(
     named: dict[Path, Path], units: Units, run: Callable[..., list[Survey]], report: Report
 ) -> list[Survey]:
     sources = [path for path in named.values() if path.suffix in SOURCE_LANGUAGES]
-    surveys = run(survey, units.of_sources(sources), "Reading loops")
+    surveys = run(units.of_sources(sources), "Reading loops")
     report.errors += {str(each.error): each.error for each in surveys if each.error}.values()
 
     def unseen_headers() -> list[Path]:
@@ -92,9 +94,9 @@ def _survey_all(
         ]
 
     # These compiles weren't asked for, so their errors aren't reported.
-    surveys += run(survey, units.that_may_include(unseen_headers()), "Looking for includers")
+    surveys += run(units.that_may_include(unseen_headers()), "Looking for includers")
     for language in ("c", "c++"):
-        surveys += run(survey, units.of_lone_headers(unseen_headers(), language), "Reading headers")
+        surveys += run(units.of_lone_headers(unseen_headers(), language), "Reading headers")
     return surveys
 
 

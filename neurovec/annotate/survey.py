@@ -6,29 +6,30 @@ from neurovec.errors import NeurovecError, SourceError
 from neurovec.safety.gate import source_risks
 from neurovec.source.find import find_loops
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.probe import probe
+from neurovec.toolchain.probe import Probe, probe
 from neurovec.toolchain.target import find_target
 
 
-def survey(project: Project, unit: Unit) -> Survey:
+def survey(project: Project, unit: Unit, reads_code: bool) -> Survey:
     try:
         if not unit.directory.is_dir():
             raise NeurovecError(
                 f"its build folder {unit.directory} doesn't exist; make the compile database again"
             )
-        return _survey(project, unit)
+        return _survey(project, unit, reads_code)
     except NeurovecError as error:
         return Survey(
             unit, error=error if isinstance(error, SourceError) else SourceError(unit.path, 1, str(error))
         )
 
 
-def _survey(project: Project, unit: Unit) -> Survey:
+def _survey(project: Project, unit: Unit, reads_code: bool) -> Survey:
     target = find_target(project.clang, unit.language, unit.flags, unit.directory)
     unit = unit.with_flags([flag for flag in unit.flags if flag not in target.unknown_flags])
     findings = find_loops(project.clang, unit, target, project.texts, project.changed)
     risks = [source_risks(loop, target) for loop in findings.loops]
     remapped = {name: project.texts[path] for path, name in findings.names.items() if path in project.changed}
-    copies = probe(project.clang, unit, remapped) if any(not each.obstacle for each in risks) else {}
-    views = [view(*pair, copies, unit, target) for pair in zip(findings.loops, risks, strict=True)]
+    has_candidate = any(not each.obstacle for each in risks)
+    probed = probe(project.clang, unit, remapped, reads_code=reads_code) if has_candidate else Probe()
+    views = [view(*pair, probed, unit, target) for pair in zip(findings.loops, risks, strict=True)]
     return Survey(unit, target, findings.names, views)

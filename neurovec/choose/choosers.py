@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from neurovec.embeddings.description import Description
+from neurovec.embeddings.description import Description, MachineCode
 from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
 from neurovec.safety.gate import Gate
@@ -14,50 +14,84 @@ from neurovec.settings import DEFAULT_MODEL
 if TYPE_CHECKING:
     from neurovec.agents.model import Model
 
+ATTEMPTS = 2
+"""How many hints may be tried on a loop. Each attempt is one more compile of its file."""
+_NOT_CONFIDENT = "the model isn't confident of a gain of 5% or more"
+
 
 class Candidate(NamedTuple):
     gate: Gate
-    description: Description
+    description: Description | None
+    """None if the chooser reads no code, or if the loop's can't be found."""
 
 
 @dataclass(frozen=True)
-class Choice:
-    hint: Hint | None
+class Proposal:
+    hints: Sequence[Hint]
+    """Best first."""
     reason: str | None = None
-    """Why there is no hint."""
+    """Why there are none."""
+
+
+@dataclass(frozen=True)
+class Judgement:
     speedup: float | None = None
     """As predicted."""
+    objection: str | None = None
 
 
 class Chooser(Protocol):
-    def choose(self, candidates: Sequence[Candidate]) -> list[Choice]: ...
+    @property
+    def reads_code(self) -> bool:
+        """Whether probes must go on past the vectorizer, to machine code."""
+
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]: ...
+
+    def judge(self, trials: Sequence[tuple[Candidate, Hint, MachineCode | None]]) -> list[Judgement]: ...
 
 
 @dataclass(frozen=True)
 class FixedHint:
     hint: Hint
+    reads_code = False
 
-    def choose(self, candidates: Sequence[Candidate]) -> list[Choice]:
-        return [Choice(self.hint) for _ in candidates]
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
+        return [Proposal([self.hint]) for _ in candidates]
+
+    def judge(self, trials: Sequence[tuple[Candidate, Hint, MachineCode | None]]) -> list[Judgement]:
+        return [Judgement() for _ in trials]
 
 
 @dataclass(frozen=True)
 class ModelChooser:
     model: "Model"
+    reads_code = True
 
-    def choose(self, candidates: Sequence[Candidate]) -> list[Choice]:
-        descriptions = [candidate.description for candidate in candidates]
-        decisions = self.model.decide(descriptions, [candidate.gate.allowed() for candidate in candidates])
-        choices = []
-        for description, decision in zip(descriptions, decisions, strict=True):
-            action = self.model.actions[decision.action]
-            if description.isa not in self.model.vocabulary.isas:
-                choices.append(Choice(None, f"the model wasn't trained for {description.isa}"))
-            elif action is None:
-                choices.append(Choice(None, "the model isn't confident of a gain of 5% or more"))
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
+        known = [(each.description, each.gate) for each in candidates if each.description]
+        ranked = iter(self.model.propose([loop for loop, _ in known], [gate.allowed() for _, gate in known]))
+        proposals = []
+        for gate, description in candidates:
+            hints = [Hint(*action) for action in next(ranked)] if description else []
+            if gate.guard.isa not in self.model.vocabulary.isas:
+                proposals.append(Proposal([], f"the model wasn't trained for {gate.guard.isa}"))
             else:
-                choices.append(Choice(Hint(*action), speedup=decision.speedup))
-        return choices
+                proposals.append(
+                    Proposal(hints, _NOT_CONFIDENT if description else "its machine code can't be found")
+                )
+        return proposals
+
+    def judge(self, trials: Sequence[tuple[Candidate, Hint, MachineCode | None]]) -> list[Judgement]:
+        readable = {
+            number: (candidate.description, hint, code)
+            for number, (candidate, hint, code) in enumerate(trials)
+            if candidate.description and code
+        }
+        estimates = dict(zip(readable, self.model.judge(list(readable.values())), strict=True))
+        return [
+            Judgement(each.speedup) if each and each.is_confident else Judgement(objection=_NOT_CONFIDENT)
+            for each in map(estimates.get, range(len(trials)))
+        ]
 
 
 def chooser_for(hint: str | None, model: Path | None) -> Chooser:

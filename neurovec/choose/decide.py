@@ -1,15 +1,18 @@
-"""Bring each loop's views together, choose its hint, and pass that through the gate."""
+"""Bring each loop's views together, choose its hint, and pass that through the gate and a trial compile."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from neurovec.choose.choosers import Candidate, Choice, Chooser
-from neurovec.choose.survey import View
+from neurovec.choose.choosers import ATTEMPTS, Candidate, Chooser
+from neurovec.choose.survey import Survey, View
+from neurovec.choose.trial import Check, Result, Trial, plan_trials
 from neurovec.hint import Hint
 from neurovec.safety.gate import Gate
 from neurovec.source.edit import GuardedHint
 from neurovec.source.find import Site
 from neurovec.source.guards import Guard
+
+RunTrials = Callable[[list[Trial]], Iterable[dict[Check, Result]]]
 
 
 @dataclass
@@ -22,41 +25,42 @@ class Verdict:
     """Each with its predicted speed-up."""
     reason: str | None = None
     unlockable: bool = False
-    """It would get a hint if floating-point reordering were allowed."""
+    """It would be offered a hint if floating-point reordering were allowed."""
 
     def in_order(self) -> list[GuardedHint]:
         return sorted(self.hints, key=lambda each: each.guard)
 
 
-def decide(views: Iterable[View], chooser: Chooser, fp_reorder: bool) -> dict[Site, Verdict]:
-    by_place: dict[object, list[View]] = {}
-    for view in views:
-        by_place.setdefault((view.site.path, view.site.offset), []).append(view)
-    verdicts: dict[Site, Verdict] = {}
-    open_questions: list[tuple[Verdict, Candidate]] = []
-    for same_loop in by_place.values():
-        verdict = Verdict(same_loop[0].site)
-        verdicts |= {view.site: verdict for view in same_loop}
-        open_questions += [(verdict, candidate) for candidate in _candidates(verdict, same_loop, fp_reorder)]
+@dataclass
+class _Question:
+    """One loop on one instruction set."""
 
-    locked = []
-    for verdict, candidate, choice in _ask(chooser, open_questions):
-        gate = candidate.gate
-        if choice.hint and not choice.reason:
-            verdict.hints[GuardedHint(choice.hint, gate.guard, bool(gate.fp_risk(choice.hint)))] = (
-                choice.speedup
-            )
-            continue
-        verdict.reason = choice.reason
-        relaxed = replace(gate, may_reorder=True)
-        if relaxed.allowed() != gate.allowed():
-            locked.append((verdict, candidate._replace(gate=relaxed)))
-    for verdict, candidate, choice in _ask(chooser, locked):
-        if choice.hint and not choice.reason and not verdict.hints:
-            verdict.unlockable = True
-            verdict.reason = (
-                replace(candidate.gate, may_reorder=False).objection(choice.hint) or verdict.reason
-            )
+    verdict: Verdict
+    candidate: Candidate
+    proposals: list[GuardedHint] = field(default_factory=list)
+    passed: dict[GuardedHint, float | None] = field(default_factory=dict)
+
+
+def decide(
+    surveys: Sequence[Survey], chooser: Chooser, fp_reorder: bool, run: RunTrials, attempts: int = ATTEMPTS
+) -> list[Verdict]:
+    by_place: dict[object, list[View]] = {}
+    for view in (view for survey in surveys for view in survey.views):
+        by_place.setdefault(view.site.key, []).append(view)
+    verdicts, questions = [], []
+    for views in by_place.values():
+        verdicts.append(verdict := Verdict(views[0].site))
+        questions += [_Question(verdict, each) for each in _candidates(verdict, views, fp_reorder)]
+
+    _propose(chooser, questions)
+    for attempt in range(attempts):
+        tried = [(each, each.proposals[attempt]) for each in questions if each.proposals[attempt:]]
+        _try(chooser, tried, surveys, run)
+    for each in questions:
+        if each.passed:
+            best = max(each.passed.items(), key=lambda item: item[1] or 0)
+            each.verdict.hints.update([best])
+    _mark_unlockable(chooser, [each for each in questions if not each.verdict.hints])
     return verdicts
 
 
@@ -77,19 +81,52 @@ def _candidates(verdict: Verdict, views: Sequence[View], fp_reorder: bool) -> li
         if obstacle := gate.obstacle():
             verdict.reason = obstacle
         else:
-            candidates.append(Candidate(gate, next(view.description for view in group if view.description)))
+            candidates.append(Candidate(gate, next((v.description for v in group if v.description), None)))
     return candidates
 
 
-def _ask(
-    chooser: Chooser, questions: Sequence[tuple[Verdict, Candidate]]
-) -> Iterable[tuple[Verdict, Candidate, Choice]]:
-    """Choices with a reason are refused: by the chooser, or by the gate that every hint passes."""
-    choices = chooser.choose([candidate for _, candidate in questions])
-    for (verdict, candidate), choice in zip(questions, choices, strict=True):
-        gate = candidate.gate
-        if choice.hint:
-            choice = replace(choice, reason=gate.objection(choice.hint))
-        elif not gate.allowed():
-            choice = replace(choice, reason=gate.objection(Hint(2, 1)))
-        yield verdict, candidate, choice
+def _propose(chooser: Chooser, questions: Sequence[_Question]) -> None:
+    for each, proposal in zip(questions, chooser.propose([q.candidate for q in questions]), strict=True):
+        gate = each.candidate.gate
+        each.verdict.reason = proposal.reason if gate.allowed() else gate.objection(Hint(2, 1))
+        for hint in proposal.hints:
+            if objection := gate.objection(hint):
+                each.verdict.reason = objection
+            else:
+                each.proposals.append(GuardedHint(hint, gate.guard, bool(gate.fp_risk(hint))))
+
+
+def _try(
+    chooser: Chooser,
+    tried: Sequence[tuple[_Question, GuardedHint]],
+    surveys: Sequence[Survey],
+    run: RunTrials,
+) -> None:
+    results: dict[Check, list[Result]] = {}
+    for of_unit in run(plan_trials(surveys, [(each.verdict.site, hint) for each, hint in tried])):
+        for check, result in of_unit.items():
+            results.setdefault(check, []).append(result)
+    obeyed = []
+    for each, hint in tried:
+        own = results[each.verdict.site.key, hint]
+        if failure := next((result.failure for result in own if result.failure), None):
+            each.verdict.reason = failure
+        else:
+            # Like the description, the code comes from the first unit that has the loop's.
+            obeyed.append((each, hint, next((result.code for result in own if result.was_described), None)))
+    judgements = chooser.judge([(each.candidate, hint.hint, code) for each, hint, code in obeyed])
+    for (each, hint, _), judgement in zip(obeyed, judgements, strict=True):
+        if judgement.objection:
+            each.verdict.reason = judgement.objection
+        else:
+            each.passed[hint] = judgement.speedup
+
+
+def _mark_unlockable(chooser: Chooser, questions: Sequence[_Question]) -> None:
+    relaxed = [(each, replace(each.candidate.gate, may_reorder=True)) for each in questions]
+    locked = [(each, gate) for each, gate in relaxed if gate.allowed() != each.candidate.gate.allowed()]
+    proposals = chooser.propose([each.candidate._replace(gate=gate) for each, gate in locked])
+    for (each, gate), proposal in zip(locked, proposals, strict=True):
+        for hint in proposal.hints[:1]:
+            if not gate.objection(hint) and (objection := each.candidate.gate.objection(hint)):
+                each.verdict.unlockable, each.verdict.reason = True, objection

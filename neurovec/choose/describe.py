@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from neurovec.embeddings.description import Description
+from neurovec.embeddings.description import Description, MachineCode
 from neurovec.embeddings.paths import path_contexts
 from neurovec.hint import Hint
 from neurovec.source.find import Loop
@@ -27,7 +27,7 @@ _OPERATIONS = {
 }
 
 
-def describe(loop: Loop, language: str, target: Target, llvm: Hint) -> Description:
+def describe(loop: Loop, language: str, target: Target, llvm: Hint, code: MachineCode) -> Description:
     assert loop.flow is not None and target.isa is not None
     survey = _Survey(loop.flow)
     survey.counts["nested"] = loop.depth > 1
@@ -42,6 +42,7 @@ def describe(loop: Loop, language: str, target: Target, llvm: Hint) -> Descripti
         vector_bytes=target.isa.vector_bits // 8,
         llvm_width=llvm.width,
         llvm_interleave=llvm.interleave,
+        code=code,
     )
 
 

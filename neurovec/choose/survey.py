@@ -1,7 +1,6 @@
 """What one unit's compile shows of each of its loops."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neurovec.choose.describe import describe
@@ -11,7 +10,7 @@ from neurovec.safety.gate import Gate
 from neurovec.safety.risks import Risks
 from neurovec.source.find import Loop, Site
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.probe import Place
+from neurovec.toolchain.probe import Probe
 from neurovec.toolchain.remarks import Copy
 from neurovec.toolchain.target import Target
 
@@ -25,7 +24,9 @@ class View:
     risks: Risks
     copies: list[Copy]
     may_reorder: bool
-    description: Description | None
+    description: Description | None = None
+    function: str = ""
+    """The one whose machine code is described."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,17 @@ class Survey:
     error: SourceError | None = None
 
 
-def view(loop: Loop, risks: Risks, copies: Mapping[Place, list[Copy]], unit: Unit, target: Target) -> View:
+def view(loop: Loop, risks: Risks, probed: Probe, unit: Unit, target: Target) -> View:
     site = loop.site
-    gate = Gate([risks], copies.get((site.path, site.line, site.column), []), target, loop.may_reorder)
-    description = None if gate.obstacle() else describe(loop, unit.language, target, gate.llvm_choice)
-    return View(site, target, risks, list(gate.copies), loop.may_reorder, description)
+    gate = Gate([risks], probed.copies.get((site.path, site.line, site.column), []), target, loop.may_reorder)
+    plain = View(site, target, risks, list(gate.copies), loop.may_reorder)
+    if gate.obstacle():
+        return plain
+    # One copy stands for all.
+    typical = [copy for copy in gate.copies if copy.outcome == gate.llvm_choice]
+    for function in dict.fromkeys(copy.function for copy in typical):
+        span = (site.line, site.column), (site.end_line, site.end_column - 1)
+        if code := probed.assembly.machine_code(function, site.path, *span):
+            description = describe(loop, unit.language, target, gate.llvm_choice, code)
+            return replace(plain, description=description, function=function)
+    return plain

@@ -1,11 +1,11 @@
-"""The last check: compile the text with its hints, and drop those that LLVM doesn't obey."""
+"""Compile the text with hints in it, to see whether LLVM obeys them and what it makes of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from neurovec.choose.decide import Verdict
-from neurovec.choose.survey import Survey
+from neurovec.choose.survey import Survey, View
+from neurovec.embeddings.description import MachineCode
 from neurovec.errors import SourceError
 from neurovec.safety.gate import took_effect
 from neurovec.source.edit import GuardedHint, insert
@@ -14,7 +14,8 @@ from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.probe import probe
 
-Failure = tuple[Site, GuardedHint, str]
+Check = tuple[tuple[Path, int], GuardedHint]
+"""A site's key, and a hint for it."""
 
 
 @dataclass(frozen=True)
@@ -33,59 +34,73 @@ class Trial:
     unit: Unit
     names: dict[Path, str]
     hints: dict[Path, dict[int, list[GuardedHint]]]
-    checks: Sequence[tuple[Site, GuardedHint]]
+    checks: Sequence[tuple[View, GuardedHint]]
 
 
-def plan_trials(surveys: Sequence[Survey], verdicts: Mapping[Site, Verdict]) -> list[Trial]:
+@dataclass(frozen=True)
+class Result:
+    failure: str | None = None
+    was_described: bool = False
+    code: MachineCode | None = None
+
+
+def plan_trials(surveys: Sequence[Survey], proposals: Sequence[tuple[Site, GuardedHint]]) -> list[Trial]:
     hints: dict[Path, dict[int, list[GuardedHint]]] = {}
-    for site, verdict in verdicts.items():
-        if verdict.hints:
-            hints.setdefault(site.path, {})[site.hint_offset] = verdict.in_order()
+    for site, hint in proposals:
+        hints.setdefault(site.path, {}).setdefault(site.hint_offset, []).append(hint)
     trials = []
     for each in surveys:
         checks = [
-            (view.site, hint)
+            (view, hint)
             for view in each.views
-            for hint in verdicts[view.site].hints
+            for hint in hints.get(view.site.path, {}).get(view.site.hint_offset, ())
             if view.copies and hint.guard.holds_for(view.target)
         ]
         if checks:
-            own = {path: hints.get(path, {}) for path in each.names}
-            trials.append(Trial(each.unit, each.names, own, checks))
+            trials.append(
+                Trial(each.unit, each.names, {path: hints.get(path, {}) for path in each.names}, checks)
+            )
     return trials
 
 
-def drop_failures(verdicts: Mapping[Site, Verdict], failures: Iterable[Failure]) -> None:
-    for site, hint, reason in failures:
-        verdicts[site].hints.pop(hint, None)
-        verdicts[site].reason = reason
-
-
-def try_hints(project: Project, trial: Trial) -> list[Failure]:
-    """Compile the very text that would be written. Gives the hints that fail, each with its reason."""
-    edited = {path: insert(project.texts[path], trial.hints.get(path, {})) for path in trial.names}
+def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
+    edited = {path: insert(project.texts[path], trial.hints[path]) for path in trial.names}
     texts = {
         trial.names[path]: each.text
         for path, each in edited.items()
         if each.offsets or path in project.changed
     }
+    sites = [view.site for view, _ in trial.checks]
     places = {
-        path: edited[path].places([site.offset for site, _ in trial.checks if site.path == path])
-        for path in {site.path for site, _ in trial.checks}
+        path: edited[path].places(
+            [at for s in sites if s.path == path for at in (s.offset, s.end_offset - 1)]
+        )
+        for path in {site.path for site in sites}
     }
     reorders = any(hint.reorders for _, hint in trial.checks)
     # Beside hints that reorder, the other floating-point ones need a compile of their own that forbids it.
     strict = [not reorders or bool(hint.guard.fp and not hint.reorders) for _, hint in trial.checks]
+    reads_code = any(view.description for view, _ in trial.checks)
     try:
-        copies = {
-            mode: probe(project.clang, trial.unit, texts, forbid_reordering=mode) for mode in set(strict)
+        probes = {
+            mode: probe(
+                project.clang, trial.unit, texts, forbid_reordering=mode, reads_code=reads_code and not later
+            )
+            for later, mode in enumerate(sorted(set(strict)))
         }
     except SourceError as error:
-        return [
-            (site, hint, f"the file doesn't compile with hints: {error.cause}") for site, hint in trial.checks
-        ]
-    return [
-        (site, each, f"LLVM would ignore the hint {each.hint}")
-        for (site, each), mode in zip(trial.checks, strict, strict=True)
-        if not took_effect(each.hint, copies[mode].get((site.path, *places[site.path][site.offset]), []))
-    ]
+        failure = Result(f"the file doesn't compile with hints: {error.cause}")
+        return {(view.site.key, hint): failure for view, hint in trial.checks}
+
+    results: dict[Check, Result] = {}
+    for (view, each), mode in zip(trial.checks, strict, strict=True):
+        site = view.site
+        start, end = places[site.path][site.offset], places[site.path][site.end_offset - 1]
+        if not took_effect(each.hint, probes[mode].copies.get((site.path, *start), [])):
+            results[site.key, each] = Result(f"LLVM would ignore the hint {each.hint}")
+        elif view.description and not results.get((site.key, each), Result()).was_described:
+            code = probes[min(probes)].assembly.machine_code(view.function, site.path, start, end)
+            results[site.key, each] = Result(None, True, code)
+        else:
+            results.setdefault((site.key, each), Result())
+    return results

@@ -50,7 +50,7 @@ def _measure(
     clang: Clang, kernel: Kernel, setup: Setup, harness: Path, folder: Path, was_disturbed: Callable[[], bool]
 ) -> Measurement:
     loop, target = kernel_loop(clang, kernel, setup.flags, folder)
-    compiler = Compiler(clang, setup.flags, kernel, loop.site.offset, folder)
+    compiler = Compiler(clang, setup.flags, kernel, loop.site, folder)
     gate = Gate([source_risks(loop, target)], compiler.baseline.copies, target, may_reorder=True)
     if not gate.allowed():
         raise KernelError(gate.obstacle() or "no hint is allowed")
@@ -76,10 +76,11 @@ def _measure(
             return Outcome("ignored" if variant else "slow-compile")
         timing = by_code[variant.code_hash]
         is_wrong = timing.error > (_REORDERING_TOLERANCE if gate.fp_risk(hint) else 0)
-        return Outcome("wrong-output") if is_wrong else _outcome(timing)
+        return Outcome("wrong-output") if is_wrong else replace(_outcome(timing), code=variant.code)
 
     outcomes = {hint: replace(outcome(hint), reorders=bool(gate.fp_risk(hint))) for hint in sorted(hinted)}
-    return Measurement(kernel, setup, gate.guard.isa, gate.llvm_choice, outcomes, _outcome(control))
+    baseline = replace(_outcome(control), code=compiler.baseline.code)
+    return Measurement(kernel, setup, gate.guard.isa, gate.llvm_choice, outcomes, baseline)
 
 
 def _outcome(timing: Timing) -> Outcome:

@@ -1,10 +1,11 @@
 """What was measured for one kernel, and the reward that follows from it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from statistics import fmean
 from typing import Any, Literal
 
+from neurovec.embeddings.description import MachineCode
 from neurovec.hint import Hint
 from neurovec.loop_gen.kernel import Kernel
 
@@ -23,6 +24,7 @@ class Outcome:
     choose: tuple[int, ...] = ()
     score: tuple[int, ...] = ()
     reorders: bool = False
+    code: MachineCode | None = None
 
     def time(self, half: Half | None = None) -> float:
         """The time of a workload that gives each scenario an equal share, with the baseline at 1."""
@@ -62,6 +64,11 @@ class Measurement:
         return self.kernel.digest, self.setup
 
     @property
+    def code(self) -> MachineCode | None:
+        """The baseline's."""
+        return self.control.code if self.control else None
+
+    @property
     def control_error(self) -> float:
         return abs(self.control.time("score") - 1) if self.control else 0.0
 
@@ -98,8 +105,12 @@ class Measurement:
 
 
 def _pack(outcome: Outcome) -> list[Any]:
-    return [outcome.status, int(outcome.reorders), outcome.choose, outcome.score]
+    code = outcome.code and astuple(outcome.code)
+    return [outcome.status, int(outcome.reorders), outcome.choose, outcome.score, code]
 
 
-def _unpack(status: Status, reorders: int, choose: list[int], score: list[int]) -> Outcome:
-    return Outcome(status, tuple(choose), tuple(score), bool(reorders))
+def _unpack(status: Status, reorders: int, choose: list[int], score: list[int], code: Any = None) -> Outcome:
+    if code:
+        lanes, instructions, tails, setup = code
+        code = MachineCode(lanes, instructions, tuple((count, size) for count, size in tails), setup)
+    return Outcome(status, tuple(choose), tuple(score), bool(reorders), code)

@@ -62,9 +62,9 @@ def build_harness(clang: Clang, folder: Path) -> Path:
 def link(clang: Clang, kernel: Kernel, variants: Sequence[Variant], harness: Path, folder: Path) -> Path:
     driver, program = folder / "driver.c", folder / "program"
     driver.write_text(_driver(kernel, variants))
-    objects = dict.fromkeys(variant.object_file for variant in variants)
+    files = dict.fromkeys(variant.assembly_file for variant in variants)
     done = run_limited(
-        [clang.path, "-O1", "-w", f"-I{_HERE}", driver, harness, *objects, "-lm", "-o", program], 30
+        [clang.path, "-O1", "-w", f"-I{_HERE}", driver, harness, *files, "-lm", "-o", program], 30
     )
     if done.status != 0:
         raise KernelError(f"it doesn't link: {done.output.strip()[:300]}")

@@ -1,16 +1,16 @@
 """Compile a kernel once for each hint."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-
+from neurovec.embeddings.description import MachineCode
 from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
 from neurovec.loop_gen.kernel import FUNCTION_MARK, Kernel
 from neurovec.measure.limits import run_limited
+from neurovec.source.find import Site
+from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 
@@ -26,19 +26,19 @@ class KernelError(NeurovecError):
 @dataclass(frozen=True)
 class Variant:
     symbol: str
-    object_file: Path
+    assembly_file: Path
     code_hash: bytes
+    code: MachineCode | None
     copies: list[Copy]
 
 
 class Compiler:
-    def __init__(
-        self, clang: Clang, flags: Sequence[str], kernel: Kernel, loop_offset: int, folder: Path
-    ) -> None:
-        self._command = [clang.path, *flags, "-w", "-c", "-falign-functions=64", "-ffunction-sections"]
+    def __init__(self, clang: Clang, flags: Sequence[str], kernel: Kernel, site: Site, folder: Path) -> None:
+        self._command = [clang.path, *flags, "-w", "-falign-functions=64", *ASSEMBLY_FLAGS, KEEP_FILE_NAMES]
         self._folder = folder
         self._prelude, _, function = kernel.source.partition(FUNCTION_MARK)
-        split = loop_offset - len(self._prelude + FUNCTION_MARK)
+        split = site.offset - len(self._prelude + FUNCTION_MARK)
+        self._span = (_LOOP_LINE, 0), (_LOOP_LINE + site.end_line - site.line, _LOOP_LINE)
         self._head, self._tail = function[:split], function[split:]
         self._compiles = 0
         # The first compile pays for cold caches, so the faster of the two is the baseline's time.
@@ -91,31 +91,30 @@ class Compiler:
     ) -> tuple[list[Variant], float]:
         self._compiles += 1
         source = self._folder / f"variants{self._compiles}.c"
-        object_file, record = source.with_suffix(".o"), source.with_suffix(".yaml")
+        output, record = source.with_suffix(".s"), source.with_suffix(".yaml")
         functions = (
             f"#undef kernel\n#define kernel {symbol}\n#line 1\n{self._head}\n"
             f"{hint.pragma if hint else ''}\n#line {_LOOP_LINE}\n{self._tail}"
             for symbol, hint in symbols.items()
         )
         source.write_text(self._prelude + "\n".join(functions))
-        done = run_limited([*self._command, *record_flags(record), source, "-o", object_file], limit)
+        done = run_limited([*self._command, *record_flags(record), source, "-o", output], limit)
         if done.status is None or (done.status == 0 and done.cpu_seconds > limit):
             return [], done.cpu_seconds
         if done.status != 0:
             raise KernelError(f"clang failed: {done.output.strip()[:300]}")
         places = copies_by_place(read_remarks(record)).items()
         copies = [copy for (_, line, _), group in places if line == _LOOP_LINE for copy in group]
-        with object_file.open("rb") as stream:
-            elf = ELFFile(stream)
-            code = {symbol: elf.get_section_by_name(f".text.{symbol}").data() for symbol in symbols}
+        assembly = Assembly(output.read_text(), self._folder)
         return [
             Variant(
                 symbol,
-                object_file,
-                hashlib.sha256(text).digest(),
-                [c for c in copies if c.function == symbol],
+                output,
+                assembly.digest(symbol),
+                assembly.machine_code(symbol, source.resolve(), *self._span),
+                [copy for copy in copies if copy.function == symbol],
             )
-            for symbol, text in code.items()
+            for symbol in symbols
         ], done.cpu_seconds
 
 

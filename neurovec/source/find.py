@@ -33,9 +33,17 @@ class Site:
     offset: int
     line: int
     column: int
+    end_offset: int
+    end_line: int
+    end_column: int
     hint_offset: int
     kind: str
     function: str
+
+    @property
+    def key(self) -> tuple[Path, int]:
+        """The same for every unit and instantiation that has the loop."""
+        return self.path, self.offset
 
 
 @dataclass(frozen=True)
@@ -160,6 +168,9 @@ class _Finder:
             where.offset,
             where.line,
             where.column,
+            cursor.extent.end.offset,
+            cursor.extent.end.line,
+            cursor.extent.end.column,
             tokens.offset(first),
             kinds.LOOPS[kind(cursor)],
             name,

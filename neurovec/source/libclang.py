@@ -14,7 +14,6 @@ from clang import cindex
 from neurovec.errors import SourceError
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.probe import check_syntax
 from neurovec.toolchain.target import Target
 
 Cursor = Any
@@ -65,17 +64,21 @@ def parse(
                 os.fsencode(unit.name), list(map(os.fsencode, arguments)), unsaved
             )
     except cindex.TranslationUnitLoadError:
-        check_syntax(clang, unit)
-        raise SourceError(unit.path, 1, "clang compiles it, but libclang refuses its flags") from None
+        raise _failure(clang, unit, 1, "refuses its flags") from None
     for diagnostic in tree.diagnostics:
         where = diagnostic.location
         # One version's intrinsics headers name builtins that another lacks. No loop depends on those.
         in_builtin_header = where.file and Path(file_name(where.file)).is_relative_to(clang.resource_dir)
         if diagnostic.severity >= cindex.Diagnostic.Error and not in_builtin_header:
-            check_syntax(clang, unit)
-            cause = f"clang compiles it, but libclang does not: {diagnostic.spelling}"
-            raise SourceError(unit.path, where.line, cause)
+            raise _failure(clang, unit, where.line, f"does not: {diagnostic.spelling}")
     return tree
+
+
+def _failure(clang: Clang, unit: Unit, line: int, what: str) -> SourceError:
+    from neurovec.toolchain.probe import check_syntax  # Most of the wrapper's compiles need no probe.
+
+    check_syntax(clang, unit)
+    return SourceError(unit.path, line, f"clang compiles it, but libclang {what}")
 
 
 def file_name(file: Any) -> str:

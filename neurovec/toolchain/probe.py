@@ -1,12 +1,14 @@
-"""Compile a unit as far as the vectorizer, without touching any file of the user's."""
+"""Compile a unit to see what LLVM does with its loops, without touching any file of the user's."""
 
 import os
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurovec.errors import SourceError
+from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
@@ -18,20 +20,40 @@ _FORBID_REORDERING = ("-mllvm", "-hints-allow-reordering=false", "-mllvm", "-for
 _TIMEOUT_SECONDS = 900
 
 
+@dataclass(frozen=True)
+class Probe:
+    copies: dict[Place, list[Copy]] = field(default_factory=dict)
+    assembly: Assembly = field(default_factory=lambda: Assembly("", Path()))
+    diagnostics: str = ""
+
+
 def probe(
-    clang: Clang, unit: Unit, texts: Mapping[str, bytes], forbid_reordering: bool = False
-) -> dict[Place, list[Copy]]:
-    """What LLVM does with each loop when the files named in `texts` hold those texts."""
+    clang: Clang,
+    unit: Unit,
+    texts: Mapping[str, bytes],
+    *,
+    reads_code: bool = False,
+    forbid_reordering: bool = False,
+    warnings: Sequence[str] = ("-w",),
+) -> Probe:
+    """Compile with `texts` in place of the files that they name. It stops at IR unless it `reads_code`."""
+    arguments = [*warnings, "-Qunused-arguments"]
     user_set = {flag.partition("=")[0] for flag in unit.flags}
-    can_forbid = user_set.isdisjoint(flag.partition("=")[0] for flag in _FORBID_REORDERING[1::2])
-    return _probe(clang, unit, texts, ["-w", *_FORBID_REORDERING * (forbid_reordering and can_forbid)])[0]
-
-
-def probe_with_warnings(
-    clang: Clang, unit: Unit, warnings: Sequence[str]
-) -> tuple[dict[Place, list[Copy]], str]:
-    """What LLVM does with each loop, and what clang says under these warning options."""
-    return _probe(clang, unit, {}, [*warnings, "-Qunused-arguments"])
+    if forbid_reordering and user_set.isdisjoint(flag.partition("=")[0] for flag in _FORBID_REORDERING[1::2]):
+        arguments += _FORBID_REORDERING
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+        record, output = Path(scratch, "remarks.yaml"), Path(scratch, "code.s")
+        arguments += (
+            [*ASSEMBLY_FLAGS, "-o", str(output)] if reads_code else ["-c", "-emit-llvm", "-o", os.devnull]
+        )
+        diagnostics = _compile(clang, unit, texts, [*arguments, *record_flags(record)], Path(scratch))
+        copies = copies_by_place(read_remarks(record))
+        assembly = Assembly(output.read_text("latin-1") if reads_code else "", unit.directory)
+    resolved = {name: (unit.directory / name).resolve() for name in {name for name, _, _ in copies}}
+    found: dict[Place, list[Copy]] = {}
+    for (name, line, column), of_loop in copies.items():
+        found.setdefault((resolved[name], line, column), []).extend(of_loop)
+    return Probe(found, assembly, diagnostics)
 
 
 def check_syntax(clang: Clang, unit: Unit) -> None:
@@ -39,25 +61,9 @@ def check_syntax(clang: Clang, unit: Unit) -> None:
     _compile(clang, unit, {}, ["-w", "-fsyntax-only"], Path())
 
 
-def _probe(
-    clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str]
-) -> tuple[dict[Place, list[Copy]], str]:
-    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-        record = Path(scratch, "remarks.yaml")
-        arguments = [*mode, "-c", "-emit-llvm", "-o", os.devnull, *record_flags(record)]
-        diagnostics = _compile(clang, unit, texts, arguments, Path(scratch))
-        copies = copies_by_place(read_remarks(record))
-    resolved = {name: (unit.directory / name).resolve() for name in {name for name, _, _ in copies}}
-    found: dict[Place, list[Copy]] = {}
-    for (name, line, column), of_loop in copies.items():
-        found.setdefault((resolved[name], line, column), []).extend(of_loop)
-    return found, diagnostics
-
-
 def _compile(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], scratch: Path) -> str:
-    # Remarks name files as debug information does: through prefix maps, and relative to whatever part of
-    # the path they share with the compilation folder.
-    arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag] + ["-fdebug-compilation-dir=."]
+    # Prefix maps would rename the files in remarks.
+    arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag] + [KEEP_FILE_NAMES]
     arguments += ["-fno-caret-diagnostics", "-fno-crash-diagnostics", *mode]
     for number, (name, text) in enumerate(texts.items()):
         if ";" in name:

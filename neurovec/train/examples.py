@@ -46,7 +46,7 @@ class Example:
 
 def usable(measurements: Sequence[Measurement]) -> list[Measurement]:
     """The timed ones, each once."""
-    timed = list({each.key: each for each in measurements if each.outcomes}.values())
+    timed = list({each.key: each for each in measurements if each.outcomes and each.code}.values())
     machines = sorted({f"{each.setup.cpu} with clang {each.setup.clang}" for each in timed})
     if len(machines) > 1:
         raise NeurovecError(f"the measurements mix machines, whose rewards differ: {'; '.join(machines)}")
@@ -56,7 +56,7 @@ def usable(measurements: Sequence[Measurement]) -> list[Measurement]:
 def examples(clang: Clang, measurements: Sequence[Measurement]) -> Iterator[Example]:
     with tempfile.TemporaryDirectory(prefix="neurovec-") as folder:
         for each in measurements:
-            assert each.llvm is not None
+            assert each.llvm is not None and each.code is not None
             # Nothing is run, so the target is named outright: this machine's `native` may be another.
             flags = tuple(flag for flag in each.setup.flags if not flag.startswith("-march="))
             if each.isa in _MARCH:
@@ -74,13 +74,22 @@ def examples(clang: Clang, measurements: Sequence[Measurement]) -> Iterator[Exam
                 if (outcome := each.outcomes.get(hint))
             }
             if outcomes:
-                yield Example(each, describe(loop, "c", target, each.llvm), outcomes)
+                yield Example(each, describe(loop, "c", target, each.llvm, each.code), outcomes)
 
 
 def reward_table(examples: Sequence[Example], vocabulary: Vocabulary) -> RewardTable:
-    allowed = [[True, *(hint in each.outcomes for hint in HINTS)] for each in examples]
-    rewards = [
-        [0, *(each.outcomes[h].reward if h in each.outcomes else 0 for h in HINTS)] for each in examples
-    ]
+    outcomes = [[each.outcomes.get(hint) for hint in HINTS] for each in examples]
+    allowed = np.array([[True, *map(bool, row)] for row in outcomes])
+    rewards = np.array([[0, *(each.reward if each else 0 for each in row)] for row in outcomes], np.float32)
     loops = vocabulary.encode([each.description for each in examples], ACTIONS)
-    return RewardTable(loops, np.array(allowed), np.array(rewards, dtype=np.float32))
+    return RewardTable(loops, allowed, rewards, rewards)
+
+
+def results_table(examples: Sequence[Example], vocabulary: Vocabulary, table: RewardTable) -> RewardTable:
+    """The same table for the judges: with the machine code of each action, and only where there is some."""
+    codes = [
+        [each.description.code, *(each.outcomes[h].code if h in each.outcomes else None for h in HINTS)]
+        for each in examples
+    ]
+    loops = vocabulary.with_results([each.description for each in examples], table.loops, codes)
+    return replace(table, loops=loops, allowed=np.array([list(map(bool, row)) for row in codes]))

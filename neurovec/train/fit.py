@@ -1,9 +1,11 @@
 """The training recipe, from top to bottom."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
+import numpy as np
 import torch
 
 from neurovec.agents import ppo, supervised
@@ -11,9 +13,11 @@ from neurovec.agents.config import TrainingConfig
 from neurovec.agents.inference import Bandit
 from neurovec.agents.model import Model
 from neurovec.agents.network import Network, Sizes
-from neurovec.embeddings.features import Vocabulary
+from neurovec.agents.table import RewardTable
+from neurovec.embeddings.features import Encoded, Vocabulary
+from neurovec.embeddings.fit_costs import Comparison, fit_costs
 from neurovec.embeddings.pretrain import word_vectors
-from neurovec.train.examples import ACTIONS, Example, reward_table
+from neurovec.train.examples import ACTIONS, Example, results_table, reward_table
 
 
 def step_count(config: TrainingConfig) -> int:
@@ -24,24 +28,29 @@ def step_count(config: TrainingConfig) -> int:
 def train(examples: Sequence[Example], config: TrainingConfig, advance: Callable[[], None]) -> Model:
     torch.manual_seed(config.seed)
     descriptions = [example.description for example in examples]
-    vocabulary = Vocabulary.gather(descriptions)
-    table = reward_table(examples, vocabulary)
-    sizes = Sizes(vocabulary.size, table.loops.features.shape[-1], table.loops.actions.shape[-1])
+    vocabulary = Vocabulary.gather(descriptions, fit_costs(_comparisons(examples)))
     words = torch.from_numpy(word_vectors(descriptions, vocabulary, config.word_size, config.seed))
 
-    def fresh_network() -> Network:
-        network = Network(sizes, config)
+    def sizes(table: RewardTable) -> Sizes:
+        return Sizes(vocabulary.size, table.loops.features.shape[-1], table.loops.actions.shape[-1])
+
+    def fresh_network(table: RewardTable) -> Network:
+        network = Network(sizes(table), config)
         network.code.words.weight.data.copy_(words)
         return network
 
-    policy = fresh_network()
+    table = reward_table(examples, vocabulary)
+    results = results_table(examples, vocabulary, table)
+    judges = [fresh_network(results) for _ in range(config.judges)]
+    for judge in judges:
+        supervised.fit(judge, results, supervised.judge_loss, config, advance)
+    bandit = Bandit({}, [judge.to_numpy() for judge in judges], config.min_confidence)
+
+    table = _after_judging(table, results, bandit, config)
+    policy = fresh_network(table)
     if config.warm_start:
         supervised.fit(policy, table, supervised.policy_loss, config, advance)
-    rewards = ppo.improve(policy, sizes, table, config, advance) if config.ppo_steps else []
-
-    judges = [fresh_network() for _ in range(config.judges)]
-    for judge in judges:
-        supervised.fit(judge, table, supervised.judge_loss, config, advance)
+    rewards = ppo.improve(policy, sizes(table), table, config, advance) if config.ppo_steps else []
 
     setups = [example.measurement.setup for example in examples]
     about = {
@@ -53,5 +62,26 @@ def train(examples: Sequence[Example], config: TrainingConfig, advance: Callable
         "config": asdict(config),
         "ppo_mean_reward": " ".join(f"{reward:.3f}" for reward in rewards),
     }
-    bandit = Bandit(policy.to_numpy(), [judge.to_numpy() for judge in judges], config.min_confidence)
-    return Model(bandit, vocabulary, ACTIONS, about)
+    return Model(replace(bandit, policy=policy.to_numpy()), vocabulary, ACTIONS, about)
+
+
+def _comparisons(examples: Sequence[Example]) -> list[Comparison]:
+    return [
+        Comparison(
+            each.description.code, outcome.code, each.description.trip_count, -math.log(outcome.time())
+        )
+        for each in examples
+        for outcome in each.outcomes.values()
+        if outcome.code
+    ]
+
+
+def _after_judging(
+    table: RewardTable, results: RewardTable, bandit: Bandit, config: TrainingConfig
+) -> RewardTable:
+    """What the policy earns: a hint that the judges turn down leaves the baseline's time."""
+    batches = np.array_split(np.arange(len(table)), len(table) // 256 + 1)
+    trusted = [bandit.judge(Encoded(*(part[rows] for part in results.loops)))[1] for rows in batches]
+    rewards = np.where(results.allowed & ~np.concatenate(trusted), np.float32(0), table.rewards)
+    rewards[:, 1:] -= config.trial_cost
+    return replace(table, rewards=rewards)

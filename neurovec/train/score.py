@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurovec.agents.model import Model
+from neurovec.choose.choosers import ATTEMPTS
 from neurovec.hint import Hint
 from neurovec.train.examples import Example
 
@@ -31,20 +32,16 @@ class Score:
     """The median difference between the baseline and a copy of itself."""
 
 
-def score(model: Model, examples: Sequence[Example], fp_reorder: bool) -> Score | None:
+def score(
+    model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int = ATTEMPTS
+) -> Score | None:
     """Over the loops for which the gate allows any hint; None if there are none."""
     examples = [example for example in examples if example.allowed(fp_reorder)]
     if not examples:
         return None
-    decisions = model.decide(
-        [each.description for each in examples], [each.allowed(fp_reorder) for each in examples]
-    )
-    actions = [model.actions[decision.action] for decision in decisions]
+    actions = _choices(model, examples, fp_reorder, attempts)
     times = np.array(
-        [
-            each.measurement.time(action and Hint(*action), "score")
-            for each, action in zip(examples, actions, strict=True)
-        ]
+        [each.measurement.time(hint, "score") for each, hint in zip(examples, actions, strict=True)]
     )
     gains = -np.log(times)
     best = [(each.measurement, each.measurement.best(each.allowed(fp_reorder))) for each in examples]
@@ -62,6 +59,26 @@ def score(model: Model, examples: Sequence[Example], fp_reorder: bool) -> Score 
         slower_10=int((times > 1.10).sum()),
         control_error=float(np.median([each.measurement.control_error for each in examples])),
     )
+
+
+def _choices(model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int) -> list[Hint | None]:
+    """As `annotate` chooses, with the recorded machine code in place of a trial compile."""
+    descriptions = [each.description for each in examples]
+    proposals = model.propose(descriptions, [each.allowed(fp_reorder) for each in examples])
+    choices = []
+    for each, proposed in zip(examples, proposals, strict=True):
+        outcomes = {Hint(*hint): each.outcomes[Hint(*hint)] for hint in proposed[:attempts]}
+        trials = [
+            (each.description, hint, outcome.code) for hint, outcome in outcomes.items() if outcome.code
+        ]
+        estimates = zip(trials, model.judge(trials), strict=True)
+        trusted = {hint: estimate.speedup for (_, hint, _), estimate in estimates if estimate.is_confident}
+        # With no recorded code a hint can't be turned down, so it counts against the model as it is.
+        unseen = (
+            hint for hint, outcome in outcomes.items() if not outcome.code and outcome.status != "ignored"
+        )
+        choices.append(max(trusted, key=trusted.__getitem__) if trusted else next(unseen, None))
+    return choices
 
 
 def table(model: Model, groups: dict[str, Sequence[Example]]) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from neurovec import settings
 from neurovec.errors import NeurovecError, SourceError
-from neurovec.safety.gate import source_risks
+from neurovec.safety.gate import Gate, source_risks
 from neurovec.safety.risks import Risks
 from neurovec.source.compiled import Compiled, find_compiled_loops
 from neurovec.source.find import Loop
@@ -26,6 +26,7 @@ from neurovec.wrapper.scan import NO_LOOP
 if TYPE_CHECKING:
     from neurovec.choose.survey import Survey
 
+_ATTEMPTS = 1  # A build waits for each.
 _NO_GAIN = "no hint is expected to gain"
 _LTO_OVERLAP = "inlining at link time could leave it scalar, and the linker would warn"
 
@@ -69,12 +70,15 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
     parsed = [
         replace(each, loops=[pair for pair in each.loops if pair[0].site.path in names]) for each in parsed
     ]
-    refused = {(loop.site.path, loop.site.offset) for each in parsed for loop, r in each.loops if r.obstacle}
-    if all((loop.site.path, loop.site.offset) in refused for each in parsed for loop, _ in each.loops):
+    refused = {loop.site.key for each in parsed for loop, r in each.loops if r.obstacle}
+    if all(loop.site.key in refused for each in parsed for loop, _ in each.loops):
         return Decision(files, [], NO_LOOP)
 
-    surveys, is_silent = _survey(clang, parsed, names, command)
-    if not any(view.description for each in surveys for view in each.views):
+    surveys, is_silent = _survey(clang, parsed, names, command, reads_code=not chosen.hint)
+    views = (view for each in surveys for view in each.views)
+    if not any(
+        Gate([v.risks], v.copies, v.target, bool(chosen.fp_reorder) or v.may_reorder).allowed() for v in views
+    ):
         return Decision(files, [], NO_LOOP)
     edits = _choose(clang, surveys, names, contents, chosen)
     # The size of a frame is known only after code generation, which a probe doesn't reach.
@@ -114,17 +118,17 @@ def _remappable(parsed: Sequence[_Parsed]) -> dict[Path, str]:
 
 
 def _survey(
-    clang: Clang, parsed: Sequence[_Parsed], names: dict[Path, str], command: Compile
+    clang: Clang, parsed: Sequence[_Parsed], names: dict[Path, str], command: Compile, reads_code: bool
 ) -> tuple[list["Survey"], bool]:
     """Also whether clang had nothing to say of any source."""
     from neurovec.choose.survey import Survey, view
-    from neurovec.toolchain.probe import probe_with_warnings
+    from neurovec.toolchain.probe import probe
 
     surveys, is_silent = [], True
     for each in parsed:
-        copies, diagnostics = probe_with_warnings(clang, each.unit, units.warning_flags(command))
-        is_silent = is_silent and not diagnostics
-        views = [view(loop, risks, copies, each.unit, each.target) for loop, risks in each.loops]
+        probed = probe(clang, each.unit, {}, reads_code=reads_code, warnings=units.warning_flags(command))
+        is_silent = is_silent and not probed.diagnostics
+        views = [view(loop, risks, probed, each.unit, each.target) for loop, risks in each.loops]
         own = {path: name for path, name in each.compiled.names.items() if path in names}
         surveys.append(Survey(each.unit, each.target, own, views))
     return surveys, is_silent
@@ -139,19 +143,21 @@ def _choose(
 ) -> list[Edit]:
     from neurovec.choose.choosers import chooser_for
     from neurovec.choose.decide import decide
-    from neurovec.choose.trial import Project, drop_failures, plan_trials, try_hints
+    from neurovec.choose.trial import Project, try_hints
     from neurovec.source.edit import invisible_hint
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    views = [view for each in surveys for view in each.views]
-    verdicts = decide(views, chooser_for(chosen.hint, chosen.model), bool(chosen.fp_reorder))
     project = Project(clang, {path: contents[name] for path, name in names.items()})
-    for trial in plan_trials(surveys, verdicts):
-        drop_failures(verdicts, try_hints(project, trial))
-    edits = set()
-    for site, verdict in verdicts.items():
-        if len(verdict.hints) == 1:
-            hint = verdict.in_order()[0].hint
-            place = invisible_hint(project.texts[site.path], site.hint_offset, hint)
-            edits.add((names[site.path], *place, site.line, str(hint)))
+    verdicts = decide(
+        surveys,
+        chooser_for(chosen.hint, chosen.model),
+        bool(chosen.fp_reorder),
+        lambda trials: [try_hints(project, trial) for trial in trials],
+        _ATTEMPTS,
+    )
+    edits = []
+    for verdict in (each for each in verdicts if len(each.hints) == 1):
+        site, hint = verdict.site, verdict.in_order()[0].hint
+        place = invisible_hint(project.texts[site.path], site.hint_offset, hint)
+        edits.append((names[site.path], *place, site.line, str(hint)))
     return sorted(edits)

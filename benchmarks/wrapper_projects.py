@@ -1,0 +1,99 @@
+"""Build real projects plainly and through the wrapper, with an empty and a warm cache, and run their tests.
+
+Usage: wrapper_projects [PACKAGE...]
+It installs the wrapper as a user would, since an editable install slows Python's start-up. It needs catch2,
+cmake, dpkg-dev, libfmt-dev, meson and ninja-build.
+"""
+
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import debian
+from benchmarks.annotate_cost import write_sources
+from benchmarks.projects import CLANG, PROJECTS, Project, shell
+
+_CHECKOUT = Path(__file__).parent.parent
+_PACKAGES = ("libdeflate", "opus", "spdlog", "dav1d")
+_START_UP_ROUNDS = 101
+
+
+def install(folder: Path) -> dict[str, str]:
+    """The environment of a build through the wrapper."""
+    shell(f"{sys.executable} -m venv venv && venv/bin/pip install -q {_CHECKOUT}", folder)
+    programs = folder / "venv" / "bin"
+    compilers = {"CC": str(programs / "neurovec-cc"), "CXX": str(programs / "neurovec-c++")}
+    return compilers | {"NEUROVEC_CC": CLANG["CC"], "XDG_CACHE_HOME": str(folder / "cache")}
+
+
+def compare(project: Project, folder: Path, wrapper: dict[str, str]) -> None:
+    seconds, warnings = [], []
+    for environment in (CLANG, wrapper, wrapper):
+        name = debian.unpack(project.package, folder)
+        shell(project.configure, folder, environment)
+        shell(f"{Path(wrapper['CC']).with_name('neurovec')} stats --zero", folder, wrapper)
+        built = shell(project.build, folder, environment)
+        seconds.append(built.seconds)
+        warnings.append(built.warnings)
+    stats = shell(f"{Path(wrapper['CC']).with_name('neurovec')} stats --format json", folder, wrapper)
+    counts = json.loads(stats.output)
+    if faults := [reason for reason in counts["plain"] if "error" in reason or "failed" in reason]:
+        print(f"{name}: {faults}", file=sys.stderr)
+    if not warnings[0] == warnings[1] == warnings[2]:
+        raise SystemExit(f"{name} warns differently through the wrapper")
+    shell(project.test, folder, wrapper)
+    _row(f"{name} ({project.kind})", f"{counts['hints']} in {counts['hinted']} of {counts['calls']}", seconds)
+
+
+def loop_heavy_file(folder: Path, wrapper: dict[str, str]) -> None:
+    write_sources(folder, files=1, loops_per_file=300)
+    logged = wrapper | {"NEUROVEC_LOG": str(folder / "log")}
+    seconds = [shell("$CC -O3 -w -c file0.c", folder, each).seconds for each in (CLANG, logged, wrapper)]
+    _row("One file of 300 loops", f"{(folder / 'log').read_text().count(': hint ')} in 1 of 1", seconds)
+
+
+def start_up(folder: Path, wrapper: dict[str, str]) -> None:
+    """What the wrapper adds to a compile, in units of bare Python's start-up."""
+    (folder / "a.c").write_text(
+        "#include <stdio.h>\nvoid f(int *y, int n) { for (int i = 0; i < n; i++) y[i] *= 3; }\n"
+    )
+    environment = wrapper | {"NEUROVEC_HINT": "8,1", "PATH": "/usr/bin:/bin"}
+    commands = {"python": [str(Path(wrapper["CC"]).with_name("python")), "-c", "pass"]}
+    for level in ("-O0", "-O2"):
+        for name, compiler in (("plain", CLANG["CC"]), ("wrapped", wrapper["CC"])):
+            commands[name + level] = [compiler, level, "-c", "a.c"]
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(_START_UP_ROUNDS):
+        for name in random.sample(list(commands), len(commands)):
+            start = time.perf_counter()
+            subprocess.run(commands[name], cwd=folder, env=environment, check=True)
+            times[name].append(time.perf_counter() - start)
+    median = {name: statistics.median(each) for name, each in times.items()}
+    aside, hit = ((median[f"wrapped{o}"] - median[f"plain{o}"]) / median["python"] for o in ("-O0", "-O2"))
+    print(f"\nPython starts in {median['python'] * 1000:.0f} ms.", end=" ")
+    print(f"Stepping aside adds {aside:.1f} times that, and a cache hit with hints {hit:.1f} times.")
+
+
+def _row(name: str, hints: str, seconds: list[float]) -> None:
+    plain, cold, warm = seconds
+    print(f"| {name} | {hints} | {plain:.1f} s | {cold / plain:.2f}x | {warm / plain:.2f}x |", flush=True)
+
+
+def main(packages: list[str]) -> None:
+    print("| Project | Hints in calls | Plain build | Empty cache | Warm cache |\n" + "|---" * 5 + "|")
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as name:
+        folder = Path(name)
+        wrapper = install(folder)
+        for package in packages or _PACKAGES:
+            compare(PROJECTS[package], folder / package, wrapper)
+        loop_heavy_file(folder, wrapper)
+        start_up(folder, wrapper)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

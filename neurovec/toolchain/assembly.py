@@ -1,0 +1,149 @@
+"""Read what a loop became from clang's assembly.
+
+Under -fdebug-info-for-profiling, each instruction's line entry says how many of the source's iterations one
+pass over it stands for, after vectorizing, interleaving and unrolling.
+"""
+
+import codecs
+import functools
+import hashlib
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neurovec.embeddings.description import MachineCode
+
+ASSEMBLY_FLAGS = ("-S", "-fverbose-asm", "-gline-tables-only", "-fdebug-info-for-profiling")
+# Debug information names a file relative to whatever part of its path it shares with this folder.
+KEEP_FILE_NAMES = "-fdebug-compilation-dir=."
+
+Position = tuple[int, int]
+"""A line and a column."""
+
+_FILE = re.compile(r'^\t\.file\t(\d+) "((?:[^"\\]|\\.)*)"(?: "((?:[^"\\]|\\.)*)")?', re.MULTILINE)
+_FUNCTION = re.compile(r"-- Begin function (\S+)")
+_LABEL_NUMBER = re.compile(r"(\.L[A-Za-z]+)\d+_")
+_IN_LOOP = "in Loop: Header="
+
+
+@dataclass
+class _Run:
+    """Instructions that share a line entry."""
+
+    file: int
+    position: Position
+    lanes: int
+    instructions: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Block:
+    loop: str
+    """The header of the innermost machine loop around it."""
+    runs: list[_Run]
+
+
+class Assembly:
+    def __init__(self, text: str, directory: Path) -> None:
+        self._text, self._directory = text, directory
+        self._blocks = functools.cache(self._read_blocks)
+
+    def machine_code(self, function: str, path: Path, start: Position, end: Position) -> MachineCode | None:
+        """What the source from `start` to `end` became in a function. None if there is no trace of it."""
+        files = {number for number, file in self._files.items() if file == path}
+        regions: dict[str, list[_Run]] = {}
+        lanes: dict[str, int] = {}
+        for block in self._blocks(function):
+            own = [run for run in block.runs if run.file in files and start <= run.position <= end]
+            if own:
+                lanes[block.loop] = max(lanes.get(block.loop, 1), *(run.lanes for run in own))
+            # Outside any loop, a block may also hold whatever stands before and after this one.
+            kept = block.runs if block.loop else [r for r in block.runs if own and (r in own or r.lanes > 1)]
+            regions.setdefault(block.loop, []).extend(kept)
+        if not lanes:
+            return None
+        sizes = {loop: sum(len(run.instructions) for run in regions[loop]) for loop in lanes}
+        main = max(lanes, key=lambda loop: (lanes[loop], loop.startswith("inner"), sizes[loop]))
+        others = [loop for loop in lanes if loop != main]
+        tails = {lanes[loop]: sizes[loop] for loop in others if loop.startswith("inner")}
+        return MachineCode(
+            lanes=lanes[main],
+            instructions=dict(Counter(_kind(line) for run in regions[main] for line in run.instructions)),
+            tails=tuple(sorted(((n, size) for n, size in tails.items() if n < lanes[main]), reverse=True)),
+            setup=sum(sizes[loop] for loop in others if not loop.startswith("inner")),
+        )
+
+    def digest(self, function: str) -> bytes:
+        """The same for two functions with the same instructions."""
+        lines = (line for block in self._blocks(function) for run in block.runs for line in run.instructions)
+        code = "\n".join(line.partition("#")[0].rstrip() for line in lines)
+        return hashlib.sha256(_LABEL_NUMBER.sub(r"\1", code).encode()).digest()
+
+    @functools.cached_property
+    def _files(self) -> dict[int, Path]:
+        return {
+            int(number): self._directory.joinpath(*map(_unescaped, parts)).resolve()
+            for number, *parts in _FILE.findall(self._text)
+        }
+
+    @functools.cached_property
+    def _starts(self) -> dict[str, int]:
+        if "\t.intel_syntax" in self._text[:200]:  # Only the default order of operands is understood.
+            return {}
+        return {found[1].strip('"'): found.end() for found in _FUNCTION.finditer(self._text)}
+
+    def _read_blocks(self, function: str) -> list[_Block]:
+        if (start := self._starts.get(function)) is None:
+            return []
+        run, label, inner = _Run(0, (0, 0), 1), "", set()
+        blocks = [_Block("", [run])]
+        for line in self._text[start : self._text.find("-- End function", start)].split("\n"):
+            if line.startswith("\t.loc\t"):
+                file, row, column, *rest = line.partition("#")[0].split()[1:]
+                lanes = _duplication(int(rest[-1])) if "discriminator" in rest else 1
+                blocks[-1].runs.append(run := _Run(int(file), (int(row), int(column)), lanes))
+            elif line.startswith("\t"):
+                if line[1:2].isalpha():
+                    run.instructions.append(line)
+            else:
+                if line.startswith((".LBB", "# %bb.")):
+                    label, run = line.partition(":")[0][2:], _Run(run.file, run.position, run.lanes)
+                    blocks.append(_Block("", [run]))
+                if "Loop Header: " in line:
+                    blocks[-1].loop = label
+                    inner |= {label} if "Inner Loop" in line else set()
+                elif _IN_LOOP in line:
+                    blocks[-1].loop = line.partition(_IN_LOOP)[2].split()[0]
+        return [
+            _Block(
+                "inner " * (block.loop in inner) + block.loop, [run for run in block.runs if run.instructions]
+            )
+            for block in blocks
+        ]
+
+
+def _kind(line: str) -> str:
+    """The mnemonic, then letters: x, y or z for the widest register, r and w for memory, k for a mask."""
+    code, _, comment = line.partition("#")
+    mnemonic, _, operands = code.strip().partition("\t")
+    width = next((letter for letter in "zyx" if f"%{letter}mm" in operands), "")
+    memory = ""
+    if "(" in operands and not mnemonic.startswith("lea"):
+        is_last = operands.partition(" {%k")[0].endswith(")")
+        memory = "w" if is_last and not mnemonic.startswith(("cmp", "test")) else "r"
+    spills = "s" if "Spill" in comment or "Reload" in comment else ""
+    return f"{mnemonic} {width}{memory}{'k' * ('{%k' in operands)}{spills}".rstrip()
+
+
+def _duplication(discriminator: int) -> int:
+    """The second of a discriminator's three numbers. Each takes 1 bit if it is 0, and otherwise 7 or 14."""
+    rest = discriminator >> (1 if discriminator & 1 else 14 if discriminator & 0x40 else 7)
+    if rest & 1:
+        return 1
+    return ((rest >> 1 & 0x1F) | (rest >> 2 & 0xFE0 if rest & 0x40 else 0)) or 1
+
+
+def _unescaped(name: str) -> str:
+    return os.fsdecode(codecs.decode(name, "unicode_escape").encode("latin-1"))
