@@ -13,14 +13,14 @@ class TrainingConfig:
     code_dropout: float = 0.5
     """The share of loops whose code vector is hidden. Real code is spelled unlike the kernels."""
 
-    epochs: int = 40
+    epochs: int = 12
     """Passes over the measured tables, to warm-start the policy and to fit each judge."""
     batch_size: int = 64
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
     warm_start: bool = True
 
-    ppo_steps: int = 100_000
+    ppo_steps: int = 60_000
     ppo_batch_size: int = 4096
     ppo_learning_rate: float = 5e-5
     entropy_weight: float = 0.002

@@ -6,6 +6,7 @@ its minor version is pinned and a test watches its connections.
 
 import contextlib
 import os
+import secrets
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -18,7 +19,6 @@ _SWITCHES = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_ENABLE_AUTO_CONNECT": "0",
 }
-os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "error")
 _imported_too_early = "ray" in sys.modules and any(os.environ.get(k) != v for k, v in _SWITCHES.items())
 os.environ.update(_SWITCHES)
 
@@ -36,7 +36,8 @@ def local_ray() -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="nv", dir=parent, ignore_cleanup_errors=True) as home:
         # Without this file Ray probes cloud metadata addresses, even with usage reports off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        with mock.patch.dict(os.environ, HOME=home):
+        # Given no token, Ray makes one and says so on stderr.
+        with mock.patch.dict(os.environ, HOME=home, RAY_AUTH_TOKEN=secrets.token_hex(32)):
             ray.init(
                 address="local",
                 num_cpus=1,

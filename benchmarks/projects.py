@@ -51,6 +51,21 @@ PROJECTS = {
             "ninja -C build -j1 libyuv_unittest && build/libyuv_unittest",
             ("source",),
         ),
+        Project("libdeflate", "C, Make", "true", "make all test_programs", "make check"),
+        Project(
+            "spdlog",
+            "C++, CMake and Ninja, PCH",
+            f"{_CMAKE} -DSPDLOG_ENABLE_PCH=ON -DSPDLOG_FMT_EXTERNAL=ON -DSPDLOG_BUILD_TESTS=ON",
+            "ninja -C build -j1 spdlog",
+            "ninja -C build -j1 spdlog-utests && ctest --test-dir build",
+        ),
+        Project(
+            "libspng",
+            "C, Meson",
+            "meson setup build --buildtype=release -Ddev_build=true",
+            "ninja -C build -j1",
+            "meson test -C build",
+        ),
     )
 }
 

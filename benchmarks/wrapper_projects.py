@@ -19,7 +19,7 @@ from benchmarks.annotate_cost import write_sources
 from benchmarks.projects import CLANG, PROJECTS, Project, shell
 
 _CHECKOUT = Path(__file__).parent.parent
-_PACKAGES = ("libdeflate", "opus", "spdlog", "dav1d")
+_PACKAGES = ("libdeflate", "opus", "spdlog", "libspng")
 _START_UP_ROUNDS = 101
 
 

@@ -44,8 +44,14 @@ class Settings:
         )
 
 
-def resolve(flags: Settings, near: Path) -> Settings:
-    return flags.over(from_environment()).over(_from_file(Path(os.path.normpath(near.absolute()))))
+def resolve(flags: Settings, *near: Path) -> Settings:
+    """One file's permission to reorder must not reach another project, so all paths must share theirs."""
+    (config, first), *others = {_nearest(path): path for path in near}.items()
+    if others:
+        raise NeurovecError(
+            f"{first} and {others[0][1]} don't share one {CONFIG}; give them in separate runs"
+        )
+    return flags.over(from_environment()).over(_from_file(config))
 
 
 def from_environment() -> Settings:
@@ -63,8 +69,12 @@ def from_environment() -> Settings:
     )
 
 
-def _from_file(near: Path) -> Settings:
-    path = next((folder / CONFIG for folder in (near, *near.parents) if (folder / CONFIG).is_file()), None)
+def _nearest(path: Path) -> Path | None:
+    path = Path(os.path.normpath(path.absolute()))
+    return next((folder / CONFIG for folder in (path, *path.parents) if (folder / CONFIG).is_file()), None)
+
+
+def _from_file(path: Path | None) -> Settings:
     if path is None:
         return Settings()
     import tomllib

@@ -91,12 +91,14 @@ def test_bad_files_are_named_and_do_not_stop_the_others():
     for name, text in bad.items():
         write(name, text)
     Path("locked.c").chmod(0o444)
+    Path("circle.c").symlink_to("circle.c")
     good = write("good.c")
     errors = neurovec("annotate", "--hint", "16,1", ".", "absent.c", status=2).stderr
     assert "broken.c:5: expected expression" in errors
     assert "lost_header.c:2: 'absent.h' file not found" in errors
     assert "wide.c:1: it is UTF-16" in errors
     assert "locked.c:1: can't write it" in errors
+    assert "circle.c:1: it is a link" in errors
     assert "absent.c:1: no such file" in errors
     assert {name: Path(name).read_bytes() for name in bad} == bad
     assert PRAGMA in good.read_bytes()
@@ -109,14 +111,22 @@ def test_an_edit_made_during_the_run_is_kept():
     assert source.read_text() == "edited" and os.listdir() == ["a.c"]  # noqa: PTH208
 
 
-@pytest.mark.parametrize("anchor", [b"/* neurovec end */\n", b"#endif\n  for"])
+@pytest.mark.parametrize("anchor", [b"/* neurovec end */\n", b"#endif\n  for", b"\n  for"])
 def test_code_typed_inside_our_lines_is_never_deleted(anchor):
     source = write("a.c")
     annotate(source)
-    edited = source.read_bytes().replace(anchor, b"int precious;\n" + anchor)
+    edited = source.read_bytes().replace(anchor, b"/* precious */" + b"\n" * (anchor[0] != 10) + anchor)
     source.write_bytes(edited)
     assert "neurovec" in neurovec("strip", source, status=2).stderr
     assert source.read_bytes() == edited
+
+
+def test_a_line_added_above_a_split_loop_keeps_its_place():
+    source = write("a.c", LOOP.replace("{\n ", "{"))
+    annotate(source)
+    source.write_text(source.read_text().replace("line */\n", "line */\n// neurovec: skip\n"))
+    assert not hinted(annotate(source))
+    assert source.read_text().split("\n")[1] == "// neurovec: skip"
 
 
 def test_the_conditions_go_below_the_licence_and_inside_the_include_guard():

@@ -63,15 +63,16 @@ def test_a_file_listed_twice_gets_a_hint_for_each_instruction_set():
     assert active_hints(CLANG, source, "-O2") == active_hints(CLANG, source, "-O2", "-mavx2") == 1
 
 
-def test_a_header_is_judged_by_every_file_that_includes_it():
+@pytest.mark.parametrize("flags", ["-O2", "-O1", "-O2 -include absent.h"])
+def test_a_header_is_judged_by_every_file_that_includes_it(flags):
     body = "  T s = 0;\n  for (int i = 0; i < n; i++) s += x[i];\n  return s;\n"
     write("include/sum.h", "T SUM(const T *x, int n) {\n" + body + "}\n")
     for name in ("int", "float"):
         write(f"src/{name}.c", f'#define T {name}\n#define SUM sum_{name}\n#include "../include/sum.h"\n')
     database(entry("../src/int.c", "-O2"))
     assert hinted(annotate("include", "--check", status=1)) == [("include/sum.h", 3)]
-    database(entry("../src/int.c", "-O2"), entry("../src/float.c", "-O2"))
-    assert not hinted(annotate("include"))
+    database(entry("../src/int.c", "-O2"), entry("../src/float.c", *flags.split()))
+    assert annotate("include", "src/int.c")["changed"] == []
 
 
 def test_files_outside_the_named_paths_are_not_edited():
@@ -127,6 +128,7 @@ def test_flags_beat_variables_which_beat_the_config_file():
         ({"compile_commands.json": "[{}]"}, "", "entry 1 needs"),
         ({"neurovec.toml": "hnit = 1"}, "", "unknown setting 'hnit'"),
         ({"neurovec.toml": 'cc = "sh"'}, "", "may not name a program"),
+        ({"other/neurovec.toml": "fp-reorder = true"}, "other", "don't share one neurovec.toml"),
         ({"neurovec.toml": "version = 99"}, "", "newer neurovec"),
     ],
 )

@@ -124,3 +124,9 @@ def test_a_floating_point_hint_is_off_under_later_fast_math():
     assert hinted(annotate(source))
     assert active_hints(CLANG, source, "-O3") == 1
     assert active_hints(CLANG, source, "-O3", "-ffast-math") == 0
+
+
+@x86_only
+def test_a_pragma_takes_fast_math_back():
+    source = write("a.c", "#pragma float_control(precise, on)\n" + SUM)
+    assert not hinted(annotate(source, "--", "-O2", "-ffast-math"))

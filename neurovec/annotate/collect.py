@@ -51,8 +51,10 @@ def _walk(folder: Path, ignored: Rules, excluded: Rules, errors: list[SourceErro
             continue
         if is_folder and not entry.is_symlink():
             yield from _walk(entry, ignored, excluded, errors)
-        elif entry.is_file() or not entry.exists():
+        elif entry.is_file():
             yield entry
+        elif not entry.exists():
+            errors.append(SourceError(entry, 1, "it is a link that leads to no file"))
 
 
 def _inherited_rules(folder: Path) -> Rules:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from neurovec.choose.choosers import Chooser
 from neurovec.choose.decide import Verdict, decide
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project, try_hints
-from neurovec.errors import SourceError
+from neurovec.errors import SourceError, shown
 from neurovec.patterns import Excludes
 from neurovec.source.edit import Edited, insert, strip
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
@@ -67,7 +68,9 @@ def plan_annotation(
     by_file: dict[Path, dict[int, Verdict]] = {}
     for verdict in verdicts:
         by_file.setdefault(verdict.site.path, {})[verdict.site.offset] = verdict
-    failed = {error.path.resolve() for error in report.errors}
+    failed = {
+        Path(os.path.realpath(path)) for path in (*(e.path for e in report.errors), *report.skipped_files)
+    }
     seen = {real for each in surveys for real in each.names}
     # A file that only debug builds compile keeps the hints that it has.
     judged = {real for each in surveys if each.target and not each.target.obstacle for real in each.names}
@@ -93,8 +96,18 @@ def _survey_all(
             path for real, path in named.items() if real not in seen and path.suffix not in SOURCE_LANGUAGES
         ]
 
-    # These compiles weren't asked for, so their errors aren't reported.
+    # A header's hint must be safe in every includer. These compiles weren't asked for, so their errors
+    # aren't reported.
     surveys += run(units.that_may_include(unseen_headers()), "Looking for includers")
+    open_to_hints = {view.site.path for each in surveys for view in each.views if not view.risks.obstacle}
+    headers = {real for real in open_to_hints if named[real].suffix not in SOURCE_LANGUAGES}
+    surveys += run(units.that_may_include([named[real] for real in headers]), "Looking for includers")
+    for failed in (each for each in surveys if each.error):
+        for real in units.reach(failed.unit, set(headers)):
+            why = f"{shown(failed.unit.path)} may include it and doesn't compile, so it is left as it is"
+            report.skipped_files[named[real]] = why
+            report.notes.append(f"{shown(named[real])}: {why}")
+            headers.remove(real)
     for language in ("c", "c++"):
         surveys += run(units.of_lone_headers(unseen_headers(), language), "Reading headers")
     return surveys
@@ -104,7 +117,8 @@ def _finish_file(
     report: Report, path: Path, file: Edited, verdicts: dict[int, Verdict], judged: bool
 ) -> None:
     hints = {verdict.site.hint_offset: verdict.in_order() for verdict in verdicts.values() if verdict.hints}
-    new = insert(file.plain, hints).text
+    breaks = {each.site.hint_offset: each.site.break_offset for each in verdicts.values()}
+    new = insert(file.plain, hints, breaks).text
     if strip(new, path).plain != file.plain:
         report.errors.append(
             SourceError(path, 1, "hints couldn't be taken out again exactly, so none were added")

@@ -17,9 +17,13 @@ def survey(project: Project, unit: Unit, reads_code: bool) -> Survey:
                 f"its build folder {unit.directory} doesn't exist; make the compile database again"
             )
         return _survey(project, unit, reads_code)
+    except SourceError as error:
+        return Survey(unit, error=error)
     except NeurovecError as error:
+        return Survey(unit, error=SourceError(unit.path, 1, str(error)))
+    except Exception as error:  # One file must not stop the others.
         return Survey(
-            unit, error=error if isinstance(error, SourceError) else SourceError(unit.path, 1, str(error))
+            unit, error=SourceError(unit.path, 1, f"neurovec failed on it; please report {error!r}")
         )
 
 
@@ -29,7 +33,7 @@ def _survey(project: Project, unit: Unit, reads_code: bool) -> Survey:
     findings = find_loops(project.clang, unit, target, project.texts, project.changed)
     risks = [source_risks(loop, target) for loop in findings.loops]
     remapped = {name: project.texts[path] for path, name in findings.names.items() if path in project.changed}
-    has_candidate = any(not each.obstacle for each in risks)
+    has_candidate = not target.obstacle and any(not each.obstacle for each in risks)
     probed = probe(project.clang, unit, remapped, reads_code=reads_code) if has_candidate else Probe()
     views = [view(*pair, probed, unit, target) for pair in zip(findings.loops, risks, strict=True)]
     return Survey(unit, target, findings.names, views)

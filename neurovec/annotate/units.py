@@ -1,31 +1,56 @@
 """Which compiles to look at, for a set of files."""
 
+import functools
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from neurovec.toolchain.arguments import SOURCE_LANGUAGES
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
 from neurovec.toolchain.database import Builds, Unit
 from neurovec.toolchain.flags import sets_optimization
+from neurovec.toolchain.includes import (
+    PROJECT_FOLDERS,
+    SYSTEM_FOLDERS,
+    included_names,
+    reachable,
+    search_folders,
+)
 
 
 class Units:
     def __init__(self, builds: Builds) -> None:
         self._builds = builds
         self._seen: set[Unit] = set()
+        self._names_in = functools.cache(_included_names)
         self.assumed_o3 = False
 
     def of_sources(self, sources: Iterable[Path]) -> list[Unit]:
         return self._new(unit for path in sources for unit in self._builds.of(path).units(path))
 
     def that_may_include(self, headers: Sequence[Path]) -> list[Unit]:
-        """The rest of the compile database; without one, the sources beside the headers."""
+        """From the rest of the compile database; without one, from the sources beside the headers."""
         builds = {id(build): build for build in map(self._builds.of, headers)}.values()
         listed = [unit for build in builds for units in (build.listed or {}).values() for unit in units]
         folders = sorted({path.parent for path in headers if self._builds.of(path).listed is None})
         beside = (
             path for folder in folders for path in sorted(folder.iterdir()) if path.suffix in SOURCE_LANGUAGES
         )
-        return self._new(listed) + self.of_sources(beside)
+        units = [*listed, *(unit for path in beside for unit in self._builds.of(path).units(path))]
+        wanted = {path.resolve() for path in headers}
+        return self._new(unit for unit in units if unit not in self._seen and self.reach(unit, wanted))
+
+    def reach(self, unit: Unit, headers: set[Path]) -> set[Path]:
+        """Those of these resolved headers that the unit might read, whether or not it compiles."""
+        flags = options([flag for flag in unit.flags if flag != "-Xclang"])
+        folders = [
+            str(unit.directory / each) for each in search_folders(flags, PROJECT_FOLDERS + SYSTEM_FOLDERS)
+        ]
+        forced = search_folders(flags, ("-include", "-imacros"))
+        starts = [Path(place, name) for name in forced for place in (str(unit.directory), *folders)]
+        files = list(reachable([str(unit.path), *map(str, starts)], folders, self._names_in))
+        if not all(name for file in files for name in self._names_in(file)):
+            return headers
+        return headers & {Path(os.path.realpath(file)) for file in files}
 
     def of_lone_headers(self, headers: Iterable[Path], language: str) -> list[Unit]:
         """A header that nothing includes is read on its own, unless a database says that it is unused."""
@@ -49,3 +74,10 @@ class Units:
         return [
             unit if sets_optimization(unit.flags) else unit.with_flags(["-O3", *unit.flags]) for unit in fresh
         ]
+
+
+def _included_names(path: str) -> list[str]:
+    try:
+        return included_names(Path(path).read_bytes())
+    except OSError:
+        return []

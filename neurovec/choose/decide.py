@@ -65,9 +65,10 @@ def decide(
 
 
 def _candidates(verdict: Verdict, views: Sequence[View], fp_reorder: bool) -> list[Candidate]:
-    # A debug configuration beside a release one is no reason to leave the loop alone.
+    # A debug build's assertions are no reason to leave the loop alone, since hints are off there.
+    counted = [v for v in views if not v.risks.obstacle or (v.target.obeys_hints and v.target.isa)] or views
+    risks = list({view.risks: None for view in counted})
     views = [view for view in views if not view.target.obstacle] or views
-    risks = list({view.risks: None for view in views})
     may_reorder = fp_reorder or views[0].may_reorder
     by_guard: dict[Guard | None, list[View]] = {}
     for view in views:

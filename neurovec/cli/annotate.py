@@ -60,7 +60,7 @@ def annotate(
     if hint is not None and model is not None:
         raise NeurovecError("--hint stands in for the model, so give only one of --hint and --model")
     flags = settings.Settings(cc, hint, model, build_dir, fp_reorder, ((Path.cwd(), tuple(exclude or ())),))
-    chosen = settings.resolve(flags, paths[0])
+    chosen = settings.resolve(flags, *paths)
     options = Options(
         chooser=chooser_for(chosen.hint, chosen.model),
         clang=find_clang(chosen.cc),

@@ -14,7 +14,7 @@ def strip(paths: Paths, check: Check = False, diff: Diff = False, exclude: Exclu
     from neurovec.annotate.strip import plan_strip
 
     flags = settings.Settings(excludes=((Path.cwd(), tuple(exclude or ())),))
-    report = plan_strip(paths, settings.resolve(flags, paths[0]).excludes)
+    report = plan_strip(paths, settings.resolve(flags, *paths).excludes)
     if diff:
         print_diff(report)
     elif not check:

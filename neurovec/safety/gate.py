@@ -15,16 +15,16 @@ _NO_COPY = "it never reaches the vectorizer: it is unused, fully unrolled or tur
 
 def source_risks(loop: Loop, target: Target) -> Risks:
     """What can be said from the source and the flags, before any probe."""
-    if target.obstacle or target.isa is None or loop.flow is None:
-        return Risks(obstacle=target.obstacle or loop.obstacle)
+    if target.isa is None or loop.flow is None:
+        return Risks(obstacle=loop.obstacle or target.obstacle)
     try:
         risks = assess(loop.flow, target.isa.may_have_fma)
     except RecursionError:
         return Risks(obstacle="its chain of operations is too long to follow")
     if risks.uses_fp and (target.relaxed_fp or loop.has_fp_pragma):
-        return replace(
-            risks, rounding="the build relaxes floating-point rules, so results depend on the width"
-        )
+        how = "a pragma sets" if loop.has_fp_pragma else "the build relaxes"
+        reason = f"{how} floating-point rules, so results may depend on the width"
+        return replace(risks, rounding=reason, has_own_fp_rules=loop.has_fp_pragma)
     return risks
 
 
@@ -53,6 +53,8 @@ class Gate:
 
     def obstacle(self) -> str | None:
         """Why the loop can take no hint at all, even with reordering."""
+        if self.target.obstacle:
+            return self.target.obstacle
         if found := next((risks.obstacle for risks in self.risks if risks.obstacle), None):
             return found
         if refusal := next((copy.refusal for copy in self.copies if copy.refusal), None):
@@ -74,8 +76,16 @@ class Gate:
             return "LLVM would have to reorder its floating-point operations"
         return None
 
+    @property
+    def _build_reorders(self) -> bool:
+        """-ffast-math, unless a pragma has taken it back."""
+        is_exempt = any(r.has_own_fp_rules for r in self.risks) or any(
+            c.needs_fp_reorder for c in self.copies
+        )
+        return self.target.fast_math and not is_exempt
+
     def _objection(self, hint: Hint) -> str | None:
-        if not (self.may_reorder or self.target.fast_math) and (risk := self.fp_risk(hint)):
+        if not (self.may_reorder or self._build_reorders) and (risk := self.fp_risk(hint)):
             return f"{risk}; --fp-reorder allows it"
         if hint.interleave > 1 and (overlap := next((r.overlap for r in self.risks if r.overlap), None)):
             return overlap

@@ -26,6 +26,7 @@ class Risks:
     """A width above 1 could change floating-point results."""
     overlap: str | None = None
     """A count above 1 could be miscompiled by clang before 22."""
+    has_own_fp_rules: bool = False
 
 
 def assess(flow: Flow, has_fma: bool) -> Risks:
@@ -33,7 +34,7 @@ def assess(flow: Flow, has_fma: bool) -> Risks:
         return Risks(obstacle=f"it has over {_MAX_ACCESSES} memory accesses")
     # Early-exit loops have been miscompiled too, so the exit may depend on counters alone.
     if flow.exit_test() is None:
-        return Risks(obstacle="its trip count can't be known on entry")
+        return Risks(obstacle="its trip count isn't set by one comparison of a counter with a bound")
     analysis = _FloatAnalysis(flow)
     if not any(_computes_float(value) for value in analysis.values):
         return Risks(overlap=_overlap(flow))

@@ -7,12 +7,10 @@ from pathlib import Path
 from neurovec.source import kinds, libclang
 from neurovec.source.find import Loop, loops_in
 from neurovec.source.libclang import Cursor, children, kind
-from neurovec.source.types import is_dependent
+from neurovec.source.types import in_template, is_dependent
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
-
-_TEMPLATES = (kinds.FUNCTION_TEMPLATE, kinds.CLASS_TEMPLATE, kinds.PARTIAL_SPECIALIZATION)
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,4 @@ def _has_keyword(text: bytes) -> bool:
 def _is_template(cursor: Cursor) -> bool:
     if kind(cursor) == kinds.LAMBDA:
         return any(kind(part) == kinds.PARAMETER and is_dependent(part.type) for part in children(cursor))
-    while cursor is not None and kind(cursor) not in _TEMPLATES:
-        cursor = cursor.semantic_parent
-    return cursor is not None
+    return in_template(cursor)

@@ -15,6 +15,8 @@ from neurovec.source.tokens import is_continued
 _MARK = b"/* neurovec */"
 _REORDER_MARK = b"/* neurovec, with floating-point reordering */"
 _SPLIT_MARK = b"/* neurovec split this line */"
+_BREAK_MARK = b" /* neurovec split this line too */"
+_LOOP_STARTS = (b"for", b"while", b"do", b"[[", b"__attribute__")
 _BEGIN = b"/* neurovec begin"
 
 
@@ -51,9 +53,23 @@ class Edited:
         }
 
 
-def insert(plain: bytes, hints: Mapping[int, Sequence[GuardedHint]]) -> Edited:
-    """Put hints before the statements at these offsets. Every statement keeps its column."""
-    additions = [_hint_lines(plain, offset, hints[offset]) for offset in sorted(hints)]
+def insert(
+    plain: bytes, hints: Mapping[int, Sequence[GuardedHint]], breaks: Mapping[int, int | None] | None = None
+) -> Edited:
+    """Put hints before the statements at these offsets. Every statement keeps its column.
+
+    `breaks` gives the end of each loop that has more code after it on its line. If such a loop comes to start
+    a line, that code moves to the next, or gcc would warn of misleading indentation.
+    """
+    by_offset: dict[int, bytes] = {}
+    for offset in sorted(hints):
+        position, addition = _hint_lines(plain, offset, hints[offset])
+        by_offset[position] = addition
+        if _SPLIT_MARK in addition and (end := (breaks or {}).get(offset)):
+            by_offset[end] = (
+                _BREAK_MARK + _newline(plain, end) + _padding(plain[_line_start(plain, end) : end])
+            )
+    additions = sorted(by_offset.items())
     if additions:
         start = min(_prologue_offset(plain), additions[0][0])
         lines = guards.prologue(each.guard for group in hints.values() for each in group)
@@ -88,12 +104,23 @@ def strip(text: bytes, path: Path) -> Edited:
         if count:
             position += sum(map(len, lines[number : number + count]))
             number += count
-            if _SPLIT_MARK in lines[number - 1] and number < len(lines) and _can_rejoin(plain):
+            if _SPLIT_MARK in lines[number - 1] and _can_rejoin(plain, lines[number : number + 1]):
                 del plain[-2 if plain.endswith(b"\r\n") else -1 :]
                 rest = _second_half(plain, lines[number])
                 position += len(lines[number]) - len(rest)
                 lines[number] = rest
             offsets.append(len(plain))
+            added.append(position - len(plain))
+        elif (body := line.rstrip(b"\r\n")).endswith(_BREAK_MARK):
+            plain += body.removesuffix(_BREAK_MARK)
+            position, number = position + len(line), number + 1
+            offsets.append(len(plain))
+            if number < len(lines) and not lines[number].lstrip().startswith((b"#", b"//")):
+                rest = _second_half(plain, lines[number])
+                position += len(lines[number]) - len(rest)
+                lines[number] = rest
+            else:
+                plain += line[len(body) :]
             added.append(position - len(plain))
         else:
             plain += line
@@ -153,8 +180,9 @@ def _added_lines(lines: list[bytes], number: int, path: Path) -> int:
         pragma = _squeezed(b"".join(lines[number + 1 : last + 1]))
         marked = pragma.endswith((_squeezed(_MARK), _squeezed(_REORDER_MARK)))
         if pragma.startswith(b"#pragmaclangloop") and marked:
-            if not _squeezed(b"".join(lines[last + 1 : last + 2])).startswith(b"#endif"):
-                raise SourceError(path, last + 2, "a line was added inside a neurovec hint; move it out")
+            closing = _squeezed(b"".join(lines[last + 1 : last + 2]))
+            if closing.removesuffix(_squeezed(_SPLIT_MARK)) != b"#endif":
+                raise SourceError(path, last + 2, "text was added inside a neurovec hint; move it out")
             return last - number + 2
     return 0
 
@@ -166,8 +194,10 @@ def _is_prologue_line(line: bytes, previous: bytes) -> bool:
     return _squeezed(line).startswith(ours) or in_comment or is_continued(previous.rstrip(b"\r\n"))
 
 
-def _can_rejoin(plain: bytearray) -> bool:
-    """False when the first half of a split line has since gained a `//` comment or is a directive."""
+def _can_rejoin(plain: bytearray, next_line: list[bytes]) -> bool:
+    """False when a split line has since gained a `//` comment, or another line between its halves."""
+    if not b"".join(next_line).lstrip().startswith(_LOOP_STARTS):
+        return False
     half = bytes(plain[_line_start(plain, max(0, len(plain) - 2)) :])
     if b"//" not in half:
         return not half.lstrip().startswith(b"#") and bool(plain)

@@ -16,11 +16,12 @@ from neurovec.source.libclang import (
 from neurovec.source.library import Container, apply_function, is_container, known_function
 from neurovec.source.machine import Machine, Memory, Operand
 from neurovec.source.scope import Scope
-from neurovec.source.types import DEPENDS_ON_TEMPLATE, is_reference, library_name, reduce_type
+from neurovec.source.types import DEPENDS_ON_TEMPLATE, in_template, is_reference, library_name, reduce_type
 from neurovec.source.values import ADDRESS, BOOL, INT, OFFSET, VOID, OpaqueError, Value, Variable, const
 from neurovec.source.variables import Variables
 
 RunFunction = Callable[[Cursor, list[Operand], Value | None], Operand]
+_MAX_DEPTH = 120  # Python's own limit would strike inside a call into libclang.
 _ASSIGNMENTS = ("+=", "-=", "*=", "/=", "%=", "<<=", ">>=", "&=", "|=", "^=")
 
 
@@ -30,9 +31,11 @@ class Expressions:
         self.variables = Variables(machine, scope, self._preview)
         self.this = Value("outer", ADDRESS, info=Variable(ADDRESS))
         self._run_function = run_function
+        self._depth = 0
         self._handlers: dict[int, Callable[[Cursor], Operand]] = {
             kinds.NAME: self._name,
             kinds.THIS: lambda cursor: machine.convert(self.this, reduce_type(cursor.type)),
+            kinds.STRING: self._string,
             kinds.MEMBER: self._member,
             kinds.SUBSCRIPT: self._subscript,
             kinds.UNARY: self._unary,
@@ -50,7 +53,13 @@ class Expressions:
         handler = self._handlers.get(kind(cursor))
         if handler is None:
             raise OpaqueError("it holds an expression that can't be vectorized safely")
-        return handler(cursor)
+        if self._depth > _MAX_DEPTH:
+            raise OpaqueError("its expressions are nested too deeply")
+        self._depth += 1
+        try:
+            return handler(cursor)
+        finally:
+            self._depth -= 1
 
     def value(self, cursor: Cursor) -> Value:
         return self.machine.read(self.evaluate(cursor))
@@ -58,9 +67,9 @@ class Expressions:
     def start_counter(self, declaration: Cursor) -> None:
         """Note the first value of a variable that a `for` header declares."""
         initial = initializer(declaration)
-        with contextlib.suppress(OpaqueError):
-            place = self.variables.lookup(declaration)
-            if isinstance(place, Variable) and initial is not None and (value := self._preview(initial)):
+        if initial is not None:
+            value, place = self.value(initial), self.variables.lookup(declaration)
+            if isinstance(place, Variable):
                 self.machine.write(place, value)
 
     def _preview(self, cursor: Cursor) -> Value | None:
@@ -73,6 +82,10 @@ class Expressions:
         if cursor.referenced is None and len(argument := _operands(cursor)) == 1:
             return self.evaluate(argument[0])
         return self.variables.lookup(cursor)
+
+    def _string(self, cursor: Cursor) -> Operand:
+        type_ = reduce_type(cursor.type)
+        return Memory(Value("object", ADDRESS, info=Variable(type_)), type_)
 
     def _literal(self, cursor: Cursor) -> Value:
         number, type_ = constant(cursor), reduce_type(cursor.type)
@@ -232,6 +245,8 @@ class Expressions:
         definition = callee.get_definition()
         if definition is None or callee.is_virtual_method():
             raise OpaqueError(f"it calls '{name}', whose code can't be seen")
+        if in_template(callee):  # A later specialization could give it another body.
+            raise OpaqueError(DEPENDS_ON_TEMPLATE)
         this = self._method_owner(target, arguments, is_operator) if is_method else None
         result = self._run_function(definition, [self.evaluate(argument) for argument in arguments], this)
         return result if is_reference(callee.result_type) else self.machine.read(result)

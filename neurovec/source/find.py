@@ -1,6 +1,7 @@
 """Find every innermost loop of a unit, with its nest."""
 
 import functools
+import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,8 @@ class Site:
     end_line: int
     end_column: int
     hint_offset: int
+    break_offset: int | None
+    """Where it ends, if another statement follows on that line."""
     kind: str
     function: str
 
@@ -161,7 +164,7 @@ class _Finder:
         keyword = tokens.at(where.offset)
         first = tokens.attributes_start(keyword)
         starts = [tokens.attributes_start(tokens.at(each.location.offset)) for each in outer]
-        instructions = set().union(*map(tokens.instructions, (*starts, first)))
+        instructions = set().union(*map(tokens.instructions, (*starts, first, *_headings(tokens, found))))
         name = "(lambda)" if kind(found.function) == kinds.LAMBDA else found.function.spelling
         site = Site(
             path,
@@ -172,11 +175,16 @@ class _Finder:
             cursor.extent.end.line,
             cursor.extent.end.column,
             tokens.offset(first),
+            tokens.line_goes_on_after(cursor.extent.end.offset),
             kinds.LOOPS[kind(cursor)],
             name,
         )
         flow, obstacle = None, None
         try:
+            if self._path(found.function.location.file) != path:
+                raise OpaqueError(
+                    "its file is included inside a function, and another could use it otherwise"
+                )
             _check_comments(tokens, keyword, instructions)
             _check_place(tokens, cursor, first, starts)
             flow = self._follow(found, tokens, keyword)
@@ -224,10 +232,26 @@ class _Finder:
         return self._tokens[path]
 
 
+def _headings(tokens: Tokens, found: _Found) -> list[int]:
+    """The first tokens of the function, conditions and labels around a loop. A comment there covers it."""
+    if not tokens.has_instructions():
+        return []
+    offset, around = found.cursor.location.offset, [found.function]
+
+    def visit(cursor: Cursor, _: Cursor) -> int:
+        if not cursor.extent.start.offset <= offset < cursor.extent.end.offset:
+            return SKIP_CHILDREN
+        around.extend([cursor] * (kind(cursor) in (kinds.IF, kinds.LABEL, kinds.SWITCH)))
+        return VISIT_CHILDREN
+
+    walk(found.function, visit)
+    return [tokens.at(cursor.extent.start.offset) for cursor in around]
+
+
 def _check_comments(tokens: Tokens, keyword: int, instructions: set[str]) -> None:
     if unknown := instructions - _INSTRUCTIONS:
         raise OpaqueError(f"the comment 'neurovec: {min(unknown)}' is none of skip, off, on and fp-reorder")
-    if instructions & {"skip", "off"} or tokens.is_switched_off(keyword):
+    if "skip" in instructions or tokens.is_switched_off(keyword):
         raise OpaqueError("a comment marks it off")
 
 
@@ -247,6 +271,8 @@ def _check_place(tokens: Tokens, loop: Cursor, first: int, outer_starts: list[in
         raise OpaqueError("it holds preprocessor directives, so another configuration has another body")
     if libclang.presumed_line(where) != (libclang.file_name(where.file), where.line):
         raise OpaqueError("it follows a #line directive, so the file is generated")
+    if "\ufffd" in os.fsencode(libclang.file_name(where.file)).decode(errors="replace"):
+        raise OpaqueError("its path isn't UTF-8, so clang's remarks can't name it")
     if tokens.is_module_unit():
         raise OpaqueError("it is in a C++ module unit")
 

@@ -106,6 +106,8 @@ class Flow:
         test = self.trace.condition
         while test.op == "convert":
             test = test.args[0]
+        if test.op == "!" and test.args[0].op == "==":  # How C++20 spells an iterator's !=.
+            test = Value("!=", test.type, test.args[0].args)
         compares = test.op in ("<", ">", "<=", ">=", "!=")
         left, right = map(self.form, test.args) if compares else (self.form(test), {})
         if left is None or right is None or not _step(gap := _add(right, left, -1)):

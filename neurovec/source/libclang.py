@@ -25,7 +25,6 @@ _UNARY = ". x++ x-- ++ -- & * + - ~ ! __real __imag __extension__ co_await"
 _BINARY_OPERATORS, _UNARY_OPERATORS = _BINARY.split(), _UNARY.split()
 _EVALUATES_TO_INT, _EVALUATES_TO_FLOAT = 1, 2
 _TERSE_OUTPUT = 17
-_OPENMP_MACRO = "-D_OPENMP=201811"
 
 SKIP_CHILDREN, VISIT_CHILDREN = 1, 2
 
@@ -52,7 +51,7 @@ def parse(
             cindex.Config.set_library_file(str(library))
     arguments = [f"-std={target.standard}"] if unit.language == "c++" else []
     # libclang hides what is inside an OpenMP region, so it sees the macro but not the directives.
-    arguments += [_OPENMP_MACRO if flag.partition("=")[0] == "-fopenmp" else flag for flag in unit.flags]
+    arguments += [*target.defines, *(flag for flag in unit.flags if flag.partition("=")[0] != "-fopenmp")]
     arguments += ["-resource-dir", str(clang.resource_dir), "-x", unit.language]
     arguments += ["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]
     # clang looks for includes beside the name that it was given, which matters when that is a link.

@@ -61,15 +61,14 @@ class _Interpreter:
     def _enter(self, first: Cursor | None = None) -> None:
         """Run what comes before the first iteration, and keep only the values that it leaves."""
         machine = self._machine
-        if first is not None and kind(first) in kinds.EXPRESSIONS:
+        for part in [] if first is None else [first] if kind(first) in kinds.EXPRESSIONS else children(first):
             try:
-                self._expressions.evaluate(first)
-            except OpaqueError:
-                machine.registers = {}
-        elif first is not None:
-            for declaration in children(first):
-                if kind(declaration) == kinds.VARIABLE:
-                    self._expressions.start_counter(declaration)
+                if kind(part) == kinds.VARIABLE:
+                    self._expressions.start_counter(part)
+                elif kind(part) in kinds.EXPRESSIONS:
+                    self._expressions.evaluate(part)
+            except OpaqueError:  # It may have changed anything.
+                machine.registers, machine.guards, machine.reachable = {}, (), True
         machine.trace = Trace(start=machine.registers)
         machine.registers, machine.guards, machine.in_loop = {}, (), True
 
@@ -99,7 +98,7 @@ class _Interpreter:
         self._statements += 1
         if self._statements > _MAX_STATEMENTS:
             raise OpaqueError(f"its body has over {_MAX_STATEMENTS} statements")
-        if not machine.reachable or category == kinds.EMPTY:
+        if not machine.reachable or category in (kinds.EMPTY, kinds.STATIC_ASSERT):
             return
         if category in kinds.EXPRESSIONS:
             self._expressions.evaluate(statement)

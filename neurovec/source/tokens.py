@@ -69,6 +69,20 @@ class Tokens:
                 settled = True
         return found
 
+    def line_goes_on_after(self, end_offset: int) -> int | None:
+        """The offset just after a statement, if another follows on its line. An extent may lack the `;`."""
+        last = self.at(end_offset - 1)
+        if self[last] not in (b";", b"}") and self[self._code_after(last)] == b";":
+            last = self._code_after(last)
+        following = self._code_after(last)
+        if self[following] in (b"", b"}"):
+            return None
+        gap = self.text[self._end(last) : self.offset(following)]
+        return None if b"\n" in gap or b"\r" in gap else self._end(last)
+
+    def has_instructions(self) -> bool:
+        return bool(self._comments)
+
     def has_directive(self, first: int, end_offset: int) -> bool:
         position = self.text.find(b"#", self._offsets[first], end_offset)
         while position >= 0 and self[self.at(position)] != b"#":
@@ -91,9 +105,7 @@ class Tokens:
         """The words of `neurovec:` comments just above a statement or on its first line."""
         if not self._comments:
             return set()
-        line_end = self.text.find(b"\n", self._offsets[index])
-        last = self.at(line_end if line_end >= 0 else len(self.text))
-        first = index
+        first, last = index, self._last_on_line(index)
         for line_first, line_last in self._lines_before(index):
             is_same_line = line_last == index - 1 and not self._starts_line(index)
             if not is_same_line and not all(map(self._is_comment, range(line_first, line_last + 1))):
@@ -103,7 +115,8 @@ class Tokens:
 
     def is_switched_off(self, index: int) -> bool:
         switches = [word for at, word in self._comments.items() if at < index and word in ("on", "off")]
-        return switches[-1:] == ["off"]
+        rest_of_line = map(self._comments.get, range(index, self._last_on_line(index) + 1))
+        return switches[-1:] == ["off"] or (bool(self._comments) and "off" in rest_of_line)
 
     def is_module_unit(self) -> bool:
         first = next((index for index in range(len(self._offsets)) if not self._is_comment(index)), 0)
@@ -136,6 +149,16 @@ class Tokens:
         index -= 1
         while self._is_comment(index):
             index -= 1
+        return index
+
+    def _last_on_line(self, index: int) -> int:
+        line_end = self.text.find(b"\n", self._offsets[index])
+        return self.at(line_end if line_end >= 0 else len(self.text))
+
+    def _code_after(self, index: int) -> int:
+        index += 1
+        while self._is_comment(index):
+            index += 1
         return index
 
     def _lines_before(self, index: int) -> Iterator[tuple[int, int]]:

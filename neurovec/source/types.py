@@ -45,6 +45,13 @@ def is_dependent(clang_type: Any) -> bool:
     return bool(clang_type.get_size() == _DEPENDENT_SIZE)
 
 
+def in_template(declaration: Cursor) -> bool:
+    """Whether this is a template or a part of one, rather than an instantiation."""
+    while declaration is not None and kind(declaration) not in kinds.TEMPLATES:
+        declaration = declaration.semantic_parent
+    return declaration is not None
+
+
 def is_reference(clang_type: Any) -> bool:
     return clang_type.get_canonical()._kind_id in _REFERENCES
 

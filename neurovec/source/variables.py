@@ -6,7 +6,7 @@ from neurovec.source import kinds
 from neurovec.source.libclang import Cursor, constant, has_global_storage, identity, initializer, kind
 from neurovec.source.machine import Machine, Memory, Operand
 from neurovec.source.scope import Scope
-from neurovec.source.types import is_reference, reduce_type
+from neurovec.source.types import DEPENDS_ON_TEMPLATE, in_template, is_reference, reduce_type
 from neurovec.source.values import ADDRESS, OpaqueError, Type, Value, Variable, const
 
 _EXTERN = 2
@@ -45,6 +45,13 @@ class Variables:
 
     def _outer_place(self, name: Cursor, declaration: Cursor) -> Operand:
         category, type_ = kind(declaration), reduce_type(declaration.type)
+        # A template's static member can be specialized later.
+        if (
+            category == kinds.VARIABLE
+            and has_global_storage(declaration)
+            and _is_template_member(declaration)
+        ):
+            raise OpaqueError(DEPENDS_ON_TEMPLATE)
         is_constant = category == kinds.ENUM_CONSTANT or name.type.get_canonical().is_const_qualified()
         if is_constant and type_.kind in ("int", "float") and (number := constant(name)) is not None:
             return const(number, type_)
@@ -83,3 +90,7 @@ class Variables:
 
 def _decayed(array: Type) -> Type:
     return Type("pointer", 8, element_size=array.element_size)
+
+
+def _is_template_member(variable: Cursor) -> bool:
+    return in_template(variable) and kind(variable.semantic_parent) not in kinds.FUNCTIONS

@@ -118,10 +118,10 @@ def _read_database(path: Path, text: str, extra: Sequence[str]) -> dict[Path, li
     for number, entry in enumerate(entries, start=1):
         try:
             unit = _read_entry(entry, path.parent, extra)
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
+        except (KeyError, TypeError, AttributeError, ValueError):
             raise NeurovecError(
-                f"{shown(path)}: entry {number} needs 'directory', 'file', and 'arguments' or 'command'"
-                f" ({error})"
+                f"{shown(path)}: entry {number} needs a 'directory' and a 'file' as text, and either a list"
+                " of 'arguments' or a 'command' with balanced quotes"
             ) from None
         if unit and unit not in listed.setdefault(unit.path.resolve(), []):
             listed[unit.path.resolve()].append(unit)

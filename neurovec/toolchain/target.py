@@ -47,6 +47,7 @@ _RELAXED_FP = (
     "-ffp-contract=fast",
     "-fveclib=",
 )
+_VERSION_MACROS = ("__clang_major__", "__clang_minor__", "__clang_patchlevel__", "_OPENMP")
 _CXX_STANDARDS = {"1997": "98", "2021": "2b", "2023": "2b", "2024": "2c"}
 
 
@@ -57,7 +58,11 @@ class Target:
     fast_math: bool
     relaxed_fp: bool
     vectorizes: bool
+    obeys_hints: bool
+    """It may do so without vectorizing by itself, as at -O1."""
     standard: str
+    defines: tuple[str, ...]
+    """What a libclang of another version, or without OpenMP, must be told to see the same code."""
     unknown_flags: tuple[str, ...]
     """Flags that this clang refuses, such as gcc's own."""
 
@@ -102,7 +107,9 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         fast_math="__FAST_MATH__" in macros,
         relaxed_fp=any(flag.startswith(_RELAXED_FP) for flag in frontend),
         vectorizes="-vectorize-loops" in frontend and "__OPTIMIZE_SIZE__" not in macros,
+        obeys_hints="__OPTIMIZE__" in macros and "__OPTIMIZE_SIZE__" not in macros,
         standard=_standard(macros),
+        defines=tuple(f"-D{name}={macros[name]}" for name in _VERSION_MACROS if name in macros),
         unknown_flags=tuple(unknown),
     )
 

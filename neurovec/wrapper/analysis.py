@@ -21,7 +21,7 @@ from neurovec.wrapper import StepAside, inputs, units
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import SILENCE, Decision, Edit
-from neurovec.wrapper.scan import NO_LOOP
+from neurovec.wrapper.scan import NO_LOOP, absent_headers
 
 if TYPE_CHECKING:
     from neurovec.choose.survey import Survey
@@ -52,7 +52,7 @@ def analyse(compiler: Compiler, command: Compile) -> Decision:
 
 def _analyse(compiler: Compiler, command: Compile) -> Decision:
     start = time.time_ns()
-    chosen = settings.resolve(settings.Settings(), Path(command.sources[0][0]))
+    chosen = settings.resolve(settings.Settings(), *(Path(name) for name, _ in command.sources))
     try:
         clang = units.identify(compiler)
         targets = units.with_targets(clang, compiler, command, chosen)
@@ -62,28 +62,31 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
     contents = {name: text for each in parsed for name, text in each.compiled.contents.items()}
     words = (os.fsencode(word) for option in command.flags for word in option)
     uses_timestamp = any(b"__TIMESTAMP__" in text for text in (*contents.values(), *words))
+    absent = absent_headers(contents, command.flags)
     contents |= {name: inputs.contents(name) for each in parsed for name in units.other_inputs(each.unit)}
     files = [inputs.note(name, text, start) for name, text in contents.items()]
     if uses_timestamp:
-        return Decision(files, [], "it uses __TIMESTAMP__, which clang loses in a remapped file")
+        return Decision(files, [], "it uses __TIMESTAMP__, which clang loses in a remapped file", absent)
     names = _remappable(parsed)
     parsed = [
         replace(each, loops=[pair for pair in each.loops if pair[0].site.path in names]) for each in parsed
     ]
     refused = {loop.site.key for each in parsed for loop, r in each.loops if r.obstacle}
     if all(loop.site.key in refused for each in parsed for loop, _ in each.loops):
-        return Decision(files, [], NO_LOOP)
+        return Decision(files, [], NO_LOOP, absent)
 
     surveys, is_silent = _survey(clang, parsed, names, command, reads_code=not chosen.hint)
     views = (view for each in surveys for view in each.views)
     if not any(
         Gate([v.risks], v.copies, v.target, bool(chosen.fp_reorder) or v.may_reorder).allowed() for v in views
     ):
-        return Decision(files, [], NO_LOOP)
+        return Decision(files, [], NO_LOOP, absent)
     edits = _choose(clang, surveys, names, contents, chosen)
     # The size of a frame is known only after code generation, which a probe doesn't reach.
     is_silent = is_silent and not command.has("-Wframe-larger-than")
-    return Decision(files, edits, "" if edits else _NO_GAIN, (SILENCE, SILENCE) if is_silent else None)
+    return Decision(
+        files, edits, "" if edits else _NO_GAIN, absent, (SILENCE, SILENCE) if is_silent else None
+    )
 
 
 def _parse(clang: Clang, unit: Unit, target: Target, command: Compile, chosen: settings.Settings) -> _Parsed:

@@ -27,7 +27,7 @@ _REASONS = {
 _UNDERSTOOD = """-c -S -o* -x* -O* -D* -U* -I* -M* -W* -w -f* -m* -g* -L* -l* -std* --std* -ansi -pedantic*
     -pthread -pipe -include* -imacros* -isystem* -iquote* -idirafter* -isysroot* --sysroot* -target --target=*
     -nostd* -nodefaultlibs -nostartfiles -nobuiltininc -static* -shared* -pie -no-pie -rdynamic -s -r -z -u -e
-    -T* -rpath -Xlinker -Xassembler -rtlib=* --rtlib=* -unwindlib=* --unwindlib=* --ld-path=* -Xclang
+    -B* -T* -rpath -Xlinker -Xassembler -rtlib=* --rtlib=* -unwindlib=* --unwindlib=* --ld-path=* -Xclang
     --gcc-toolchain=* --gcc-install-dir=* --param* -Qunused-arguments -no-canonical-prefixes -trigraphs"""
 _FRONTEND_OPTIONS = ("-include-pch", "-include", "-fno-pch-timestamp", "-fcolor-diagnostics")
 _LANGUAGES_BY_SUFFIX = {
@@ -79,6 +79,8 @@ def _sources(groups: list[list[str]]) -> list[tuple[str, str]]:
     for name, *value in groups:
         if name == "-" or any(_is_stream(word) for word in (name.removeprefix("-o"), *value)):
             raise StepAside("standard input or output")
+        if name.startswith(("-o", "-MF")) and _is_special(value[0] if value else name[2:].removeprefix("F")):
+            raise StepAside("an output is a pipe or a device")
         if name == "-Xclang" and value == ["-emit-pch"]:
             raise StepAside(_PCH)
         if name.startswith("-x"):
@@ -117,6 +119,11 @@ def _not_understood(flags: list[list[str]]) -> str | None:
 
 def _is_stream(word: str) -> bool:
     return word == "-" or word.startswith(("/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/fd/"))
+
+
+def _is_special(path: str) -> bool:
+    """A compile may run twice, which only a regular file doesn't mind."""
+    return path != os.devnull and os.path.exists(path) and not os.path.isfile(path)
 
 
 def _matching(names: list[str], listing: str) -> list[str]:

@@ -22,17 +22,26 @@ class Decision:
         files: list[inputs.Input],
         edits: list[Edit],
         reason: str = "",
+        absent: list[str] | None = None,
         outputs: tuple[Output, Output] | None = None,
+        appearance: tuple[object, ...] = (),
         headers: bytes | None = None,
+        timed_out_after: float = 0,
     ) -> None:
         self.files = files
         self.edits = edits
         self.reason = reason
         """Why there are no edits."""
+        self.absent = absent or []
+        """Paths that must stay free."""
         self.outputs = outputs
         """When the hinted compile says the first, plain clang is known to say the second."""
+        self.appearance = appearance
+        """The terminal that they were said to."""
         self.headers = headers
-        """A digest of the names of the headers that the first hinted compile read."""
+        """A digest of a list of headers that is known to hold only analysed ones."""
+        self.timed_out_after = timed_out_after
+        """A time-out is kept, or every build would wait for it, until the user allows longer."""
 
     def save(self, name: str) -> None:
         cache.save(name, vars(self))
@@ -41,14 +50,16 @@ class Decision:
 def key(compiler: Compiler, command: Compile) -> str:
     words = [word for option in command.flags for word in option]
     sources = [(*source, cache.digest(inputs.contents(source[0]))) for source in command.sources]
-    settings = identity.of_settings(command.sources[0][0])
+    settings = identity.of_settings([name for name, _ in command.sources])
     return cache.key(identity.of_compiler(compiler, words), settings, os.getcwd(), words, sources)
 
 
 def recall(name: str) -> Decision | None:
     stored = cache.load(name)
     files = stored and inputs.confirmed(stored["files"])
-    if files is None:
+    if files is None or any(os.access(path, os.F_OK) for path in stored["absent"]):
+        return None
+    if 0 < stored["timed_out_after"] < timeout():
         return None
     decision = Decision(**stored | {"files": files})
     if files != stored["files"]:
@@ -75,14 +86,21 @@ def make(name: str, compiler: Compiler, command: Compile) -> Decision:
             return marshal.dumps(stats.describe_error(error))
 
     status, data = processes.fork(work, timeout())
+    if status is None:
+        raise timed_out(name, "the analysis")
     if status != 0:
-        raise StepAside("time-out in the analysis" if status is None else "error: the analysis crashed")
+        raise StepAside("error: the analysis crashed")
     result = marshal.loads(data)
     if isinstance(result, str):
         raise StepAside(result)
     decision = Decision(**result)
     decision.save(name)
     return decision
+
+
+def timed_out(name: str, stage: str) -> StepAside:
+    Decision([], [], reason := f"time-out in {stage}", timed_out_after=timeout()).save(name)
+    return StepAside(reason)
 
 
 def timeout() -> float:

@@ -6,9 +6,7 @@ import sys
 from neurovec.wrapper import StepAside, cache, decisions, inputs, processes, stats
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
-from neurovec.wrapper.decisions import Decision, Edit, Output
-
-_TIME_OUT = "time-out in the hinted compile"
+from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
 
 
 def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: Compile) -> None:
@@ -18,17 +16,18 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     if remaps is None:
         return
     plain = [*compiler.command, *command.arguments]
-    known = decision.outputs, decision.headers
+    known = dict(vars(decision))
+    if decision.outputs != (SILENCE, SILENCE) and decision.appearance != processes.appearance():
+        decision.outputs = None
 
     def compile_hinted() -> tuple[Output, bytes]:
         listing = processes.scratch_file()
         extra = ["-fno-crash-diagnostics", *remaps, *_frontend("-header-include-file", f"/dev/fd/{listing}")]
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
-        if status is None:
-            Decision(decision.files, [], _TIME_OUT).save(key)  # Or every build would wait for it.
         if status != 0:
-            raise StepAside(_TIME_OUT if status is None else "the hinted compile failed")
-        return output, cache.digest(processes.take(listing))
+            failed = StepAside("the hinted compile failed")
+            raise decisions.timed_out(key, "the hinted compile") if status is None else failed
+        return output, processes.take(listing)
 
     output, headers = compile_hinted() if decision.outputs else (None, b"")
     if not decision.outputs or output != decision.outputs[0]:
@@ -38,16 +37,26 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
             stats.record("clang reports an error", sys.argv)
             _exit_with(wanted, 1 if status is None else status)
         output, headers = compile_hinted()
-        decision.outputs = output, wanted
+        decision.outputs, decision.appearance = (output, wanted), processes.appearance()
 
-    # A new header may now hide one that was analysed, or a file may have been saved in mid-compile.
-    if decision.headers not in (None, headers) or inputs.confirmed(decision.files) is None:
+    if inputs.confirmed(decision.files) is None:  # A file was saved in mid-compile.
         return
-    decision.headers = headers
-    if known != (decision.outputs, decision.headers):
+    if decision.headers != cache.digest(headers) and not _were_analysed(headers, decision):
+        return
+    decision.headers = cache.digest(headers)
+    if known != vars(decision):
         decision.save(key)
     stats.record_hints([f"{name}:{line}: hint {hint}" for name, _, _, line, hint in edits], sys.argv)
     _exit_with(decision.outputs[1], 0)
+
+
+def _were_analysed(listing: bytes, decision: Decision) -> bool:
+    """Whether libclang read the project's headers that clang did. It may be of another version."""
+    analysed = {name for name, _, _ in decision.files}
+    names = (os.fsdecode(line).replace('\\"', '"').replace("\\\\", "\\") for line in listing.splitlines())
+    others = {os.path.realpath(name) for name in names if name not in analysed and os.path.exists(name)}
+    others = {name for name in others if not name.startswith(("/usr/include/", "/usr/lib/"))}
+    return not others or others <= set(map(os.path.realpath, analysed))
 
 
 def _selected(edits: list[Edit]) -> list[Edit]:

@@ -16,16 +16,16 @@ def of_compiler(compiler: Compiler, words: list[str]) -> tuple[object, ...]:
     return compiler.command, inputs.signature(compiler.command[0]), is_native and _cpu()
 
 
-def of_settings(source: str) -> tuple[object, ...]:
+def of_settings(sources: list[str]) -> tuple[object, ...]:
     """The settings, the model and neurovec itself. A model's card holds the checksum of its weights."""
-    config = _nearest_config(source)
+    config = b"".join(map(_nearest_config, sources))
     model = os.environ.get("NEUROVEC_MODEL")
     if b"model" in config:
         from pathlib import Path
 
         from neurovec import settings
 
-        model = str(settings.resolve(settings.Settings(), Path(source)).model or "")
+        model = str(settings.resolve(settings.Settings(), Path(sources[0])).model or "")
     card = _read(os.path.join(model or os.path.join(_PACKAGE, "models", "default"), "card.json"))
     variables = [os.environ.get(name) for name in (*_SETTINGS, *_SEARCH_PATHS)]
     # Any install rewrites every file, so one stands for the code between releases.

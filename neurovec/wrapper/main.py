@@ -11,7 +11,7 @@ _NOT_FOUND = 127
 
 
 def main() -> None:
-    processes.die_on_interrupt()
+    processes.undo_python_start_up()
     try:
         compiler, arguments = find_compiler(sys.argv[0], sys.argv[1:])
     except LookupError as error:
@@ -20,7 +20,7 @@ def main() -> None:
     if not compiler.is_nested:
         try:
             if "-E" in arguments and ccache.is_parent():
-                arguments = [*ccache.stamp_flags(compiler, arguments), *arguments]
+                arguments = _stamped(compiler, arguments)
             _try_hints(compiler, read_command(arguments))
         except StepAside as reason:
             stats.record(str(reason), sys.argv)
@@ -32,18 +32,25 @@ def main() -> None:
         _fail(f"can't run {compiler.command[0]}: {error.strerror}")
 
 
+def _stamped(compiler: Compiler, arguments: list[str]) -> list[str]:
+    """The stamp goes late, since only the first -include may be a precompiled header."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return [*arguments[:end], *ccache.stamp_flags(compiler, arguments), *arguments[end:]]
+
+
 def _try_hints(compiler: Compiler, command: Compile) -> None:
     """Ends the process if it makes a hinted compile, and raises StepAside if not."""
     from neurovec.wrapper import decisions
 
     if os.environ.get("NEUROVEC_DISABLE", "").lower() not in ("", "0", "false", "no", "off"):
         raise StepAside("NEUROVEC_DISABLE is set")
+    if not processes.has_standard_streams():
+        raise StepAside("a standard stream is closed")
     ccache.check_arrangement(compiler)
     key = decisions.key(compiler, command)
     for decision in (decisions.recall(key), None):
-        is_recalled = decision is not None
+        stats.note_cache(is_hit=decision is not None)
         decision = decision or decisions.make(key, compiler, command)
-        stats.note_cache(is_recalled)
         if not decision.edits:
             raise StepAside(decision.reason)
 
@@ -51,7 +58,7 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
 
         # It comes back only if the decision proves to be out of date.
         hinted.compile_and_exit(key, decision, compiler, command)
-    raise StepAside("its files changed during the compile")
+    raise StepAside("the compile read other files than were analysed")
 
 
 def _fail(message: str) -> None:

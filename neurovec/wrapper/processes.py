@@ -22,9 +22,26 @@ class _Interrupted(BaseException):
     pass
 
 
-def die_on_interrupt() -> None:
+def undo_python_start_up() -> None:
+    """Python catches Ctrl-C, and gives itself and its children a UTF-8 locale in place of the C one."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if os.environ.get("LC_CTYPE") == "C.UTF-8" and os.access("/proc/self/environ", os.R_OK):
+        with open("/proc/self/environ", "rb") as stream:
+            original = [each[9:] for each in stream.read().split(b"\0") if each.startswith(b"LC_CTYPE=")]
+        del os.environ["LC_CTYPE"]
+        if original:
+            os.environb[b"LC_CTYPE"] = original[0]
+
+
+def has_standard_streams() -> bool:
+    """Otherwise our own files would take their numbers."""
+    return None not in (sys.stdin, sys.stdout, sys.stderr)
+
+
+def appearance() -> tuple[object, ...]:
+    """What clang looks at to colour and wrap its diagnostics."""
+    return os.isatty(2), *map(os.environ.get, ("TERM", "NO_COLOR", "COLUMNS"))
 
 
 def become(command: list[str]) -> "NoReturn":

@@ -74,16 +74,16 @@ def other_inputs(unit: Unit) -> list[str]:
 
 
 def _flags(clang: Clang, command: Compile) -> tuple[str, ...]:
-    flags = code_flags([word for option in command.flags for word in option], Path.cwd())
-    precompiled = precompiled_header(command)
-    if precompiled is None:
-        return flags
-    path, included = precompiled
-    if own_library(clang) and os.path.isfile(path):
-        return (*flags, "-Xclang", "-include-pch", "-Xclang", path)
-    if included is None:
-        raise StepAside("this clang's precompiled header can't be read without its own libclang")
-    return flags
+    kept, extra = list(command.flags), []
+    if precompiled := precompiled_header(command):
+        path, included = precompiled
+        if own_library(clang) and os.path.isfile(path):
+            extra = ["-Xclang", "-include-pch", "-Xclang", path]
+            if included and not any("-include-pch" in option for option in kept):
+                kept.remove(["-include", included])  # The driver puts the one in place of the other.
+        elif included is None:
+            raise StepAside("this clang's precompiled header can't be read without its own libclang")
+    return (*code_flags([word for option in kept for word in option], Path.cwd()), *extra)
 
 
 def _target(clang: Clang, compiler: Compiler, unit: Unit) -> Target:

@@ -15,8 +15,7 @@ static unsigned run(int n, int way) {
   else
     total--;
   switch (way) {
-    case 2: for (i = 0; i < n; i++) data[i] += 11u;
-      break;
+    case 2: for (i = 0; i < n; i++) data[i] += 11u; break;
     default: goto end;
   }
   i = 0; while (i < n) { data[i] *= 9u; i++; } /* a comment */ for (i = 0; i < n; i++) data[i] -= 2u;
@@ -25,8 +24,7 @@ static unsigned run(int n, int way) {
        i < n; i++) data[i] *= 13u;
   i = 0; do { data[i] += (unsigned)i; } while (++i < n);
 end:
-  for (i = 0; i < n; i++) total += data[i];
-  return total;
+  total++; for (i = 0; i < n; i++) total += data[i]; /* a comment */ return total;
 }
 
 int main(void) {

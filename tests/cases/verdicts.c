@@ -105,3 +105,16 @@ void comments(int *restrict y, int n) {
 __attribute__((target("avx2"))) void own_target(int *restrict y, int n) {
   for (int i = 0; i < n; i++) y[i] *= 3;                               // want instruction set of its own
 }
+
+// neurovec: skip
+void whole_function(int *restrict y, int n) {
+  if (n > 0)
+    for (int i = 0; i < n; i++) y[i] *= 3;                             // want marks it off
+}
+
+void odd_ones(int *p, char *restrict text, int gap, int n) {
+  for (int i = 0; i < n; i++) text[i] = "0123456789abcdef"[p[i] & 15]; // want hint
+  for (int *s = p, *e = (p += gap) + n; p < e; p++, s++) *p = *s + 1;  // want may overlap
+#define TEN(x) x + x + x + x + x + x + x + x + x + x
+  for (int i = 0; i < n; i++) p[i] = TEN(TEN(TEN(p[i])));              // want nested too deeply
+}

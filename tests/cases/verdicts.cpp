@@ -58,3 +58,13 @@ template <class T> void negate(T *values, int n) {
   for (int i = 0; i < n; i++) values[i] = -values[i];                        // want template arguments
 }
 template void negate(int *, int);
+
+template <class T> struct Specializable {
+  static int at(int i) { return i; }
+  static const int gap = 0;
+  static void step(int *a, int n) {
+    for (int i = 0; i < n; i++) a[at(i)] = a[i] + 1;                         // want template arguments
+    for (int i = 0; i < n; i++) a[i + gap] = a[i] + 1;                       // want template arguments
+  }
+};
+template struct Specializable<int>;

@@ -59,7 +59,8 @@ def test_a_missing_compiler_is_named():
 
 @needs_ccache
 @pytest.mark.parametrize("order", ["ccache cc", "cc ccache", "ccache cc clang", "links", "links reversed"])
-def test_ccache_never_serves_other_hints(order):
+@pytest.mark.parametrize("sloppiness", ["include_file_ctime", "include_file_ctime,time_macros"])
+def test_ccache_never_serves_other_hints(order, sloppiness):
     link("ours/clang", CC)
     link("theirs/clang", "ccache")
     link("real/clang", CLANG)
@@ -70,11 +71,17 @@ def test_ccache_never_serves_other_hints(order):
         "links": (["ours/clang"], path_with("ours", "theirs", "real")),
         "links reversed": (["theirs/clang"], path_with("theirs", "ours", "real")),
     }[order]
-    write("a.c", '#include "a.h"\n')
-    for hint, comment in [("16,1", ""), ("32,1", ""), ("32,1", "/* neurovec: off */"), ("16,1", "")]:
+    write("a.c", '/* A comment. */ #include "a.h"\n')
+    for hint, comment in [
+        ("16,1", ""),
+        ("32,1", ""),
+        ("32,1", "/* neurovec: off */"),
+        ("16,1", "int x;"),
+        ("16,1", ""),
+    ]:
         header = write("a.h", comment + LOOP)
         os.utime(header, (1e9, 1e9))  # ccache doesn't trust a file that has just been written.
-        chosen = {"NEUROVEC_HINT": hint, "CCACHE_SLOPPINESS": "include_file_ctime"}
+        chosen = {"NEUROVEC_HINT": hint, "CCACHE_SLOPPINESS": sloppiness}
         got = compiled(*command, "-O2", "a.c", env=settings | chosen, timeout=60)
         assert got == compiled(CC, "-O2", "a.c", env=chosen)
     if order.startswith("ccache"):

@@ -31,19 +31,24 @@ def test_a_hit_runs_clang_once_even_after_a_touch():
     assert Path("calls").read_text() == "\n" and len(hints()) == 2
 
 
-@pytest.mark.parametrize("change", ["edit", "same size and time", "shadow", "appear", "flag"])
+@pytest.mark.parametrize(
+    "change", ["edit", "same size and time", "shadow", "shadow system", "appear", "test", "flag"]
+)
 def test_a_decision_is_not_reused_when_a_type_changes(change):
     choice = '#if __has_include("wide.h")\n#include "wide.h"\n#elif !defined(T)\n#include <type.h>\n#endif\n'
+    choice = '#if __has_include("marker.h")\n#define T float\n#endif\n' + choice
     write("a.c", choice + SUM.replace("float", "T"))
     header = write("second/type.h", "#define T int  \n")
-    flags = ["-O2", "-Ifirst", "-Isecond", "a.c"]
+    search = "-isystem" if "system" in change else "-I"
+    flags = ["-O2", search, "first", search, "second", "a.c"]
     compiled(CC, *flags)
     assert hints()
     before = header.stat()
     if change == "flag":
         flags.append("-DT=float")
     else:
-        write({"shadow": "first/type.h", "appear": "wide.h"}.get(change, header), "#define T float\n")
+        new_files = {"shadow": "first/type.h", "appear": "wide.h", "test": "marker.h"}
+        write(new_files.get(change.split()[0], header), "#define T float\n")
     if change == "same size and time":
         os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert compiled(CC, *flags) == compiled(CLANG, *flags)
@@ -65,6 +70,24 @@ def test_a_fault_gives_the_plain_object(action, when, reason):
     assert run(CC, "-O2", "-c", "a.c", env=settings, timeout=100).stderr == ""
     assert Path("a.o").read_bytes() == compiled(CLANG, "-O2", "a.c")
     assert reason in log()
+
+
+def test_a_time_out_is_remembered_until_the_limit_rises():
+    for limit, is_hinted, hits in (("0.001", False, 0), ("0.001", False, 1), ("100", True, 1)):
+        compiled(CC, "-O2", write("a.c"), env={"NEUROVEC_TIMEOUT": limit})
+        assert (bool(hints()), counts()["cache_hits"]) == (is_hinted, hits)
+
+
+@pytest.mark.parametrize("redirection", [">&-", "2>&-", "<&-"])
+def test_a_closed_stream(redirection):
+    run("sh", "-c", f"{CC} -O2 -c {write('a.c')} {redirection}", timeout=60)
+    assert Path("a.o").read_bytes() == compiled(CLANG, "-O2", "a.c")
+
+
+def test_an_output_that_is_a_pipe_is_written_once():
+    write("a.c", LOOP + "int f(int unused) { return 0; }")
+    run("sh", "-c", f"mkfifo pipe; cat pipe > got & {CC} -O2 -Wextra -S a.c -o pipe; wait", timeout=60)
+    assert Path("got").read_text() == run(CLANG, "-O2", "-S", "a.c", "-o", "-").stdout
 
 
 @pytest.mark.parametrize(

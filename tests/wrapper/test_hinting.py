@@ -87,6 +87,32 @@ def test_a_shared_header_must_be_safe_in_every_source_of_the_command():
     assert hints() == []
 
 
+@pytest.mark.parametrize("clang", CLANGS)
+@pytest.mark.parametrize("macro", ["__clang_major__", "_OPENMP"])
+def test_the_gate_sees_the_macros_of_the_real_compiler(clang, macro):
+    value = run(clang, "-fopenmp", "-E", "-P", "-x", "c", "-", input=macro).stdout.strip()
+    choice = f"#if {macro} == {value}\n#define T float\n#else\n#define T int\n#endif\n"
+    write("a.c", choice + SUM.replace("float", "T").replace("x[i]", "x[i] * 2") + LOOP)
+    compiled(CC, "-O2", "-fopenmp", "a.c", env={"NEUROVEC_CC": clang})
+    assert hints() == ["a.c:12"]
+
+
+def test_a_fragment_inside_functions_is_left_alone():
+    write("body.inc", "for (int i = 8; i < n; i++) y[i] = x[i - 8] * 3;\n")
+    body = '{\n#include "body.inc"\n}\n'
+    write(
+        "a.c",
+        f"void before(int *restrict y, int *restrict x, int n) {body}void g(int *y, int *x, int n) {body}",
+    )
+    assert compiled(CC, "-O2", "a.c", env={"NEUROVEC_HINT": "8,2"}) == compiled(CLANG, "-O2", "a.c")
+
+
+def test_one_folders_config_does_not_reach_another():
+    write("x/neurovec.toml", "fp-reorder = true\n")
+    run(CC, "-O2", "-c", write("x/a.c"), write("y/sum.c", SUM))
+    assert Path("sum.o").read_bytes() == compiled(CLANG, "-O2", "y/sum.c")
+
+
 def test_reordering_needs_permission():
     write("a.c", SUM)
     assert compiled(CC, "-O2", "a.c") == compiled(CLANG, "-O2", "a.c")
@@ -108,7 +134,10 @@ def test_lto_gets_only_hints_that_hold_for_any_caller():
 @pytest.mark.parametrize("use", ["-include-pch all.h.pch", "-include all.h"])
 def test_a_precompiled_header_is_left_alone(clang, use):
     settings = {"NEUROVEC_CC": clang}
-    write("all.h", "#pragma once\ntypedef int number;\nstatic inline " + LOOP.replace("scale", "inner"))
+    write(
+        "all.h",
+        "struct once { int x; };\ntypedef int number;\nstatic inline " + LOOP.replace("scale", "inner"),
+    )
     write("a.c", LOOP.replace("int *", "number *") + "void outer(int *y, int n) { inner(y, n); }\n")
     run(CC, "-O2", "-x", "c-header", "all.h", "-o", "all.h.pch", env=settings)
     compiled(CC, "-O2", *use.split(), "a.c", env=settings)

@@ -54,7 +54,7 @@ def test_errors_are_plain_clangs(text):
 def test_a_terminal_gets_colours():
     def on_terminal(compiler):
         reader, writer = os.openpty()
-        command = [compiler, "-O2", "-Wextra", "-c", "a.c"]
+        command = [compiler, "-O2", "-Wall", "-c", "a.c"]
         subprocess.run(command, stderr=writer, env=os.environ | {"TERM": "xterm", "NO_COLOR": ""}, check=True)
         os.close(writer)
         text = b""
@@ -63,8 +63,8 @@ def test_a_terminal_gets_colours():
                 text += chunk
         return text
 
-    write("a.c", NOISY["below a hint"])
-    assert "\x1b[" not in run(CC, "-O2", "-Wextra", "-c", "a.c").stderr
+    write("a.c", NOISY["hidden by a directive"])
+    assert "\x1b[" not in run(CC, "-O2", "-Wall", "-c", "a.c").stderr
     assert b"\x1b[" in on_terminal(CLANG)
     assert on_terminal(CC) == on_terminal(CLANG) and len(hints()) == 2
 
@@ -135,3 +135,8 @@ def test_a_signal_ends_the_wrapper_and_its_children(number, stage):
 def test_signals_that_python_ignores_are_restored():
     settings = clang_that("grep SigIgn /proc/$$/status; exit", when="*")
     assert run(CC, "--version", env=settings).stdout == run("./odd-clang").stdout
+
+
+def test_the_locale_is_the_builds_own():
+    settings = clang_that("echo ${LC_CTYPE-unset}; exit", when="*")
+    assert run("env", "-u", "LANG", "-u", "LC_ALL", "-u", "LC_CTYPE", CC, env=settings).stdout == "unset\n"
