@@ -26,10 +26,14 @@ class Bandit:
     judges: Sequence[Weights]
     min_confidence: float
 
-    def rank(self, loops: Encoded, allowed: NDArray[np.bool_]) -> list[list[int]]:
-        """For each loop, best first, the actions that the policy prefers to action 0, which is no hint."""
-        logits = np.where(allowed, forward(self.policy, loops)[..., 0], -np.inf)
-        return [[int(a) for a in np.argsort(-row, kind="stable") if row[a] > row[0]] for row in logits]
+    def rank(self, loops: Encoded, allowed: NDArray[np.bool_]) -> list[list[tuple[int, float]]]:
+        """For each loop, best first, the actions that beat "no hint", each with its expected log speed-up."""
+        logits, gains = np.moveaxis(forward(self.policy, loops), -1, 0)
+        logits = np.where(allowed, logits, -np.inf)
+        return [
+            [(int(action), float(gain[action])) for action in np.argsort(-row) if row[action] > row[0]]
+            for row, gain in zip(logits, gains, strict=True)
+        ]
 
     def judge(self, results: Encoded) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """The speed-up of each action, and whether it is trusted."""

@@ -19,6 +19,8 @@ from neurovec.embeddings.machine_code import Costs
 CARD, WEIGHTS = "card.json", "weights.safetensors"
 _VERSION = 1
 _BATCH = 128
+_LATER_GAIN = 0.1
+"""Each proposal costs a compile. The first must promise a gain, and a later one this much."""
 
 Hint = tuple[int, int]
 
@@ -44,8 +46,9 @@ class Model:
             encoded = self.vocabulary.encode(loops[start : start + _BATCH], self.actions)
             for ranking in self.bandit.rank(encoded, mask):
                 by_width: dict[int, Hint] = {}
-                for hint in filter(None, (self.actions[number] for number in ranking)):
-                    by_width.setdefault(hint[0], hint)
+                for number, gain in ranking:
+                    if (hint := self.actions[number]) and gain > (_LATER_GAIN if by_width else 0):
+                        by_width.setdefault(hint[0], hint)
                 proposals.append(list(by_width.values()))
         return proposals
 

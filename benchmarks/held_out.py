@@ -31,6 +31,7 @@ def main(arguments: list[str]) -> None:
         for flags in sorted({each.measurement.setup.flags for each in loops})
     }
     print(score.table(model, {"all": loops, **by_flags}))
+    print(*score.table(model, {"all, in the wrapper": loops}, attempts=1).splitlines()[2:], sep="\n")
 
 
 if __name__ == "__main__":

@@ -36,4 +36,4 @@ def _survey(project: Project, unit: Unit, reads_code: bool) -> Survey:
     has_candidate = not target.obstacle and any(not each.obstacle for each in risks)
     probed = probe(project.clang, unit, remapped, reads_code=reads_code) if has_candidate else Probe()
     views = [view(*pair, probed, unit, target) for pair in zip(findings.loops, risks, strict=True)]
-    return Survey(unit, target, findings.names, views)
+    return Survey(unit, target, findings.names, views, probed.functions)

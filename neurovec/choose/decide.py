@@ -38,7 +38,7 @@ class _Question:
     verdict: Verdict
     candidate: Candidate
     proposals: list[GuardedHint] = field(default_factory=list)
-    passed: dict[GuardedHint, float | None] = field(default_factory=dict)
+    is_settled: bool = False
 
 
 def decide(
@@ -54,12 +54,8 @@ def decide(
 
     _propose(chooser, questions)
     for attempt in range(attempts):
-        tried = [(each, each.proposals[attempt]) for each in questions if each.proposals[attempt:]]
+        tried = [(q, q.proposals[attempt]) for q in questions if q.proposals[attempt:] and not q.is_settled]
         _try(chooser, tried, surveys, run)
-    for each in questions:
-        if each.passed:
-            best = max(each.passed.items(), key=lambda item: item[1] or 0)
-            each.verdict.hints.update([best])
     _mark_unlockable(chooser, [each for each in questions if not each.verdict.hints])
     return verdicts
 
@@ -120,7 +116,7 @@ def _try(
         if judgement.objection:
             each.verdict.reason = judgement.objection
         else:
-            each.passed[hint] = judgement.speedup
+            each.verdict.hints[hint], each.is_settled = judgement.speedup, True
 
 
 def _mark_unlockable(chooser: Chooser, questions: Sequence[_Question]) -> None:

@@ -35,6 +35,8 @@ class Survey:
     target: Target | None = None
     names: dict[Path, str] = field(default_factory=dict)
     views: list[View] = field(default_factory=list)
+    functions: frozenset[str] = frozenset()
+    """Those that have a loop after inlining."""
     error: SourceError | None = None
 
 

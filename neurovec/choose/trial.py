@@ -35,6 +35,8 @@ class Trial:
     names: dict[Path, str]
     hints: dict[Path, dict[int, list[GuardedHint]]]
     checks: Sequence[tuple[View, GuardedHint]]
+    idle: frozenset[str]
+    """Functions that have other loops only. No checked loop calls them, since it would be opaque."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,9 @@ def plan_trials(surveys: Sequence[Survey], proposals: Sequence[tuple[Site, Guard
             if view.copies and hint.guard.holds_for(view.target)
         ]
         if checks:
-            trials.append(
-                Trial(each.unit, each.names, {path: hints.get(path, {}) for path in each.names}, checks)
-            )
+            own = {path: hints.get(path, {}) for path in each.names}
+            idle = each.functions - {copy.function for view, _ in checks for copy in view.copies}
+            trials.append(Trial(each.unit, each.names, own, checks, idle))
     return trials
 
 
@@ -84,7 +86,12 @@ def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
     try:
         probes = {
             mode: probe(
-                project.clang, trial.unit, texts, forbid_reordering=mode, reads_code=reads_code and not later
+                project.clang,
+                trial.unit,
+                texts,
+                forbid_reordering=mode,
+                reads_code=reads_code and not later,
+                idle=trial.idle,
             )
             for later, mode in enumerate(sorted(set(strict)))
         }

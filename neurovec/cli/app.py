@@ -1,5 +1,6 @@
 """The `neurovec` command. Commands import their workflows when they run, to keep start-up quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -46,6 +47,7 @@ def _options(
 def main() -> None:
     # The matrices are small, and a pool of BLAS threads would only slow start-up and forks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # Reading loops makes many small objects and few cycles.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that clean-up runs.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

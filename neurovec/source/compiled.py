@@ -1,12 +1,14 @@
 """The loops of one compile, in its source and the project's headers, with templates as instantiated."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from neurovec.source import kinds, libclang
-from neurovec.source.find import Loop, loops_in
-from neurovec.source.libclang import Cursor, children, kind
+from neurovec.source.find import Loop, Site, loops_in
+from neurovec.source.libclang import SKIP_CHILDREN, VISIT_CHILDREN, Cursor, children, is_internal, kind, walk
 from neurovec.source.types import in_template, is_dependent
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
@@ -21,6 +23,8 @@ class Compiled:
     """The files that were searched, with the name that clang knows each by."""
     contents: dict[str, bytes]
     """Every file that was read, by that name."""
+    may_be_used: Callable[[Site], bool]
+    """False for a loop in a C header's static function that nothing refers to."""
 
 
 def find_compiled_loops(
@@ -43,7 +47,37 @@ def find_compiled_loops(
         return not _has_keyword(text[start.offset : end.offset]) or _is_template(cursor)
 
     texts = {path: contents[name] for path, name in names.items()}
-    return Compiled(loops_in(tree, unit, texts, passes_over) if texts else [], names, contents)
+    used, source = functools.cache(lambda: _used_functions(tree)), unit.path.resolve()
+
+    def may_be_used(site: Site) -> bool:
+        return unit.language != "c" or site.path == source or site.function in used()
+
+    return Compiled(loops_in(tree, unit, texts, passes_over) if texts else [], names, contents, may_be_used)
+
+
+def _used_functions(tree: Any) -> set[str]:
+    """The functions of a C unit that aren't static, and all that they or its variables refer to."""
+    used: set[str] = set()
+    pending: list[Cursor] = []
+
+    def note_root(cursor: Cursor, _: Cursor) -> int:
+        is_exported = kind(cursor) == kinds.FUNCTION and cursor.is_definition() and not is_internal(cursor)
+        if is_exported or kind(cursor) == kinds.VARIABLE:
+            used.add(cursor.spelling)
+            pending.append(cursor)
+        return SKIP_CHILDREN
+
+    def note_reference(cursor: Cursor, _: Cursor) -> int:
+        target = cursor.referenced if kind(cursor) == kinds.NAME else None
+        if target is not None and kind(target) == kinds.FUNCTION and target.spelling not in used:
+            used.add(target.spelling)
+            pending.extend(each for each in [target.get_definition()] if each is not None)
+        return VISIT_CHILDREN
+
+    walk(tree.cursor, note_root)
+    while pending:
+        walk(pending.pop(), note_reference)
+    return used
 
 
 def _has_keyword(text: bytes) -> bool:

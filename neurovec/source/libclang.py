@@ -25,6 +25,7 @@ _UNARY = ". x++ x-- ++ -- & * + - ~ ! __real __imag __extension__ co_await"
 _BINARY_OPERATORS, _UNARY_OPERATORS = _BINARY.split(), _UNARY.split()
 _EVALUATES_TO_INT, _EVALUATES_TO_FLOAT = 1, 2
 _TERSE_OUTPUT = 17
+_INTERNAL_LINKAGE = 2
 
 SKIP_CHILDREN, VISIT_CHILDREN = 1, 2
 
@@ -152,6 +153,10 @@ def unary_operator(cursor: Cursor) -> str:
 
 def has_global_storage(variable: Cursor) -> bool:
     return bool(_on_cursor("clang_Cursor_hasVarDeclGlobalStorage", ctypes.c_int)(variable) == 1)
+
+
+def is_internal(declaration: Cursor) -> bool:
+    return bool(_on_cursor("clang_getCursorLinkage", ctypes.c_int)(declaration) == _INTERNAL_LINKAGE)
 
 
 def initializer(variable: Cursor) -> Cursor | None:

@@ -22,13 +22,13 @@ KEEP_FILE_NAMES = "-fdebug-compilation-dir=."
 Position = tuple[int, int]
 """A line and a column."""
 
-_FILE = re.compile(r'^\t\.file\t(\d+) "((?:[^"\\]|\\.)*)"(?: "((?:[^"\\]|\\.)*)")?', re.MULTILINE)
+_FILE = re.compile(r'\n\t\.file\t(\d+) "((?:[^"\\]|\\.)*)"(?: "((?:[^"\\]|\\.)*)")?')
 _FUNCTION = re.compile(r"-- Begin function (\S+)")
 _LABEL_NUMBER = re.compile(r"(\.L[A-Za-z]+)\d+_")
 _IN_LOOP = "in Loop: Header="
 
 
-@dataclass
+@dataclass(slots=True, eq=False)
 class _Run:
     """Instructions that share a line entry."""
 
@@ -48,11 +48,12 @@ class _Block:
 class Assembly:
     def __init__(self, text: str, directory: Path) -> None:
         self._text, self._directory = text, directory
-        self._blocks = functools.cache(self._read_blocks)
+        self._comment = "//" if "// -- Begin function" in text else "#"  # On Arm, # marks a number.
+        self._blocks = functools.lru_cache(maxsize=4)(self._read_blocks)
 
     def machine_code(self, function: str, path: Path, start: Position, end: Position) -> MachineCode | None:
         """What the source from `start` to `end` became in a function. None if there is no trace of it."""
-        files = {number for number, file in self._files.items() if file == path}
+        files = self._files.get(path, ())
         regions: dict[str, list[_Run]] = {}
         lanes: dict[str, int] = {}
         for block in self._blocks(function):
@@ -78,15 +79,17 @@ class Assembly:
     def digest(self, function: str) -> bytes:
         """The same for two functions with the same instructions."""
         lines = (line for block in self._blocks(function) for run in block.runs for line in run.instructions)
-        code = "\n".join(line.partition("#")[0].rstrip() for line in lines)
+        code = "\n".join(line.partition(self._comment)[0].rstrip() for line in lines)
         return hashlib.sha256(_LABEL_NUMBER.sub(r"\1", code).encode()).digest()
 
     @functools.cached_property
-    def _files(self) -> dict[int, Path]:
-        return {
-            int(number): self._directory.joinpath(*map(_unescaped, parts)).resolve()
-            for number, *parts in _FILE.findall(self._text)
-        }
+    def _files(self) -> dict[Path, set[int]]:
+        numbers: dict[Path, set[int]] = {}
+        for number, *parts in _FILE.findall(self._text):
+            numbers.setdefault(self._directory.joinpath(*map(_unescaped, parts)).resolve(), set()).add(
+                int(number)
+            )
+        return numbers
 
     @functools.cached_property
     def _starts(self) -> dict[str, int]:
@@ -101,14 +104,12 @@ class Assembly:
         blocks = [_Block("", [run])]
         for line in self._text[start : self._text.find("-- End function", start)].split("\n"):
             if line.startswith("\t.loc\t"):
-                file, row, column, *rest = line.partition("#")[0].split()[1:]
-                lanes = _duplication(int(rest[-1])) if "discriminator" in rest else 1
-                blocks[-1].runs.append(run := _Run(int(file), (int(row), int(column)), lanes))
+                blocks[-1].runs.append(run := _Run(*_line_entry(line, self._comment), []))
             elif line.startswith("\t"):
                 if line[1:2].isalpha():
                     run.instructions.append(line)
             else:
-                if line.startswith((".LBB", "# %bb.")):
+                if line.startswith((".LBB", f"{self._comment} %bb.")):
                     label, run = line.partition(":")[0][2:], _Run(run.file, run.position, run.lanes)
                     blocks.append(_Block("", [run]))
                 if "Loop Header: " in line:
@@ -124,6 +125,7 @@ class Assembly:
         ]
 
 
+@functools.lru_cache(maxsize=4096)
 def _kind(line: str) -> str:
     """The mnemonic, then letters: x, y or z for the widest register, r and w for memory, k for a mask."""
     code, _, comment = line.partition("#")
@@ -135,6 +137,12 @@ def _kind(line: str) -> str:
         memory = "w" if is_last and not mnemonic.startswith(("cmp", "test")) else "r"
     spills = "s" if "Spill" in comment or "Reload" in comment else ""
     return f"{mnemonic} {width}{memory}{'k' * ('{%k' in operands)}{spills}".rstrip()
+
+
+@functools.lru_cache(maxsize=1024)
+def _line_entry(line: str, comment: str) -> tuple[int, Position, int]:
+    file, row, column, *rest = line.partition(comment)[0].split()[1:]
+    return int(file), (int(row), int(column)), _duplication(int(rest[-1])) if "discriminator" in rest else 1
 
 
 def _duplication(discriminator: int) -> int:

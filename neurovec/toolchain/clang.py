@@ -1,13 +1,16 @@
 """Find the user's clang and run it."""
 
 import os
-import shutil
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from neurovec.errors import NeurovecError
+
+# The wrapper remembers what clang is, and most of its compiles start no other process.
+if TYPE_CHECKING:
+    import subprocess
 
 SUPPORTED = range(14, 23)
 MEASURING_VERSION = 19
@@ -25,12 +28,14 @@ class Clang:
 
     def run(
         self, arguments: Sequence[str], cwd: Path | None = None, timeout: float | None = None
-    ) -> subprocess.CompletedProcess[str]:
+    ) -> "subprocess.CompletedProcess[str]":
         return _run([self.path, *arguments], cwd, timeout)
 
 
 def find_clang(name: str | None = None, prefer: int | None = None) -> Clang:
     """The named compiler; else `clang-<prefer>`, `clang`, or the newest `clang-N`."""
+    import shutil
+
     if name:
         path = shutil.which(name)
         if path is None:
@@ -55,6 +60,8 @@ def parse_macros(listing: str) -> dict[str, str]:
 
 
 def _identify(path: str) -> Clang:
+    import subprocess
+
     path = os.path.abspath(path)  # noqa: PTH100  (resolving links would lose a `clang++` name)
     try:
         macros = parse_macros(_run([path, "-dM", "-E", "-x", "c", os.devnull], timeout=30).stdout)
@@ -71,7 +78,9 @@ def _identify(path: str) -> Clang:
 
 def _run(
     command: Sequence[str], cwd: Path | None = None, timeout: float | None = None
-) -> subprocess.CompletedProcess[str]:
+) -> "subprocess.CompletedProcess[str]":
+    import subprocess
+
     return subprocess.run(
         command,
         cwd=cwd,

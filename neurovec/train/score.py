@@ -67,21 +67,19 @@ def _choices(model: Model, examples: Sequence[Example], fp_reorder: bool, attemp
     proposals = model.propose(descriptions, [each.allowed(fp_reorder) for each in examples])
     choices = []
     for each, proposed in zip(examples, proposals, strict=True):
-        outcomes = {Hint(*hint): each.outcomes[Hint(*hint)] for hint in proposed[:attempts]}
-        trials = [
-            (each.description, hint, outcome.code) for hint, outcome in outcomes.items() if outcome.code
-        ]
-        estimates = zip(trials, model.judge(trials), strict=True)
-        trusted = {hint: estimate.speedup for (_, hint, _), estimate in estimates if estimate.is_confident}
-        # With no recorded code a hint can't be turned down, so it counts against the model as it is.
-        unseen = (
-            hint for hint, outcome in outcomes.items() if not outcome.code and outcome.status != "ignored"
-        )
-        choices.append(max(trusted, key=trusted.__getitem__) if trusted else next(unseen, None))
+        hints = (Hint(*hint) for hint in proposed[:attempts])
+        choices.append(next((hint for hint in hints if _passes(model, each, hint)), None))
     return choices
 
 
-def table(model: Model, groups: dict[str, Sequence[Example]]) -> str:
+def _passes(model: Model, example: Example, hint: Hint) -> bool:
+    outcome = example.outcomes[hint]
+    if outcome.code is None:  # It can't be turned down, so it counts against the model as it is.
+        return outcome.status != "ignored"
+    return model.judge([(example.description, hint, outcome.code)])[0].is_confident
+
+
+def table(model: Model, groups: dict[str, Sequence[Example]], attempts: int = ATTEMPTS) -> str:
     """Markdown, with a row for each group with and without floating-point reordering."""
     rows = [
         "| Loops | Count | Hinted | Model | Brute force | Share of the gain (95%) "
@@ -90,7 +88,7 @@ def table(model: Model, groups: dict[str, Sequence[Example]]) -> str:
     ]
     for fp_reorder in (False, True):
         for name, examples in groups.items():
-            if s := score(model, examples, fp_reorder):
+            if s := score(model, examples, fp_reorder, attempts):
                 low, high = s.share_interval
                 rows.append(
                     f"| {name}{', `--fp-reorder`' * fp_reorder} | {s.loops} | {s.hinted} | {s.speedup:.3f}x "

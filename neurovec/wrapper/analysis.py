@@ -26,6 +26,7 @@ from neurovec.wrapper.scan import NO_LOOP, absent_headers
 if TYPE_CHECKING:
     from neurovec.choose.survey import Survey
 
+_UNROLLED = 4  # A loop of so few iterations never reaches the vectorizer.
 _ATTEMPTS = 1  # A build waits for each.
 _NO_GAIN = "no hint is expected to gain"
 _LTO_OVERLAP = "inlining at link time could leave it scalar, and the linker would warn"
@@ -71,8 +72,7 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
     parsed = [
         replace(each, loops=[pair for pair in each.loops if pair[0].site.path in names]) for each in parsed
     ]
-    refused = {loop.site.key for each in parsed for loop, r in each.loops if r.obstacle}
-    if all(loop.site.key in refused for each in parsed for loop, _ in each.loops):
+    if not _is_worth_a_probe(parsed, bool(chosen.fp_reorder)):
         return Decision(files, [], NO_LOOP, absent)
 
     surveys, is_silent = _survey(clang, parsed, names, command, reads_code=not chosen.hint)
@@ -120,6 +120,19 @@ def _remappable(parsed: Sequence[_Parsed]) -> dict[Path, str]:
     return names
 
 
+def _is_worth_a_probe(parsed: Sequence[_Parsed], fp_reorder: bool) -> bool:
+    refused, open_loops = set(), []
+    for each in parsed:
+        for loop, risks in each.loops:
+            if risks.obstacle or (
+                risks.rounding and not (fp_reorder or loop.may_reorder or each.target.fast_math)
+            ):
+                refused.add(loop.site.key)
+            elif loop.flow and (loop.flow.trip_count() or _UNROLLED + 1) > _UNROLLED:
+                open_loops.append((loop.site, each.compiled))
+    return any(site.key not in refused and compiled.may_be_used(site) for site, compiled in open_loops)
+
+
 def _survey(
     clang: Clang, parsed: Sequence[_Parsed], names: dict[Path, str], command: Compile, reads_code: bool
 ) -> tuple[list["Survey"], bool]:
@@ -133,7 +146,7 @@ def _survey(
         is_silent = is_silent and not probed.diagnostics
         views = [view(loop, risks, probed, each.unit, each.target) for loop, risks in each.loops]
         own = {path: name for path, name in each.compiled.names.items() if path in names}
-        surveys.append(Survey(each.unit, each.target, own, views))
+        surveys.append(Survey(each.unit, each.target, own, views, probed.functions))
     return surveys, is_silent
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import CASES, CLANG, CLANGS, LOOP, ROOT, SUM, behaviour, run, write, x86_only
-from tests.wrapper.support import CC, CLANGXX, CXX, compiled, hints, log
+from tests.wrapper.support import CC, CLANGXX, CXX, clang_that, compiled, hints, log
 
 MAIN = """#include <stdio.h>
 void scale(int *, int);
@@ -142,6 +142,15 @@ def test_a_precompiled_header_is_left_alone(clang, use):
     run(CC, "-O2", "-x", "c-header", "all.h", "-o", "all.h.pch", env=settings)
     compiled(CC, "-O2", *use.split(), "a.c", env=settings)
     assert hints() == ([] if clang == "clang-14" and "-pch" in use else ["a.c:2"])
+
+
+def test_a_headers_loop_is_probed_only_if_it_is_used():
+    settings = clang_that("touch probed", when="*-emit-llvm*")
+    write("a.h", f"static inline {LOOP}static inline void outer(int *y, int n) {{ scale(y, n); }}\n")
+    compiled(CC, "-O2", write("a.c", '#include "a.h"\n'), env=settings)
+    assert not Path("probed").exists()
+    compiled(CC, "-O2", write("a.c", '#include "a.h"\nvoid (*table[])(int *, int) = {outer};'), env=settings)
+    assert hints() == ["./a.h:2"]
 
 
 def test_the_config_file_is_read():
