@@ -6,9 +6,10 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from benchmarks.projects import CLANG, shell
+from benchmarks.projects import CLANG, against, shell
 from neurovec.loop_gen import corpus
 from neurovec.loop_gen.kernel import FUNCTION_MARK
 
@@ -26,17 +27,21 @@ main()
 class Annotation:
     loops: int
     hinted: int
-    seconds: float
+    plain_seconds: float
+    ratio: float
     megabytes: int
 
 
-def annotate(folder: Path, arguments: Sequence[str]) -> Annotation:
+def annotate(folder: Path, arguments: Sequence[str], plain_compile: str) -> Annotation:
+    """`plain_compile` runs beside it, with -DNEUROVEC_OFF in case it meets hints."""
     options = ["--cc", CLANG["CC"], "-j1", "--format", "json", *arguments]
     command = shlex.join([sys.executable, "-c", _REPORTING_MEMORY, "annotate", *options])
-    seconds = shell(f"{command} > report.json", folder).seconds
+    plain, run = against(
+        partial(shell, plain_compile, folder), partial(shell, f"{command} > report.json", folder)
+    )
     loops = json.loads((folder / "report.json").read_text())["loops"]
-    hinted = sum(bool(loop["hints"]) for loop in loops)
-    return Annotation(len(loops), hinted, seconds, int((folder / "peak.txt").read_text()))
+    hinted, megabytes = sum(bool(loop["hints"]) for loop in loops), int((folder / "peak.txt").read_text())
+    return Annotation(len(loops), hinted, plain.seconds, run.seconds / plain.seconds, megabytes)
 
 
 def write_sources(folder: Path, files: int, loops_per_file: int) -> None:
@@ -58,16 +63,15 @@ def _declares_nothing(source: str) -> bool:
 
 
 def main() -> None:
-    print("| Files | Loops | Hinted | Plain compile | Annotate | Ratio | Memory |\n" + "|---" * 7 + "|")
+    print("| Files | Loops | Hinted | Plain compile | Annotating | Memory |\n" + "|---" * 6 + "|")
     for files, loops_per_file in ((1, 100), (10, 100), (1, 1000)):
         with tempfile.TemporaryDirectory(prefix="neurovec-") as name:
             folder = Path(name)
             write_sources(folder, files, loops_per_file)
-            plain = shell("$CC -O3 -w -c *.c", folder).seconds
-            run = annotate(folder, [".", "--", "-O3"])
+            run = annotate(folder, [".", "--", "-O3"], "$CC -O3 -w -DNEUROVEC_OFF -c *.c")
         print(
-            f"| {files} | {run.loops} | {run.hinted} | {plain:.1f} s | {run.seconds:.1f} s "
-            f"| {run.seconds / plain:.1f}x | {run.megabytes} MB |",
+            f"| {files} | {run.loops} | {run.hinted} | {run.plain_seconds:.1f} s "
+            f"| {run.ratio:.1f}x | {run.megabytes} MB |",
             flush=True,
         )
 

@@ -26,14 +26,14 @@ def check(project: Project, folder: Path) -> None:
     originals = {
         path: path.read_bytes() for part in project.sources for path in (folder / part).rglob("*.[ch]*")
     }
-    compile_seconds = _compile_seconds(folder, project)
+    (folder / "plain.sh").write_text(_plain_compile(folder, project))
     for label, chooser in _CHOOSERS.items():
-        run = annotate(folder, [*project.sources, *chooser])
+        run = annotate(folder, [*project.sources, *chooser], "sh -e plain.sh")
         new_warnings = shell(project.build, folder).warnings - plain.warnings
         shell(project.test, folder)
         print(
             f"| {name} ({project.kind}) | {label} | {run.hinted} of {run.loops} | {new_warnings.total()} "
-            f"| pass | {run.seconds / compile_seconds:.1f}x | {run.megabytes} MB |",
+            f"| pass | {run.ratio:.1f}x | {run.megabytes} MB |",
             flush=True,
         )
     shell(shlex.join([sys.executable, "-m", "neurovec", "strip", *project.sources]), folder)
@@ -41,14 +41,17 @@ def check(project: Project, folder: Path) -> None:
         raise SystemExit(f"strip didn't restore {changed[0]}")
 
 
-def _compile_seconds(folder: Path, project: Project) -> float:
-    """The compiler alone, once on each of the files that are annotated."""
+def _plain_compile(folder: Path, project: Project) -> str:
+    """A script that runs the compiler alone, once on each of the files that are annotated."""
     commands = {
         path: (entry.get("command") or shlex.join(entry["arguments"]), Path(entry["directory"]))
         for entry in json.loads(next(folder.glob("**/compile_commands.json")).read_text())
         if (path := Path(entry["directory"], entry["file"])).relative_to(folder).parts[0] in project.sources
     }
-    return sum(shell(*command).seconds for command in commands.values())
+    return "".join(
+        f"cd {shlex.quote(str(directory))}; {command} -DNEUROVEC_OFF -o /dev/null -MF /dev/null -MD\n"
+        for command, directory in commands.values()
+    )
 
 
 def main(packages: list[str]) -> None:

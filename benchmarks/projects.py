@@ -1,12 +1,15 @@
 """Real projects, and how each is configured, built and tested."""
 
 import os
-import resource
 import subprocess
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
+
+from neurovec.measure.limits import pin, usable_cores
 
 _CMAKE = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
 CLANG = {"CC": "clang-19", "CXX": "clang++-19"}
@@ -21,6 +24,10 @@ class Project:
     test: str
     sources: tuple[str, ...] = ()
     """The folders to annotate."""
+
+    @property
+    def clean(self) -> str:
+        return "ninja -C build clean" if self.build.startswith("ninja") else "make clean"
 
 
 PROJECTS = {
@@ -85,8 +92,7 @@ class Finished:
 
 
 def shell(command: str, folder: Path, environment: Mapping[str, str] = CLANG) -> Finished:
-    before = _children_seconds()
-    done = subprocess.run(
+    with subprocess.Popen(
         command,
         shell=True,
         cwd=folder,
@@ -95,12 +101,24 @@ def shell(command: str, folder: Path, environment: Mapping[str, str] = CLANG) ->
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-    )
-    if done.returncode:
-        raise SystemExit(f"{done.stdout[-4000:]}\n`{command}` failed in {folder}")
-    return Finished(done.stdout, _children_seconds() - before)
+    ) as process:
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{output[-4000:]}\n`{command}` failed in {folder}")
+    return Finished(output, usage.ru_utime + usage.ru_stime)
 
 
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def against(baseline: Callable[[], Finished], subject: Callable[[], Finished]) -> tuple[Finished, Finished]:
+    """Run the baseline over and over beside the subject, on one core, so that both see the same slow spells.
+
+    It gives the baseline with its mean time, and the subject.
+    """
+    pin(usable_cores()[-1])
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(subject)
+        runs = [baseline()]
+        while wait([running], timeout=runs[0].seconds / 2).not_done:
+            runs.append(baseline())
+    return replace(runs[0], seconds=fmean(run.seconds for run in runs)), running.result()

@@ -2,7 +2,7 @@
 
 Usage: wrapper_projects [PACKAGE...]
 It installs the wrapper as a user would, since an editable install slows Python's start-up. It needs catch2,
-cmake, dpkg-dev, libfmt-dev, meson and ninja-build.
+cmake, dpkg-dev, libfmt-dev, libpng-dev, meson and ninja-build.
 """
 
 import json
@@ -12,11 +12,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks import debian
 from benchmarks.annotate_cost import write_sources
-from benchmarks.projects import CLANG, PROJECTS, Project, shell
+from benchmarks.projects import CLANG, PROJECTS, Finished, Project, against, shell
 
 _CHECKOUT = Path(__file__).parent.parent
 _PACKAGES = ("libdeflate", "opus", "spdlog", "libspng")
@@ -32,29 +34,49 @@ def install(folder: Path) -> dict[str, str]:
 
 
 def compare(project: Project, folder: Path, wrapper: dict[str, str]) -> None:
-    seconds, warnings = [], []
-    for environment in (CLANG, wrapper, wrapper):
-        name = debian.unpack(project.package, folder)
-        shell(project.configure, folder, environment)
-        shell(f"{Path(wrapper['CC']).with_name('neurovec')} stats --zero", folder, wrapper)
-        built = shell(project.build, folder, environment)
-        seconds.append(built.seconds)
-        warnings.append(built.warnings)
-    stats = shell(f"{Path(wrapper['CC']).with_name('neurovec')} stats --format json", folder, wrapper)
-    counts = json.loads(stats.output)
-    if faults := [reason for reason in counts["plain"] if "error" in reason or "failed" in reason]:
-        print(f"{name}: {faults}", file=sys.stderr)
-    if not warnings[0] == warnings[1] == warnings[2]:
-        raise SystemExit(f"{name} warns differently through the wrapper")
-    shell(project.test, folder, wrapper)
-    _row(f"{name} ({project.kind})", f"{counts['hints']} in {counts['hinted']} of {counts['calls']}", seconds)
+    def builder(place: Path, environment: dict[str, str]) -> Callable[[], Finished]:
+        def build() -> Finished:
+            shell(project.clean, place, environment)
+            return shell(project.build, place, environment)
+
+        shell(project.configure, place, environment)
+        return build
+
+    name = debian.unpack(project.package, folder / "wrapped")
+    debian.unpack(project.package, folder / "plain")
+    _row(
+        f"{name} ({project.kind})",
+        builder(folder / "plain", CLANG),
+        builder(folder / "wrapped", wrapper),
+        wrapper,
+    )
+    shell(project.test, folder / "wrapped", wrapper)
+    print("  its tests pass", file=sys.stderr)
 
 
 def loop_heavy_file(folder: Path, wrapper: dict[str, str]) -> None:
     write_sources(folder, files=1, loops_per_file=300)
-    logged = wrapper | {"NEUROVEC_LOG": str(folder / "log")}
-    seconds = [shell("$CC -O3 -w -c file0.c", folder, each).seconds for each in (CLANG, logged, wrapper)]
-    _row("One file of 300 loops", f"{(folder / 'log').read_text().count(': hint ')} in 1 of 1", seconds)
+    plain, wrapped = (
+        partial(shell, "$CC -O3 -w -c file0.c -o $$.o", folder, each) for each in (CLANG, wrapper)
+    )
+    _row("One file of 300 loops", plain, wrapped, wrapper)
+
+
+def _row(
+    name: str, plain: Callable[[], Finished], wrapped: Callable[[], Finished], wrapper: dict[str, str]
+) -> None:
+    stats = f"{Path(wrapper['CC']).with_name('neurovec')} stats"
+    ratios = []
+    for _ in ("empty", "warm"):
+        shell(f"{stats} --zero", Path(), wrapper)
+        baseline, built = against(plain, wrapped)
+        if built.warnings != baseline.warnings:
+            raise SystemExit(f"{name} warns differently through the wrapper")
+        ratios.append(f"{built.seconds / baseline.seconds:.2f}x")
+    counts = json.loads(shell(f"{stats} --format json", Path(), wrapper).output)
+    hints = f"{counts['hints']} in {counts['hinted']} of {counts['calls']}"
+    print(f"| {name} | {hints} | {baseline.seconds:.1f} s | {' | '.join(ratios)} |", flush=True)
+    print(f"  {counts['plain']}", file=sys.stderr)
 
 
 def start_up(folder: Path, wrapper: dict[str, str]) -> None:
@@ -79,18 +101,13 @@ def start_up(folder: Path, wrapper: dict[str, str]) -> None:
     print(f"Stepping aside adds {aside:.1f} times that, and a cache hit with hints {hit:.1f} times.")
 
 
-def _row(name: str, hints: str, seconds: list[float]) -> None:
-    plain, cold, warm = seconds
-    print(f"| {name} | {hints} | {plain:.1f} s | {cold / plain:.2f}x | {warm / plain:.2f}x |", flush=True)
-
-
 def main(packages: list[str]) -> None:
     print("| Project | Hints in calls | Plain build | Empty cache | Warm cache |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory(prefix="neurovec-") as name:
         folder = Path(name)
         wrapper = install(folder)
         for package in packages or _PACKAGES:
-            compare(PROJECTS[package], folder / package, wrapper)
+            compare(PROJECTS[package], folder, wrapper)
         loop_heavy_file(folder, wrapper)
         start_up(folder, wrapper)
 
