@@ -8,6 +8,7 @@ MAX_TRIP_COUNT = 2048
 """The largest `n` that a kernel is called with."""
 MAX_WINDOW = 8192
 """Calls slide through the buffers by up to this many items, so that branches can't be learnt."""
+_WITHHELD = "withheld: "
 FUNCTION_MARK = "/* The kernel. */\n"
 
 
@@ -40,7 +41,13 @@ class Kernel:
 
     @property
     def digest(self) -> str:
+        if self.source.startswith(_WITHHELD):
+            return self.source.removeprefix(_WITHHELD)
         return hashlib.sha256(repr((self.source, self.arguments, self.buffers)).encode()).hexdigest()[:16]
+
+    def without_source(self) -> "Kernel":
+        """For storing a kernel that was made from other people's code. Its digest stays the same."""
+        return Kernel(self.name, self.family, _WITHHELD + self.digest, "", (), "", (), self.trip_count)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -37,7 +37,7 @@ def kernel(body, type_="uint32_t", result="void", name="by_hand"):
 def measure(subject):
     clang = find_clang(CLANG)
     setup = Setup(cpu_name(), clang.version, ("-O3",))
-    return kernels.measure_kernel(clang, subject, setup, build_harness(clang, Path.cwd()))
+    return kernels.measure_kernel(clang, kernels.Job(subject, setup), build_harness(clang, Path.cwd()))
 
 
 SCALE = "for (int i = 0; i < n; i++) y[i] *= 3;"

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neurovec.annotate.collect import collect
 from neurovec.annotate.report import Change, LoopReport, Report
 from neurovec.annotate.survey import survey
-from neurovec.annotate.units import Units
 from neurovec.choose.choosers import Chooser
 from neurovec.choose.decide import Verdict, decide
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project, try_hints
 from neurovec.errors import SourceError, shown
 from neurovec.patterns import Excludes
+from neurovec.source.collect import collect
 from neurovec.source.edit import Edited, insert, strip
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds
+from neurovec.toolchain.units import Units
 from neurovec.workers import worker_pool
 
 T = TypeVar("T")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from neurovec.annotate.collect import collect
 from neurovec.annotate.report import Change, Report
 from neurovec.patterns import Excludes
+from neurovec.source.collect import collect
 
 
 def plan_strip(paths: Sequence[Path], excludes: Excludes = ()) -> Report:

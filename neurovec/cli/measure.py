@@ -13,14 +13,18 @@ from neurovec.cli.common import Compiler, Jobs, compiler_flags, counted, say, tr
 from neurovec.errors import NeurovecError
 
 if TYPE_CHECKING:
+    from neurovec.measure.kernels import Job
     from neurovec.measure.record import Measurement
+    from neurovec.toolchain.clang import Clang
 
 _TRUSTED_CONTROL_ERROR = 0.01
 
 
 def measure(
     ctx: typer.Context,
-    kernels: Annotated[Path, typer.Argument(metavar="DIR", help="Kernels from `neurovec generate`.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="Kernels from `neurovec generate`, or C and C++ sources.")
+    ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="Added to, if it exists.")
     ] = Path("measurements.jsonl"),
@@ -33,31 +37,67 @@ def measure(
     spread: Annotated[
         bool, typer.Option("--spread", help="Give each kernel one of the targets, not all.")
     ] = False,
+    build_dir: Annotated[
+        Path | None, typer.Option("-p", "--build-dir", metavar="DIR", help="Where compile_commands.json is.")
+    ] = None,
     cc: Compiler = None,
     jobs: Jobs = None,
 ) -> None:
-    """Time every allowed hint against LLVM's own choice. Run it again to resume."""
+    """Time every allowed hint against LLVM's own choice. Run it again to resume.
+
+    Given sources, it lifts their loops into kernels, and runs those on made-up data.
+    """
     from neurovec.loop_gen import corpus
     from neurovec.measure import campaign, store
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
 
-    if not (kernels / corpus.MANIFEST).is_file():
-        raise NeurovecError(f"{kernels} has no {corpus.MANIFEST}; make kernels with `neurovec generate`")
-    try:
-        loaded = corpus.load(kernels)
-    except ValueError as error:
-        raise NeurovecError(str(error)) from None
+    if not folder.exists():
+        raise NeurovecError(f"{folder}: no such file or folder")
     clang = find_clang(cc or settings.from_environment().cc, prefer=MEASURING_VERSION)
-    planned = campaign.plan(
-        clang, loaded, campaign.flag_sets(clang, march or (), compiler_flags(ctx)), spread
-    )
+    if (folder / corpus.MANIFEST).is_file():
+        try:
+            kernels = corpus.load(folder)
+        except ValueError as error:
+            raise NeurovecError(str(error)) from None
+        planned = campaign.plan(
+            clang, kernels, campaign.flag_sets(clang, march or (), compiler_flags(ctx)), spread
+        )
+    else:
+        planned = _lift(
+            clang, folder, build_dir, compiler_flags(ctx), campaign.flag_sets(clang, march or (), ()), spread
+        )
     left = campaign.remaining(planned, output)
     if len(left) < len(planned):
         say(f"Resuming: {len(planned) - len(left)} of {len(planned)} are in {output} already.")
     for _ in track(campaign.run(clang, left, output, jobs), "Measuring", len(left)):
         pass
-    wanted = {(kernel.digest, setup) for kernel, setup in planned}
+    wanted = {job.key for job in planned}
     _summarise([each for each in store.load(output) if each.key in wanted] if planned else [])
+
+
+def _lift(
+    clang: "Clang",
+    folder: Path,
+    build_dir: Path | None,
+    flags: tuple[str, ...],
+    targets: list[tuple[str, ...]],
+    spread: bool,
+) -> list["Job"]:
+    from neurovec.toolchain.database import Builds
+    from neurovec.train.harvest import Harvest
+
+    harvest = Harvest(clang, folder, Builds(build_dir, flags))
+    if not harvest.units and not harvest.errors:
+        raise NeurovecError(f"{folder} holds neither kernels from `neurovec generate` nor C or C++ sources")
+    units = track(harvest.units, "Lifting loops", len(harvest.units))
+    jobs = [job for unit in units for job in harvest.jobs(unit, targets, spread)]
+    for error in harvest.errors:
+        say(str(error))
+    for reason, count in harvest.skipped.most_common():
+        say(f"skipped {count}: {reason}")
+    distinct = {job.key: job for job in reversed(jobs)}
+    say(f"Lifted {counted(len(jobs), 'loop')}, which give {counted(len(distinct), 'distinct kernel')}.")
+    return list(reversed(distinct.values()))
 
 
 def _summarise(measurements: list["Measurement"]) -> None:

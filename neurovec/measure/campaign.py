@@ -10,7 +10,7 @@ from typing import Any
 from neurovec.errors import NeurovecError
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure import store
-from neurovec.measure.kernels import measure_kernel
+from neurovec.measure.kernels import Job, measure_kernel
 from neurovec.measure.limits import LoadWatch, cpu_name, pin, usable_cores
 from neurovec.measure.record import Measurement, Setup
 from neurovec.measure.timing import build_harness
@@ -21,8 +21,6 @@ from neurovec.workers import worker_pool
 
 _BUSY_SHARE = 0.25
 _core = 0
-
-Job = tuple[Kernel, Setup]
 
 
 def flag_sets(clang: Clang, cpus: Sequence[str], extra: Sequence[str]) -> list[tuple[str, ...]]:
@@ -44,15 +42,15 @@ def plan(
     """Every kernel under every set of flags, or with `spread` under one of them."""
     setups = [Setup(cpu_name(), clang.version, flags) for flags in flag_sets]
     if spread:
-        return [(kernel, setups[int(kernel.digest, 16) % len(setups)]) for kernel in kernels]
-    return [(kernel, setup) for kernel in kernels for setup in setups]
+        return [Job(kernel, setups[int(kernel.digest, 16) % len(setups)]) for kernel in kernels]
+    return [Job(kernel, setup) for kernel in kernels for setup in setups]
 
 
 def remaining(jobs: Sequence[Job], output: Path) -> list[Job]:
     if output.suffix == ".xz":
         raise NeurovecError(f"can't add to the compressed file {output}; unpack it or name another")
     done = {measurement.key for measurement in store.load(output)} if output.exists() else set()
-    return [(kernel, setup) for kernel, setup in jobs if (kernel.digest, setup) not in done]
+    return [job for job in jobs if job.key not in done]
 
 
 def run(clang: Clang, jobs: Sequence[Job], output: Path, workers: int | None) -> Iterator[Measurement]:
@@ -65,7 +63,7 @@ def run(clang: Clang, jobs: Sequence[Job], output: Path, workers: int | None) ->
     with tempfile.TemporaryDirectory(prefix="neurovec-") as folder:
         harness = build_harness(clang, Path(folder))
         with worker_pool(len(cores), _take_core, free) as pool:
-            for future in as_completed([pool.submit(_measure, clang, *job, harness) for job in jobs]):
+            for future in as_completed([pool.submit(_measure, clang, job, harness) for job in jobs]):
                 store.append(output, future.result())
                 yield future.result()
 
@@ -76,6 +74,6 @@ def _take_core(free: Any) -> None:
     pin(_core)
 
 
-def _measure(clang: Clang, kernel: Kernel, setup: Setup, harness: Path) -> Measurement:
+def _measure(clang: Clang, job: Job, harness: Path) -> Measurement:
     watch = LoadWatch(_core)
-    return measure_kernel(clang, kernel, setup, harness, lambda: watch.lap() > _BUSY_SHARE)
+    return measure_kernel(clang, job, harness, lambda: watch.lap() > _BUSY_SHARE)

@@ -2,14 +2,16 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from neurovec.embeddings.description import Description, MachineCode
 from neurovec.errors import SourceError
 from neurovec.hint import Hint
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure.record import Measurement, Outcome, Setup
-from neurovec.measure.timing import Timing, link, time_variants
+from neurovec.measure.timing import Timing, check_memory, link, time_variants
 from neurovec.measure.variants import Compiler, KernelError
 from neurovec.safety.gate import Gate, source_risks, took_effect
 from neurovec.source.find import Loop, find_loops
@@ -20,6 +22,27 @@ from neurovec.toolchain.target import Target, find_target
 _REORDERING_TOLERANCE = 1e-2
 _CONTROL_TOLERANCE = 0.03
 _ATTEMPTS = 3
+_LENGTH_TOLERANCE = 1.35
+
+
+@dataclass(frozen=True)
+class Home:
+    """A lifted loop as it was in its own source."""
+
+    description: Description
+    llvm: Hint
+    reorders: dict[Hint, bool]
+    """For each hint that the gate allows there, whether it reorders floating point."""
+
+
+class Job(NamedTuple):
+    kernel: Kernel
+    setup: Setup
+    home: Home | None = None
+
+    @property
+    def key(self) -> tuple[str, Setup]:
+        return self.kernel.digest, self.setup
 
 
 def kernel_loop(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Path) -> tuple[Loop, Target]:
@@ -37,24 +60,33 @@ def kernel_loop(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Pa
 
 
 def measure_kernel(
-    clang: Clang, kernel: Kernel, setup: Setup, harness: Path, was_disturbed: Callable[[], bool] = bool
+    clang: Clang, job: Job, harness: Path, was_disturbed: Callable[[], bool] = bool
 ) -> Measurement:
     with tempfile.TemporaryDirectory(dir=harness.parent) as folder:
         try:
-            return _measure(clang, kernel, setup, harness, Path(folder), was_disturbed)
+            measured = _measure(clang, job, harness, Path(folder), was_disturbed)
         except KernelError as error:
-            return Measurement(kernel, setup, skipped=str(error).replace(folder, "."))
+            measured = Measurement(job.kernel, job.setup, skipped=str(error).replace(folder, "."))
+    if job.home is None:
+        return measured
+    description = job.home.description if measured.outcomes else None
+    return replace(measured, kernel=job.kernel.without_source(), description=description)
 
 
 def _measure(
-    clang: Clang, kernel: Kernel, setup: Setup, harness: Path, folder: Path, was_disturbed: Callable[[], bool]
+    clang: Clang, job: Job, harness: Path, folder: Path, was_disturbed: Callable[[], bool]
 ) -> Measurement:
+    kernel, setup, home = job
     loop, target = kernel_loop(clang, kernel, setup.flags, folder)
     compiler = Compiler(clang, setup.flags, kernel, loop.site, folder)
     gate = Gate([source_risks(loop, target)], compiler.baseline.copies, target, may_reorder=True)
-    if not gate.allowed():
+    if home:
+        _check_likeness(home, gate, compiler.baseline.code)
+        check_memory(clang, kernel, harness, folder)
+    reorders = home.reorders if home else {hint: bool(gate.fp_risk(hint)) for hint in gate.allowed()}
+    if not reorders:
         raise KernelError(gate.obstacle() or "no hint is allowed")
-    hinted = compiler.hinted(gate.allowed())
+    hinted = compiler.hinted(list(reorders))
 
     # The same machine code is a tie, and timing it twice would turn noise into a gain.
     distinct = {compiler.baseline.code_hash: compiler.baseline}
@@ -75,12 +107,22 @@ def _measure(
         if variant is None or not took_effect(hint, variant.copies):
             return Outcome("ignored" if variant else "slow-compile")
         timing = by_code[variant.code_hash]
-        is_wrong = timing.error > (_REORDERING_TOLERANCE if gate.fp_risk(hint) else 0)
+        is_wrong = timing.error > (_REORDERING_TOLERANCE if reorders[hint] else 0)
         return Outcome("wrong-output") if is_wrong else replace(_outcome(timing), code=variant.code)
 
-    outcomes = {hint: replace(outcome(hint), reorders=bool(gate.fp_risk(hint))) for hint in sorted(hinted)}
+    outcomes = {hint: replace(outcome(hint), reorders=reorders[hint]) for hint in sorted(hinted)}
     baseline = replace(_outcome(control), code=compiler.baseline.code)
     return Measurement(kernel, setup, gate.guard.isa, gate.llvm_choice, outcomes, baseline)
+
+
+def _check_likeness(home: Home, gate: Gate, code: MachineCode | None) -> None:
+    if not gate.copies or any(copy.refusal for copy in gate.copies) or gate.llvm_choice != home.llvm:
+        raise KernelError("LLVM makes another choice for the kernel than at home")
+    here, there = (
+        each and sum(each.instructions.values()) / each.lanes for each in (code, home.description.code)
+    )
+    if not here or not there or max(here / there, there / here) > _LENGTH_TOLERANCE:
+        raise KernelError("the kernel's machine code is unlike the loop's at home")
 
 
 def _outcome(timing: Timing) -> Outcome:

@@ -24,14 +24,15 @@ class Finished:
     cpu_seconds: float
 
 
-def run_limited(command: Sequence[str | Path], cpu_seconds: float) -> Finished:
+def run_limited(command: Sequence[str | Path], cpu_seconds: float, limits_memory: bool = True) -> Finished:
     """The limit is on CPU time, so that other work on the machine can't make a compile look slow."""
     before = _children_seconds()
     with tempfile.TemporaryFile() as output:
         child = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT)
         try:
             with contextlib.suppress(psutil.Error, AttributeError):
-                child.rlimit(psutil.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
+                if limits_memory:
+                    child.rlimit(psutil.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
             start = time.monotonic()
             while (status := child.poll()) is None:
                 elapsed = time.monotonic() - start

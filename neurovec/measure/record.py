@@ -5,7 +5,7 @@ from dataclasses import asdict, astuple, dataclass, field
 from statistics import fmean
 from typing import Any, Literal
 
-from neurovec.embeddings.description import MachineCode
+from neurovec.embeddings.description import Description, MachineCode
 from neurovec.hint import Hint
 from neurovec.loop_gen.kernel import Kernel
 
@@ -58,6 +58,8 @@ class Measurement:
     control: Outcome | None = None
     """The baseline against a copy of itself."""
     skipped: str | None = None
+    description: Description | None = None
+    """Of a real loop, which is stored in place of its source."""
 
     @property
     def key(self) -> tuple[str, Setup]:
@@ -89,7 +91,7 @@ class Measurement:
             "outcomes": {str(hint): _pack(outcome) for hint, outcome in self.outcomes.items()},
             "control": self.control and _pack(self.control),
             "skipped": self.skipped,
-        }
+        } | ({"description": asdict(self.description)} if self.description else {})
 
     @classmethod
     def from_json(cls, row: dict[str, Any]) -> "Measurement":
@@ -101,6 +103,7 @@ class Measurement:
             {Hint.parse(hint): _unpack(*outcome) for hint, outcome in row["outcomes"].items()},
             row["control"] and _unpack(*row["control"]),
             row["skipped"],
+            _description(row["description"]) if "description" in row else None,
         )
 
 
@@ -110,7 +113,13 @@ def _pack(outcome: Outcome) -> list[Any]:
 
 
 def _unpack(status: Status, reorders: int, choose: list[int], score: list[int], code: Any = None) -> Outcome:
-    if code:
-        lanes, instructions, tails, setup = code
-        code = MachineCode(lanes, instructions, tuple((count, size) for count, size in tails), setup)
-    return Outcome(status, tuple(choose), tuple(score), bool(reorders), code)
+    return Outcome(status, tuple(choose), tuple(score), bool(reorders), code and _code(*code))
+
+
+def _code(lanes: int, instructions: dict[str, int], tails: list[list[int]], setup: int) -> MachineCode:
+    return MachineCode(lanes, instructions, tuple((count, size) for count, size in tails), setup)
+
+
+def _description(fields: dict[str, Any]) -> Description:
+    fields = fields | {"contexts": list(map(tuple, fields["contexts"])), "code": _code(**fields["code"])}
+    return Description(**fields)

@@ -71,6 +71,35 @@ def link(clang: Clang, kernel: Kernel, variants: Sequence[Variant], harness: Pat
     return program
 
 
+def check_memory(clang: Clang, kernel: Kernel, harness: Path, folder: Path) -> None:
+    """Run the kernel once under sanitizers, over the whole of its buffers."""
+    source, program = folder / "checked.c", folder / "checked"
+    variant = Variant("checked", source, b"", None, [])
+    definition = "#define kernel checked\n" + kernel.source.partition(FUNCTION_MARK)[2]
+    source.write_text(_driver(kernel, [variant]) + definition)
+    checks = [
+        "-fsanitize=address,float-cast-overflow,integer-divide-by-zero,shift-exponent",
+        "-fno-sanitize-recover=all",
+    ]
+    done = run_limited(
+        [clang.path, "-O1", "-w", *checks, f"-I{_HERE}", source, harness, "-lm", "-o", program], 30
+    )
+    if done.status != 0:
+        if "libclang_rt" in done.output:
+            raise NeurovecError(
+                f"checking real loops needs clang's sanitizers (on Debian: libclang-rt-{clang.major}-dev)"
+            )
+        raise KernelError(f"it doesn't link: {done.output.strip()[:300]}")
+    longest = scenarios(kernel)[-1]
+    numbers = [1, 5 * _SAMPLE_NANOSECONDS, 0, MAX_WINDOW, *longest.trip_counts]
+    # AddressSanitizer reserves terabytes of addresses, and its leak check can't run under a debugger.
+    command = ["env", "ASAN_OPTIONS=detect_leaks=0:symbolize=0", str(program), *map(str, numbers)]
+    done = run_limited(command, _RUN_SECONDS, limits_memory=False)
+    if done.status != 0:
+        what = "reaches outside its buffers" if "AddressSanitizer" in done.output else "is undefined"
+        raise KernelError(f"on made-up data it {what}")
+
+
 def time_variants(program: Path, kernel: Kernel) -> list[Timing]:
     """One timing for each variant that was linked, against the first."""
     numbers = [_ROUNDS, _SAMPLE_NANOSECONDS]

@@ -14,7 +14,7 @@ from neurovec.source.libclang import (
     unary_operator,
 )
 from neurovec.source.library import Container, apply_function, is_container, known_function
-from neurovec.source.machine import Machine, Memory, Operand
+from neurovec.source.machine import Machine, Memory, Operand, negation
 from neurovec.source.scope import Scope
 from neurovec.source.types import DEPENDS_ON_TEMPLATE, in_template, is_reference, library_name, reduce_type
 from neurovec.source.values import ADDRESS, BOOL, INT, OFFSET, VOID, OpaqueError, Value, Variable, const
@@ -174,7 +174,9 @@ class Expressions:
             return self.evaluate(right)
         if op in ("&&", "||"):
             first = self.value(left)
-            second, _ = machine.branch(first, lambda: self.value(right), lambda: first)
+            second, _ = machine.branch(
+                first if op == "&&" else negation(first), lambda: self.value(right), lambda: first
+            )
             return machine.apply(op, BOOL, first, second)
         if op == "=" or op in _ASSIGNMENTS:
             value, place = self.value(right), self.evaluate(left)
@@ -219,7 +221,7 @@ class Expressions:
         name = callee.spelling
         if op := known_function(callee, len(arguments)):
             values = [self.value(argument) for argument in arguments]
-            return apply_function(self.machine, op, reduce_type(cursor.type), values)
+            return apply_function(self.machine, op, reduce_type(cursor.type), values, name)
         if kind(callee) == kinds.CONSTRUCTOR:
             return self._construct(cursor, callee, arguments)
         is_method = kind(callee) != kinds.FUNCTION and not callee.is_static_method()

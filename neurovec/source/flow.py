@@ -167,7 +167,7 @@ class Flow:
         if any(map(_step, forms)):
             return None
         operands = tuple(frozenset(form.items()) for form in forms)
-        return self._term((op, value.type, operands))
+        return self._term((op, info, value.type, operands))
 
     def _variable_form(self, variable: Variable, is_carried: bool) -> Polynomial | None:
         first = self.trace.start.get(variable) if is_carried else None

@@ -39,14 +39,14 @@ def known_function(callee: Cursor, argument_count: int) -> str | None:
     return None
 
 
-def apply_function(machine: Machine, op: str, type_: Type, args: list[Value]) -> Value:
+def apply_function(machine: Machine, op: str, type_: Type, args: list[Value], name: str) -> Value:
     if not args or not all(arg.type.is_scalar for arg in args):
         raise OpaqueError("it passes objects to a library function")
     if op == "first":
         return args[0]
     if op == "clamp":
         return machine.apply("min", type_, machine.apply("max", type_, *args[:2]), args[2])
-    return machine.apply(op, type_, *args)
+    return machine.apply(op, type_, *args, function=name.removeprefix("__builtin_"))
 
 
 class Container:

@@ -51,6 +51,11 @@ class Jump:
     result: Operand | None
 
 
+def negation(condition: Value) -> Value:
+    """Unlike `!`, it is no operation of the source's."""
+    return Value("not", BOOL, (condition,))
+
+
 class Machine:
     def __init__(self) -> None:
         self.trace = Trace()
@@ -104,8 +109,8 @@ class Machine:
     def private_object(self, type_: Type) -> Memory:
         return Memory(Value("object", ADDRESS, info=Variable(type_, is_private=True)), type_)
 
-    def apply(self, op: str, type_: Type, *args: Value) -> Value:
-        value = Value(op, type_, args)
+    def apply(self, op: str, type_: Type, *args: Value, function: str | None = None) -> Value:
+        value = Value(op, type_, args, function)
         if self.guards:
             self.trace.guarded.append(value)
         return value
@@ -154,16 +159,17 @@ class Machine:
         """Run both sides and merge the variables that they wrote."""
         guards, registers = self.guards, self.registers
         results, survivors = [], []
-        for side in (then, otherwise):
-            self.guards, self.registers, self.reachable = (*guards, condition), dict(registers), True
+        for side, guard in ((then, condition), (otherwise, negation(condition))):
+            self.guards, self.registers, self.reachable = (*guards, guard), dict(registers), True
             results.append(side())
             if self.reachable:
                 survivors.append((self.guards, self.registers))
         self.reachable = bool(survivors)
         if len(survivors) == 2:
-            # A side that lost a path to a jump keeps its guards: what follows runs only without the jump.
-            lost = [guard for kept, _ in survivors if len(kept) > len(guards) + 1 for guard in kept]
-            self.guards = tuple(dict.fromkeys((*guards, *lost)))
+            # If a side lost a path to a jump, what follows runs only on the paths that are left.
+            paths = tuple(Value("path", BOOL, kept[len(guards) :]) for kept, _ in survivors)
+            lost_one = any(len(path.args) > 1 for path in paths)
+            self.guards = (*guards, Value("either", BOOL, paths)) if lost_one else guards
             self.registers = self._merge(condition, survivors[0][1], survivors[1][1])
         elif survivors:
             self.guards, self.registers = survivors[0]

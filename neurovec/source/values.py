@@ -49,6 +49,7 @@ class Value:
 
     const (info: the number), outer (a Variable's value before the loop), carried (a Variable's value at
     the top of an iteration), object (a Variable's address), and symbol (anything else that is invariant).
+    A library function has its name as info.
     """
 
     op: str

@@ -57,6 +57,9 @@ def examples(clang: Clang, measurements: Sequence[Measurement]) -> Iterator[Exam
     with tempfile.TemporaryDirectory(prefix="neurovec-") as folder:
         for each in measurements:
             assert each.llvm is not None and each.code is not None
+            if each.description:
+                yield Example(each, replace(each.description, code=each.code), each.outcomes)
+                continue
             # Nothing is run, so the target is named outright: this machine's `native` may be another.
             flags = tuple(flag for flag in each.setup.flags if not flag.startswith("-march="))
             if each.isa in _MARCH:

@@ -1,0 +1,81 @@
+"""Measure the loops of Debian's source packages. Run it again to resume.
+
+Usage: real_loops OUTPUT.jsonl [PACKAGE...]
+It needs autoconf, automake, cmake, dpkg-dev, libtool, meson and libclang-rt-19-dev. Sources that need a
+library which isn't installed are passed over.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import debian
+from benchmarks.projects import CLANG
+
+# The split was fixed before anything was measured. No package is part of a well-known compiler benchmark.
+TEST_PACKAGES = ("codec2", "libde265", "libraw", "libtheora", "libxmp", "openjpeg2", "superlu", "wavpack")
+VALIDATION_PACKAGES = ("aubio", "c-blosc", "cminpack", "faad2", "speex", "xvidcore")
+TRAINING_PACKAGES = tuple(
+    """brotli cfitsio flac fluidsynth giflib glpk lcms2 libaec libdeflate libsamplerate libsndfile libsoxr
+    libvpx libwebp libyuv libzstd liquid-dsp meshoptimizer opus soundtouch speexdsp tokyocabinet twolame
+    x264 xz-utils zfp zimg""".split()  # noqa: SIM905
+)
+
+_TARGETS = ("--march", "none", "--march", "x86-64-v3", "--march", "native", "--spread")
+_CONFIGURATIONS = {
+    "CMakeLists.txt": "cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+    "configure": "sh ./configure --disable-asm || bash ./configure --target=generic-gnu || bash ./configure",
+    "configure.ac": "autoreconf -fi && ./configure",
+    "meson.build": "meson setup build --buildtype=release",
+}
+_CONFIGURE_SECONDS = 300
+_PORTABILITY_HEADERS = {"stdint.h", "inttypes.h", "unistd.h", "getopt.h", "math.h", "string.h", "time.h"}
+
+
+def configure(folder: Path) -> None:
+    """Get a compile database if the build system gives one without building. Otherwise guess the flags."""
+    for marker, command in _CONFIGURATIONS.items():
+        if (folder / marker).exists():
+            timed = ["timeout", str(_CONFIGURE_SECONDS), "sh", "-c", command]
+            if not subprocess.run(timed, cwd=folder, env=os.environ | CLANG, capture_output=True).returncode:
+                break
+    if not (folder / "build" / "compile_commands.json").exists():
+        with_headers = {path.parent for path in folder.rglob("*.h")}
+        usable = (each for each in with_headers if _PORTABILITY_HEADERS.isdisjoint(os.listdir(each)))  # noqa: PTH208
+        includes = sorted({folder, *usable, *folder.glob("include"), *folder.glob("src")}, key=_depth_first)
+        defines = ["-DHAVE_CONFIG_H"] if any(folder.rglob("config.h")) else []
+        (folder / "compile_flags.txt").write_text("\n".join([*defines, *(f"-I{each}" for each in includes)]))
+    # Generated sources count too, and tests aren't what people want faster.
+    (folder / ".gitignore").write_text("test/\ntests/\nexamples/\nexample/\ndebian/\ndoc/\n")
+
+
+def _depth_first(path: Path) -> tuple[int, Path]:
+    return len(path.parts), path
+
+
+def main(output: Path, packages: list[str]) -> None:
+    finished = output.with_suffix(".packages")
+    for package in packages or sorted((*TEST_PACKAGES, *VALIDATION_PACKAGES, *TRAINING_PACKAGES)):
+        if finished.exists() and package in finished.read_text().split():
+            continue
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+            folder = Path(scratch, package)
+            try:
+                name = debian.unpack(package, folder)
+            except SystemExit as failure:
+                print(failure, file=sys.stderr)
+                continue
+            print(f"== {name}", flush=True)
+            configure(folder)
+            measure = ["measure", str(folder), "-o", str(output), "--cc", CLANG["CC"], *_TARGETS]
+            if not subprocess.run([sys.executable, "-m", "neurovec", *measure]).returncode:
+                with finished.open("a") as stream:
+                    print(name, file=stream)
+
+
+if __name__ == "__main__":
+    if not sys.argv[1:]:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), sys.argv[2:])
