@@ -93,7 +93,7 @@ def test_ccache_never_serves_other_hints(order, sloppiness):
 def test_ccache_sees_a_new_model():
     card = shutil.copytree(DEFAULT_MODEL, Path("model")) / "card.json"
     settings = {"NEUROVEC_HINT": "", "NEUROVEC_MODEL": "model"}
-    source = ROOT / "examples" / "camera" / "colour.c"
+    source = ROOT / "examples" / "camera" / "video.c"
     assert compiled("ccache", CC, "-O3", source, env=settings) != compiled(CLANG, "-O3", source)
     card.write_text(card.read_text().replace('"min_confidence": 0.', '"min_confidence": 1.'))
     assert compiled("ccache", CC, "-O3", source, env=settings) == compiled(CLANG, "-O3", source)

@@ -121,7 +121,9 @@ def test_a_signal_ends_the_wrapper_and_its_children(number, stage):
     settings = clang_that("touch started; exec sleep 600", when=stage) | {
         "TMPDIR": str(Path("tmp").absolute())
     }
-    wrapper = psutil.Popen([CC, "-O2", "-c", "a.c"], env=os.environ | settings, stderr=subprocess.PIPE)
+    # A test run in the background or under nohup inherits some of these as ignored.
+    command = ["env", "--default-signal", CC, "-O2", "-c", "a.c"]
+    wrapper = psutil.Popen(command, env=os.environ | settings, stderr=subprocess.PIPE)
     while not Path("started").exists():
         assert wrapper.poll() is None
         time.sleep(0.01)
