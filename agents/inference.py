@@ -1,5 +1,6 @@
 """Run a trained model with NumPy alone."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -42,16 +43,22 @@ class Bandit:
         return np.exp(verdicts[..., 0].mean(0)), confidences >= self.min_confidence
 
 
-def forward(weights: Weights, loops: Encoded) -> NDArray[np.float32]:
-    def linear(name: str, inputs: Any) -> Any:
-        return inputs @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
-
+def embed(weights: Weights, loops: Encoded) -> NDArray[np.float32]:
+    linear = functools.partial(_linear, weights)
     words = weights["code.words.weight"][loops.contexts]
     combined = np.tanh(linear("code.combine", words.reshape(*words.shape[:2], -1)))
     scores = np.where(loops.contexts[..., :1] == PADDING, -np.inf, linear("code.attention", combined))
     attention = np.exp(scores - scores.max(1, keepdims=True))
     code = (attention * combined).sum(1) / attention.sum(1)
-    state = linear("state2", linear("state1", np.concatenate([code, loops.features], -1)).clip(min=0))
-    scale, shift = np.split(state[:, None], 2, -1)
+    return linear("state2", linear("state1", np.concatenate([code, loops.features], -1)).clip(min=0))
+
+
+def forward(weights: Weights, loops: Encoded) -> NDArray[np.float32]:
+    linear = functools.partial(_linear, weights)
+    scale, shift = np.split(embed(weights, loops)[:, None], 2, -1)
     mixed = (linear("action", loops.actions) * (1 + scale) + shift).clip(min=0)
-    return np.asarray(linear("out", linear("joint", mixed).clip(min=0)), dtype=np.float32)
+    return linear("out", linear("joint", mixed).clip(min=0))
+
+
+def _linear(weights: Weights, name: str, inputs: NDArray[Any]) -> NDArray[np.float32]:
+    return np.asarray(inputs @ weights[f"{name}.weight"].T + weights[f"{name}.bias"], dtype=np.float32)

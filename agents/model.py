@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import safetensors
+from numpy.typing import NDArray
 from safetensors import numpy as safetensors_numpy
 
-from neurovec.agents.inference import Bandit, Estimate
+from neurovec.agents.inference import Bandit, Estimate, embed
 from neurovec.embeddings.description import Description, MachineCode
 from neurovec.embeddings.features import UNKNOWN, Action, Vocabulary
 from neurovec.embeddings.machine_code import Costs
@@ -51,6 +52,10 @@ class Model:
                         by_width.setdefault(hint[0], hint)
                 proposals.append(list(by_width.values()))
         return proposals
+
+    def embed(self, loops: Sequence[Description]) -> NDArray[np.float32]:
+        """The vector that the policy has learnt for each loop."""
+        return embed(self.bandit.policy, self.vocabulary.encode(loops, [None]))
 
     def judge(self, trials: Sequence[tuple[Description, Hint, MachineCode]]) -> list[Estimate]:
         estimates: list[Estimate] = []

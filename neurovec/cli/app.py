@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from neurovec import __version__
-from neurovec.cli import annotate, doctor, generate, measure, stats, strip, train
+from neurovec.cli import annotate, doctor, evaluate, generate, measure, stats, strip, train
 from neurovec.cli.common import ERROR, FlagsCommand, say
 from neurovec.errors import NeurovecError
 
@@ -25,6 +25,7 @@ app.command()(strip.strip)
 app.command()(generate.generate)
 app.command(cls=FlagsCommand)(measure.measure)
 app.command()(train.train)
+app.command()(evaluate.evaluate)
 app.command()(stats.stats)
 app.command()(doctor.doctor)
 

@@ -17,12 +17,20 @@ _MIN_LOOPS = 8
 _DEFAULTS = TrainingConfig()
 
 
-def missing_packages() -> list[str]:
-    return [name for name in TRAINING_PACKAGES if importlib.util.find_spec(name) is None]
+Measurements = Annotated[list[Path], typer.Argument(metavar="FILE...", help="From `neurovec measure`.")]
+
+
+def missing_packages(names: tuple[str, ...] = TRAINING_PACKAGES) -> list[str]:
+    return [name for name in names if importlib.util.find_spec(name) is None]
+
+
+def require(purpose: str, names: tuple[str, ...]) -> None:
+    if missing := missing_packages(names):
+        raise NeurovecError(f"{purpose} needs {', '.join(missing)}: {INSTALL_TRAINING}")
 
 
 def train(
-    measurements: Annotated[list[Path], typer.Argument(metavar="FILE...", help="From `neurovec measure`.")],
+    measurements: Measurements,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder.")] = Path(
         "model"
     ),
@@ -36,8 +44,7 @@ def train(
     cc: Compiler = None,
 ) -> None:
     """Train the agent on measured runtimes. Needs the [train] extra."""
-    if missing := missing_packages():
-        raise NeurovecError(f"training needs {', '.join(missing)}: {INSTALL_TRAINING}")
+    require("training", TRAINING_PACKAGES)
     from neurovec.measure import store
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
     from neurovec.train import examples, score

@@ -36,6 +36,7 @@ class Harvest:
         """Loops that could take a hint and can't be lifted, by reason."""
         self._clang = clang
         self._root = (folder if folder.is_dir() else folder.parent).resolve()
+        self._family = "_".join(self._root.name.replace(",", " ").split())  # Lists of families use both.
         self._texts: dict[Path, bytes] = {}
         self._changed: set[Path] = set()
         self._seen: set[object] = set()
@@ -97,7 +98,7 @@ class Harvest:
             try:
                 if seen.description is None:
                     raise LiftError("its machine code can't be found")
-                kernel = lift(loop.flow, self._name(loop.site), self._root.name)
+                kernel = lift(loop.flow, self._name(loop.site), self._family)
             except LiftError as error:
                 self.skipped[str(error)] += 1
                 continue

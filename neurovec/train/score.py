@@ -32,14 +32,7 @@ class Score:
     """The median difference between the baseline and a copy of itself."""
 
 
-def score(
-    model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int = ATTEMPTS
-) -> Score | None:
-    """Over the loops for which the gate allows any hint; None if there are none."""
-    examples = [example for example in examples if example.allowed(fp_reorder)]
-    if not examples:
-        return None
-    actions = _choices(model, examples, fp_reorder, attempts)
+def score(examples: Sequence[Example], actions: Sequence[Hint | None], fp_reorder: bool) -> Score:
     times = np.array(
         [each.measurement.time(hint, "score") for each, hint in zip(examples, actions, strict=True)]
     )
@@ -61,7 +54,9 @@ def score(
     )
 
 
-def _choices(model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int) -> list[Hint | None]:
+def bandit_choices(
+    model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int = ATTEMPTS
+) -> list[Hint | None]:
     """As `annotate` chooses, with the recorded machine code in place of a trial compile."""
     descriptions = [each.description for each in examples]
     proposals = model.propose(descriptions, [each.allowed(fp_reorder) for each in examples])
@@ -80,19 +75,27 @@ def _passes(model: Model, example: Example, hint: Hint) -> bool:
 
 
 def table(model: Model, groups: dict[str, Sequence[Example]], attempts: int = ATTEMPTS) -> str:
-    """Markdown, with a row for each group with and without floating-point reordering."""
+    """A row for each group with and without reordering, over the loops that the gate allows any hint on."""
+    scores = {}
+    for fp_reorder in (False, True):
+        for name, examples in groups.items():
+            if loops := [each for each in examples if each.allowed(fp_reorder)]:
+                choices = bandit_choices(model, loops, fp_reorder, attempts)
+                scores[name + ", `--fp-reorder`" * fp_reorder] = score(loops, choices, fp_reorder)
+    return markdown("Loops", scores)
+
+
+def markdown(heading: str, scores: dict[str, Score]) -> str:
     rows = [
-        "| Loops | Count | Hinted | Model | Brute force | Share of the gain (95%) "
+        f"| {heading} | Count | Hinted | Speed-up | Brute force | Share of the gain (95%) "
         "| Over 2% slower | Over 10% slower | A/A error |",
         "|---" * 9 + "|",
     ]
-    for fp_reorder in (False, True):
-        for name, examples in groups.items():
-            if s := score(model, examples, fp_reorder, attempts):
-                low, high = s.share_interval
-                rows.append(
-                    f"| {name}{', `--fp-reorder`' * fp_reorder} | {s.loops} | {s.hinted} | {s.speedup:.3f}x "
-                    f"| {s.brute_force:.3f}x | {s.share:.0%} ({low:.0%} to {high:.0%}) | {s.slower_2} "
-                    f"| {s.slower_10} | {s.control_error:.2%} |"
-                )
+    for name, s in scores.items():
+        low, high = s.share_interval
+        rows.append(
+            f"| {name} | {s.loops} | {s.hinted} | {s.speedup:.3f}x | {s.brute_force:.3f}x "
+            f"| {s.share:z.0%} ({low:z.0%} to {high:z.0%}) | {s.slower_2} | {s.slower_10} "
+            f"| {s.control_error:.2%} |"
+        )
     return "\n".join(rows)
