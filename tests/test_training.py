@@ -104,6 +104,31 @@ def test_ppo_learns_from_nothing_and_ray_stays_on_loopback():
     assert annotate(write("a.c"), "--model", "model", hint=None)["loops"]
 
 
+@pytest.mark.parametrize("machine", ["other", "indifferent"])
+def test_an_adapted_model_is_kept_only_if_it_is_better(machine):
+    def on_this_machine(hint, outcome):
+        """On the other one, scalar code takes half the time. On the indifferent one, no hint matters."""
+        time = 500 if machine == "other" and hint.width == 1 else 1000
+        return replace(outcome, choose=(time,), score=(time,)) if outcome.status == "timed" else outcome
+
+    for row in store.load(recorded(400)):
+        outcomes = {hint: on_this_machine(hint, each) for hint, each in row.outcomes.items()}
+        store.append(Path("changed.jsonl"), replace(row, outcomes=outcomes))
+    done = neurovec("train", "changed.jsonl", "--from", "default", "--steps", 0, status=None)
+    assert "| Before |" in done.stdout
+    assert (done.returncode, Path("model/card.json").exists()) == (
+        (0, True) if machine == "other" else (1, False)
+    )
+
+
+def test_a_budget_measures_the_users_loops_beside_generated_ones():
+    write("src/a.c")
+    arguments = ("--from", "default", "--budget", 20, "--code", "src", "--march", "none", "--steps", 0)
+    neurovec("train", *arguments, status=None)
+    families = [row.kernel.family for row in store.load(Path("model/measurements.jsonl"))]
+    assert "src" in families
+
+
 def test_measurements_from_two_machines_are_not_mixed():
     rows = [json.loads(line) for line in recorded(20).read_text().splitlines()]
     write("other.jsonl", "".join(json.dumps(row | {"cpu": "another"}) + "\n" for row in rows))

@@ -10,6 +10,7 @@ import typer
 from neurovec import settings
 from neurovec.cli.changes import conclude, print_diff
 from neurovec.cli.common import (
+    BuildDir,
     Check,
     Compiler,
     Diff,
@@ -42,9 +43,7 @@ def annotate(
         str | None, typer.Option(metavar="VF,IF", help="Use this hint wherever it is safe, not the model's.")
     ] = None,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="A model from `neurovec train`.")] = None,
-    build_dir: Annotated[
-        Path | None, typer.Option("-p", "--build-dir", metavar="DIR", help="Where compile_commands.json is.")
-    ] = None,
+    build_dir: BuildDir = None,
     exclude: Exclude = None,
     cc: Compiler = None,
     jobs: Jobs = None,

@@ -26,6 +26,9 @@ OutputFormat = Annotated[Format, typer.Option("--format", help="json is for scri
 Paths = Annotated[list[Path], typer.Argument(help="Files and folders.", metavar="PATH...", readable=False)]
 Compiler = Annotated[str | None, typer.Option("--cc", metavar="CLANG", help="The clang to use.")]
 Jobs = Annotated[int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Worker processes.")]
+BuildDir = Annotated[
+    Path | None, typer.Option("-p", "--build-dir", metavar="DIR", help="Where compile_commands.json is.")
+]
 Check = Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if a file would change.")]
 Diff = Annotated[bool, typer.Option("--diff", help="Like --check, and print the changes.")]
 Exclude = Annotated[

@@ -7,12 +7,12 @@ import typer
 
 from neurovec import settings
 from neurovec.cli.common import Compiler, counted, say, track
-from neurovec.cli.train import Measurements, require
+from neurovec.cli.train import require
 from neurovec.errors import NeurovecError
 
 
 def evaluate(
-    measurements: Measurements,
+    measurements: Annotated[list[Path], typer.Argument(metavar="FILE...", help="From `neurovec measure`.")],
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="A model from `neurovec train`.")] = None,
     family: Annotated[
         list[str] | None,

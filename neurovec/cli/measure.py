@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from neurovec import settings
-from neurovec.cli.common import Compiler, Jobs, compiler_flags, counted, say, track
+from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, counted, say, track
 from neurovec.errors import NeurovecError
 
 if TYPE_CHECKING:
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from neurovec.measure.record import Measurement
     from neurovec.toolchain.clang import Clang
 
+Targets = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CPU", help="A target: native, none, x86-64-v3, ... May be repeated."),
+]
 _TRUSTED_CONTROL_ERROR = 0.01
 
 
@@ -28,18 +32,11 @@ def measure(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="Added to, if it exists.")
     ] = Path("measurements.jsonl"),
-    march: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="CPU", help="A target: native (the default), none, x86-64-v3, ... May be repeated."
-        ),
-    ] = None,
+    march: Targets = None,
     spread: Annotated[
         bool, typer.Option("--spread", help="Give each kernel one of the targets, not all.")
     ] = False,
-    build_dir: Annotated[
-        Path | None, typer.Option("-p", "--build-dir", metavar="DIR", help="Where compile_commands.json is.")
-    ] = None,
+    build_dir: BuildDir = None,
     cc: Compiler = None,
     jobs: Jobs = None,
 ) -> None:
@@ -63,7 +60,7 @@ def measure(
             clang, kernels, campaign.flag_sets(clang, march or (), compiler_flags(ctx)), spread
         )
     else:
-        planned = _lift(
+        planned = lift_project(
             clang, folder, build_dir, compiler_flags(ctx), campaign.flag_sets(clang, march or (), ()), spread
         )
     left = campaign.remaining(planned, output)
@@ -75,7 +72,7 @@ def measure(
     _summarise([each for each in store.load(output) if each.key in wanted] if planned else [])
 
 
-def _lift(
+def lift_project(
     clang: "Clang",
     folder: Path,
     build_dir: Path | None,

@@ -2,7 +2,7 @@
 
 import multiprocessing
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any
@@ -53,10 +53,15 @@ def remaining(jobs: Sequence[Job], output: Path) -> list[Job]:
     return [job for job in jobs if job.key not in done]
 
 
-def run(clang: Clang, jobs: Sequence[Job], output: Path, workers: int | None) -> Iterator[Measurement]:
-    """By default one core is left for everything else."""
-    cores = usable_cores()
-    cores = cores[-(workers or max(1, len(cores) - 1)) :]
+def default_workers() -> int:
+    """One core is left for everything else."""
+    return max(1, len(usable_cores()) - 1)
+
+
+def run(
+    clang: Clang, jobs: Sequence[Job], output: Path, workers: int | None
+) -> Generator[Measurement, None, None]:
+    cores = usable_cores()[-(workers or default_workers()) :]
     free: Any = multiprocessing.SimpleQueue()
     for core in cores:
         free.put(core)

@@ -10,7 +10,7 @@ import torch
 
 from neurovec.agents import ppo, supervised
 from neurovec.agents.config import TrainingConfig
-from neurovec.agents.inference import Bandit
+from neurovec.agents.inference import Bandit, Weights
 from neurovec.agents.model import Model
 from neurovec.agents.network import Network, Sizes
 from neurovec.agents.table import RewardTable
@@ -25,43 +25,59 @@ def step_count(config: TrainingConfig) -> int:
     return config.epochs * (config.warm_start + config.judges) + ppo.iterations(config)
 
 
-def train(examples: Sequence[Example], config: TrainingConfig, advance: Callable[[], None]) -> Model:
+def train(
+    examples: Sequence[Example],
+    config: TrainingConfig,
+    advance: Callable[[], None],
+    start: Model | None = None,
+) -> Model:
+    """From nothing, or on from the weights and the vocabulary of `start`."""
     torch.manual_seed(config.seed)
     descriptions = [example.description for example in examples]
-    vocabulary = Vocabulary.gather(descriptions, fit_costs(_comparisons(examples)))
-    words = torch.from_numpy(word_vectors(descriptions, vocabulary, config.word_size, config.seed))
+    costs = fit_costs(_comparisons(examples), start.vocabulary.costs if start else None)
+    vocabulary = replace(start.vocabulary, costs=costs) if start else Vocabulary.gather(descriptions, costs)
+    if start:
+        policy_weights, judge_weights = start.bandit.policy, list(start.bandit.judges)
+    else:
+        policy_weights = {
+            "code.words.weight": word_vectors(descriptions, vocabulary, config.word_size, config.seed)
+        }
+        judge_weights = [policy_weights] * config.judges
 
     def sizes(table: RewardTable) -> Sizes:
         return Sizes(vocabulary.size, table.loops.features.shape[-1], table.loops.actions.shape[-1])
 
-    def fresh_network(table: RewardTable) -> Network:
+    def network_from(weights: Weights, table: RewardTable) -> Network:
         network = Network(sizes(table), config)
-        network.code.words.weight.data.copy_(words)
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, strict=False)
         return network
 
     table = reward_table(examples, vocabulary)
     results = results_table(examples, vocabulary, table)
-    judges = [fresh_network(results) for _ in range(config.judges)]
+    judges = [network_from(weights, results) for weights in judge_weights]
     for judge in judges:
         supervised.fit(judge, results, supervised.judge_loss, config, advance)
     bandit = Bandit({}, [judge.to_numpy() for judge in judges], config.min_confidence)
 
     table = _after_judging(table, results, bandit, config)
-    policy = fresh_network(table)
+    policy = network_from(policy_weights, table)
     if config.warm_start:
         supervised.fit(policy, table, supervised.policy_loss, config, advance)
     rewards = ppo.improve(policy, sizes(table), table, config, advance) if config.ppo_steps else []
 
     setups = [example.measurement.setup for example in examples]
+    inherited = start.about["families"].split() if start else ()
     about = {
         "cpu": setups[0].cpu,
         "clang": setups[0].clang,
         "loops": len(examples),
         "loops_by_flags": dict(sorted(Counter(" ".join(setup.flags) for setup in setups).items())),
-        "families": " ".join(sorted({example.family for example in examples})),
+        "families": " ".join(sorted({example.family for example in examples}.union(inherited))),
         "config": asdict(config),
         "ppo_mean_reward": " ".join(f"{reward:.3f}" for reward in rewards),
     }
+    if start:
+        about["adapted_from"] = {key: start.about[key] for key in ("cpu", "clang", "loops")}
     return Model(replace(bandit, policy=policy.to_numpy()), vocabulary, ACTIONS, about)
 
 
