@@ -1,16 +1,19 @@
-"""Score the default model on the kernel families that it never saw. With --retrain, make it first."""
+"""Score the default model on kernel families and real loops that it never saw. --retrain makes it first."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+from neurovec.agents.model import Model
 from neurovec.choose.choosers import load_model
 from neurovec.measure import store
+from neurovec.measure.record import Measurement
 from neurovec.settings import DEFAULT_MODEL
 from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
 from neurovec.train import examples, score
 
 MEASUREMENTS = Path(__file__).parent / "data" / "synthetic.jsonl.xz"
+REAL_LOOPS = MEASUREMENTS.with_name("real.jsonl.xz")
 # Both lists were fixed before anything was measured.
 TEST_FAMILIES = ("block_distance", "colour_matrix", "grid_stencil", "ramp", "saturation", "scatter")
 VALIDATION_FAMILIES = ("butterflies", "byte_packing", "columns", "compositing", "extremes", "guarded_store")
@@ -24,13 +27,18 @@ def main(arguments: list[str]) -> None:
     model = load_model(None)
     if seen := set(TEST_FAMILIES) & set(model.about["families"].split()):
         raise SystemExit(f"the model was trained on {min(seen)}")
-    rows = [row for row in examples.usable(store.load(MEASUREMENTS)) if row.kernel.family in TEST_FAMILIES]
-    loops = list(examples.examples(find_clang(prefer=MEASURING_VERSION), rows))
-    by_flags = {
-        f"`{' '.join(flags)}`": [each for each in loops if each.measurement.setup.flags == flags]
-        for flags in sorted({each.measurement.setup.flags for each in loops})
-    }
-    print(score.table(model, {"all": loops, **by_flags}))
+    _print_scores(model, [row for row in store.load(MEASUREMENTS) if row.kernel.family in TEST_FAMILIES])
+    print()
+    _print_scores(model, store.load(REAL_LOOPS))
+
+
+def _print_scores(model: Model, rows: list[Measurement]) -> None:
+    loops = list(examples.examples(find_clang(prefer=MEASURING_VERSION), examples.usable(rows)))
+    by_target: dict[str, list[examples.Example]] = {}
+    for each in loops:
+        flags = [flag for flag in each.measurement.setup.flags if not flag.startswith("-f")]
+        by_target.setdefault(f"`{' '.join(flags)}`", []).append(each)
+    print(score.table(model, {"all": loops, **dict(sorted(by_target.items()))}))
     print(*score.table(model, {"all, in the wrapper": loops}, attempts=1).splitlines()[2:], sep="\n")
 
 
