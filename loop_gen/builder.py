@@ -57,7 +57,7 @@ class Builder:
         self.body: list[str] = []
         self.trip_count = rng.choice(_FIXED_TRIP_COUNTS) if self._maybe(fixed, 0.2) else None
         self.nested = self._maybe(nested, 0.5 if self.trip_count else 0.25)
-        self._names = rng.sample(_NAMES.split(), k=len(_NAMES.split()))
+        self._names = [f"t{n}" for n in range(32)] + rng.sample(_NAMES.split(), k=len(_NAMES.split()))
         self._counter, self._row = rng.choice((("i", "j"), ("j", "i"), ("k", "row"), ("col", "line_no")))
         self._counter_type = rng.choice(("int",) * 5 + ("size_t", "size_t", "long", "unsigned"))
         self._size = rng.choice(("n", "len", "count", "width"))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from neurovec.loop_gen.builder import Builder
-from neurovec.loop_gen.terms import ANY, FLOATS, Term, converted, expression
+from neurovec.loop_gen.terms import ANY, FLOATS, Term, converted, expression, promoted
 
 
 def related(b: Builder, type_: str) -> str:
@@ -49,6 +49,13 @@ def store(b: Builder, target: Term, value: Term, update: float = 0.2) -> str:
     updates = ("+=", "+=", "-=") if target.is_float else ("+=", "+=", "-=", "^=", "|=")
     sign = b.rng.choice(updates) if b.rng.random() < update else "="
     return f"{target} {sign} {converted(b.rng, value, target.type)};"
+
+
+def sum_or_emit(b: Builder, value: Term, type_: str) -> None:
+    if b.rng.random() < 0.3:
+        b.body.append(f"{b.accumulator(promoted([value]))} += {value};")
+    else:
+        emit(b, value, related(b, type_))
 
 
 def emit(b: Builder, value: Term, type_: str, odd: float = 0.08) -> None:

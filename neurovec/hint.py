@@ -31,6 +31,11 @@ class Hint(NamedTuple):
         count = f" interleave_count({self.interleave})" if self.interleave else ""
         return f"#pragma clang loop vectorize_width({self.width}){count}"
 
+    @property
+    def lanes(self) -> int:
+        """The fewest iterations that one pass of the hinted loop does."""
+        return self.width * (self.interleave or 1)
+
     def is_met_by(self, outcome: "Hint") -> bool:
         return outcome.width == self.width and self.interleave in (AUTO, outcome.interleave)
 

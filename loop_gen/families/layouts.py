@@ -4,7 +4,7 @@ from random import Random
 
 from neurovec.loop_gen.builder import Builder, block
 from neurovec.loop_gen.families.registry import family
-from neurovec.loop_gen.parts import element, emit, formula, indexed, inputs, related, store
+from neurovec.loop_gen.parts import element, emit, formula, indexed, inputs, related, store, sum_or_emit
 from neurovec.loop_gen.terms import (
     ANY,
     FLOATS,
@@ -123,10 +123,7 @@ def gather(b: Builder, rng: Random) -> None:
     type_ = rng.choice(ANY)
     found = [indexed(b, type_) for _ in range(rng.choice((1, 1, 1, 2)))]
     value = formula(b, found + inputs(b, type_, (0, 0, 1)))
-    if rng.random() < 0.3:
-        b.body.append(f"{b.accumulator(promoted([value]))} += {value};")
-    else:
-        emit(b, value, related(b, type_))
+    sum_or_emit(b, value, type_)
 
 
 @family()

@@ -4,14 +4,13 @@ from random import Random
 
 from neurovec.loop_gen.builder import Builder
 from neurovec.loop_gen.families.registry import family
-from neurovec.loop_gen.parts import element, emit, formula, related
+from neurovec.loop_gen.parts import element, emit, formula, related, sum_or_emit
 from neurovec.loop_gen.terms import (
     ANY,
     FLOATS,
     NARROW,
     Term,
     literal,
-    promoted,
 )
 
 
@@ -39,10 +38,7 @@ def tiles(b: Builder, rng: Random) -> None:
     """Rows of a known length, often shorter than LLVM's vectors."""
     type_ = rng.choice(ANY + NARROW)
     value = formula(b, [b.array(related(b, type_), shared=k > 0)[0] for k in range(rng.choice((1, 2, 2)))])
-    if rng.random() < 0.3:
-        b.body.append(f"{b.accumulator(promoted([value]))} += {value};")
-    else:
-        emit(b, value, related(b, type_))
+    sum_or_emit(b, value, type_)
 
 
 @family()

@@ -36,6 +36,14 @@ def measure(
     spread: Annotated[
         bool, typer.Option("--spread", help="Give each kernel one of the targets, not all.")
     ] = False,
+    max_lanes: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="Leave out hints whose VF * IF is above N, to save time."),
+    ] = None,
+    polly: Annotated[bool, typer.Option("--polly", help="Time Polly too, as a baseline.")] = False,
+    compile_times: Annotated[
+        bool, typer.Option("--compile-times", help="Compile each hint alone, and record how long it takes.")
+    ] = False,
     build_dir: BuildDir = None,
     cc: Compiler = None,
     jobs: Jobs = None,
@@ -51,6 +59,7 @@ def measure(
     if not folder.exists():
         raise NeurovecError(f"{folder}: no such file or folder")
     clang = find_clang(cc or settings.from_environment().cc, prefer=MEASURING_VERSION)
+    scope = campaign.scope(clang, max_lanes, polly, compile_times)
     if (folder / corpus.MANIFEST).is_file():
         try:
             kernels = corpus.load(folder)
@@ -63,7 +72,7 @@ def measure(
         planned = lift_project(
             clang, folder, build_dir, compiler_flags(ctx), campaign.flag_sets(clang, march or (), ()), spread
         )
-    left = campaign.remaining(planned, output)
+    left = [job._replace(scope=scope) for job in campaign.remaining(planned, output)]
     if len(left) < len(planned):
         say(f"Resuming: {len(planned) - len(left)} of {len(planned)} are in {output} already.")
     for _ in track(campaign.run(clang, left, output, jobs), "Measuring", len(left)):

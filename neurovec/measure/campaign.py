@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from neurovec.errors import NeurovecError
+from neurovec.hint import HINTS
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure import store
-from neurovec.measure.kernels import Job, measure_kernel
+from neurovec.measure.kernels import Job, Scope, measure_kernel
 from neurovec.measure.limits import LoadWatch, cpu_name, pin, usable_cores
 from neurovec.measure.record import Measurement, Setup
 from neurovec.measure.timing import build_harness
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.flags import sets_optimization
+from neurovec.toolchain.polly import has_polly
 from neurovec.toolchain.target import find_target
 from neurovec.workers import worker_pool
 
@@ -34,6 +36,13 @@ def flag_sets(clang: Clang, cpus: Sequence[str], extra: Sequence[str]) -> list[t
             problem = target.obstacle or f"clang doesn't know {target.unknown_flags[0]}"
             raise NeurovecError(f"can't measure with {' '.join(flags)}: {problem}")
     return sets
+
+
+def scope(clang: Clang, max_lanes: int | None, polly: bool, compile_times: bool) -> Scope:
+    if polly and not has_polly(clang):
+        raise NeurovecError(f"{clang.path} was built without Polly")
+    hints = frozenset(hint for hint in HINTS if hint.lanes <= (max_lanes or hint.lanes))
+    return Scope(hints, polly, compile_times)
 
 
 def plan(

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from neurovec.embeddings.description import Description, MachineCode
 from neurovec.errors import SourceError
-from neurovec.hint import Hint
+from neurovec.hint import HINTS, Hint
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure.record import Measurement, Outcome, Setup
 from neurovec.measure.timing import Timing, check_memory, link, time_variants
-from neurovec.measure.variants import Compiler, KernelError
+from neurovec.measure.variants import Compiler, KernelError, Variant
 from neurovec.safety.gate import Gate, source_risks, took_effect
 from neurovec.source.find import Loop, find_loops
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target, find_target
 
-_REORDERING_TOLERANCE = 1e-2
+REORDERING_TOLERANCE = 1e-2
 _CONTROL_TOLERANCE = 0.03
 _ATTEMPTS = 3
 _LENGTH_TOLERANCE = 1.35
@@ -35,10 +35,21 @@ class Home:
     """For each hint that the gate allows there, whether it reorders floating point."""
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What to measure of a kernel."""
+
+    hints: frozenset[Hint] = frozenset(HINTS)
+    """Of these, the ones that the gate allows."""
+    polly: bool = False
+    compile_times: bool = False
+
+
 class Job(NamedTuple):
     kernel: Kernel
     setup: Setup
     home: Home | None = None
+    scope: Scope = Scope()
 
     @property
     def key(self) -> tuple[str, Setup]:
@@ -76,7 +87,7 @@ def measure_kernel(
 def _measure(
     clang: Clang, job: Job, harness: Path, folder: Path, was_disturbed: Callable[[], bool]
 ) -> Measurement:
-    kernel, setup, home = job
+    kernel, setup, home, scope = job
     loop, target = kernel_loop(clang, kernel, setup.flags, folder)
     compiler = Compiler(clang, setup.flags, kernel, loop.site, folder)
     gate = Gate([source_risks(loop, target)], compiler.baseline.copies, target, may_reorder=True)
@@ -86,14 +97,17 @@ def _measure(
     reorders = home.reorders if home else {hint: bool(gate.fp_risk(hint)) for hint in gate.allowed()}
     if not reorders:
         raise KernelError(gate.obstacle() or "no hint is allowed")
-    hinted = compiler.hinted(list(reorders))
+    hinted = compiler.hinted([hint for hint in reorders if hint in scope.hints], alone=scope.compile_times)
+    polly = compiler.with_polly() if scope.polly else None
 
     # The same machine code is a tie, and timing it twice would turn noise into a gain.
     distinct = {compiler.baseline.code_hash: compiler.baseline}
     for hint, variant in hinted.items():
         if variant and took_effect(hint, variant.copies):
             distinct.setdefault(variant.code_hash, variant)
-    program = link(clang, kernel, [*distinct.values(), compiler.control], harness, folder)
+    if polly:
+        distinct.setdefault(polly.code_hash, polly)
+    program = link(clang, kernel, [*distinct.values(), compiler.control()], harness, folder)
     for _ in range(_ATTEMPTS):
         was_disturbed()
         *timings, control = time_variants(program, kernel)
@@ -102,17 +116,22 @@ def _measure(
             break
     by_code = dict(zip(distinct, timings, strict=True))
 
+    def timed(variant: Variant, tolerance: float) -> Outcome:
+        timing = by_code[variant.code_hash]
+        if timing.error > tolerance:
+            return Outcome("wrong-output")
+        return replace(_outcome(timing), code=variant.code, compile_time=variant.compile_time)
+
     def outcome(hint: Hint) -> Outcome:
         variant = hinted[hint]
         if variant is None or not took_effect(hint, variant.copies):
             return Outcome("ignored" if variant else "slow-compile")
-        timing = by_code[variant.code_hash]
-        is_wrong = timing.error > (_REORDERING_TOLERANCE if reorders[hint] else 0)
-        return Outcome("wrong-output") if is_wrong else replace(_outcome(timing), code=variant.code)
+        return timed(variant, REORDERING_TOLERANCE if reorders[hint] else 0)
 
     outcomes = {hint: replace(outcome(hint), reorders=reorders[hint]) for hint in sorted(hinted)}
     baseline = replace(_outcome(control), code=compiler.baseline.code)
-    return Measurement(kernel, setup, gate.guard.isa, gate.llvm_choice, outcomes, baseline)
+    measured = Measurement(kernel, setup, gate.guard.isa, gate.llvm_choice, outcomes, baseline)
+    return replace(measured, polly=polly and replace(timed(polly, 0), code=None))
 
 
 def _check_likeness(home: Home, gate: Gate, code: MachineCode | None) -> None:

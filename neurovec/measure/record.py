@@ -25,6 +25,7 @@ class Outcome:
     score: tuple[int, ...] = ()
     reorders: bool = False
     code: MachineCode | None = None
+    compile_time: int | None = None
 
     def time(self, half: Half | None = None) -> float:
         """The time of a workload that gives each scenario an equal share, with the baseline at 1."""
@@ -60,6 +61,7 @@ class Measurement:
     skipped: str | None = None
     description: Description | None = None
     """Of a real loop, which is stored in place of its source."""
+    polly: Outcome | None = None
 
     @property
     def key(self) -> tuple[str, Setup]:
@@ -91,7 +93,9 @@ class Measurement:
             "outcomes": {str(hint): _pack(outcome) for hint, outcome in self.outcomes.items()},
             "control": self.control and _pack(self.control),
             "skipped": self.skipped,
-        } | ({"description": asdict(self.description)} if self.description else {})
+            **({"description": asdict(self.description)} if self.description else {}),
+            **({"polly": _pack(self.polly)} if self.polly else {}),
+        }
 
     @classmethod
     def from_json(cls, row: dict[str, Any]) -> "Measurement":
@@ -104,16 +108,25 @@ class Measurement:
             row["control"] and _unpack(*row["control"]),
             row["skipped"],
             _description(row["description"]) if "description" in row else None,
+            _unpack(*row["polly"]) if "polly" in row else None,
         )
 
 
 def _pack(outcome: Outcome) -> list[Any]:
     code = outcome.code and astuple(outcome.code)
-    return [outcome.status, int(outcome.reorders), outcome.choose, outcome.score, code]
+    fields = [outcome.status, int(outcome.reorders), outcome.choose, outcome.score, code]
+    return fields + [outcome.compile_time] * (outcome.compile_time is not None)
 
 
-def _unpack(status: Status, reorders: int, choose: list[int], score: list[int], code: Any = None) -> Outcome:
-    return Outcome(status, tuple(choose), tuple(score), bool(reorders), code and _code(*code))
+def _unpack(
+    status: Status,
+    reorders: int,
+    choose: list[int],
+    score: list[int],
+    code: Any = None,
+    compile_time: int | None = None,
+) -> Outcome:
+    return Outcome(status, tuple(choose), tuple(score), bool(reorders), code and _code(*code), compile_time)
 
 
 def _code(lanes: int, instructions: dict[str, int], tails: list[list[int]], setup: int) -> MachineCode:

@@ -1,7 +1,7 @@
 """Compile a kernel once for each hint."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neurovec.embeddings.description import MachineCode
@@ -12,6 +12,7 @@ from neurovec.measure.limits import run_limited
 from neurovec.source.find import Site
 from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.polly import POLLY_FLAGS
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 
 SLOW_COMPILE_FACTOR = 10
@@ -30,6 +31,8 @@ class Variant:
     code_hash: bytes
     code: MachineCode | None
     copies: list[Copy]
+    compile_time: int | None = None
+    """In thousandths of the baseline's, if it was compiled alone."""
 
 
 class Compiler:
@@ -41,30 +44,45 @@ class Compiler:
         self._span = (_LOOP_LINE, 0), (_LOOP_LINE + site.end_line - site.line, _LOOP_LINE)
         self._head, self._tail = function[:split], function[split:]
         self._compiles = 0
-        # The first compile pays for cold caches, so the faster of the two is the baseline's time.
-        (self.baseline, first), (self.control, second) = (
-            self._plain(name) for name in ("baseline", "control")
-        )
-        self._baseline_seconds = min(first, second)
+        self.baseline, self._baseline_seconds = self._plain("baseline")
+        self._control: Variant | None = None
 
-    def hinted(self, hints: Sequence[Hint]) -> dict[Hint, Variant | None]:
+    def control(self) -> Variant:
+        """A copy of the baseline. It is compiled along with some hints, if there are any."""
+        if self._control is None:
+            self._control, seconds = self._plain("control")
+            self._baseline_seconds = min(self._baseline_seconds, seconds)  # The first may have been cold.
+        return self._control
+
+    def hinted(self, hints: Sequence[Hint], alone: bool = False) -> dict[Hint, Variant | None]:
         """None for a hint that takes over ten times as long as the baseline to compile.
 
         Starting clang costs more than most variants do, so they share a unit while that stays under the
-        limit. A hint at least as wide and as interleaved as a slow one is slow without being tried.
+        limit, unless each is to be compiled `alone` for its time. A hint at least as wide and as
+        interleaved as a slow one is slow without being tried.
         """
+        if alone:
+            self.control()
         limit = SLOW_COMPILE_FACTOR * self._baseline_seconds
         pending = sorted(hints, key=_lanes)
         results: dict[Hint, Variant | None] = {}
-        budget = 150.0  # In lanes.
+        budget = 0.0 if alone else 260.0  # In lanes.
         while pending:
             batch = pending[:1]
             while len(batch) < len(pending) and sum(map(_lanes, pending[: len(batch) + 1])) <= budget:
                 batch = pending[: len(batch) + 1]
             lanes = sum(map(_lanes, batch))
-            symbols = {f"hint_{hint.width}_{hint.interleave}": hint for hint in batch}
+            symbols: dict[str, Hint | None] = {f"hint_{h.width}_{h.interleave}": h for h in batch}
+            if self._control is None and batch[1:]:
+                symbols["control"] = None
             variants, seconds = self._compile(symbols, limit)
-            if variants:
+            if variants and "control" in symbols:
+                self._control = variants.pop()
+            if variants and alone:
+                results[batch[0]] = replace(
+                    variants[0], compile_time=round(1000 * seconds / self._baseline_seconds)
+                )
+            elif variants:
                 results |= dict(zip(batch, variants, strict=True))
                 budget = min(4 * lanes, lanes * 0.6 * limit / seconds)
             elif len(batch) > 1:
@@ -80,14 +98,17 @@ class Compiler:
             pending = [hint for hint in pending if hint not in results]
         return results
 
-    def _plain(self, symbol: str) -> tuple[Variant, float]:
-        variants, seconds = self._compile({symbol: None}, _BASELINE_SECONDS)
+    def with_polly(self) -> Variant:
+        return self._plain("polly", POLLY_FLAGS)[0]
+
+    def _plain(self, symbol: str, flags: Sequence[str] = ()) -> tuple[Variant, float]:
+        variants, seconds = self._compile({symbol: None}, _BASELINE_SECONDS, flags)
         if not variants:
             raise KernelError(f"it takes over {_BASELINE_SECONDS} s to compile")
         return variants[0], seconds
 
     def _compile(
-        self, symbols: "dict[str, Hint] | dict[str, None]", limit: float
+        self, symbols: dict[str, Hint | None], limit: float, flags: Sequence[str] = ()
     ) -> tuple[list[Variant], float]:
         self._compiles += 1
         source = self._folder / f"variants{self._compiles}.c"
@@ -98,7 +119,7 @@ class Compiler:
             for symbol, hint in symbols.items()
         )
         source.write_text(self._prelude + "\n".join(functions))
-        done = run_limited([*self._command, *record_flags(record), source, "-o", output], limit)
+        done = run_limited([*self._command, *flags, *record_flags(record), source, "-o", output], limit)
         if done.status is None or (done.status == 0 and done.cpu_seconds > limit):
             return [], done.cpu_seconds
         if done.status != 0:
