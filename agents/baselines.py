@@ -28,10 +28,11 @@ _WORST_REWARD = -0.3
 """Beyond this, how bad an action is doesn't matter. An action that wasn't allowed counts as that bad."""
 
 
-def estimate_rewards(name: str, known: Vectors, table: RewardTable, asked: Vectors) -> Vectors:
-    """Fit a learner to the table of the `known` loops, and give its rewards for the `asked` ones."""
-    rewards = np.where(table.allowed, table.measured, _WORST_REWARD).clip(min=_WORST_REWARD)
+def fit(name: str, known: Vectors, table: RewardTable) -> Callable[[Vectors], Vectors]:
+    """Fit a learner to the table of the `known` loops. It then gives the rewards of other loops."""
+    rewards = np.where(table.allowed, table.rewards, _WORST_REWARD).clip(min=_WORST_REWARD)
     learner = make_pipeline(StandardScaler(), LEARNERS[name](len(known)))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Stopping early is its regularisation.
-        return np.asarray(learner.fit(known, rewards).predict(asked), dtype=np.float32)
+        learner.fit(known, rewards)
+    return lambda asked: np.asarray(learner.predict(asked), dtype=np.float32)

@@ -11,12 +11,17 @@ from numpy.typing import NDArray
 from neurovec.embeddings.features import PADDING, Encoded
 
 Weights = Mapping[str, NDArray[Any]]
+GAIN, CHOICE, HARM = range(3)
+"""A network's outputs."""
 
 
-class Estimate(NamedTuple):
-    speedup: float
-    is_confident: bool
-    """Of a gain that is worth a hint."""
+class Verdicts(NamedTuple):
+    """The judges' mean opinion, by loop and action."""
+
+    gains: NDArray[np.float32]
+    """Log speed-ups."""
+    confidences: NDArray[np.float32]
+    risks: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -26,21 +31,15 @@ class Bandit:
     policy: Weights
     judges: Sequence[Weights]
     min_confidence: float
+    max_risk: float
 
-    def rank(self, loops: Encoded, allowed: NDArray[np.bool_]) -> list[list[tuple[int, float]]]:
-        """For each loop, best first, the actions that beat "no hint", each with its expected log speed-up."""
-        logits, gains = np.moveaxis(forward(self.policy, loops), -1, 0)
-        logits = np.where(allowed, logits, -np.inf)
-        return [
-            [(int(action), float(gain[action])) for action in np.argsort(-row) if row[action] > row[0]]
-            for row, gain in zip(logits, gains, strict=True)
-        ]
+    def judge(self, results: Encoded) -> Verdicts:
+        outputs = np.stack([forward(judge, results) for judge in self.judges])
+        chances = (0.5 + 0.5 * np.tanh(outputs / 2)).mean(0)
+        return Verdicts(outputs[..., GAIN].mean(0), chances[..., CHOICE], chances[..., HARM])
 
-    def judge(self, results: Encoded) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """The speed-up of each action, and whether it is trusted."""
-        verdicts = np.stack([forward(judge, results) for judge in self.judges])
-        confidences = (0.5 + 0.5 * np.tanh(verdicts[..., 1] / 2)).mean(0)
-        return np.exp(verdicts[..., 0].mean(0)), confidences >= self.min_confidence
+    def trusts(self, confidences: NDArray[Any], risks: NDArray[Any]) -> NDArray[np.bool_]:
+        return (confidences >= self.min_confidence) & (risks <= self.max_risk)
 
 
 def embed(weights: Weights, loops: Encoded) -> NDArray[np.float32]:
@@ -57,6 +56,7 @@ def forward(weights: Weights, loops: Encoded) -> NDArray[np.float32]:
     linear = functools.partial(_linear, weights)
     scale, shift = np.split(embed(weights, loops)[:, None], 2, -1)
     mixed = (linear("action", loops.actions) * (1 + scale) + shift).clip(min=0)
+    mixed += linear("refine2", linear("refine1", mixed).clip(min=0))
     return linear("out", linear("joint", mixed).clip(min=0))
 
 

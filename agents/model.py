@@ -2,26 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors_numpy
 
-from neurovec.agents.inference import Bandit, Estimate, embed
-from neurovec.embeddings.description import Description, MachineCode
+from neurovec.agents.inference import CHOICE, GAIN, Bandit, Weights, embed, forward
+from neurovec.embeddings.description import ANY_CPU, Description, MachineCode
 from neurovec.embeddings.features import UNKNOWN, Action, Vocabulary
 from neurovec.embeddings.machine_code import Costs
 
 CARD, WEIGHTS = "card.json", "weights.safetensors"
 _VERSION = 1
 _BATCH = 128
-_LATER_GAIN = 0.1
+_LATER_GAIN = 0.05
 """Each proposal costs a compile. The first must promise a gain, and a later one this much."""
+_CAUTION = 0.1
+"""The further confidence that a hint needs on a CPU that the model wasn't measured on."""
 
 Hint = tuple[int, int]
 
@@ -30,42 +32,97 @@ class ModelError(Exception):
     """The folder doesn't hold a model that this version can use."""
 
 
+class Estimate(NamedTuple):
+    speedup: float
+    is_confident: bool
+    """Of a gain that is worth a hint."""
+
+
 @dataclass(frozen=True)
 class Model:
     bandit: Bandit
     vocabulary: Vocabulary
     actions: Sequence[Action]
+    coverage: Mapping[str, Sequence[str]]
+    """The instruction sets that it knows on each family of CPUs."""
+    max_lanes: int
+    """It proposes no hint with a larger width times count."""
     about: dict[str, Any]
     """Where and how it was trained."""
+
+    def knows(self, cpu: str, isa: str) -> bool:
+        return isa in self.coverage.get(cpu, ())
 
     def propose(self, loops: Sequence[Description], allowed: Sequence[Sequence[Action]]) -> list[list[Hint]]:
         """The hints worth compiling, best first. A poor width is poor at any count, so each comes once."""
         proposals = []
-        for start in range(0, len(loops), _BATCH):
-            sets = map(set, allowed[start : start + _BATCH])
-            mask = np.array([[action is None or action in each for action in self.actions] for each in sets])
-            encoded = self.vocabulary.encode(loops[start : start + _BATCH], self.actions)
-            for ranking in self.bandit.rank(encoded, mask):
-                by_width: dict[int, Hint] = {}
-                for number, gain in ranking:
-                    if (hint := self.actions[number]) and gain > (_LATER_GAIN if by_width else 0):
-                        by_width.setdefault(hint[0], hint)
-                proposals.append(list(by_width.values()))
+        for outputs, own in zip(self.opinions(loops), map(set, allowed), strict=True):
+            logits, by_width = outputs[:, CHOICE], dict[int, Hint]()
+            for number in np.argsort(-logits):
+                if (hint := self.actions[number]) is None:
+                    break
+                is_offered = hint in own and hint[0] * (hint[1] or 1) <= self.max_lanes
+                if is_offered and outputs[number, GAIN] > (_LATER_GAIN if by_width else 0):
+                    by_width.setdefault(hint[0], hint)
+            proposals.append(list(by_width.values()))
         return proposals
+
+    def opinions(self, loops: Sequence[Description]) -> Iterator[NDArray[np.float32]]:
+        """The policy's outputs for each loop, by action."""
+        for start in range(0, len(loops), _BATCH):
+            placed, groups = self._place(loops[start : start + _BATCH])
+            outputs = forward(self.bandit.policy, self.vocabulary.encode(placed, self.actions))
+            yield from (outputs[group].mean(0) for group in groups)
 
     def embed(self, loops: Sequence[Description]) -> NDArray[np.float32]:
         """The vector that the policy has learnt for each loop."""
-        return embed(self.bandit.policy, self.vocabulary.encode(loops, [None]))
+        placed, groups = self._place(loops)
+        vectors = embed(self.bandit.policy, self.vocabulary.encode(placed, [None]))
+        return np.stack([vectors[group].mean(0) for group in groups])
 
     def judge(self, trials: Sequence[tuple[Description, Hint, MachineCode]]) -> list[Estimate]:
-        estimates: list[Estimate] = []
+        """A hint for no CPU that the model knows must convince the judges on all that it does."""
+        estimates = []
         for start in range(0, len(trials), _BATCH):
-            loops, hints, codes = zip(*trials[start : start + _BATCH], strict=True)
-            encoded = self.vocabulary.encode_each(loops, [[hint] for hint in hints])
-            results = self.vocabulary.with_results(loops, encoded, [[code] for code in codes])
-            speedups, trusted = self.bandit.judge(results)
-            estimates += map(Estimate, speedups[:, 0].tolist(), trusted[:, 0].tolist())
+            batch = trials[start : start + _BATCH]
+            placed, groups = self._place([loop for loop, _, _ in batch])
+            each = [trial for trial, group in zip(batch, groups, strict=True) for _ in group]
+            encoded = self.vocabulary.encode_each(placed, [[hint] for _, hint, _ in each])
+            results = self.vocabulary.with_results(placed, encoded, [[code] for _, _, code in each])
+            gains, confidences, risks = self.bandit.judge(results)
+            for (loop, _, _), group in zip(batch, groups, strict=True):
+                caution = _CAUTION * (loop.cpu != ANY_CPU and not self.knows(loop.cpu, loop.isa))
+                is_trusted = self.bandit.trusts(confidences[group] - caution, risks[group]).all()
+                estimates.append(Estimate(float(np.exp(gains[group].mean())), bool(is_trusted)))
         return estimates
+
+    def with_cpu(self, cpu: str) -> "Model":
+        """With room to learn about a further CPU, which starts as the mean of the others."""
+        count = len(self.vocabulary.costs.cpus)
+
+        def widened(weights: Weights) -> Weights:
+            first = weights["state1.weight"]
+            return {**weights, "state1.weight": np.hstack([first, first[:, -count:].mean(1, keepdims=True)])}
+
+        bandit = replace(
+            self.bandit, policy=widened(self.bandit.policy), judges=list(map(widened, self.bandit.judges))
+        )
+        return replace(
+            self,
+            bandit=bandit,
+            vocabulary=replace(self.vocabulary, costs=self.vocabulary.costs.with_cpu(cpu)),
+        )
+
+    def _place(self, loops: Sequence[Description]) -> tuple[list[Description], list[range]]:
+        """Each loop on its own CPU if that is known, or else on every one; and where its copies are."""
+        placed: list[Description] = []
+        groups = []
+        for loop in loops:
+            known = [cpu for cpu in self.coverage if self.knows(cpu, loop.isa)] or list(self.coverage)
+            cpus = [loop.cpu] if loop.cpu in known else known
+            groups.append(range(len(placed), len(placed) + len(cpus)))
+            placed += [replace(loop, cpu=cpu) for cpu in cpus]
+        return placed, groups
 
     def save(self, folder: Path) -> None:
         networks = {"policy": self.bandit.policy} | {f"judge{n}": w for n, w in enumerate(self.bandit.judges)}
@@ -77,18 +134,17 @@ class Model:
             "words": list(self.vocabulary.words),
             "counts": self.vocabulary.counts,
             "actions": self.actions,
-            "instructions": list(self.vocabulary.costs.words),
         }
-        arrays |= {
-            "costs/ports": self.vocabulary.costs.ports,
-            "costs/overheads": self.vocabulary.costs.overheads,
-        }
+        arrays |= {f"costs/{name}": array for name, array in self.vocabulary.costs.to_arrays().items()}
         arrays["names"] = np.frombuffer(json.dumps(names).encode(), np.uint8)
         weights = safetensors_numpy.save(arrays)
         card = {
             "version": _VERSION,
             "instruction_sets": self.vocabulary.isas,
+            "instruction_sets_by_cpu": {cpu: " ".join(isas) for cpu, isas in self.coverage.items()},
+            "max_lanes": self.max_lanes,
             "min_confidence": self.bandit.min_confidence,
+            "max_risk": self.bandit.max_risk,
             "weights_sha256": hashlib.sha256(weights).hexdigest(),
             "about": self.about,
         }
@@ -113,19 +169,26 @@ class Model:
             networks: dict[str, dict[str, Any]] = {}
             for key, array in sorted(arrays.items()):
                 network, _, name = key.partition("/")
-                networks.setdefault(network, {})[name] = array.astype(np.float32)
+                networks.setdefault(network, {})[name] = (
+                    array.astype(np.float32) if array.dtype == np.float16 else array
+                )
             words = {word: number for number, word in enumerate(names["words"], start=UNKNOWN + 1)}
-            instructions = {word: number for number, word in enumerate(names["instructions"], start=1)}
-            costs = Costs(instructions, **networks.pop("costs"))
+            costs = Costs.from_arrays(networks.pop("costs"))
+            coverage = {cpu: isas.split() for cpu, isas in card["instruction_sets_by_cpu"].items()}
+            if not coverage or not coverage.keys() <= set(costs.cpus):
+                raise ValueError(f"{CARD} names other CPUs than the weights know")
+            limits = float(card["min_confidence"]), float(card["max_risk"])
             return cls(
-                Bandit(networks.pop("policy"), list(networks.values()), float(card["min_confidence"])),
+                Bandit(networks.pop("policy"), list(networks.values()), *limits),
                 Vocabulary(words, tuple(names["counts"]), tuple(card["instruction_sets"]), costs),
                 [action and (action[0], action[1]) for action in names["actions"]],
+                coverage,
+                int(card["max_lanes"]),
                 card["about"],
             )
         except OSError as error:
             raise ModelError(
                 f"{folder} is not a model: can't read {error.filename}: {error.strerror}"
             ) from None
-        except (ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, safetensors.SafetensorError) as error:
             raise ModelError(f"the model in {folder} is damaged: {error}") from None

@@ -1,48 +1,45 @@
-"""PPO on RLlib, with one masked head over all widths and counts together."""
+"""PPO on RLlib, with one masked head over all widths and counts together. Import it in a `ray_session`."""
 
 import logging
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
 
-from neurovec.agents.local_ray import local_ray
-
-# isort: split
+import numpy as np
+import ray
 import torch
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
-from ray.tune.registry import register_env
 
 from neurovec.agents.config import TrainingConfig
 from neurovec.agents.environment import LoopBandit, part_shapes
+from neurovec.agents.inference import CHOICE
 from neurovec.agents.network import Network, Sizes, masked
-from neurovec.agents.table import RewardTable
+from neurovec.agents.table import Measure, RewardTable
 from neurovec.embeddings.features import Encoded
 
 _ENVIRONMENTS = 128
+_MAX_RUNNERS = 8
 
 
 class PolicyModule(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
         settings = self.model_config
         # Dropout would make the probabilities that PPO compares differ by chance.
-        config = replace(settings["config"], code_dropout=0)
-        self.network = Network(settings["sizes"], config)
-        self.network.load_state_dict(
-            {name: torch.tensor(array) for name, array in settings["weights"].items()}
-        )
+        config = replace(settings["config"], code_dropout=0, feature_dropout=0)
+        self.network = Network(settings["sizes"], config).load(settings["weights"])
         self.value = torch.nn.Linear(2 * config.hidden_size, 1)
         torch.nn.init.zeros_(self.value.weight)
 
     def _forward(self, batch: dict[str, Any], **_: Any) -> dict[str, Any]:
         loops, allowed = self._unpack(batch)
         state = self.network.embed(loops)
-        logits = masked(self.network.score(state, loops.actions)[..., 0], allowed)
+        logits = masked(self.network.score(state, loops.actions)[..., CHOICE], allowed)
         return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: state}
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> Any:
@@ -56,19 +53,28 @@ class PolicyModule(TorchRLModule, ValueFunctionAPI):
         return Encoded(contexts.long(), features, actions), allowed > 0
 
 
+class _SharedBandit(LoopBandit):
+    """Reads the table from Ray's object store, which holds one copy for each node."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__(ray.get(settings["table"]))
+
+
 def improve(
-    network: Network, sizes: Sizes, table: RewardTable, config: TrainingConfig, advance: Callable[[], None]
-) -> list[float]:
-    """Train `network` in place, embedding included. Gives the mean reward of each iteration."""
+    network: Network, sizes: Sizes, table: RewardTable, config: TrainingConfig, measure: Measure | None = None
+) -> Generator[float, None, None]:
+    """Train `network` in place, embedding included, for as long as it is asked for the next mean reward."""
     settings = {"sizes": sizes, "config": config, "weights": network.to_numpy(), "shapes": part_shapes(table)}
+    # Live rewards are asked for from here, and the cluster's cores are busy measuring them.
+    runners = 0 if measure else min(_MAX_RUNNERS, max(0, int(ray.available_resources().get("CPU", 0)) - 1))
     ppo = (
         PPOConfig()
-        .environment("neurovec-loops", disable_env_checking=True)
-        .env_runners(num_env_runners=0, num_envs_per_env_runner=_ENVIRONMENTS)
+        .environment(_SharedBandit, env_config={"table": ray.put(table)}, disable_env_checking=True)
+        .env_runners(num_env_runners=runners, num_envs_per_env_runner=_ENVIRONMENTS // max(1, runners))
         .rl_module(rl_module_spec=RLModuleSpec(module_class=PolicyModule, model_config=settings))
         .training(
             train_batch_size_per_learner=config.ppo_batch_size,
-            minibatch_size=min(512, config.ppo_batch_size),
+            minibatch_size=min(512, config.ppo_batch_size // 4),
             num_epochs=2,
             lr=config.ppo_learning_rate,
             entropy_coeff=config.entropy_weight,
@@ -79,22 +85,42 @@ def improve(
         .reporting(metrics_num_episodes_for_smoothing=config.ppo_batch_size)
         .debugging(seed=config.seed, log_level="ERROR", log_sys_usage=False)
     )
-    rewards = []
-    with local_ray(), warnings.catch_warnings():
+    live = _LiveRewards()
+    if measure:
+        ppo.callbacks(on_sample_end=live.fill_in)
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name in ("ray", "ray.rllib"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        register_env("neurovec-loops", lambda _: LoopBandit(table))
         algorithm = ppo.build_algo()
         try:
-            for _ in range(iterations(config)):
-                rewards.append(float(algorithm.train()["env_runners"]["episode_return_mean"]))
-                advance()
-            network.load_state_dict(algorithm.get_module().network.state_dict())
+            live.measure = measure
+            while True:
+                mean = algorithm.train()["env_runners"].get("episode_return_mean", math.nan)
+                network.load_state_dict(algorithm.get_module().network.state_dict())
+                yield live.take_mean() if measure else float(mean)
         finally:
             algorithm.stop()
-    return rewards
 
 
-def iterations(config: TrainingConfig) -> int:
-    return math.ceil(config.ppo_steps / config.ppo_batch_size)
+class _LiveRewards:
+    """Measures a whole batch's actions at once, so that every worker has some."""
+
+    def __init__(self) -> None:
+        self.measure: Measure | None = None
+        self._rewards: list[float] = []
+
+    def __deepcopy__(self, _: object) -> "_LiveRewards":
+        return self  # RLlib copies its configuration.
+
+    def fill_in(self, *, samples: list[Any], **_: Any) -> None:
+        assert self.measure is not None
+        episodes = [episode for episode in samples if len(episode)]
+        tries = [(each.get_infos(-1)["row"], int(each.get_actions(0))) for each in episodes]
+        for episode, reward in zip(episodes, self.measure(tries), strict=True):
+            episode.set_rewards(new_data=np.float64(reward), at_indices=0)
+            self._rewards.append(reward)
+
+    def take_mean(self) -> float:
+        rewards, self._rewards = self._rewards, []
+        return sum(rewards) / len(rewards)

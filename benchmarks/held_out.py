@@ -1,45 +1,72 @@
-"""Score the default model on kernel families and real loops that it never saw. --retrain makes it first."""
+"""Score the default model on packages and kernel families that it never saw.
+
+Usage: held_out [--retrain | --search TRIALS]
+--retrain makes the model first. --search compares settings on the validation split instead.
+"""
 
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.real_loops import TEST_PACKAGES, VALIDATION_PACKAGES
 from neurovec.agents.model import Model
-from neurovec.choose.choosers import load_model
+from neurovec.choose.choosers import WRAPPER_ATTEMPTS, load_model
+from neurovec.cli.common import track
+from neurovec.embeddings.description import ANY_CPU
 from neurovec.measure import store
-from neurovec.measure.record import Measurement
 from neurovec.settings import DEFAULT_MODEL
 from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
 from neurovec.train import examples, score
+from neurovec.train.examples import Example
 
-MEASUREMENTS = Path(__file__).parent / "data" / "synthetic.jsonl.xz"
-REAL_LOOPS = MEASUREMENTS.with_name("real.jsonl.xz")
+MEASUREMENTS = sorted((Path(__file__).parent / "data").glob("*.jsonl.xz"))
 # Both lists were fixed before anything was measured.
 TEST_FAMILIES = ("block_distance", "colour_matrix", "grid_stencil", "ramp", "saturation", "scatter")
 VALIDATION_FAMILIES = ("butterflies", "byte_packing", "columns", "compositing", "extremes", "guarded_store")
 """Hold these out as well to choose settings. The default model is then trained on them too."""
+_HELD = (*TEST_FAMILIES, *TEST_PACKAGES)
+
+
+def _train(output: str, *options: str) -> None:
+    train = ["train", *map(str, MEASUREMENTS), "-o", output, *options]
+    subprocess.run([sys.executable, "-m", "neurovec", *train], check=True)
 
 
 def main(arguments: list[str]) -> None:
-    if "--retrain" in arguments:
-        train = ["train", str(MEASUREMENTS), "-o", str(DEFAULT_MODEL), "--hold-out", ",".join(TEST_FAMILIES)]
-        subprocess.run([sys.executable, "-m", "neurovec", *train], check=True, stdout=subprocess.DEVNULL)
+    if arguments[:1] == ["--search"]:
+        validation = ",".join((*VALIDATION_FAMILIES, *VALIDATION_PACKAGES))
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as folder:
+            _train(folder, "--hold-out", ",".join(_HELD), *arguments, "--validate", validation)
+        return
+    if arguments == ["--retrain"]:
+        _train(str(DEFAULT_MODEL), "--hold-out", ",".join(_HELD))
     model = load_model(None)
-    if seen := set(TEST_FAMILIES) & set(model.about["families"].split()):
+    if seen := set(_HELD) & set(model.about["families"].split()):
         raise SystemExit(f"the model was trained on {min(seen)}")
-    _print_scores(model, [row for row in store.load(MEASUREMENTS) if row.kernel.family in TEST_FAMILIES])
-    print()
-    _print_scores(model, store.load(REAL_LOOPS))
+    rows = examples.usable(row for path in MEASUREMENTS for row in store.load(path))
+    loops = track(examples.examples(find_clang(prefer=MEASURING_VERSION), rows), "Embedding", len(rows))
+    report(model, examples.split(list(loops), _HELD)[1])
 
 
-def _print_scores(model: Model, rows: list[Measurement]) -> None:
-    loops = list(examples.examples(find_clang(prefer=MEASURING_VERSION), examples.usable(rows)))
-    by_target: dict[str, list[examples.Example]] = {}
-    for each in loops:
-        flags = [flag for flag in each.measurement.setup.flags if not flag.startswith("-f")]
-        by_target.setdefault(f"`{' '.join(flags)}`", []).append(each)
-    print(score.table(model, {"all": loops, **dict(sorted(by_target.items()))}))
-    print(*score.table(model, {"all, in the wrapper": loops}, attempts=1).splitlines()[2:], sep="\n")
+def report(model: Model, held_out: Sequence[Example]) -> None:
+    for cpu, real in examples.by_cpu(each for each in held_out if each.is_real).items():
+        by_target = _grouped(real, lambda each: f"`{each.measurement.setup.target}`")
+        scores = score.scores(model, {"all": real, **by_target})
+        scores |= score.scores(model, {"in the wrapper": _placed(real, ANY_CPU)}, WRAPPER_ATTEMPTS)
+        print(score.markdown(f"Real loops on {cpu}", scores), end="\n\n")
+    synthetic = examples.by_cpu(each for each in held_out if not each.is_real)
+    print(score.markdown("Generated loops on", score.scores(model, {**synthetic})))
+
+
+def _grouped(loops: Sequence[Example], name: Callable[[Example], str]) -> dict[str, list[Example]]:
+    return {key: [each for each in loops if name(each) == key] for key in sorted(set(map(name, loops)))}
+
+
+def _placed(loops: Sequence[Example], cpu: str) -> list[Example]:
+    return [replace(each, description=replace(each.description, cpu=cpu)) for each in loops]
 
 
 if __name__ == "__main__":

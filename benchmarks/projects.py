@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-from neurovec.measure.limits import pin, usable_cores
+from neurovec.measure.limits import pin
+from neurovec.workers import usable_cores
 
 _CMAKE = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
 CLANG = {"CC": "clang-19", "CXX": "clang++-19"}

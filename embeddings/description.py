@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+ANY_CPU = ""
+
 Context = tuple[str, str, str]
 """Two leaves of a syntax tree, with the path between them in the middle."""
 
@@ -18,6 +20,11 @@ class MachineCode:
     """The lanes and the length of each loop that takes what is left over, widest first."""
     setup: int
     """Instructions around the loops: checks, broadcasts and the end of a reduction."""
+
+    @property
+    def size(self) -> int:
+        """In instructions."""
+        return sum(self.instructions.values()) + sum(length for _, length in self.tails) + self.setup
 
 
 @dataclass(frozen=True)
@@ -37,3 +44,7 @@ class Description:
     llvm_interleave: int
     code: MachineCode
     """What LLVM makes of it without a hint."""
+    inner_contexts: int = 0
+    """How many of the contexts, from the first on, are the innermost loop's."""
+    cpu: str = ANY_CPU
+    """The family of CPUs that it is to run on."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurovec.embeddings.description import Description, MachineCode
-from neurovec.embeddings.machine_code import Costs, log_speedups
+from neurovec.embeddings.machine_code import SCENARIOS, Costs, Run
 from neurovec.embeddings.paths import MAX_CONTEXTS
 
 PADDING, UNKNOWN = 0, 1
@@ -67,7 +67,11 @@ class Vocabulary:
         for row, loop in zip(contexts, loops, strict=True):
             for position, context in enumerate(loop.contexts):
                 row[position] = [self.words.get(word, UNKNOWN) for word in context]
-        features = np.concatenate([_matrix(map(self._loop_features, loops)), self._baselines(loops)], -1)
+        # The CPU comes last, so that another can be added.
+        cpus = _matrix([loop.cpu == cpu for cpu in self.costs.cpus] for loop in loops)
+        features = np.concatenate(
+            [_matrix(map(self._loop_features, loops)), self._baselines(loops), cpus], -1
+        )
         pairs = zip(loops, actions, strict=True)
         by_action = np.stack([_matrix(_action_features(loop, each) for each in own) for loop, own in pairs])
         return Encoded(contexts, features, by_action)
@@ -76,16 +80,17 @@ class Vocabulary:
         self, loops: Sequence[Description], encoded: Encoded, results: Sequence[Sequence[MachineCode | None]]
     ) -> Encoded:
         """Add what each action compiled to, and how that differs from the baseline."""
-        codes = [code or loop.code for loop, row in zip(loops, results, strict=True) for code in row]
-        trip_counts = [loop.trip_count for loop, row in zip(loops, results, strict=True) for _ in row]
-        hinted = self.costs.features(codes, trip_counts).reshape(*encoded.actions.shape[:2], -1)
+        pairs = zip(loops, results, strict=True)
+        runs = [Run(code, loop.trip_count, loop.cpu) for loop, row in pairs for code in row if code]
         baselines = self._baselines(loops)[:, None]
-        gains = log_speedups(np, baselines[..., 1:4], hinted[..., 1:4])[..., None]
+        hinted = baselines.repeat(encoded.actions.shape[1], 1)
+        hinted[np.array([list(map(bool, row)) for row in results])] = self.costs.features(runs)
+        gains = -np.log(np.exp((hinted - baselines)[..., :SCENARIOS]).mean(-1, keepdims=True))
         parts = [encoded.actions, hinted, (2 * (baselines - hinted)).clip(-3, 3), (4 * gains).clip(-3, 4)]
         return encoded._replace(actions=np.concatenate(parts, -1))
 
     def _baselines(self, loops: Sequence[Description]) -> NDArray[np.float32]:
-        return self.costs.features([loop.code for loop in loops], [loop.trip_count for loop in loops])
+        return self.costs.features([Run(loop.code, loop.trip_count, loop.cpu) for loop in loops])
 
     def _loop_features(self, loop: Description) -> list[float]:
         return [

@@ -1,5 +1,6 @@
 """code2vec's path contexts: two leaves of a syntax tree and the path between them."""
 
+import itertools
 from random import Random
 from typing import NamedTuple
 
@@ -29,8 +30,8 @@ class _Leaf(NamedTuple):
     is_inner: bool
 
 
-def path_contexts(nest: Node, innermost: Node) -> list[Context]:
-    """A fixed sample of the nest's contexts, most of them from the innermost loop. Names don't matter."""
+def path_contexts(nest: Node, innermost: Node) -> tuple[list[Context], int]:
+    """A fixed sample of the nest's contexts, and how many of the first are the innermost loop's."""
     leaves = _leaves(nest, innermost)
     pairs = [
         (left, right) for at, left in enumerate(leaves) for right in leaves[at + 1 : at + 1 + _LEAF_REACH]
@@ -39,14 +40,13 @@ def path_contexts(nest: Node, innermost: Node) -> list[Context]:
     inner = [pair for pair in pairs if pair[1].is_inner]
     outer = [pair for pair in pairs if not pair[1].is_inner]
     quota = int(MAX_CONTEXTS * _INNER_SHARE)
-    contexts: list[Context] = []
-    for group, limit in ((inner[: 4 * quota], quota), (outer + inner[4 * quota :], MAX_CONTEXTS)):
-        for left, right in group:
-            if len(contexts) == limit:
-                break
-            if path := _path(left, right):
-                contexts.append((left.token, path, right.token))
-    return contexts
+    own = _contexts(inner[: 4 * quota], quota)
+    return own + _contexts(outer + inner[4 * quota :], MAX_CONTEXTS - len(own)), len(own)
+
+
+def _contexts(pairs: list[tuple[_Leaf, _Leaf]], limit: int) -> list[Context]:
+    joined = ((left.token, path, right.token) for left, right in pairs if (path := _path(left, right)))
+    return list(itertools.islice(joined, limit))
 
 
 def _leaves(nest: Node, innermost: Node) -> list[_Leaf]:

@@ -21,7 +21,8 @@ def word_vectors(
     )
     vectors = np.zeros((vocabulary.size, size), dtype=np.float32)
     for word, number in vocabulary.words.items():
-        vectors[number] = model.wv[word]
+        if word in model.wv:
+            vectors[number] = model.wv[word]
     return vectors
 
 

@@ -14,8 +14,9 @@ import time
 from pathlib import Path
 
 from neurovec.errors import NeurovecError
-from neurovec.measure.limits import pin, usable_cores
+from neurovec.measure.limits import pin
 from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
+from neurovec.workers import usable_cores
 
 EXAMPLE = Path(__file__).parent / "camera"
 ROUNDS = 21

@@ -18,9 +18,8 @@ class Hint(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Hint":
         width, _, count = (part.strip() for part in text.partition(","))
-        for hint in HINTS:
-            if str(hint) == f"{width},{count or 'auto'}":
-                return hint
+        if hint := _BY_NAME.get(f"{width},{count or 'auto'}"):
+            return hint
         raise NeurovecError(
             f"bad hint {text!r}: write VF,IF with VF one of 1, 2, 4, 8, 16, 32, 64"
             " and IF one of auto, 1, 2, 4, 8, 16"
@@ -45,3 +44,4 @@ class Hint(NamedTuple):
 
 SCALAR = Hint(1, 1)
 HINTS = tuple(Hint(width, count) for width in WIDTHS for count in COUNTS)
+_BY_NAME = {str(hint): hint for hint in HINTS}

@@ -16,6 +16,7 @@ _KEYS: dict[str, tuple[type, str]] = {
     "model": (str, "a path"),
     "build-dir": (str, "a path"),
     "fp-reorder": (bool, "true or false"),
+    "any-cpu": (bool, "true or false"),
     "exclude": (list, "a list of patterns"),
 }
 _TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
@@ -30,6 +31,7 @@ class Settings:
     fp_reorder: bool | None = None
     excludes: tuple[tuple[Path, tuple[str, ...]], ...] = ()
     """Patterns, with the folder that they are relative to."""
+    any_cpu: bool | None = None
 
     def over(self, lower: "Settings") -> "Settings":
         # A hint and a model are two answers to one question, so they come from the same place.
@@ -41,6 +43,7 @@ class Settings:
             self.build_dir or lower.build_dir,
             lower.fp_reorder if self.fp_reorder is None else self.fp_reorder,
             self.excludes + lower.excludes,
+            lower.any_cpu if self.any_cpu is None else self.any_cpu,
         )
 
 
@@ -94,6 +97,7 @@ def _from_file(path: Path | None) -> Settings:
         build_dir=path.parent / values["build-dir"] if "build-dir" in values else None,
         fp_reorder=values.get("fp-reorder"),
         excludes=((path.parent, tuple(map(str, values.get("exclude", ())))),),
+        any_cpu=values.get("any-cpu"),
     )
 
 

@@ -13,6 +13,12 @@ from typing import Any
 from neurovec.errors import NeurovecError
 
 
+def usable_cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
 @contextlib.contextmanager
 def worker_pool(
     count: int, initializer: Callable[..., None] | None = None, *arguments: Any

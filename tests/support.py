@@ -1,8 +1,11 @@
 """Running neurovec and the compilers, as a user would."""
 
+import ipaddress
 import json
+import lzma
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -44,6 +47,26 @@ def run(*command, status=0, env=None, **options):
 
 def neurovec(*arguments, **options):
     return run(sys.executable, "-m", "neurovec", *arguments, **options)
+
+
+def run_on_loopback(*command, **options):
+    """Where it can, with no other network, and checking every address that is bound or dialled."""
+    isolate = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if not shutil.which("unshare") or run(*isolate, "true", status=None).returncode:
+        isolate = []
+    if not shutil.which("strace"):
+        return run(*isolate, *command, **options)
+    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmsg", "-o", "trace"]
+    done = run(*isolate, *trace, *command, **options)
+    found = re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"(?:::ffff:)?([^"]+)"', Path("trace").read_text())
+    assert found and all(ipaddress.ip_address(address).is_loopback for address in found), set(found)
+    return done
+
+
+def recorded(count, cpu="icelake", name="m.jsonl"):
+    """A file with the first of the measurements that the default model was made from."""
+    with lzma.open(ROOT / "benchmarks" / "data" / f"synthetic-{cpu}.jsonl.xz") as stream:
+        return write(name, b"".join(next(stream) for _ in range(count)))
 
 
 def annotate(*arguments, hint="16,1", **options):

@@ -16,7 +16,7 @@ def test_kernels_differ_in_more_than_names():
     from neurovec.source.syntax import parse
 
     trees = [parse(kernel.source.encode(), "c").children[-1] for kernel in corpus.generate(300, 0)]
-    assert len({tuple(path_contexts(tree, tree)) for tree in trees}) > 290
+    assert len({tuple(path_contexts(tree, tree)[0]) for tree in trees}) > 290
 
 
 def test_every_family_compiles_and_has_one_innermost_loop():

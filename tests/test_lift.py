@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from neurovec.lift import LiftError
 from neurovec.lift.kernel import lift
 from neurovec.measure import store
 from neurovec.measure.timing import build_harness, check_memory
@@ -61,6 +62,12 @@ int main(void) {{
   return memcmp(a, b, sizeof a) != 0;
 }}"""
     assert behaviour(CLANG, write("both.c", PRELUDE + original + "\n" + kernel.source + main)) == (0, "")
+
+
+def test_a_loop_over_short_arrays_in_a_struct_is_not_run_past_their_ends():
+    loop = "void f(struct s *s, int n) { for (int i = 0; i < n; i++) { s->a[i] = i; s->b[i] = 1; } }"
+    with pytest.raises(LiftError, match="shorter"):
+        lifted("struct s { int a[8]; float b[8]; };" + loop)
 
 
 def test_aliasing_is_kept():

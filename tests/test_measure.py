@@ -1,24 +1,28 @@
 """Measuring runs real kernels. No test asserts a speed."""
 
+import contextlib
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
+from neurovec.cpu import cpu_name
 from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
 from neurovec.loop_gen import corpus
 from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, MAX_WINDOW, Buffer, Kernel
 from neurovec.measure import kernels, store, variants
-from neurovec.measure.limits import cpu_name, run_limited
-from neurovec.measure.record import Measurement, Outcome, Setup
+from neurovec.measure.limits import run_limited
+from neurovec.measure.placement import placed_names, with_placements
+from neurovec.measure.record import Measurement, Outcome, Setup, merged
 from neurovec.measure.timing import build_harness
 from neurovec.safety.risks import Risks
 from neurovec.toolchain.clang import find_clang
-from tests.support import CLANG, neurovec, write
+from tests.support import CLANG, behaviour, neurovec, run, write
 
 
 def kernel(body, type_="uint32_t", result="void", name="by_hand"):
@@ -34,12 +38,20 @@ def kernel(body, type_="uint32_t", result="void", name="by_hand"):
     )
 
 
-def measure(subject):
+def measure(subject, *scope):
     clang = find_clang(CLANG)
     setup = Setup(cpu_name(), clang.version, ("-O3",))
-    return kernels.measure_kernel(clang, kernels.Job(subject, setup), build_harness(clang, Path.cwd()))
+    return kernels.measure_kernel(
+        clang, kernels.Job(subject, setup, None, *scope), build_harness(clang, Path.cwd())
+    )
 
 
+def is_agent(process):
+    with contextlib.suppress(psutil.Error):
+        return "agent" in " ".join(process.cmdline()[:3]).lower()
+
+
+WITHOUT_RAY = "import sys\nsys.modules['ray'] = None\n"
 SCALE = "for (int i = 0; i < n; i++) y[i] *= 3;"
 
 
@@ -86,6 +98,14 @@ def test_a_slow_compile_is_a_penalty(monkeypatch):
     assert {outcome.reward for outcome in measure(kernel(SCALE)).outcomes.values()} == {-9}
 
 
+def test_a_kernel_may_have_a_table_and_a_function_of_its_own():
+    own = "static const int steps[4] = {3, 1, 4, 1};\n"
+    own += "__attribute__((noinline)) static int f(int n) { return steps[n & 3]; }\n"
+    subject = kernel("int k = f(n);\n" + SCALE.replace("3", "k"))
+    measured = measure(replace(subject, source=own + subject.source), kernels.Scope(frozenset([Hint(2, 1)])))
+    assert measured.outcomes[Hint(2, 1)].status == "timed"
+
+
 def test_a_kernel_that_crashes_is_skipped():
     assert "crashed" in measure(kernel("for (int i = 0; i < n; i++) y[i * 4000000L] *= 3;")).skipped
 
@@ -95,17 +115,57 @@ def test_children_are_limited_in_time_and_memory():
     assert "MemoryError" in run_limited([sys.executable, "-c", "bytearray(6 << 30)"], 20).output
 
 
-def test_a_killed_run_resumes_and_leaves_no_worker():
+def test_each_copy_of_a_function_starts_elsewhere_in_a_cache_line():
+    source = write(
+        "a.c", "float f(float x) { return x * 1.7f; }\nfloat unused(float x) { return x * 3.1f; }\n"
+    )
+    assembly = run(CLANG, "-O2", "-g", "-falign-functions=64", "-S", source, "-o", "-").stdout
+    names = placed_names("f")
+    shows = "".join(f'printf("%d %.1f\\n", (int)((long){name} % 64), {name}(10));' for name in names)
+    main = (
+        f"#include <stdio.h>\nfloat {', '.join(f'{name}(float)' for name in names)};\nint main() {{{shows}}}"
+    )
+    placed = write("placed.s", with_placements([assembly], {"f"}, {"unused"}))
+    assert behaviour(CLANG, write("main.c", main), placed) == (0, "0 17.0\n16 17.0\n32 17.0\n48 17.0\n")
+
+
+@pytest.mark.skipif(CLANG != "clang-19", reason="needs Polly")
+def test_a_later_run_adds_just_what_is_missing():
+    corpus.save([kernel(SCALE)], Path("kernels"))
+    neurovec("measure", "kernels", "--max-lanes", 2)
+    neurovec("measure", "kernels", "--max-lanes", 4, "--polly")
+    first, second = rows = store.load(Path("measurements.jsonl"))
+    assert {hint.lanes for hint in first.outcomes} == {1, 2} and {hint.lanes for hint in second.outcomes} == {
+        4
+    }
+    (both,) = merged(rows)
+    assert len(both.outcomes) + len(both.untried) == 40 and both.polly.status == "timed"
+
+
+def test_compile_times_are_recorded_when_asked_for():
+    scope = kernels.Scope(frozenset([Hint(2, 1), Hint(4, 1)]), compile_times=True)
+    assert [each.compile_time > 0 for each in measure(kernel(SCALE), scope).outcomes.values()] == [True] * 2
+
+
+@pytest.mark.parametrize("has_ray", [True, False])
+def test_a_killed_run_resumes_and_leaves_no_worker(has_ray, monkeypatch):
+    if not has_ray:
+        monkeypatch.setenv("PYTHONPATH", str(write("site/sitecustomize.py", WITHOUT_RAY).parent.absolute()))
     corpus.save([kernel(SCALE.replace("3", str(n)), name=f"k{n}") for n in (3, 5, 7)], Path("kernels"))
     output, command = Path("m.jsonl"), ["measure", "kernels", "-o", "m.jsonl", "-j", "1"]
     first = psutil.Popen([sys.executable, "-m", "neurovec", *command], stderr=subprocess.DEVNULL)
     while not (output.exists() and output.read_bytes().endswith(b"\n")):
         assert first.poll() is None
         time.sleep(0.02)
-    workers = first.children()
+    workers = first.children(recursive=True)
+    assert ("raylet" in [child.name() for child in first.children()]) == has_ray
+    agents = [child for child in workers if is_agent(child)]
     first.kill()
     first.wait()
-    _, alive = psutil.wait_procs(workers, timeout=10)
+    for agent in agents:  # They spend a minute on reporting Ray's death before they exit.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            agent.kill()
+    _, alive = psutil.wait_procs(workers, timeout=30)
     assert workers and all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
     finished = output.read_bytes()
     output.write_bytes(finished + finished[:100])  # As if the kill had come in mid-line.

@@ -4,13 +4,19 @@ import json
 import shutil
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from neurovec.choose.choosers import load_model
+from neurovec.embeddings.description import ANY_CPU
+from neurovec.measure import store
 from neurovec.settings import DEFAULT_MODEL
-from tests.support import ROOT, annotate, hinted, neurovec, run, write, x86_only
+from neurovec.toolchain.clang import find_clang
+from neurovec.train import examples
+from neurovec.train.score import bandit_choices
+from tests.support import CLANG, ROOT, annotate, hinted, neurovec, recorded, run, write, x86_only
 
 
 def test_the_wheel_holds_every_file_and_annotates_without_the_training_stack():
@@ -35,8 +41,31 @@ def test_the_wheel_holds_every_file_and_annotates_without_the_training_stack():
 
 def test_the_default_model_covers_three_targets():
     about = load_model(None).about
-    assert about["loops"] >= 2000
-    assert about["loops_by_flags"].keys() >= {"-O3", "-O3 -march=x86-64-v3", "-O3 -march=native"}
+    assert about["real_loops"] >= 1000
+    for machine in about["measured_on"]:
+        assert machine["loops_by_flags"].keys() >= {"-O3", "-O3 -march=x86-64-v3", "-O3 -march=native"}
+
+
+def test_the_model_is_more_cautious_on_a_cpu_that_it_does_not_know():
+    model, rows = load_model(None), examples.usable(store.load(recorded(500)))
+    loops = list(examples.examples(find_clang(CLANG), rows))
+
+    def hinted_on(cpu):
+        placed = [replace(each, description=replace(each.description, cpu=cpu)) for each in loops]
+        return sum(map(bool, bandit_choices(model, placed, True)))
+
+    assert 0 < hinted_on("another") < hinted_on(ANY_CPU) < hinted_on(loops[0].description.cpu)
+
+
+@x86_only
+def test_annotate_says_how_to_adapt_a_model_from_another_cpu():
+    model = load_model(None)
+    costs = replace(model.vocabulary.costs, cpus=("one", "two"))
+    coverage = dict.fromkeys(costs.cpus, model.vocabulary.isas)
+    replace(model, coverage=coverage, vocabulary=replace(model.vocabulary, costs=costs)).save(Path("model"))
+    arguments = (write("a.c"), "--model", "model", "--check")
+    assert "train --from default" in neurovec("annotate", *arguments, status=None).stderr
+    assert "train --from default" not in neurovec("annotate", *arguments, "--any-cpu", status=None).stderr
 
 
 @x86_only

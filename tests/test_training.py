@@ -1,11 +1,10 @@
 """Training on a slice of the recorded measurements, with the real Ray."""
 
-import ipaddress
 import json
-import lzma
-import re
-import shutil
+import subprocess
 import sys
+import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,18 +18,27 @@ from neurovec.agents.environment import LoopBandit
 from neurovec.agents.model import Model
 from neurovec.agents.network import Network, Sizes
 from neurovec.choose.choosers import load_model
+from neurovec.embeddings.description import ANY_CPU
 from neurovec.embeddings.features import Encoded
+from neurovec.hint import SCALAR
 from neurovec.measure import store
+from neurovec.measure.record import Outcome, merged
 from neurovec.toolchain.clang import find_clang
-from neurovec.train import examples
-from tests.support import CLANG, ROOT, annotate, neurovec, run, write
+from neurovec.train import examples, fit, tables
+from neurovec.train.adapt import Adaptation
+from neurovec.train.score import bandit_choices, score
+from tests.support import CLANG, annotate, neurovec, recorded, run_on_loopback, write
 
-RECORDED = ROOT / "benchmarks" / "data" / "synthetic.jsonl.xz"
 
+def on_machine(row, cpu, scalar_time):
+    """A made-up CPU, on which the only thing that matters is whether code is scalar."""
 
-def recorded(count):
-    with lzma.open(RECORDED) as stream:
-        return write("m.jsonl", b"".join(next(stream) for _ in range(count)))
+    def timed(hint, outcome):
+        times = (scalar_time if hint.width == 1 else 1000,)
+        return replace(outcome, choose=times, score=times) if outcome.status == "timed" else outcome
+
+    outcomes = {hint: timed(hint, each) for hint, each in row.outcomes.items()}
+    return replace(row, setup=replace(row.setup, cpu=cpu), outcomes=outcomes)
 
 
 @pytest.fixture
@@ -40,12 +48,12 @@ def loops():
 
 @pytest.fixture
 def table(loops):
-    return examples.reward_table(loops, load_model(None).vocabulary)
+    return tables.reward_table(loops, load_model(None).vocabulary, TrainingConfig())
 
 
 def test_numpy_matches_torch(loops, table):
     model = load_model(None)
-    results = examples.results_table(loops, model.vocabulary, table)
+    results = tables.results_table(loops, model.vocabulary, table)
     networks = [
         (model.bandit.policy, table.loops),
         *((judge, results.loops) for judge in model.bandit.judges),
@@ -85,18 +93,10 @@ def test_an_episode_is_one_step_with_the_measured_reward(table):
     assert bandit.step(action)[1:3] == (table.rewards[row, action], True)
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_ppo_learns_from_nothing_and_ray_stays_on_loopback():
     command = [sys.executable, "-m", "neurovec", "train", recorded(60), "-o", "model", "--epochs", 2]
-    command += ["--no-warm-start", "--steps", 24000, "--hold-out", "gather"]
-    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmsg", "-o", "trace"]
-    isolate = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    can_isolate = shutil.which("unshare") and run(*isolate, "true", status=None).returncode == 0
-    done = run(*(isolate if can_isolate else []), *trace, *command)
-
-    found = re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"(?:::ffff:)?([^"]+)"', Path("trace").read_text())
-    assert found and all(ipaddress.ip_address(address).is_loopback for address in found), set(found)
-    assert "| held out |" in done.stdout and "WARNING" not in done.stderr
+    done = run_on_loopback(*command, "--no-warm-start", "--steps", 24000, "--hold-out", "gather")
+    assert "| held out, on Intel" in done.stdout and "WARNING" not in done.stderr
     about = Model.load(Path("model")).about
     rewards = [float(reward) for reward in about["ppo_mean_reward"].split()]
     assert rewards[-1] > rewards[0] + 0.1
@@ -104,16 +104,69 @@ def test_ppo_learns_from_nothing_and_ray_stays_on_loopback():
     assert annotate(write("a.c"), "--model", "model", hint=None)["loops"]
 
 
+def test_an_interrupted_training_goes_on_from_its_checkpoint(loops):
+    config = TrainingConfig(epochs=2, ppo_steps=0)
+    checkpoint, steps = fit.checkpoint_in(Path.cwd(), config), []
+
+    def stop_after_two_judges():
+        steps.append(None)
+        if len(steps) == 5:
+            raise KeyboardInterrupt
+
+    trainer = fit.Trainer(config, stop_after_two_judges, checkpoint)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(loops)
+    assert not fit.checkpoint_in(Path.cwd(), replace(config, seed=1)).has_begun
+    trainer.train(loops).save(Path("resumed"))
+    assert len(steps) == fit.step_count(config) + 1
+    fit.Trainer(config).train(loops).save(Path("whole"))
+    assert Path("resumed/card.json").read_text() == Path("whole/card.json").read_text()
+
+
+def test_live_training_measures_only_what_it_tries_and_resumes():
+    neurovec("generate", "-n", 10, "--family", "conversion")
+    command = ["train", "--live", "kernels", "--march", "none", "--steps", "512", "--epochs", "1"]
+    with subprocess.Popen([sys.executable, "-m", "neurovec", *command], stderr=subprocess.DEVNULL) as first:
+        while not any(Path("model").glob("*-ppo.*checkpoint")):
+            assert first.poll() is None
+            time.sleep(0.05)
+        first.terminate()
+    assert "Resuming from the checkpoint" in neurovec(*command).stderr
+
+    rows = store.load(Path("model/measurements.jsonl"))
+    tried = Counter((row.kernel.name, hint) for row in rows for hint in row.outcomes)
+    assert set(tried.values()) == {1} and len(tried) > 50
+    assert any(row.untried for row in merged(rows))
+    rewards = Model.load(Path("model")).about["ppo_mean_reward"].split()
+    assert len(rewards) == 2 and np.isfinite(list(map(float, rewards))).all()
+    assert not any(Path("model").glob("*checkpoint"))
+
+
+def test_the_reward_can_weigh_code_size_and_compile_time(loops):
+    code = loops[0].description.code
+    outcome = Outcome(
+        "timed", (500,), (500,), code=replace(code, setup=code.setup + code.size), compile_time=4000
+    )
+    weights = ({}, {"size_weight": 0.1}, {"compile_weight": 0.1})
+    rewards = [tables.reward(loops[0], outcome, TrainingConfig(**each)) for each in weights]
+    assert rewards == pytest.approx([0.5, 0.4, 0.3])
+    assert "--compile-times" in neurovec("train", "m.jsonl", "--compile-weight", 0.1, status=2).stderr
+
+
+def test_a_near_duplicate_of_a_training_loop_is_not_scored(loops):
+    def renamed(loop, family):
+        row = loop.measurement
+        return replace(loop, measurement=replace(row, kernel=replace(row.kernel, family=family)))
+
+    copies = [renamed(loops[0], "trained"), renamed(loops[0], "held"), *[renamed(loops[1], "held")] * 2]
+    elsewhere = replace(copies[1], description=replace(loops[0].description, isa="another"))
+    assert examples.split([loops[0], *copies, elsewhere], {"held"}) == ([loops[0]], [copies[2]])
+
+
 @pytest.mark.parametrize("machine", ["other", "indifferent"])
 def test_an_adapted_model_is_kept_only_if_it_is_better(machine):
-    def on_this_machine(hint, outcome):
-        """On the other one, scalar code takes half the time. On the indifferent one, no hint matters."""
-        time = 500 if machine == "other" and hint.width == 1 else 1000
-        return replace(outcome, choose=(time,), score=(time,)) if outcome.status == "timed" else outcome
-
-    for row in store.load(recorded(400)):
-        outcomes = {hint: on_this_machine(hint, each) for hint, each in row.outcomes.items()}
-        store.append(Path("changed.jsonl"), replace(row, outcomes=outcomes))
+    for row in store.load(recorded(300)):
+        store.append(Path("changed.jsonl"), on_machine(row, machine, 500 if machine == "other" else 1000))
     done = neurovec("train", "changed.jsonl", "--from", "default", "--steps", 0, status=None)
     assert "| Before |" in done.stdout
     assert (done.returncode, Path("model/card.json").exists()) == (
@@ -121,15 +174,36 @@ def test_an_adapted_model_is_kept_only_if_it_is_better(machine):
     )
 
 
-def test_a_budget_measures_the_users_loops_beside_generated_ones():
+def test_a_budget_measures_the_users_loops_beside_generated_ones_and_trains():
     write("src/a.c")
-    arguments = ("--from", "default", "--budget", 20, "--code", "src", "--march", "none", "--steps", 0)
-    neurovec("train", *arguments, status=None)
-    families = [row.kernel.family for row in store.load(Path("model/measurements.jsonl"))]
-    assert "src" in families
+    arguments = ("--from", "default", "--budget", 15, "--code", "src", "--march", "none")
+    done = neurovec("train", recorded(60), *arguments, "--steps", 1, "--epochs", 1, status=None)
+    assert done.returncode in (0, 1) and "| After |" in done.stdout, done.stderr
+    assert "src" in [row.kernel.family for row in store.load(Path("model/measurements.jsonl"))]
 
 
-def test_measurements_from_two_machines_are_not_mixed():
+def test_a_faster_model_that_harms_more_loops_is_not_better(loops):
+    before = score(loops, [None] * len(loops), False)
+    assert Adaptation(None, before, replace(before, speedup=1.5)).is_better
+    assert not Adaptation(None, before, replace(before, speedup=1.5, harmed=1)).is_better
+
+
+def test_each_cpu_keeps_its_own_rewards():
+    """Two CPUs run the same loops. Scalar code takes half the time on one, and twice it on the other."""
+    rows = examples.usable(store.load(recorded(120)))
+    rows = [on_machine(row, cpu, time) for row in rows for cpu, time in (("likes", 500), ("hates", 2000))]
+    loops = [each for each in examples.examples(find_clang(CLANG), rows) if SCALAR in each.allowed(False)]
+    model = fit.Trainer(TrainingConfig(epochs=40, judges=1, ppo_steps=0)).train(loops)
+
+    def hinted_share(cpu):
+        placed = [replace(each, description=replace(each.description, cpu=cpu)) for each in loops]
+        return np.mean([bool(choice) for choice in bandit_choices(model, placed, False)])
+
+    assert hinted_share("likes") > 0.8
+    assert max(map(hinted_share, ("hates", "unknown", ANY_CPU))) < 0.1
+
+
+def test_measurements_from_two_versions_of_clang_are_not_mixed():
     rows = [json.loads(line) for line in recorded(20).read_text().splitlines()]
-    write("other.jsonl", "".join(json.dumps(row | {"cpu": "another"}) + "\n" for row in rows))
-    assert "mix machines" in neurovec("train", "m.jsonl", "other.jsonl", status=2).stderr
+    write("other.jsonl", "".join(json.dumps(row | {"clang": "22.1.0"}) + "\n" for row in rows))
+    assert "mix clang 19 and 22" in neurovec("train", "m.jsonl", "other.jsonl", status=2).stderr

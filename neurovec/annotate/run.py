@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from neurovec.annotate.report import Change, LoopReport, Report
-from neurovec.annotate.survey import survey
 from neurovec.choose.choosers import Chooser
 from neurovec.choose.decide import Verdict, decide
+from neurovec.choose.examine import survey
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project, try_hints
 from neurovec.errors import SourceError, shown
@@ -80,6 +80,8 @@ def plan_annotation(
         elif real not in failed:
             report.skipped_files[path] = "no source that compiles includes it"
     _add_notes(report, units, surveys, len(unlisted))
+    described = (view.description for each in surveys for view in each.views)
+    report.notes += filter(None, [options.chooser.caution({loop.isa for loop in described if loop})])
     return report
 
 

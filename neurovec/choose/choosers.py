@@ -1,21 +1,23 @@
 """The one step that varies: who picks the hint."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from neurovec.embeddings.description import Description, MachineCode
+from neurovec.embeddings.description import ANY_CPU, Description, MachineCode
 from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
 from neurovec.safety.gate import Gate
 from neurovec.settings import DEFAULT_MODEL
+from neurovec.toolchain.target import MARCH
 
 if TYPE_CHECKING:
     from neurovec.agents.model import Model
 
 ATTEMPTS = 2
 """How many hints may be tried on a loop. Each attempt is one more compile of its file."""
+WRAPPER_ATTEMPTS = 1  # A build waits for each.
 _NOT_CONFIDENT = "the model isn't confident of a gain of 5% or more"
 
 
@@ -45,6 +47,9 @@ class Chooser(Protocol):
     def reads_code(self) -> bool:
         """Whether probes must go on past the vectorizer, to machine code."""
 
+    def caution(self, isas: Collection[str]) -> str | None:
+        """What the user should know of its choices for these instruction sets."""
+
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]: ...
 
     def judge(self, trials: Sequence[tuple[Candidate, Hint, MachineCode | None]]) -> list[Judgement]: ...
@@ -54,6 +59,9 @@ class Chooser(Protocol):
 class FixedHint:
     hint: Hint
     reads_code = False
+
+    def caution(self, isas: Collection[str]) -> None:
+        return None
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         return [Proposal([self.hint]) for _ in candidates]
@@ -65,10 +73,25 @@ class FixedHint:
 @dataclass(frozen=True)
 class ModelChooser:
     model: "Model"
+    cpu: str = ANY_CPU
+    """The family to choose for."""
     reads_code = True
 
+    def caution(self, isas: Collection[str]) -> str | None:
+        covered = (isa for isa in isas if isa in self.model.vocabulary.isas)
+        unknown = sorted(isa for isa in covered if not self.model.knows(self.cpu, isa))
+        if self.cpu == ANY_CPU or not unknown:
+            return None
+        targets = "".join(f" --march {MARCH[isa]}" for isa in unknown if isa in MARCH)
+        return (
+            f"the model wasn't measured with {' and '.join(unknown)} on this kind of CPU ({self.cpu}), so it"
+            f" hints more cautiously; adapt it with `neurovec train --from default --budget 600{targets}`"
+        )
+
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
-        known = [(each.description, each.gate) for each in candidates if each.description]
+        known = [
+            (replace(each.description, cpu=self.cpu), each.gate) for each in candidates if each.description
+        ]
         ranked = iter(self.model.propose([loop for loop, _ in known], [gate.allowed() for _, gate in known]))
         proposals = []
         for gate, description in candidates:
@@ -83,7 +106,7 @@ class ModelChooser:
 
     def judge(self, trials: Sequence[tuple[Candidate, Hint, MachineCode | None]]) -> list[Judgement]:
         readable = {
-            number: (candidate.description, hint, code)
+            number: (replace(candidate.description, cpu=self.cpu), hint, code)
             for number, (candidate, hint, code) in enumerate(trials)
             if candidate.description and code
         }
@@ -94,8 +117,8 @@ class ModelChooser:
         ]
 
 
-def chooser_for(hint: str | None, model: Path | None) -> Chooser:
-    return FixedHint(Hint.parse(hint)) if hint else ModelChooser(load_model(model))
+def chooser_for(hint: str | None, model: Path | None, cpu: str = ANY_CPU) -> Chooser:
+    return FixedHint(Hint.parse(hint)) if hint else ModelChooser(load_model(model), cpu)
 
 
 def load_model(folder: Path | None) -> "Model":

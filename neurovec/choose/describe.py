@@ -31,8 +31,10 @@ def describe(loop: Loop, language: str, target: Target, llvm: Hint, code: Machin
     assert loop.flow is not None and target.isa is not None
     survey = _Survey(loop.flow)
     survey.counts["nested"] = loop.depth > 1
+    contexts, inner_contexts = path_contexts(*parse_nest(loop.nest, loop.offset_in_nest, language))
     return Description(
-        contexts=path_contexts(*parse_nest(loop.nest, loop.offset_in_nest, language)),
+        contexts=contexts,
+        inner_contexts=inner_contexts,
         counts={name: count for name, count in survey.counts.items() if count},
         narrowest=min(survey.sizes, default=4),
         widest=max(survey.sizes, default=4),

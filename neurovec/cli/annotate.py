@@ -1,7 +1,6 @@
 """`neurovec annotate`"""
 
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,6 +42,10 @@ def annotate(
         str | None, typer.Option(metavar="VF,IF", help="Use this hint wherever it is safe, not the model's.")
     ] = None,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="A model from `neurovec train`.")] = None,
+    any_cpu: Annotated[
+        bool | None,
+        typer.Option("--any-cpu/--this-cpu", help="Choose for all CPUs that the model knows, not this one."),
+    ] = None,
     build_dir: BuildDir = None,
     exclude: Exclude = None,
     cc: Compiler = None,
@@ -53,21 +56,25 @@ def annotate(
     """Add loop hints to C and C++ files, in place."""
     from neurovec.annotate.run import Options, plan_annotation
     from neurovec.choose.choosers import chooser_for
+    from neurovec.cpu import cpu_family, cpu_name
+    from neurovec.embeddings.description import ANY_CPU
     from neurovec.toolchain.clang import find_clang
     from neurovec.toolchain.database import Builds
+    from neurovec.workers import usable_cores
 
     if hint is not None and model is not None:
         raise NeurovecError("--hint stands in for the model, so give only one of --hint and --model")
-    flags = settings.Settings(cc, hint, model, build_dir, fp_reorder, ((Path.cwd(), tuple(exclude or ())),))
-    chosen = settings.resolve(flags, *paths)
+    excludes = ((Path.cwd(), tuple(exclude or ())),)
+    chosen = settings.resolve(
+        settings.Settings(cc, hint, model, build_dir, fp_reorder, excludes, any_cpu), *paths
+    )
     options = Options(
-        chooser=chooser_for(chosen.hint, chosen.model),
+        chooser=chooser_for(chosen.hint, chosen.model, ANY_CPU if chosen.any_cpu else cpu_family(cpu_name())),
         clang=find_clang(chosen.cc),
         builds=Builds(chosen.build_dir, compiler_flags(ctx)),
         fp_reorder=bool(chosen.fp_reorder),
         excludes=chosen.excludes,
-        jobs=jobs
-        or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1),
+        jobs=jobs or len(usable_cores()),
     )
     report = plan_annotation(paths, options, track)
     if not (check or diff):

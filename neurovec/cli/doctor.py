@@ -9,7 +9,7 @@ import typer
 
 from neurovec import __version__, settings
 from neurovec.cli.common import ERROR, Compiler
-from neurovec.cli.train import INSTALL_TRAINING, missing_packages
+from neurovec.cli.extras import INSTALL_TRAINING, missing_packages
 from neurovec.errors import NeurovecError, shown
 
 _SAMPLE = "#include <stdlib.h>\nvoid f(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 3; }\n"
@@ -19,8 +19,8 @@ def doctor(cc: Compiler = None) -> None:
     """Say what was found and what is missing."""
     from neurovec.annotate.run import Options, plan_annotation
     from neurovec.choose.choosers import FixedHint, load_model
+    from neurovec.cpu import cpu_family, cpu_name
     from neurovec.hint import Hint
-    from neurovec.measure.limits import cpu_name
     from neurovec.source.libclang import own_library
     from neurovec.toolchain.clang import find_clang
     from neurovec.toolchain.database import Builds
@@ -39,9 +39,9 @@ def doctor(cc: Compiler = None) -> None:
 
     def model() -> str:
         loaded = load_model(chosen.model)
-        about, isas = loaded.about, ", ".join(loaded.vocabulary.isas)
-        machine = f"{about.get('cpu')} with clang {about.get('clang')}"
-        return f"for {isas}, from {about.get('loops')} loops on {machine}"
+        machines = " and ".join(f"{cpu} ({', '.join(isas)})" for cpu, isas in loaded.coverage.items() if isas)
+        advice = "" if cpu_family(cpu_name()) in loaded.coverage else "; it is more cautious on this CPU"
+        return f"from {loaded.about.get('loops')} loops, measured on {machines}{advice}"
 
     def flags() -> str:
         origin = Builds(chosen.build_dir, ()).of(Path.cwd() / "any.c").origin

@@ -1,7 +1,10 @@
 """`neurovec measure`"""
 
+import math
 import shlex
+import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +13,7 @@ import typer
 
 from neurovec import settings
 from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, counted, say, track
+from neurovec.cli.extras import require
 from neurovec.errors import NeurovecError
 
 if TYPE_CHECKING:
@@ -20,6 +24,9 @@ if TYPE_CHECKING:
 Targets = Annotated[
     list[str] | None,
     typer.Option(metavar="CPU", help="A target: native, none, x86-64-v3, ... May be repeated."),
+]
+RayAddress = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Work on this Ray cluster, not on this machine alone.")
 ]
 _TRUSTED_CONTROL_ERROR = 0.01
 
@@ -45,6 +52,7 @@ def measure(
         bool, typer.Option("--compile-times", help="Compile each hint alone, and record how long it takes.")
     ] = False,
     build_dir: BuildDir = None,
+    ray_address: RayAddress = None,
     cc: Compiler = None,
     jobs: Jobs = None,
 ) -> None:
@@ -52,42 +60,62 @@ def measure(
 
     Given sources, it lifts their loops into kernels, and runs those on made-up data.
     """
-    from neurovec.loop_gen import corpus
-    from neurovec.measure import campaign, store
+    from neurovec.measure import campaign
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
+
+    if ray_address:
+        require("--ray-address", ("ray",))
+    clang = find_clang(cc or settings.from_environment().cc, prefer=MEASURING_VERSION)
+    scope, done = campaign.scope(clang, max_lanes, polly, compile_times), campaign.finished(output)
+    planned = plan_jobs(clang, folder, build_dir, compiler_flags(ctx), march or (), spread)
+    if not planned:
+        return
+    with campaign.crew(clang, jobs, ray_address, say) as crew:
+        left = campaign.remaining([job._replace(scope=scope) for job in planned], done, crew.machines)
+        if len(left) < len(planned):
+            say(f"Resuming: {len(planned) - len(left)} of {len(planned)} are in {output} already.")
+        for _ in track(campaign.run(crew, left, output), "Measuring", len(left)):
+            pass
+    wanted = {job.key for job in planned}
+    own = (row for row in campaign.finished(output) if row.setup.machine in crew.machines)
+    _summarise([row for row in own if row.job_key in wanted])
+
+
+def plan_jobs(
+    clang: "Clang",
+    folder: Path,
+    build_dir: Path | None,
+    flags: tuple[str, ...],
+    march: Sequence[str],
+    spread: bool,
+    deadline: float = math.inf,
+) -> list["Job"]:
+    """For a folder of kernels, or for as many sources as can be lifted by the `deadline`."""
+    from neurovec.loop_gen import corpus
+    from neurovec.measure import campaign
 
     if not folder.exists():
         raise NeurovecError(f"{folder}: no such file or folder")
-    clang = find_clang(cc or settings.from_environment().cc, prefer=MEASURING_VERSION)
-    scope = campaign.scope(clang, max_lanes, polly, compile_times)
-    if (folder / corpus.MANIFEST).is_file():
-        try:
-            kernels = corpus.load(folder)
-        except ValueError as error:
-            raise NeurovecError(str(error)) from None
-        planned = campaign.plan(
-            clang, kernels, campaign.flag_sets(clang, march or (), compiler_flags(ctx)), spread
+    if not (folder / corpus.MANIFEST).is_file():
+        return _lift_project(
+            clang, folder, build_dir, flags, campaign.flag_sets(clang, march, ()), spread, deadline
         )
-    else:
-        planned = lift_project(
-            clang, folder, build_dir, compiler_flags(ctx), campaign.flag_sets(clang, march or (), ()), spread
-        )
-    left = [job._replace(scope=scope) for job in campaign.remaining(planned, output)]
-    if len(left) < len(planned):
-        say(f"Resuming: {len(planned) - len(left)} of {len(planned)} are in {output} already.")
-    for _ in track(campaign.run(clang, left, output, jobs), "Measuring", len(left)):
-        pass
-    wanted = {job.key for job in planned}
-    _summarise([each for each in store.load(output) if each.key in wanted] if planned else [])
+    try:
+        kernels = corpus.load(folder)
+    except ValueError as error:
+        raise NeurovecError(str(error)) from None
+    planned = campaign.plan(clang, kernels, campaign.flag_sets(clang, march, flags), spread)
+    return list({job.key: job for job in planned}.values())
 
 
-def lift_project(
+def _lift_project(
     clang: "Clang",
     folder: Path,
     build_dir: Path | None,
     flags: tuple[str, ...],
     targets: list[tuple[str, ...]],
     spread: bool,
+    deadline: float,
 ) -> list["Job"]:
     from neurovec.toolchain.database import Builds
     from neurovec.train.harvest import Harvest
@@ -95,8 +123,12 @@ def lift_project(
     harvest = Harvest(clang, folder, Builds(build_dir, flags))
     if not harvest.units and not harvest.errors:
         raise NeurovecError(f"{folder} holds neither kernels from `neurovec generate` nor C or C++ sources")
-    units = track(harvest.units, "Lifting loops", len(harvest.units))
-    jobs = [job for unit in units for job in harvest.jobs(unit, targets, spread)]
+    jobs: list[Job] = []
+    for done, unit in enumerate(track(harvest.units, "Lifting loops", len(harvest.units)), start=1):
+        jobs += harvest.jobs(unit, targets, spread)
+        if time.monotonic() > deadline and done < len(harvest.units):
+            say(f"note: there was time to lift only {done} of {len(harvest.units)} sources")
+            break
     for error in harvest.errors:
         say(str(error))
     for reason, count in harvest.skipped.most_common():
@@ -108,10 +140,14 @@ def lift_project(
 
 def _summarise(measurements: list["Measurement"]) -> None:
     timed = [each for each in measurements if each.outcomes]
-    for setup in dict.fromkeys(each.setup for each in timed):
+    setups = dict.fromkeys(each.setup for each in timed)
+    has_several_machines = len({setup.machine for setup in setups}) > 1
+    for setup in setups:
+        where = f" on {setup.cpu} with clang {setup.clang}" * has_several_machines
         own = [each for each in timed if each.setup == setup]
         speedup = geometric_mean(1 / each.time(each.best(), "score") for each in own)
-        print(f"{shlex.join(setup.flags)}: {counted(len(own), 'loop')}, best hint {speedup:.3f}x over LLVM")
+        loops = counted(len(own), "loop")
+        print(f"{shlex.join(setup.flags)}{where}: {loops}, best hint {speedup:.3f}x over LLVM")
     for reason, count in Counter(each.skipped for each in measurements if each.skipped).most_common():
         say(f"skipped {count}: {reason}")
     for each in timed:

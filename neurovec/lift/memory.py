@@ -14,6 +14,7 @@ UNKNOWN_STRIDE = 3
 _MAX_BYTES = 8 << 20
 _MAX_SLIDING_STRIDE = 64
 _MARGIN = 256
+_WIDEST_PASS = 64
 
 
 def c_type(type_: Type) -> str:
@@ -48,6 +49,21 @@ class Region:
         return next(iter(self.places)).is_private
 
     @property
+    def runs_into_its_neighbour(self) -> bool:
+        """Arrays of different types in one struct: LLVM takes them to be apart, however long the loop."""
+        moving = [(stream, place) for stream, place in self.places.items() if place.stride]
+        return any(
+            store.access.is_store
+            and store.access.value.type.kind != other.access.value.type.kind
+            and here.stride == there.stride
+            and here.offset != there.offset
+            and (here.offset - there.offset) % (here.stride or 1) == 0
+            and abs(here.offset - there.offset) < abs(here.stride or 0) * _WIDEST_PASS
+            for store, here in moving
+            for other, there in moving
+        )
+
+    @property
     def element(self) -> Type:
         """Random integers would make wild floats, so a struct with any float is filled with floats."""
         types = (stream.access.value.type for stream in self.places)
@@ -64,6 +80,8 @@ class Memory:
             region = by_base.setdefault(base, Region(f"p{len(by_base)}"))
             region.places[stream], self.region_of[stream] = place, region
         self.regions = list(by_base.values())
+        if any(region.runs_into_its_neighbour for region in self.regions):
+            raise LiftError("its arrays are shorter than the trip counts that are tried")
         places = [place for region in self.regions for place in region.places.values()]
         self._indices = reachable(part for place in places for part in place.varying)
         values = reachable(value for each in streams for value in (each.access.value, *each.access.guards))

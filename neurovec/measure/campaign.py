@@ -1,28 +1,27 @@
-"""Measure many kernels on pinned workers, keeping each result as it comes."""
+"""Plan what to measure, have a crew measure it, and keep each result as it comes."""
 
-import multiprocessing
-import tempfile
-from collections.abc import Generator, Sequence
-from concurrent.futures import as_completed
+import contextlib
+import importlib.util
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from neurovec.agents.ray_session import ray_session
+from neurovec.cpu import cpu_name
 from neurovec.errors import NeurovecError
 from neurovec.hint import HINTS
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure import store
-from neurovec.measure.kernels import Job, Scope, measure_kernel
-from neurovec.measure.limits import LoadWatch, cpu_name, pin, usable_cores
-from neurovec.measure.record import Measurement, Setup
-from neurovec.measure.timing import build_harness
+from neurovec.measure.kernels import Job, Scope
+from neurovec.measure.local_crew import local_crew
+from neurovec.measure.placement import PLACEMENTS
+from neurovec.measure.record import Measurement, Setup, merged
+from neurovec.measure.worker import Crew, Machine, worker_count
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.flags import sets_optimization
 from neurovec.toolchain.polly import has_polly
 from neurovec.toolchain.target import find_target
-from neurovec.workers import worker_pool
-
-_BUSY_SHARE = 0.25
-_core = 0
+from neurovec.workers import usable_cores
 
 
 def flag_sets(clang: Clang, cpus: Sequence[str], extra: Sequence[str]) -> list[tuple[str, ...]]:
@@ -55,39 +54,63 @@ def plan(
     return [Job(kernel, setup) for kernel in kernels for setup in setups]
 
 
-def remaining(jobs: Sequence[Job], output: Path) -> list[Job]:
+def finished(output: Path) -> list[Measurement]:
     if output.suffix == ".xz":
         raise NeurovecError(f"can't add to the compressed file {output}; unpack it or name another")
-    done = {measurement.key for measurement in store.load(output)} if output.exists() else set()
-    return [job for job in jobs if job.key not in done]
+    return merged(store.load(output)) if output.exists() else []
 
 
-def default_workers() -> int:
-    """One core is left for everything else."""
-    return max(1, len(usable_cores()) - 1)
+def remaining(jobs: Sequence[Job], done: Sequence[Measurement], machines: Collection[Machine]) -> list[Job]:
+    """What none of the machines has measured yet."""
+    # A kernel that one machine skips may suit another, so in a mixed crew a skip is tried again.
+    own = (
+        each for each in done if each.setup.machine in machines and not (each.skipped and len(machines) > 1)
+    )
+    known = {each.job_key: each for each in own if each.skipped or each.placements == PLACEMENTS}
+    left = []
+    for job in jobs:
+        if (earlier := known.get(job.key)) is None:
+            left.append(job)
+        elif not earlier.skipped and (rest := _rest(job.scope, earlier)):
+            left.append(job._replace(scope=rest))
+    return left
 
 
-def run(
-    clang: Clang, jobs: Sequence[Job], output: Path, workers: int | None
-) -> Generator[Measurement, None, None]:
-    cores = usable_cores()[-(workers or default_workers()) :]
-    free: Any = multiprocessing.SimpleQueue()
-    for core in cores:
-        free.put(core)
-    with tempfile.TemporaryDirectory(prefix="neurovec-") as folder:
-        harness = build_harness(clang, Path(folder))
-        with worker_pool(len(cores), _take_core, free) as pool:
-            for future in as_completed([pool.submit(_measure, clang, job, harness) for job in jobs]):
-                store.append(output, future.result())
-                yield future.result()
+def _rest(wanted: Scope, earlier: Measurement) -> Scope | None:
+    hints = set(earlier.untried)
+    if wanted.compile_times:
+        timed = ((hint, each) for hint, each in earlier.outcomes.items() if each.status == "timed")
+        hints |= {hint for hint, each in timed if each.compile_time is None}
+    rest = replace(wanted, hints=wanted.hints & hints, polly=wanted.polly and not earlier.polly)
+    return rest if rest.hints or rest.polly else None
 
 
-def _take_core(free: Any) -> None:
-    global _core
-    _core = free.get()
-    pin(_core)
+@contextlib.contextmanager
+def crew(
+    clang: Clang, per_node: int | None, address: str | None, warn: Callable[[str], None]
+) -> Iterator[Crew]:
+    """On the cluster at `address`, or on this machine: with Ray if it is installed."""
+    cores = len(usable_cores())
+    if address is None:
+        per_node = min(cores, per_node or worker_count(cores))
+        if importlib.util.find_spec("ray") is None:
+            with local_crew(clang, per_node) as local:
+                yield local
+            return
+    with ray_session(address, per_node or 1):
+        from neurovec.measure.ray_crew import RayCrew
+
+        actors = RayCrew(clang, per_node, warn)
+        if len({machine.clang.partition(".")[0] for machine in actors.machines}) > 1:
+            warn("warning: the nodes have different major versions of clang, and a model is trained on one")
+        try:
+            yield actors
+        finally:
+            actors.dismiss()
 
 
-def _measure(clang: Clang, job: Job, harness: Path) -> Measurement:
-    watch = LoadWatch(_core)
-    return measure_kernel(clang, job, harness, lambda: watch.lap() > _BUSY_SHARE)
+def run(workers: Crew, jobs: Sequence[Job], output: Path) -> Generator[Measurement, None, None]:
+    with contextlib.closing(workers.measure(jobs)) as results:
+        for result in results:
+            store.append(output, result)
+            yield result

@@ -20,6 +20,7 @@ enum { TRIPS = 4, SCENARIO_ARGUMENTS = 2 + TRIPS, SMOOTH_RUN = 256 };
   DO(uint64_t) DO(int64_t) DO(float) DO(double)
 
 static void **inputs, **expected;
+static int placement;
 
 static uint64_t next_random(void) {
   static uint64_t state = 1;
@@ -75,12 +76,12 @@ static void compare_outputs(void) {
   double *errors = calloc(nv_variant_count, sizeof *errors);
   for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
     fill(0);
-    nv_call(0, 0, sizes[s]);
+    nv_call(0, 0, 0, sizes[s]);
     for (int b = 0; b < nv_buffer_count; b++)
       if (nv_buffers[b].written) memcpy(expected[b], nv_buffers[b].data, bytes(&nv_buffers[b]));
     for (int v = 0; v < nv_variant_count; v++) {
       restore();
-      nv_call(v, 0, sizes[s]);
+      nv_call(v, s % NV_PLACEMENTS, 0, sizes[s]);
       double error = difference();
       if (error > errors[v]) errors[v] = error;
     }
@@ -98,7 +99,7 @@ static double now(void) {
 static void run(int variant, const long *trips, long window, long passes) {
   for (long at = 0; passes--;)
     for (int t = 0; t < TRIPS; t++) {
-      nv_call(variant, at, trips[t]);
+      nv_call(variant, placement, at, trips[t]);
       at = (at + (trips[t] + 15) / 16 * 16) & (window - 1);
     }
 }
@@ -123,6 +124,7 @@ static void time_scenario(int number, char **arguments, int rounds, double sampl
   while (sample(0, trips, window, passes) < sample_ns || sample(0, trips, window, passes) < sample_ns)
     passes += passes / 2 + 1;
   for (int round = 0; round < rounds; round++) {
+    placement = round / 2 % NV_PLACEMENTS;
     fill(smooth);
     for (int v = 0; v < count; v++) {
       int other = next_random() % (v + 1);

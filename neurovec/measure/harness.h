@@ -2,6 +2,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { NV_PLACEMENTS = 4 };
+
 enum nv_type {
   nv_uint8_t, nv_int8_t, nv_uint16_t, nv_int16_t, nv_uint32_t, nv_int32_t,
   nv_uint64_t, nv_int64_t, nv_float, nv_double
@@ -19,4 +21,4 @@ extern const struct nv_buffer nv_buffers[];
 extern const int nv_buffer_count;
 extern const int nv_variant_count; /* Variant 0 is the baseline. */
 
-void nv_call(int variant, long at, long n);
+void nv_call(int variant, int placement, long at, long n);

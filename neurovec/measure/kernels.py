@@ -10,6 +10,7 @@ from neurovec.embeddings.description import Description, MachineCode
 from neurovec.errors import SourceError
 from neurovec.hint import HINTS, Hint
 from neurovec.loop_gen.kernel import Kernel
+from neurovec.measure.placement import PLACEMENTS
 from neurovec.measure.record import Measurement, Outcome, Setup
 from neurovec.measure.timing import Timing, check_memory, link, time_variants
 from neurovec.measure.variants import Compiler, KernelError, Variant
@@ -52,8 +53,9 @@ class Job(NamedTuple):
     scope: Scope = Scope()
 
     @property
-    def key(self) -> tuple[str, Setup]:
-        return self.kernel.digest, self.setup
+    def key(self) -> tuple[str, tuple[str, ...]]:
+        """Without the machine, since any worker may take it."""
+        return self.kernel.digest, self.setup.flags
 
 
 def kernel_loop(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Path) -> tuple[Loop, Target]:
@@ -80,7 +82,7 @@ def measure_kernel(
             measured = Measurement(job.kernel, job.setup, skipped=str(error).replace(folder, "."))
     if job.home is None:
         return measured
-    description = job.home.description if measured.outcomes else None
+    description = job.home.description if measured.code else None
     return replace(measured, kernel=job.kernel.without_source(), description=description)
 
 
@@ -130,12 +132,22 @@ def _measure(
 
     outcomes = {hint: replace(outcome(hint), reorders=reorders[hint]) for hint in sorted(hinted)}
     baseline = replace(_outcome(control), code=compiler.baseline.code)
-    measured = Measurement(kernel, setup, gate.guard.isa, gate.llvm_choice, outcomes, baseline)
-    return replace(measured, polly=polly and replace(timed(polly, 0), code=None))
+    return Measurement(
+        kernel,
+        setup,
+        gate.guard.isa,
+        gate.llvm_choice,
+        outcomes,
+        baseline,
+        polly=replace(timed(polly, 0), code=None) if polly else None,
+        untried={hint: reorders[hint] for hint in reorders if hint not in hinted},
+        placements=PLACEMENTS,
+    )
 
 
 def _check_likeness(home: Home, gate: Gate, code: MachineCode | None) -> None:
-    if not gate.copies or any(copy.refusal for copy in gate.copies) or gate.llvm_choice != home.llvm:
+    is_refused = not gate.copies or any(copy.refusal for copy in gate.copies)
+    if is_refused or (gate.llvm_choice, gate.guard.isa) != (home.llvm, home.description.isa):
         raise KernelError("LLVM makes another choice for the kernel than at home")
     here, there = (
         each and sum(each.instructions.values()) / each.lanes for each in (code, home.description.code)

@@ -1,7 +1,6 @@
 """Run a child within limits of CPU time and memory, and see how busy a core is."""
 
 import contextlib
-import platform
 import resource
 import subprocess
 import tempfile
@@ -49,13 +48,6 @@ def run_limited(command: Sequence[str | Path], cpu_seconds: float, limits_memory
         return Finished(status, output.read().decode(errors="replace"), _children_seconds() - before)
 
 
-def usable_cores() -> list[int]:
-    process = psutil.Process()
-    return (
-        process.cpu_affinity() if hasattr(process, "cpu_affinity") else list(range(psutil.cpu_count() or 1))
-    )
-
-
 def pin(core: int) -> None:
     process = psutil.Process()
     if hasattr(process, "cpu_affinity"):
@@ -80,18 +72,6 @@ class LoadWatch:
             times.user + times.nice + times.system,
             time.process_time() + _children_seconds(),
         )
-
-
-def cpu_name() -> str:
-    """The brand, with the family and model, since a virtual machine may hide the rest."""
-    try:
-        lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
-    except OSError:
-        lines = []
-    fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-    if "model name" in fields and "cpu family" in fields:
-        return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
-    return " ".join(filter(None, (platform.processor() or platform.machine(), fields.get("CPU part"))))
 
 
 def _children_seconds() -> float:

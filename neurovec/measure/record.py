@@ -1,8 +1,7 @@
 """What was measured for one kernel, and the reward that follows from it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, astuple, dataclass, field
-from statistics import fmean
+from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Any, Literal
 
 from neurovec.embeddings.description import Description, MachineCode
@@ -11,6 +10,7 @@ from neurovec.loop_gen.kernel import Kernel
 
 PENALTY = -9.0
 """The reward of a run that takes ten times as long. Slow compiles and wrong outputs get it."""
+CLEARLY_SLOWER = 1.1
 
 Half = Literal["choose", "score"]
 Status = Literal["timed", "ignored", "slow-compile", "wrong-output"]
@@ -31,7 +31,18 @@ class Outcome:
         """The time of a workload that gives each scenario an equal share, with the baseline at 1."""
         if self.status != "timed":
             return 1.0 if self.status == "ignored" else 1 - PENALTY
-        return fmean(getattr(self, half) if half else self.choose + self.score) / 1000
+        times = getattr(self, half) if half else self.choose + self.score
+        return float(sum(times) / len(times) / 1000)
+
+    def short_time(self, half: Half | None = None) -> float:
+        """The time at short trip counts. With a known trip count, or with no times, it is just `time`."""
+        if len(self.score) <= 2:
+            return self.time(half)
+        return float(getattr(self, half)[0] if half else (self.choose[0] + self.score[0]) / 2) / 1000
+
+    @property
+    def harms(self) -> bool:
+        return max(self.time(), self.short_time()) > CLEARLY_SLOWER
 
     @property
     def reward(self) -> float:
@@ -46,6 +57,15 @@ class Setup:
     cpu: str
     clang: str
     flags: tuple[str, ...]
+
+    @property
+    def machine(self) -> tuple[str, str]:
+        return self.cpu, self.clang
+
+    @property
+    def target(self) -> str:
+        """The flags, without the -f ones that a real loop brings from its project."""
+        return " ".join(flag for flag in self.flags if not flag.startswith("-f"))
 
 
 @dataclass(frozen=True)
@@ -62,10 +82,23 @@ class Measurement:
     description: Description | None = None
     """Of a real loop, which is stored in place of its source."""
     polly: Outcome | None = None
+    untried: dict[Hint, bool] = field(default_factory=dict)
+    """The allowed hints that were left out, and whether each reorders floating point."""
+    placements: int = 1
+    """Over how many positions in memory each time is a mean."""
 
     @property
     def key(self) -> tuple[str, Setup]:
         return self.kernel.digest, self.setup
+
+    @property
+    def job_key(self) -> tuple[str, tuple[str, ...]]:
+        return self.kernel.digest, self.setup.flags
+
+    @property
+    def summary(self) -> object:
+        """Short, and different for any other run."""
+        return self.key, self.control and self.control.score, len(self.outcomes)
 
     @property
     def code(self) -> MachineCode | None:
@@ -93,8 +126,10 @@ class Measurement:
             "outcomes": {str(hint): _pack(outcome) for hint, outcome in self.outcomes.items()},
             "control": self.control and _pack(self.control),
             "skipped": self.skipped,
+            "placements": self.placements,
             **({"description": asdict(self.description)} if self.description else {}),
             **({"polly": _pack(self.polly)} if self.polly else {}),
+            **({"untried": {str(h): int(r) for h, r in self.untried.items()}} if self.untried else {}),
         }
 
     @classmethod
@@ -109,7 +144,24 @@ class Measurement:
             row["skipped"],
             _description(row["description"]) if "description" in row else None,
             _unpack(*row["polly"]) if "polly" in row else None,
+            {Hint.parse(hint): bool(reorders) for hint, reorders in row.get("untried", {}).items()},
+            row.get("placements", 1),
         )
+
+
+def merged(rows: Iterable[Measurement]) -> list[Measurement]:
+    """One row for each kernel and setup. Times are ratios within a run, so later runs can add hints."""
+    found: dict[tuple[str, Setup], Measurement] = {}
+    for row in rows:
+        earlier = found.get(row.key)
+        if earlier and earlier.control and not row.control:
+            continue
+        if earlier and earlier.placements == row.placements:
+            outcomes = earlier.outcomes | row.outcomes
+            untried = {hint: reorders for hint, reorders in row.untried.items() if hint not in outcomes}
+            row = replace(row, outcomes=outcomes, untried=untried, polly=row.polly or earlier.polly)
+        found[row.key] = row
+    return list(found.values())
 
 
 def _pack(outcome: Outcome) -> list[Any]:

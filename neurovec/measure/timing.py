@@ -4,17 +4,19 @@ import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from neurovec.errors import NeurovecError
 from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, MAX_WINDOW, Buffer, Kernel
 from neurovec.measure.limits import run_limited
+from neurovec.measure.placement import PLACEMENTS, placed_names, with_placements
 from neurovec.measure.variants import KernelError, Variant
 from neurovec.toolchain.clang import Clang
 
 _HERE = Path(__file__).parent
-_ROUNDS = 16
-_SAMPLE_NANOSECONDS = 60_000
+_ROUNDS = 2 * 5 * PLACEMENTS
+"""Each half has five rounds in each placement, for a median."""
+_SAMPLE_NANOSECONDS = 25_000
 _RUN_SECONDS = 60
 
 
@@ -60,11 +62,13 @@ def build_harness(clang: Clang, folder: Path) -> Path:
 
 
 def link(clang: Clang, kernel: Kernel, variants: Sequence[Variant], harness: Path, folder: Path) -> Path:
-    driver, program = folder / "driver.c", folder / "program"
-    driver.write_text(_driver(kernel, variants))
-    files = dict.fromkeys(variant.assembly_file for variant in variants)
+    driver, placed, program = folder / "driver.c", folder / "placed.s", folder / "program"
+    driver.write_text(_driver(kernel, [name for each in variants for name in placed_names(each.symbol)]))
+    units = [path.read_text() for path in dict.fromkeys(each.assembly_file for each in variants)]
+    neighbours = {symbol for each in variants for symbol in each.neighbours}
+    placed.write_text(with_placements(units, {each.symbol for each in variants}, neighbours))
     done = run_limited(
-        [clang.path, "-O1", "-w", f"-I{_HERE}", driver, harness, *files, "-lm", "-o", program], 30
+        [clang.path, "-O1", "-w", f"-I{_HERE}", driver, harness, placed, "-lm", "-o", program], 30
     )
     if done.status != 0:
         raise KernelError(f"it doesn't link: {done.output.strip()[:300]}")
@@ -74,9 +78,8 @@ def link(clang: Clang, kernel: Kernel, variants: Sequence[Variant], harness: Pat
 def check_memory(clang: Clang, kernel: Kernel, harness: Path, folder: Path) -> None:
     """Run the kernel once under sanitizers, over the whole of its buffers."""
     source, program = folder / "checked.c", folder / "checked"
-    variant = Variant("checked", source, b"", None, [])
     definition = "#define kernel checked\n" + kernel.source.partition(FUNCTION_MARK)[2]
-    source.write_text(_driver(kernel, [variant]) + definition)
+    source.write_text(_driver(kernel, ["checked"] * PLACEMENTS) + definition)
     checks = [
         "-fsanitize=address,float-cast-overflow,integer-divide-by-zero,shift-exponent",
         "-fno-sanitize-recover=all",
@@ -91,7 +94,7 @@ def check_memory(clang: Clang, kernel: Kernel, harness: Path, folder: Path) -> N
             )
         raise KernelError(f"it doesn't link: {done.output.strip()[:300]}")
     longest = scenarios(kernel)[-1]
-    numbers = [1, 5 * _SAMPLE_NANOSECONDS, 0, MAX_WINDOW, *longest.trip_counts]
+    numbers = [1, 12 * _SAMPLE_NANOSECONDS, 0, MAX_WINDOW, *longest.trip_counts]
     # AddressSanitizer reserves terabytes of addresses, and its leak check can't run under a debugger.
     command = ["env", "ASAN_OPTIONS=detect_leaks=0:symbolize=0", str(program), *map(str, numbers)]
     done = run_limited(command, _RUN_SECONDS, limits_memory=False)
@@ -118,21 +121,29 @@ def time_variants(program: Path, kernel: Kernel) -> list[Timing]:
         if label == "error":
             errors.append(float(values[0]))
         else:
-            rounds.setdefault(number, []).append([float(value) / float(values[0]) for value in values])
+            rounds.setdefault(number, []).append(list(map(float, values)))
 
     def ratios(variant: int, half: int) -> tuple[int, ...]:
-        return tuple(round(1000 * median(row[variant] for row in rows[half::2])) for rows in rounds.values())
+        return tuple(round(1000 * _ratio(rows[half::2], variant)) for rows in rounds.values())
 
     return [Timing(error, ratios(variant, 0), ratios(variant, 1)) for variant, error in enumerate(errors)]
 
 
-def _driver(kernel: Kernel, variants: Sequence[Variant]) -> str:
+def _ratio(rounds: Sequence[Sequence[float]], variant: int) -> float:
+    """Of the variant's time over all placements to the baseline's, compared within each round."""
+    groups = [rounds[placement::PLACEMENTS] for placement in range(PLACEMENTS)]
+    baselines = [median(times[0] for times in group) for group in groups]
+    ratios = [median(times[variant] / times[0] for times in group) for group in groups]
+    return fmean(ratios, baselines)
+
+
+def _driver(kernel: Kernel, names: Sequence[str]) -> str:
     """C that defines the buffers and calls a variant, as harness.h asks."""
     buffers = list(kernel.buffers)
     if kernel.result != "void":
         buffers.append(Buffer("nv_result", kernel.result, 1, 0, 0, written=True))
-    symbols = ", ".join(variant.symbol for variant in variants)
-    call = f"nv_variants[variant]({', '.join(kernel.arguments)})"
+    symbols = ", ".join(names)
+    call = f"nv_variants[variant * NV_PLACEMENTS + placement]({', '.join(kernel.arguments)})"
     rows = (
         f"{{{b.name}, {b.count}, sizeof({b.type}), nv_{b.type}, {b.low}, {b.high}, {int(b.written)}}},"
         for b in buffers
@@ -142,11 +153,11 @@ def _driver(kernel: Kernel, variants: Sequence[Variant]) -> str:
         kernel.source.partition(FUNCTION_MARK)[0],
         *(f"_Alignas(64) {b.type} {b.declarator or f'{b.name}[{b.count}]'};" for b in buffers),
         f"const struct nv_buffer nv_buffers[] = {{{''.join(rows)}}};",
-        f"const int nv_buffer_count = {len(buffers)}, nv_variant_count = {len(variants)};",
+        f"const int nv_buffer_count = {len(buffers)}, nv_variant_count = {len(names) // PLACEMENTS};",
         f"typedef {kernel.signature};",
         f"kernel {symbols};",
         f"static kernel *const nv_variants[] = {{{symbols}}};",
-        "void nv_call(int variant, long at, long n) {",
+        "void nv_call(int variant, int placement, long at, long n) {",
         f"  {'nv_result[0] = ' * (kernel.result != 'void')}{call};",
         "}",
     ]

@@ -1,6 +1,6 @@
 """Compile a kernel once for each hint."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class KernelError(NeurovecError):
 class Variant:
     symbol: str
     assembly_file: Path
+    neighbours: Collection[str]
+    """The variants in that file."""
     code_hash: bytes
     code: MachineCode | None
     copies: list[Copy]
@@ -131,6 +133,7 @@ class Compiler:
             Variant(
                 symbol,
                 output,
+                symbols.keys(),
                 assembly.digest(symbol),
                 assembly.machine_code(symbol, source.resolve(), *self._span),
                 [copy for copy in copies if copy.function == symbol],

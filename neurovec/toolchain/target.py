@@ -51,6 +51,16 @@ _VERSION_MACROS = ("__clang_major__", "__clang_minor__", "__clang_patchlevel__",
 _CXX_STANDARDS = {"1997": "98", "2021": "2b", "2023": "2b", "2024": "2c"}
 
 
+MARCH = {
+    "SSE2": "x86-64",
+    "SSE4": "x86-64-v2",
+    "AVX": "sandybridge",
+    "AVX2": "x86-64-v3",
+    "AVX512": "x86-64-v4",
+}
+"""The plainest -march that gives each instruction set."""
+
+
 @dataclass(frozen=True)
 class Target:
     isa: InstructionSet | None

@@ -9,31 +9,30 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 from neurovec.agents.model import Model
 from neurovec.hint import Hint
 from neurovec.train.examples import Example
+from neurovec.train.methods import BANDIT
 from neurovec.train.score import Score
 
 _TICKS = (0.25, 0.5, 1, 2, 4, 8)
 
 
-def speedups(scores: Mapping[str, Score], path: Path) -> None:
-    figure = Figure((7, 3.5), layout="constrained")
+def speedups(scores: Mapping[str, Score], cpu: str, path: Path) -> None:
+    figure = Figure((7, 1 + 0.28 * len(scores)), layout="constrained")
     axes = figure.subplots()
     gains = [each.speedup - 1 for each in scores.values()]
-    colours = ["tab:orange" if name == "Bandit" else "tab:blue" for name in scores]
+    colours = ["tab:orange" if name == BANDIT else "tab:blue" for name in scores]
     bars = axes.barh(list(scores), gains, left=1, color=colours)
     axes.bar_label(bars, [f"{each.speedup:.3f}" for each in scores.values()], padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.invert_yaxis()
     axes.use_sticky_edges = False
     axes.margins(x=0.15)
-    axes.set_xlabel("Speed-up over LLVM (geometric mean)")
+    axes.set_xlabel(f"Speed-up over LLVM on {cpu} (geometric mean)")
     figure.savefig(path)
 
 
 def predicted_against_measured(model: Model, loops: Sequence[Example], fp_reorder: bool, path: Path) -> None:
     """For the policy's first proposal on each loop."""
-    proposals = model.propose(
-        [each.description for each in loops], [each.allowed(fp_reorder) for each in loops]
-    )
+    proposals = model.propose([each.at_home for each in loops], [each.allowed(fp_reorder) for each in loops])
     firsts = ((each, Hint(*hints[0])) for each, hints in zip(loops, proposals, strict=True) if hints)
     tried = [(each, hint, code) for each, hint in firsts if (code := each.outcomes[hint].code)]
     estimates = model.judge([(each.description, hint, code) for each, hint, code in tried])

@@ -1,94 +1,184 @@
 """The training recipe, from top to bottom."""
 
-import math
+import contextlib
+import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from neurovec.agents import ppo, supervised
+from neurovec.agents import supervised
+from neurovec.agents.checkpoint import Checkpoint
 from neurovec.agents.config import TrainingConfig
 from neurovec.agents.inference import Bandit, Weights
 from neurovec.agents.model import Model
 from neurovec.agents.network import Network, Sizes
-from neurovec.agents.table import RewardTable
+from neurovec.agents.ray_session import ray_session
+from neurovec.agents.table import Measure, RewardTable
 from neurovec.embeddings.features import Encoded, Vocabulary
-from neurovec.embeddings.fit_costs import Comparison, fit_costs
+from neurovec.embeddings.fit_costs import fit_costs
+from neurovec.embeddings.machine_code import Costs
 from neurovec.embeddings.pretrain import word_vectors
-from neurovec.train.examples import ACTIONS, Example, results_table, reward_table
+from neurovec.train.examples import Example
+from neurovec.train.tables import ACTIONS, comparisons, results_table, reward_table
+
+USEFUL_LANES = 64
+"""Wider hints are slow to compile, and hardly ever the best."""
+_JUDGED_AT_ONCE = 256
 
 
 def step_count(config: TrainingConfig) -> int:
-    """How often `train` calls `advance`."""
-    return config.epochs * (config.warm_start + config.judges) + ppo.iterations(config)
+    """How often training calls `advance`, at most."""
+    return config.epochs * (config.warm_start + config.judges) + config.ppo_iterations
 
 
-def train(
-    examples: Sequence[Example],
-    config: TrainingConfig,
-    advance: Callable[[], None],
-    start: Model | None = None,
-) -> Model:
-    """From nothing, or on from the weights and the vocabulary of `start`."""
-    torch.manual_seed(config.seed)
-    descriptions = [example.description for example in examples]
-    costs = fit_costs(_comparisons(examples), start.vocabulary.costs if start else None)
-    vocabulary = replace(start.vocabulary, costs=costs) if start else Vocabulary.gather(descriptions, costs)
-    if start:
-        policy_weights, judge_weights = start.bandit.policy, list(start.bandit.judges)
-    else:
-        policy_weights = {
-            "code.words.weight": word_vectors(descriptions, vocabulary, config.word_size, config.seed)
-        }
-        judge_weights = [policy_weights] * config.judges
-
-    def sizes(table: RewardTable) -> Sizes:
-        return Sizes(vocabulary.size, table.loops.features.shape[-1], table.loops.actions.shape[-1])
-
-    def network_from(weights: Weights, table: RewardTable) -> Network:
-        network = Network(sizes(table), config)
-        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, strict=False)
-        return network
-
-    table = reward_table(examples, vocabulary)
-    results = results_table(examples, vocabulary, table)
-    judges = [network_from(weights, results) for weights in judge_weights]
-    for judge in judges:
-        supervised.fit(judge, results, supervised.judge_loss, config, advance)
-    bandit = Bandit({}, [judge.to_numpy() for judge in judges], config.min_confidence)
-
-    table = _after_judging(table, results, bandit, config)
-    policy = network_from(policy_weights, table)
-    if config.warm_start:
-        supervised.fit(policy, table, supervised.policy_loss, config, advance)
-    rewards = ppo.improve(policy, sizes(table), table, config, advance) if config.ppo_steps else []
-
-    setups = [example.measurement.setup for example in examples]
-    inherited = start.about["families"].split() if start else ()
-    about = {
-        "cpu": setups[0].cpu,
-        "clang": setups[0].clang,
-        "loops": len(examples),
-        "loops_by_flags": dict(sorted(Counter(" ".join(setup.flags) for setup in setups).items())),
-        "families": " ".join(sorted({example.family for example in examples}.union(inherited))),
-        "config": asdict(config),
-        "ppo_mean_reward": " ".join(f"{reward:.3f}" for reward in rewards),
-    }
-    if start:
-        about["adapted_from"] = {key: start.about[key] for key in ("cpu", "clang", "loops")}
-    return Model(replace(bandit, policy=policy.to_numpy()), vocabulary, ACTIONS, about)
+def checkpoint_in(folder: Path, *inputs: object) -> Checkpoint:
+    """One that only a run with the same `inputs` goes on from."""
+    return Checkpoint(folder, hashlib.sha256(repr(inputs).encode()).hexdigest()[:16])
 
 
-def _comparisons(examples: Sequence[Example]) -> list[Comparison]:
-    return [
-        Comparison(
-            each.description.code, outcome.code, each.description.trip_count, -math.log(outcome.time())
+@dataclass(frozen=True)
+class Trainer:
+    config: TrainingConfig
+    advance: Callable[[], None] = lambda: None
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    start: Model | None = None
+    """A model to go on from, with its vocabulary."""
+    ray_address: str | None = None
+
+    def train(self, examples: Sequence[Example]) -> Model:
+        vocabulary = self.vocabulary(examples)
+        table = reward_table(examples, vocabulary, self.config)
+        results = results_table(examples, vocabulary, table)
+        first = self.first_weights(examples, vocabulary)
+        return self.model(examples, vocabulary, *self.bandit(vocabulary.size, first, table, results))
+
+    def vocabulary(self, examples: Sequence[Example]) -> Vocabulary:
+        known = self.start.vocabulary if self.start else None
+        arrays = self._stage(
+            "costs",
+            lambda: fit_costs(
+                *comparisons(examples, self.config), known.costs if known else None
+            ).to_arrays(),
         )
-        for each in examples
-        for outcome in each.outcomes.values()
-        if outcome.code
+        costs = Costs.from_arrays(arrays)
+        return (
+            replace(known, costs=costs)
+            if known
+            else Vocabulary.gather([x.description for x in examples], costs)
+        )
+
+    def first_weights(self, examples: Sequence[Example], vocabulary: Vocabulary) -> Bandit:
+        if self.start:
+            return self.start.bandit
+        loops, config = [each.description for each in examples], self.config
+        words = self._stage(
+            "words",
+            lambda: {"code.words.weight": word_vectors(loops, vocabulary, config.word_size, config.seed)},
+        )
+        return Bandit(words, [words] * config.judges, config.min_confidence, config.max_risk)
+
+    def bandit(
+        self, words: int, first: Bandit, table: RewardTable, results: RewardTable
+    ) -> tuple[Bandit, list[float]]:
+        """Also the mean reward of each iteration of PPO."""
+        bandit = self.with_judges(words, first, results)
+        table = _after_judging(table, results, bandit, self.config)
+        policy = first.policy
+        if self.config.warm_start:
+            policy = self.fitted("warm-start", words, policy, table, supervised.policy_loss)
+        policy, rewards = self.improved(words, policy, table)
+        if not self.config.warm_start:
+            policy = self.with_predictions(words, policy, table)
+        return replace(bandit, policy=policy), rewards
+
+    def with_judges(self, words: int, first: Bandit, results: RewardTable) -> Bandit:
+        judges = [
+            self.fitted(f"judge{number}", words, weights, results, supervised.judge_loss)
+            for number, weights in enumerate(first.judges)
+        ]
+        return Bandit(first.policy, judges, self.config.min_confidence, self.config.max_risk)
+
+    def fitted(
+        self, name: str, words: int, weights: Weights, table: RewardTable, loss: supervised.Loss
+    ) -> Weights:
+        def fit() -> Weights:
+            network = Network(Sizes.of(words, table.loops), self.config).load(weights)
+            supervised.fit(network, table, loss, self.config, self.advance)
+            return network.to_numpy()
+
+        return self._stage(name, fit)
+
+    def improved(
+        self, words: int, weights: Weights, table: RewardTable, measure: Measure | None = None
+    ) -> tuple[Weights, list[float]]:
+        """By PPO, which is checkpointed after every iteration."""
+        saved = dict(self.checkpoint.load("ppo") or weights)
+        rewards: list[float] = saved.pop("rewards", np.zeros(0)).tolist()
+        sizes, config = (
+            Sizes.of(words, table.loops),
+            replace(self.config, seed=self.config.seed + len(rewards)),
+        )
+        torch.manual_seed(config.seed)
+        network = Network(sizes, config).load(saved)
+        if len(rewards) < config.ppo_iterations:
+            with ray_session(self.ray_address):
+                from neurovec.agents import ppo
+
+                with contextlib.closing(ppo.improve(network, sizes, table, config, measure)) as iterations:
+                    while len(rewards) < config.ppo_iterations:
+                        rewards.append(next(iterations))
+                        self.checkpoint.save("ppo", network.to_numpy() | {"rewards": np.array(rewards)})
+                        self.advance()
+        return network.to_numpy(), rewards
+
+    def with_predictions(self, words: int, policy: Weights, table: RewardTable) -> Weights:
+        network = Network(Sizes.of(words, table.loops), self.config).load(policy)
+        supervised.fit_predictions(network, table, self.config)
+        return network.to_numpy()
+
+    def model(
+        self, examples: Sequence[Example], vocabulary: Vocabulary, bandit: Bandit, rewards: list[float]
+    ) -> Model:
+        pairs = {(each.description.cpu, each.description.isa) for each in examples}
+        inherited = self.start.about["families"].split() if self.start else ()
+        about: dict[str, Any] = {
+            "loops": len(examples),
+            "real_loops": sum(each.is_real for each in examples),
+            "measured_on": _machines(examples),
+            "families": " ".join(sorted({each.family for each in examples}.union(inherited))),
+            "config": asdict(self.config),
+            "ppo_mean_reward": " ".join(f"{reward:.4f}" for reward in rewards),
+        }
+        if self.start:
+            about["adapted_from"] = {key: self.start.about[key] for key in ("loops", "measured_on")}
+            # Where the user has measured, other CPUs have no say.
+            fresh = {isa for _, isa in pairs}
+            pairs |= {(cpu, isa) for cpu, isas in self.start.coverage.items() for isa in set(isas) - fresh}
+        coverage = {cpu: sorted(isa for own, isa in pairs if own == cpu) for cpu, _ in sorted(pairs)}
+        lanes = (
+            self.start.max_lanes if self.start else max(hint.lanes for x in examples for hint in x.outcomes)
+        )
+        return Model(bandit, vocabulary, ACTIONS, coverage, min(lanes, USEFUL_LANES), about)
+
+    def _stage(self, name: str, compute: Callable[[], Weights]) -> Weights:
+        """Each has its own seed, so that it comes out the same after an interruption."""
+        torch.manual_seed(zlib.crc32(f"{self.config.seed} {name}".encode()))
+        return self.checkpoint.stage(name, compute)
+
+
+def _machines(examples: Sequence[Example]) -> list[dict[str, Any]]:
+    targets: dict[tuple[str, str], Counter[str]] = {}
+    for setup in (each.measurement.setup for each in examples):
+        targets.setdefault(setup.machine, Counter())[setup.target] += 1
+    return [
+        {"cpu": cpu, "clang": clang, "loops_by_flags": dict(sorted(counts.items()))}
+        for (cpu, clang), counts in sorted(targets.items())
     ]
 
 
@@ -96,8 +186,12 @@ def _after_judging(
     table: RewardTable, results: RewardTable, bandit: Bandit, config: TrainingConfig
 ) -> RewardTable:
     """What the policy earns: a hint that the judges turn down leaves the baseline's time."""
-    batches = np.array_split(np.arange(len(table)), len(table) // 256 + 1)
-    trusted = [bandit.judge(Encoded(*(part[rows] for part in results.loops)))[1] for rows in batches]
+    trusted = []
+    for start in range(0, len(table), _JUDGED_AT_ONCE):
+        _, confidences, risks = bandit.judge(
+            Encoded(*(x[start : start + _JUDGED_AT_ONCE] for x in results.loops))
+        )
+        trusted.append(bandit.trusts(confidences, risks))
     rewards = np.where(results.allowed & ~np.concatenate(trusted), np.float32(0), table.rewards)
     rewards[:, 1:] -= config.trial_cost
     return replace(table, rewards=rewards)

@@ -6,23 +6,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from neurovec.choose.survey import view
-from neurovec.errors import NeurovecError, SourceError
+from neurovec.choose.examine import examine
+from neurovec.choose.trial import Project
+from neurovec.cpu import cpu_name
+from neurovec.errors import SourceError
 from neurovec.files import read_source
 from neurovec.lift import LiftError
 from neurovec.lift.kernel import lift
 from neurovec.measure.kernels import Home, Job
-from neurovec.measure.limits import cpu_name
 from neurovec.measure.record import Setup
-from neurovec.safety.gate import Gate, source_risks
+from neurovec.safety.gate import Gate
 from neurovec.source.collect import collect
 from neurovec.source.edit import strip
-from neurovec.source.find import Site, find_loops
+from neurovec.source.find import Site
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds, Unit
-from neurovec.toolchain.probe import probe
-from neurovec.toolchain.target import find_target
 from neurovec.toolchain.units import Units
 
 # They change what LLVM makes of the same operations, so the kernel is compiled with them too.
@@ -34,12 +33,11 @@ class Harvest:
         self.errors: list[SourceError] = []
         self.skipped: Counter[str] = Counter()
         """Loops that could take a hint and can't be lifted, by reason."""
-        self._clang = clang
         self._root = (folder if folder.is_dir() else folder.parent).resolve()
         self._family = "_".join(self._root.name.replace(",", " ").split())  # Lists of families use both.
-        self._texts: dict[Path, bytes] = {}
-        self._changed: set[Path] = set()
         self._seen: set[object] = set()
+        texts: dict[Path, bytes] = {}
+        changed: set[Path] = set()
         paths = collect([folder], (), self.errors)
         for path in paths:
             try:
@@ -47,11 +45,10 @@ class Harvest:
             except SourceError as error:
                 self.errors.append(error)
                 continue
-            self._texts[path.resolve()] = file.plain
-            self._changed.update([path.resolve()] * bool(file.offsets))
-        sources = (
-            path for path in paths if path.suffix in SOURCE_LANGUAGES and path.resolve() in self._texts
-        )
+            texts[path.resolve()] = file.plain
+            changed.update([path.resolve()] * bool(file.offsets))
+        sources = (path for path in paths if path.suffix in SOURCE_LANGUAGES and path.resolve() in texts)
+        self._project = Project(clang, texts, frozenset(changed))
         self.units = Units(builds).of_sources(sources)
 
     def jobs(self, unit: Unit, flag_sets: Sequence[tuple[str, ...]], spread: bool) -> list[Job]:
@@ -64,34 +61,19 @@ class Harvest:
             if option[0][:2] not in ("-O", "-m")
             for word in option
         ]
-        jobs = []
+        jobs: list[Job] = []
         for flags in flag_sets:
             shaping = sorted({flag for flag in own if flag.startswith(_SHAPING)} - set(flags))
-            setup = Setup(cpu_name(), self._clang.version, (*flags, *shaping))
-            try:
-                jobs += list(self._lift(unit.with_flags([*own, *flags]), setup, None if spread else flags))
-            except NeurovecError as error:
-                self.errors.append(
-                    error if isinstance(error, SourceError) else SourceError(unit.path, 1, str(error))
-                )
+            setup = Setup(cpu_name(), self._project.clang.version, (*flags, *shaping))
+            jobs += self._lift(unit.with_flags([*own, *flags]), setup, None if spread else flags)
         return jobs
 
     def _lift(self, unit: Unit, setup: Setup, turn: object) -> Iterator[Job]:
         """A header's loop is lifted once in each `turn`."""
-        target = find_target(self._clang, unit.language, unit.flags, unit.directory)
-        unit = unit.with_flags([flag for flag in unit.flags if flag not in target.unknown_flags])
-        findings = find_loops(self._clang, unit, target, self._texts, self._changed)
-        loops = [(loop, source_risks(loop, target)) for loop in findings.loops]
-        loops = [
-            pair for pair in loops if not pair[1].obstacle and (pair[0].site.key, turn) not in self._seen
-        ]
-        if not loops:
-            return
-        remapped = {name: self._texts[path] for path, name in findings.names.items() if path in self._changed}
-        probed = probe(self._clang, unit, remapped, reads_code=True)
-        for loop, risks in loops:
-            seen = view(loop, risks, probed, unit, target)
-            gate = Gate([risks], seen.copies, target, may_reorder=True)
+        survey, loops = examine(self._project, unit, True, lambda x: (x.site.key, turn) not in self._seen)
+        self.errors += filter(None, [survey.error])
+        for loop, seen in zip(loops, survey.views, strict=True):
+            gate = Gate([seen.risks], seen.copies, seen.target, may_reorder=True)
             if not gate.allowed() or loop.flow is None or (loop.site.key, turn) in self._seen:
                 continue
             self._seen.add((loop.site.key, turn))

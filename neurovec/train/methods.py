@@ -1,63 +1,108 @@
 """Every way of choosing hints, behind one interface."""
 
 import functools
+import math
 import random
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from neurovec.agents.baselines import LEARNERS, estimate_rewards
+from neurovec.agents import baselines
+from neurovec.agents.config import TrainingConfig
+from neurovec.agents.inference import GAIN
 from neurovec.agents.model import Model
+from neurovec.choose.choosers import ATTEMPTS
 from neurovec.hint import HINTS, Hint
-from neurovec.train.examples import Example, reward_table
-from neurovec.train.score import bandit_choices
+from neurovec.train.examples import Example
+from neurovec.train.score import Choice, bandit_choices, judged
+from neurovec.train.tables import reward_table
 
-Method = Callable[[Sequence[Example], bool], list[Hint | None]]
+Method = Callable[[Sequence[Example], bool], Sequence[Choice]]
 """Chooses for each loop, with or without floating-point reordering."""
+Estimator = Callable[[Sequence[Example]], NDArray[np.float32]]
+"""Gives the reward that it expects, by loop and action."""
 
+POLLY, BANDIT = "Polly", "Bandit"
 _MIN_REWARD = 0.05
 
 
 def methods(model: Model, training: Sequence[Example]) -> dict[str, Method]:
     """Those that learn do so from `training`, and are left out if it is empty."""
-    found: dict[str, Method] = {"LLVM": lambda loops, _: [None] * len(loops), "Random": _random}
+    found: dict[str, Method] = {
+        "LLVM": lambda loops, _: [None] * len(loops),
+        POLLY: lambda loops, _: ["polly"] * len(loops),
+        "Random": _random,
+    }
+    estimators = _learners(model, training) if training else {}
     if training:
         found["Best single hint"] = functools.partial(_single_hint, training)
-        found |= {name: _learner(name, model, training) for name in LEARNERS}
-    return found | {"Bandit": functools.partial(bandit_choices, model), "Brute force": _brute_force}
+    found |= {name: functools.partial(unjudged, estimate) for name, estimate in estimators.items()}
+    found["Bandit without judges"] = functools.partial(_policy_alone, model)
+    found |= {f"{name} with judges": functools.partial(_judged, model, x) for name, x in estimators.items()}
+    found[BANDIT] = functools.partial(bandit_choices, model)
+    return found | {"Brute force": lambda loops, fp_reorder: [each.best(fp_reorder) for each in loops]}
 
 
-def _random(loops: Sequence[Example], fp_reorder: bool) -> list[Hint | None]:
+def unjudged(estimate: Estimator, loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
+    """The best hint, where it is expected to gain 5%."""
+    return [next(iter(hints), None) for hints in _ranked(estimate, loops, fp_reorder, _MIN_REWARD)]
+
+
+def _judged(model: Model, estimate: Estimator, loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
+    return judged(model, loops, [hints[:ATTEMPTS] for hints in _ranked(estimate, loops, fp_reorder, 0)])
+
+
+def _ranked(
+    estimate: Estimator, loops: Sequence[Example], fp_reorder: bool, least: float
+) -> list[list[Hint]]:
+    """The best hint of each width, best first."""
+    rankings = []
+    for each, row in zip(loops, estimate(loops), strict=True):
+        allowed, by_width = set(each.allowed(fp_reorder)), dict[int, Hint]()
+        for reward, hint in sorted(zip(row[1:], HINTS, strict=True), reverse=True):
+            if reward > least and hint in allowed:
+                by_width.setdefault(hint.width, hint)
+        rankings.append(list(by_width.values()))
+    return rankings
+
+
+def _policy_alone(model: Model, loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
+    descriptions = [each.at_home for each in loops]
+    proposals = model.propose(descriptions, [each.allowed(fp_reorder) for each in loops])
+    return [
+        Hint(*hints[0]) if hints and outputs[model.actions.index(hints[0]), GAIN] > _MIN_REWARD else None
+        for hints, outputs in zip(proposals, model.opinions(descriptions), strict=True)
+    ]
+
+
+def _random(loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
     """Among the hints that were timed, since one that is slow to compile has a penalty and no time."""
     generator = random.Random(0)
     timed = ([h for h in each.allowed(fp_reorder) if each.outcomes[h].status == "timed"] for each in loops)
     return [generator.choice([None, *hints]) for hints in timed]
 
 
-def _brute_force(loops: Sequence[Example], fp_reorder: bool) -> list[Hint | None]:
-    return [each.measurement.best(each.allowed(fp_reorder)) for each in loops]
-
-
-def _single_hint(
-    training: Sequence[Example], loops: Sequence[Example], fp_reorder: bool
-) -> list[Hint | None]:
-    losses = dict.fromkeys(HINTS, 0.0)
+def _single_hint(training: Sequence[Example], loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
+    """One for each CPU and instruction set."""
+    losses: defaultdict[tuple[str, str], defaultdict[Hint, float]] = defaultdict(lambda: defaultdict(float))
     for each in training:
         for hint in each.allowed(fp_reorder):
-            losses[hint] += np.log(each.outcomes[hint].time())
-    best = min(HINTS, key=losses.__getitem__)
-    return [best if best in each.allowed(fp_reorder) else None for each in loops]
+            losses[each.description.cpu, each.description.isa][hint] += math.log(each.outcomes[hint].time())
+    best = {target: min(own, key=own.__getitem__) for target, own in losses.items()}
+    hints = (best.get((each.description.cpu, each.description.isa)) for each in loops)
+    return [
+        hint if hint in each.allowed(fp_reorder) else None for each, hint in zip(loops, hints, strict=True)
+    ]
 
 
-def _learner(name: str, model: Model, training: Sequence[Example]) -> Method:
-    def choose(loops: Sequence[Example], fp_reorder: bool) -> list[Hint | None]:
-        known, asked = (model.embed([each.description for each in group]) for group in (training, loops))
-        estimates = estimate_rewards(name, known, reward_table(training, model.vocabulary), asked)
-        choices = []
-        for each, row in zip(loops, estimates, strict=True):
-            rewards: dict[Hint | None, float] = {None: _MIN_REWARD}
-            rewards |= {hint: row[1 + HINTS.index(hint)] for hint in each.allowed(fp_reorder)}
-            choices.append(max(rewards, key=rewards.__getitem__))
-        return choices
+def _learners(model: Model, training: Sequence[Example]) -> dict[str, Estimator]:
+    known = model.embed([each.description for each in training])
+    table = reward_table(training, model.vocabulary, TrainingConfig(**model.about["config"]))
 
-    return choose
+    def estimator(name: str) -> Estimator:
+        learner = baselines.fit(name, known, table)
+        return lambda loops: learner(model.embed([each.at_home for each in loops]))
+
+    return {name: estimator(name) for name in baselines.LEARNERS}

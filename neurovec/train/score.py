@@ -1,21 +1,25 @@
-"""Score a model against LLVM and brute force, on rounds that no choice has seen."""
+"""Score choices against LLVM and brute force, on rounds that no choice has seen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from neurovec.agents.model import Model
 from neurovec.choose.choosers import ATTEMPTS
 from neurovec.hint import Hint
+from neurovec.measure.record import CLEARLY_SLOWER, Outcome
 from neurovec.train.examples import Example
 
+Choice = Hint | Literal["polly"] | None
 _RESAMPLES = 1000
+_AS_LLVM = Outcome("ignored")
 
 
 @dataclass(frozen=True)
 class Score:
-    """Speed-ups are geometric means over all the loops, hinted or not."""
+    """Speed-ups are geometric means over all the loops, hinted or not. Intervals are 95%."""
 
     loops: int
     hinted: int
@@ -24,78 +28,116 @@ class Score:
     share: float
     """Of brute force's gain, in log speed-up."""
     share_interval: tuple[float, float]
-    """95%, by resampling loops."""
-    slower_2: int
-    slower_10: int
-    """Loops that take over 2% and over 10% longer."""
+    slower: int
+    slower_when_short: int
+    """Loops that take over 10% longer: overall, and at short trip counts."""
+    harmed: int
+    """Either of those."""
+    harmed_interval: tuple[float, float]
+    changed_outputs: int
     control_error: float
     """The median difference between the baseline and a copy of itself."""
 
 
-def score(examples: Sequence[Example], actions: Sequence[Hint | None], fp_reorder: bool) -> Score:
-    times = np.array(
-        [each.measurement.time(hint, "score") for each, hint in zip(examples, actions, strict=True)]
-    )
-    gains = -np.log(times)
-    best = [(each.measurement, each.measurement.best(each.allowed(fp_reorder))) for each in examples]
-    best_gains = -np.log([measurement.time(hint, "score") for measurement, hint in best])
-    samples = np.random.default_rng(0).integers(len(examples), size=(_RESAMPLES, len(examples)))
-    shares = gains[samples].sum(1) / best_gains[samples].sum(1).clip(min=1e-9)
+def score(examples: Sequence[Example], choices: Sequence[Choice], fp_reorder: bool) -> Score:
+    outcomes = [_outcome(each, choice) for each, choice in zip(examples, choices, strict=True)]
+    times, short_times = np.array([(each.time("score"), each.short_time("score")) for each in outcomes]).T
+    gains, harmed = -np.log(times), np.maximum(times, short_times) > CLEARLY_SLOWER
+    best_gains = -np.log([_outcome(each, each.best(fp_reorder)).time("score") for each in examples])
+    weights = _resampled(examples)
     return Score(
         loops=len(examples),
-        hinted=sum(action is not None for action in actions),
+        hinted=sum(choice is not None for choice in choices),
         speedup=float(np.exp(gains.mean())),
         brute_force=float(np.exp(best_gains.mean())),
         share=float(gains.sum() / max(best_gains.sum(), 1e-9)),
-        share_interval=(float(np.quantile(shares, 0.025)), float(np.quantile(shares, 0.975))),
-        slower_2=int((times > 1.02).sum()),
-        slower_10=int((times > 1.10).sum()),
+        share_interval=_interval(weights @ gains / (weights @ best_gains).clip(min=1e-9)),
+        slower=int((times > CLEARLY_SLOWER).sum()),
+        slower_when_short=int((short_times > CLEARLY_SLOWER).sum()),
+        harmed=int(harmed.sum()),
+        harmed_interval=_interval(weights @ harmed / weights.sum(1)),
+        changed_outputs=sum(each.status == "wrong-output" for each in outcomes),
         control_error=float(np.median([each.measurement.control_error for each in examples])),
     )
 
 
+def _outcome(example: Example, choice: Choice) -> Outcome:
+    if choice == "polly":
+        return example.measurement.polly or _AS_LLVM
+    return example.outcomes[choice] if choice else _AS_LLVM
+
+
+def _resampled(examples: Sequence[Example]) -> np.ndarray:
+    """How often each loop occurs in each resample. The loops of one source file are drawn together."""
+    files = [f"{each.family} {each.measurement.kernel.name.partition(':')[0]}" for each in examples]
+    names, numbers = np.unique(files, return_inverse=True)
+    draws = np.random.default_rng(0).multinomial(len(names), [1 / len(names)] * len(names), _RESAMPLES)
+    return draws[:, numbers].astype(float)
+
+
+def _interval(samples: np.ndarray) -> tuple[float, float]:
+    return float(np.quantile(samples, 0.025)), float(np.quantile(samples, 0.975))
+
+
 def bandit_choices(
     model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int = ATTEMPTS
-) -> list[Hint | None]:
-    """As `annotate` chooses, with the recorded machine code in place of a trial compile."""
-    descriptions = [each.description for each in examples]
-    proposals = model.propose(descriptions, [each.allowed(fp_reorder) for each in examples])
-    choices = []
-    for each, proposed in zip(examples, proposals, strict=True):
-        hints = (Hint(*hint) for hint in proposed[:attempts])
-        choices.append(next((hint for hint in hints if _passes(model, each, hint)), None))
-    return choices
+) -> list[Choice]:
+    """As `annotate` chooses, with the kernel's recorded machine code in place of a trial compile."""
+    proposals = model.propose(
+        [each.at_home for each in examples], [each.offered(fp_reorder) for each in examples]
+    )
+    return judged(model, examples, [[Hint(*hint) for hint in own[:attempts]] for own in proposals])
 
 
-def _passes(model: Model, example: Example, hint: Hint) -> bool:
-    outcome = example.outcomes[hint]
-    if outcome.code is None:  # It can't be turned down, so it counts against the model as it is.
-        return outcome.status != "ignored"
-    return model.judge([(example.description, hint, outcome.code)])[0].is_confident
+def judged(model: Model, examples: Sequence[Example], proposals: Sequence[Sequence[Hint]]) -> list[Choice]:
+    """For each loop, the first proposal that the judges trust. They refuse one whose code is unknown."""
+    trials = {
+        (number, hint): (each.description, hint, code)
+        for number, (each, hints) in enumerate(zip(examples, proposals, strict=True))
+        for hint in hints
+        if (code := each.outcomes.get(hint, _AS_LLVM).code)
+    }
+    estimates = dict(zip(trials, model.judge(list(trials.values())), strict=True))
+
+    def passes(number: int, hint: Hint) -> bool:
+        if (number, hint) in estimates:
+            return estimates[number, hint].is_confident
+        # No code is kept of a wrong output or a slow compile, so these count against the model as they are.
+        return examples[number].outcomes.get(hint, _AS_LLVM).status in ("wrong-output", "slow-compile")
+
+    return [next((x for x in hints if passes(number, x)), None) for number, hints in enumerate(proposals)]
 
 
-def table(model: Model, groups: dict[str, Sequence[Example]], attempts: int = ATTEMPTS) -> str:
-    """A row for each group with and without reordering, over the loops that the gate allows any hint on."""
-    scores = {}
+def scores(model: Model, groups: dict[str, Sequence[Example]], attempts: int = ATTEMPTS) -> dict[str, Score]:
+    """Of each group with and without reordering, over the loops that the gate allows any hint on."""
+    found = {}
     for fp_reorder in (False, True):
         for name, examples in groups.items():
             if loops := [each for each in examples if each.allowed(fp_reorder)]:
                 choices = bandit_choices(model, loops, fp_reorder, attempts)
-                scores[name + ", `--fp-reorder`" * fp_reorder] = score(loops, choices, fp_reorder)
-    return markdown("Loops", scores)
+                found[name + ", `--fp-reorder`" * fp_reorder] = score(loops, choices, fp_reorder)
+    return found
 
 
 def markdown(heading: str, scores: dict[str, Score]) -> str:
     rows = [
         f"| {heading} | Count | Hinted | Speed-up | Brute force | Share of the gain (95%) "
-        "| Over 2% slower | Over 10% slower | A/A error |",
+        "| Over 10% slower | When short | Either (95%) |",
         "|---" * 9 + "|",
     ]
     for name, s in scores.items():
-        low, high = s.share_interval
+        share = _percentages(s.share, s.share_interval, digits=0)
+        harmed = _percentages(s.harmed / s.loops, s.harmed_interval, digits=1)
         rows.append(
             f"| {name} | {s.loops} | {s.hinted} | {s.speedup:.3f}x | {s.brute_force:.3f}x "
-            f"| {s.share:z.0%} ({low:z.0%} to {high:z.0%}) | {s.slower_2} | {s.slower_10} "
-            f"| {s.control_error:.2%} |"
+            f"| {share} | {s.slower} | {s.slower_when_short} | {harmed} |"
         )
-    return "\n".join(rows)
+    changed = [name for name, s in scores.items() if s.changed_outputs]
+    outputs = f"An output changed with: {'; '.join(changed)}." if changed else "No output changed."
+    error = max((s.control_error for s in scores.values()), default=0)
+    return "\n".join([*rows, "", f"{outputs} The median A/A error is at most {error:.2%}."])
+
+
+def _percentages(value: float, interval: tuple[float, float], digits: int) -> str:
+    middle, low, high = (f"{each:z.{digits}%}" for each in (value, *interval))
+    return f"{middle} ({low} to {high})"

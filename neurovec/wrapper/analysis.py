@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from neurovec.choose.survey import Survey
 
 _UNROLLED = 4  # A loop of so few iterations never reaches the vectorizer.
-_ATTEMPTS = 1  # A build waits for each.
 _NO_GAIN = "no hint is expected to gain"
 _LTO_OVERLAP = "inlining at link time could leave it scalar, and the linker would warn"
 
@@ -61,7 +60,7 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
         return Decision([], [], str(reason))
     parsed = [_parse(clang, unit, target, command, chosen) for unit, target in targets]
     contents = {name: text for each in parsed for name, text in each.compiled.contents.items()}
-    words = (os.fsencode(word) for option in command.flags for word in option)
+    words = map(os.fsencode, command.words)
     uses_timestamp = any(b"__TIMESTAMP__" in text for text in (*contents.values(), *words))
     absent = absent_headers(contents, command.flags)
     contents |= {name: inputs.contents(name) for each in parsed for name in units.other_inputs(each.unit)}
@@ -82,7 +81,7 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
     ):
         return Decision(files, [], NO_LOOP, absent)
     edits = _choose(clang, surveys, names, contents, chosen)
-    # The size of a frame is known only after code generation, which a probe doesn't reach.
+    # The size of a frame is known only after code generation, which a probe may not reach.
     is_silent = is_silent and not command.has("-Wframe-larger-than")
     return Decision(
         files, edits, "" if edits else _NO_GAIN, absent, (SILENCE, SILENCE) if is_silent else None
@@ -157,7 +156,7 @@ def _choose(
     contents: dict[str, bytes],
     chosen: settings.Settings,
 ) -> list[Edit]:
-    from neurovec.choose.choosers import chooser_for
+    from neurovec.choose.choosers import WRAPPER_ATTEMPTS, chooser_for
     from neurovec.choose.decide import decide
     from neurovec.choose.trial import Project, try_hints
     from neurovec.source.edit import invisible_hint
@@ -166,10 +165,10 @@ def _choose(
     project = Project(clang, {path: contents[name] for path, name in names.items()})
     verdicts = decide(
         surveys,
-        chooser_for(chosen.hint, chosen.model),
+        chooser_for(chosen.hint, chosen.model),  # For any CPU, so that every machine builds the same.
         bool(chosen.fp_reorder),
         lambda trials: [try_hints(project, trial) for trial in trials],
-        _ATTEMPTS,
+        WRAPPER_ATTEMPTS,
     )
     edits = []
     for verdict in (each for each in verdicts if len(each.hints) == 1):

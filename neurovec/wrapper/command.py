@@ -49,6 +49,10 @@ class Compile:
         self.flags = flags
         """Each option with its value, without response files, inputs and the names of outputs."""
 
+    @property
+    def words(self) -> list[str]:
+        return [word for option in self.flags for word in option]
+
     def has(self, *prefixes: str) -> bool:
         return any(option[0].startswith(prefixes) for option in self.flags)
 

@@ -48,7 +48,7 @@ class Decision:
 
 
 def key(compiler: Compiler, command: Compile) -> str:
-    words = [word for option in command.flags for word in option]
+    words = command.words
     sources = [(*source, cache.digest(inputs.contents(source[0]))) for source in command.sources]
     settings = identity.of_settings([name for name, _ in command.sources])
     return cache.key(identity.of_compiler(compiler, words), settings, os.getcwd(), words, sources)

@@ -40,13 +40,14 @@ def _stamped(compiler: Compiler, arguments: list[str]) -> list[str]:
 
 def _try_hints(compiler: Compiler, command: Compile) -> None:
     """Ends the process if it makes a hinted compile, and raises StepAside if not."""
-    from neurovec.wrapper import decisions
-
     if os.environ.get("NEUROVEC_DISABLE", "").lower() not in ("", "0", "false", "no", "off"):
         raise StepAside("NEUROVEC_DISABLE is set")
     if not processes.has_standard_streams():
         raise StepAside("a standard stream is closed")
     ccache.check_arrangement(compiler)
+
+    from neurovec.wrapper import decisions
+
     key = decisions.key(compiler, command)
     for decision in (decisions.recall(key), None):
         stats.note_cache(is_hit=decision is not None)

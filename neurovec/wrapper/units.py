@@ -58,7 +58,7 @@ def warning_flags(command: Compile) -> list[str]:
 
 def precompiled_header(command: Compile) -> tuple[str, str | None] | None:
     """The precompiled header that the compile uses, and the `-include` that it stands for, if any."""
-    words = [word for option in command.flags for word in option if word != "-Xclang"]
+    words = [word for word in command.words if word != "-Xclang"]
     included = next((group[1] for group in options(words) if group[0] == "-include" and group[1:]), None)
     if "-include-pch" in words[:-1]:
         return words[words.index("-include-pch") + 1], included

@@ -1,0 +1,17 @@
+"""Say how to install what a command needs beyond the base install."""
+
+import importlib.util
+
+from neurovec.errors import NeurovecError
+
+TRAINING_PACKAGES = ("torch", "ray", "gensim")
+INSTALL_TRAINING = "run `pip install '.[train]'` in neurovec's checkout"
+
+
+def missing_packages(names: tuple[str, ...] = TRAINING_PACKAGES) -> list[str]:
+    return [name for name in names if importlib.util.find_spec(name) is None]
+
+
+def require(purpose: str, names: tuple[str, ...]) -> None:
+    if missing := missing_packages(names):
+        raise NeurovecError(f"{purpose} needs {', '.join(missing)}: {INSTALL_TRAINING}")

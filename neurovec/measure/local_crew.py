@@ -1,0 +1,57 @@
+"""Measure in plain processes, for an install without Ray."""
+
+import contextlib
+import multiprocessing
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from typing import Any
+
+from neurovec.cpu import cpu_name
+from neurovec.measure.kernels import Job
+from neurovec.measure.record import Measurement
+from neurovec.measure.worker import Machine, Worker
+from neurovec.toolchain.clang import Clang
+from neurovec.workers import worker_pool
+
+_number = 0
+_worker: Worker | None = None
+
+
+@dataclass(frozen=True)
+class LocalCrew:
+    clang: Clang
+    pool: ProcessPoolExecutor
+    size: int
+
+    @property
+    def machines(self) -> set[Machine]:
+        return {Machine(cpu_name(), self.clang.version)}
+
+    def measure(self, jobs: Sequence[Job]) -> Generator[Measurement, None, None]:
+        futures = [self.pool.submit(_measure, self.clang, job) for job in jobs]
+        try:
+            yield from (future.result() for future in as_completed(futures))
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+@contextlib.contextmanager
+def local_crew(clang: Clang, count: int) -> Iterator[LocalCrew]:
+    numbers: Any = multiprocessing.SimpleQueue()
+    for number in range(count):
+        numbers.put(number)
+    with worker_pool(count, _take_number, numbers) as pool:
+        yield LocalCrew(clang, pool, count)
+
+
+def _take_number(numbers: Any) -> None:
+    global _number
+    _number = numbers.get()
+
+
+def _measure(clang: Clang, job: Job) -> Measurement:
+    global _worker
+    _worker = _worker or Worker(clang, _number)  # Made here, where an error reaches the caller.
+    return _worker.measure(job)

@@ -1,0 +1,66 @@
+"""Train the policy on parts of what it is usually told, to see what each part is worth."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurovec.agents import supervised
+from neurovec.agents.inference import GAIN, Weights, forward
+from neurovec.embeddings.description import Description
+from neurovec.embeddings.features import Encoded, Vocabulary
+from neurovec.train.examples import Example
+from neurovec.train.fit import Trainer
+from neurovec.train.methods import Method, unjudged
+from neurovec.train.tables import ACTIONS, reward_table
+
+
+def _innermost(loop: Description) -> Description:
+    counts = {name: count for name, count in loop.counts.items() if name != "nested"}
+    return replace(loop, contexts=loop.contexts[: loop.inner_contexts], counts=counts)
+
+
+# What is left of each loop's description, and whether its features are shown.
+ABLATIONS: dict[str, tuple[Callable[[Description], Description], bool]] = {
+    "Path contexts alone": (lambda loop: loop, False),
+    "Features alone": (lambda loop: replace(loop, contexts=[]), True),
+    "Both, innermost loop": (_innermost, True),
+    "Both, whole nest": (lambda loop: loop, True),
+}
+
+
+def ablations(trainer: Trainer, vocabulary: Vocabulary, training: Sequence[Example]) -> dict[str, Method]:
+    """Each is a warm-started policy with no judges, since they would see what it isn't to."""
+    first = trainer.first_weights(training, vocabulary).policy
+    table = reward_table(training, vocabulary, trainer.config)
+    methods: dict[str, Method] = {}
+    for name, (reduce, has_features) in ABLATIONS.items():
+        encode = functools.partial(_encode, vocabulary, reduce, has_features)
+        # Without features, dropping the code vector would leave nothing to learn from.
+        own = trainer if has_features else replace(trainer, config=replace(trainer.config, code_dropout=0))
+        reduced = replace(table, loops=encode(training))
+        weights = own.fitted("ablation", vocabulary.size, first, reduced, supervised.policy_loss)
+        methods[name] = functools.partial(unjudged, functools.partial(_gains, weights, encode))
+    return methods
+
+
+def _encode(
+    vocabulary: Vocabulary,
+    reduce: Callable[[Description], Description],
+    has_features: bool,
+    loops: Sequence[Example],
+) -> Encoded:
+    cpus = vocabulary.costs.cpus
+    reduced = (reduce(each.at_home) for each in loops)
+    encoded = vocabulary.encode([x if x.cpu in cpus else replace(x, cpu=cpus[0]) for x in reduced], ACTIONS)
+    if not has_features:  # The CPU, which comes last, is no part of the loop.
+        encoded.features[:, : -len(cpus)] = 0
+    return encoded
+
+
+def _gains(
+    weights: Weights, encode: Callable[[Sequence[Example]], Encoded], loops: Sequence[Example]
+) -> NDArray[np.float32]:
+    return forward(weights, encode(loops))[..., GAIN]
