@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors
@@ -26,10 +26,19 @@ _CAUTION = 0.1
 """The further confidence that a hint needs on a CPU that the model wasn't measured on."""
 
 Hint = tuple[int, int]
+H = TypeVar("H", bound=Hint)
 
 
 class ModelError(Exception):
     """The folder doesn't hold a model that this version can use."""
+
+
+def first_of_each_width(ranked: Iterable[H]) -> list[H]:
+    """A poor width is poor at any count, so each is worth one try."""
+    by_width: dict[int, H] = {}
+    for hint in ranked:
+        by_width.setdefault(hint[0], hint)
+    return list(by_width.values())
 
 
 class Estimate(NamedTuple):
@@ -54,17 +63,17 @@ class Model:
         return isa in self.coverage.get(cpu, ())
 
     def propose(self, loops: Sequence[Description], allowed: Sequence[Sequence[Action]]) -> list[list[Hint]]:
-        """The hints worth compiling, best first. A poor width is poor at any count, so each comes once."""
+        """The hints worth compiling, best first."""
         proposals = []
         for outputs, own in zip(self.opinions(loops), map(set, allowed), strict=True):
-            logits, by_width = outputs[:, CHOICE], dict[int, Hint]()
-            for number in np.argsort(-logits):
+            ranked: list[Hint] = []
+            for number in np.argsort(-outputs[:, CHOICE]):
                 if (hint := self.actions[number]) is None:
                     break
                 is_offered = hint in own and hint[0] * (hint[1] or 1) <= self.max_lanes
-                if is_offered and outputs[number, GAIN] > (_LATER_GAIN if by_width else 0):
-                    by_width.setdefault(hint[0], hint)
-            proposals.append(list(by_width.values()))
+                if is_offered and outputs[number, GAIN] > (_LATER_GAIN if ranked else 0):
+                    ranked.append(hint)
+            proposals.append(first_of_each_width(ranked))
         return proposals
 
     def opinions(self, loops: Sequence[Description]) -> Iterator[NDArray[np.float32]]:

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.real_loops import TEST_PACKAGES, VALIDATION_PACKAGES
@@ -55,7 +54,7 @@ def report(model: Model, held_out: Sequence[Example]) -> None:
     for cpu, real in examples.by_cpu(each for each in held_out if each.is_real).items():
         by_target = _grouped(real, lambda each: f"`{each.measurement.setup.target}`")
         scores = score.scores(model, {"all": real, **by_target})
-        scores |= score.scores(model, {"in the wrapper": _placed(real, ANY_CPU)}, WRAPPER_ATTEMPTS)
+        scores |= score.scores(model, {"in the wrapper": [x.on(ANY_CPU) for x in real]}, WRAPPER_ATTEMPTS)
         print(score.markdown(f"Real loops on {cpu}", scores), end="\n\n")
     synthetic = examples.by_cpu(each for each in held_out if not each.is_real)
     print(score.markdown("Generated loops on", score.scores(model, {**synthetic})))
@@ -63,10 +62,6 @@ def report(model: Model, held_out: Sequence[Example]) -> None:
 
 def _grouped(loops: Sequence[Example], name: Callable[[Example], str]) -> dict[str, list[Example]]:
     return {key: [each for each in loops if name(each) == key] for key in sorted(set(map(name, loops)))}
-
-
-def _placed(loops: Sequence[Example], cpu: str) -> list[Example]:
-    return [replace(each, description=replace(each.description, cpu=cpu)) for each in loops]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Measure the loops of Debian's source packages. Run it again to resume.
 
-Usage: real_loops OUTPUT.jsonl [PACKAGE...]
+Usage: real_loops [--nests] OUTPUT.jsonl [PACKAGE...]
+Without --nests, each innermost loop is lifted alone, which is quicker to time.
 It needs autoconf, automake, cmake, dpkg-dev, libtool, meson and libclang-rt-19-dev. Sources that need a
 library which isn't installed are passed over.
 """
@@ -62,7 +63,7 @@ def _depth_first(path: Path) -> tuple[int, Path]:
     return len(path.parts), path
 
 
-def main(output: Path, packages: list[str]) -> None:
+def main(output: Path, packages: list[str], nests: bool = False) -> None:
     finished = output.with_suffix(".packages")
     for package in packages or sorted((*TEST_PACKAGES, *VALIDATION_PACKAGES, *TRAINING_PACKAGES)):
         if finished.exists() and package in finished.read_text().split():
@@ -77,6 +78,7 @@ def main(output: Path, packages: list[str]) -> None:
             print(f"== {name}", flush=True)
             configure(folder)
             options = (_FOR_TESTING if package in TEST_PACKAGES else _FOR_TRAINING).split()
+            options.append("--nests" if nests else "--innermost")
             measure = ["measure", str(folder), "-o", str(output), "--cc", CLANG["CC"], *options]
             if not subprocess.run([sys.executable, "-m", "neurovec", *measure]).returncode:
                 with finished.open("a") as stream:
@@ -84,6 +86,6 @@ def main(output: Path, packages: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    if not sys.argv[1:]:
+    if not (words := [word for word in sys.argv[1:] if word != "--nests"]):
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main(Path(words[0]), words[1:], "--nests" in sys.argv)

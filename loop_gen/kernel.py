@@ -1,7 +1,7 @@
 """A kernel: one C function with one innermost loop, and how to call it."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 MAX_TRIP_COUNT = 2048
@@ -38,6 +38,8 @@ class Kernel:
     buffers: tuple[Buffer, ...]
     trip_count: int | None = None
     """Set when the innermost loop ignores `n`."""
+    outer_loops: int = 0
+    """How many were lifted along with a real loop."""
 
     @property
     def digest(self) -> str:
@@ -47,7 +49,9 @@ class Kernel:
 
     def without_source(self) -> "Kernel":
         """For storing a kernel that was made from other people's code. Its digest stays the same."""
-        return Kernel(self.name, self.family, _WITHHELD + self.digest, "", (), "", (), self.trip_count)
+        return replace(
+            self, source=_WITHHELD + self.digest, signature="", arguments=(), result="", buffers=()
+        )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from neurovec.lift import LiftError
-from neurovec.lift.kernel import lift
+from neurovec.lift.kernel import lift_nest
 from neurovec.measure import store
 from neurovec.measure.timing import build_harness, check_memory
 from neurovec.measure.variants import KernelError
@@ -44,24 +44,62 @@ def lifted(source):
     clang, path = find_clang(CLANG), write("a.c", PRELUDE + source).resolve()
     unit = Unit(path, Path.cwd(), "c", ("-O2",))
     (loop,) = find_loops(clang, unit, find_target(clang, "c", unit.flags), {path: path.read_bytes()}).loops
-    return lift(loop.flow, "a.c", "project")
+    return lift_nest(loop, "a.c", "project")
+
+
+def check_same_results(original, n):
+    kernel = lifted(original)
+    main = f"""
+int main(void) {{
+  int x[400], a[200] = {{0}}, b[200] = {{0}}, n = {n};
+  for (int i = 0; i < 400; i++) x[i] = i * 37 % 201 - 100;
+  original(x, a, n);
+  kernel((void *)x, (void *)b, {", ".join(kernel.arguments[2:])});
+  return memcmp(a, b, sizeof a) != 0;
+}}"""
+    assert behaviour(CLANG, write("both.c", PRELUDE + original + "\n" + kernel.source + main)) == (0, "")
+    return kernel
 
 
 @pytest.mark.parametrize("body", BODIES)
 def test_the_kernel_computes_the_same(body):
-    original = (
-        f"void original(int *x, int *y, int n) {{ int last = 3; for (int i = 0; i < n; i++) {{ {body} }} }}"
-    )
-    kernel = lifted(original)
-    main = f"""
-int main(void) {{
-  int x[400], a[200] = {{0}}, b[200] = {{0}}, n = 200;
-  for (int i = 0; i < 400; i++) x[i] = i * 37 % 201 - 100;
-  original(x, a, n);
-  kernel((char *)x, (char *)b, {", ".join(kernel.arguments[2:])});
-  return memcmp(a, b, sizeof a) != 0;
-}}"""
-    assert behaviour(CLANG, write("both.c", PRELUDE + original + "\n" + kernel.source + main)) == (0, "")
+    loop = f"int last = 3; for (int i = 0; i < n; i++) {{ {body} }}"
+    check_same_results(f"void original(int *x, int *y, int n) {{ {loop} }}", 200)
+
+
+NESTS = {
+    "for (int r = 0; r < 5; r++) for (int i = 0; i < n; i++) y[r * 40 + i] = x[i * 2 + r] + 1;": 1,
+    "for (int r = 0; r < 5; r++) { int *row = x + r * 7; for (int i = 0; i < n; i++) y[i] += row[i]; }": 1,
+    "for (int r = 0; r < 4; r++, x += 30) { for (int i = 0; i < n; i++) y[i] = x[i]; y += 50; }": 1,
+    "for (int r = 0; r < 9; r++) { int s = 0; for (int i = 0; i < n; i++) s += x[r + i]; y[r] = s; }": 1,
+    "for (int r = 0; r < 3; r++) for (int k = 0; k < 6; k++) for (int i = 0; i < n; i++)"
+    " y[r * 60 + i] += x[k * 20 + i + r];": 2,
+}
+
+
+@pytest.mark.parametrize(("nest", "outer_loops"), NESTS.items())
+def test_a_nest_computes_the_same(nest, outer_loops):
+    kernel = check_same_results(f"void original(int *x, int *y, int n) {{ {nest} }}", 20)
+    assert kernel.outer_loops == outer_loops
+
+
+@pytest.mark.parametrize(
+    ("nest", "outer_loops"),
+    [
+        ("for (int r = 0; r < k; r++) for (int i = 0; i < n; i++) y[r * k + i] = x[i * n + r];", 1),
+        ("while (k--) for (int i = 0; i < n; i++) *y++ = x[i];", 1),
+        ("for (int a = 0; a < k; a++) for (int r = 0; r < k; r++) for (int i = 0; i < n; i++)"
+         " y[(a * k + r) * n + i] += x[i];", 2),
+        ("for (int r = 0; r < k; r++) for (int i = 0; i < r; i++) y[r * n + i] = x[i];", 0),
+        ("for (int r = 0; r < k; r++) for (int i = 0; i < n; i++) y[x[r] * n + i] = x[r * n + i];", 0),
+        ("for (int r = 0; r < k; r++) if (x[r]) for (int i = 0; i < n; i++) y[r * n + i] = x[i];", 0),
+        ("for (int r = 0; r < k; r++) { x[r] = 0; for (int i = 0; i < n; i++) y[r * n + i] += 2; }", 0),
+    ],
+)  # fmt: skip
+def test_outer_loops_are_lifted_only_where_they_can_be_followed(nest, outer_loops):
+    kernel, clang = lifted(f"void f(int *y, int *x, int k, int n) {{ {nest} }}"), find_clang(CLANG)
+    assert kernel.outer_loops == outer_loops
+    check_memory(clang, kernel, build_harness(clang, Path.cwd()), Path.cwd())
 
 
 def test_a_loop_over_short_arrays_in_a_struct_is_not_run_past_their_ends():

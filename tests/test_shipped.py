@@ -51,7 +51,7 @@ def test_the_model_is_more_cautious_on_a_cpu_that_it_does_not_know():
     loops = list(examples.examples(find_clang(CLANG), rows))
 
     def hinted_on(cpu):
-        placed = [replace(each, description=replace(each.description, cpu=cpu)) for each in loops]
+        placed = [each.on(cpu) for each in loops]
         return sum(map(bool, bandit_choices(model, placed, True)))
 
     assert 0 < hinted_on("another") < hinted_on(ANY_CPU) < hinted_on(loops[0].description.cpu)

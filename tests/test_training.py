@@ -197,7 +197,7 @@ def test_each_cpu_keeps_its_own_rewards():
     model = fit.Trainer(TrainingConfig(epochs=40, judges=1, ppo_steps=0)).train(loops)
 
     def hinted_share(cpu):
-        placed = [replace(each, description=replace(each.description, cpu=cpu)) for each in loops]
+        placed = [each.on(cpu) for each in loops]
         return np.mean([bool(choice) for choice in bandit_choices(model, placed, False)])
 
     assert hinted_share("likes") > 0.8

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from neurovec.measure.kernels import Job
     from neurovec.measure.record import Measurement
     from neurovec.toolchain.clang import Clang
+    from neurovec.train.harvest import Harvest
 
 Targets = Annotated[
     list[str] | None,
@@ -51,6 +52,9 @@ def measure(
     compile_times: Annotated[
         bool, typer.Option("--compile-times", help="Compile each hint alone, and record how long it takes.")
     ] = False,
+    nests: Annotated[
+        bool, typer.Option("--nests/--innermost", help="Lift the loops around a real loop too, or it alone.")
+    ] = True,
     build_dir: BuildDir = None,
     ray_address: RayAddress = None,
     cc: Compiler = None,
@@ -67,7 +71,7 @@ def measure(
         require("--ray-address", ("ray",))
     clang = find_clang(cc or settings.from_environment().cc, prefer=MEASURING_VERSION)
     scope, done = campaign.scope(clang, max_lanes, polly, compile_times), campaign.finished(output)
-    planned = plan_jobs(clang, folder, build_dir, compiler_flags(ctx), march or (), spread)
+    planned = plan_jobs(clang, folder, build_dir, compiler_flags(ctx), march or (), spread, nests=nests)
     if not planned:
         return
     with campaign.crew(clang, jobs, ray_address, say) as crew:
@@ -89,17 +93,24 @@ def plan_jobs(
     march: Sequence[str],
     spread: bool,
     deadline: float = math.inf,
+    nests: bool = False,
 ) -> list["Job"]:
     """For a folder of kernels, or for as many sources as can be lifted by the `deadline`."""
     from neurovec.loop_gen import corpus
     from neurovec.measure import campaign
+    from neurovec.toolchain.database import Builds
+    from neurovec.train.harvest import Harvest
 
     if not folder.exists():
         raise NeurovecError(f"{folder}: no such file or folder")
     if not (folder / corpus.MANIFEST).is_file():
-        return _lift_project(
-            clang, folder, build_dir, flags, campaign.flag_sets(clang, march, ()), spread, deadline
-        )
+        targets = campaign.flag_sets(clang, march, ())
+        harvest = Harvest(clang, folder, Builds(build_dir, flags), nests)
+        if not harvest.units and not harvest.errors:
+            raise NeurovecError(
+                f"{folder} holds neither kernels from `neurovec generate` nor C or C++ sources"
+            )
+        return _lift_project(harvest, targets, spread, deadline)
     try:
         kernels = corpus.load(folder)
     except ValueError as error:
@@ -109,20 +120,8 @@ def plan_jobs(
 
 
 def _lift_project(
-    clang: "Clang",
-    folder: Path,
-    build_dir: Path | None,
-    flags: tuple[str, ...],
-    targets: list[tuple[str, ...]],
-    spread: bool,
-    deadline: float,
+    harvest: "Harvest", targets: list[tuple[str, ...]], spread: bool, deadline: float
 ) -> list["Job"]:
-    from neurovec.toolchain.database import Builds
-    from neurovec.train.harvest import Harvest
-
-    harvest = Harvest(clang, folder, Builds(build_dir, flags))
-    if not harvest.units and not harvest.errors:
-        raise NeurovecError(f"{folder} holds neither kernels from `neurovec generate` nor C or C++ sources")
     jobs: list[Job] = []
     for done, unit in enumerate(track(harvest.units, "Lifting loops", len(harvest.units)), start=1):
         jobs += harvest.jobs(unit, targets, spread)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from neurovec.lift import LiftError
 from neurovec.lift.memory import Memory, c_type
+from neurovec.lift.nest import Nest
 from neurovec.source.flow import Stream
 from neurovec.source.machine import COMPARISONS
 from neurovec.source.values import BOOL, INT, Value, const
@@ -23,11 +24,13 @@ _FORMS = {
 
 
 class Body:
-    def __init__(self, memory: Memory, fused: set[Value], input_name: Callable[[Value], str | None]) -> None:
+    def __init__(
+        self, memory: Memory, nest: Nest, fused: set[Value], input_name: Callable[[Value], str | None]
+    ) -> None:
         """`input_name` names the values that come from outside the iteration, and gives None for the rest."""
         self.declarations: list[str] = []
         self.lines: list[str] = []
-        self._memory, self._fused, self._input_name = memory, fused, input_name
+        self._memory, self._nest, self._fused, self._input_name = memory, nest, fused, input_name
         self._guards: list[Value] = []
         self._scopes: list[dict[Value, str]] = [{}]
 
@@ -39,6 +42,7 @@ class Body:
         step = f"stride * {stream.size}" if place.stride is None else place.stride
         parts = [
             region.name,
+            *self._nest.offsets(place.outer_strides, region.item_size),
             f"i * {step}",
             str(place.offset),
             *(f"(long){self.name(v)}" for v in place.varying),

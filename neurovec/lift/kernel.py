@@ -1,10 +1,14 @@
 """Put a loop's body, its variables and its buffers together as a kernel."""
 
+import contextlib
+
 from neurovec.lift import LiftError
 from neurovec.lift.body import Body
 from neurovec.lift.memory import UNKNOWN_STRIDE, Memory, c_type
+from neurovec.lift.nest import Nest
 from neurovec.lift.ranges import Range, Ranges
 from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, Buffer, Kernel
+from neurovec.source.find import Loop
 from neurovec.source.flow import Flow, Stream, reachable
 from neurovec.source.values import Value, Variable
 
@@ -12,6 +16,15 @@ _INVARIANT_INTEGER = 3
 """A fair shift, divisor, factor and offset all at once."""
 _INVARIANT_FLOAT = 0.75
 _MAX_PRIVATE_BYTES = 256
+
+
+def lift_nest(loop: Loop, name: str, family: str) -> Kernel:
+    """With as many of the loops around it as can be lifted."""
+    for flow in loop.nest_flows():
+        with contextlib.suppress(LiftError):
+            return lift(flow, name, family)
+    assert loop.flow is not None
+    return lift(loop.flow, name, family)
 
 
 def lift(flow: Flow, name: str, family: str) -> Kernel:
@@ -27,16 +40,19 @@ class _Lifter:
         self._reductions = [v for v, end in flow.trace.end.items() if self._depends_on_itself(v, end)]
         self._streams = self._needed_streams()
         self._loads = {each.access.value: each for each in self._streams if not each.access.is_store}
-        self._memory = Memory(flow, self._streams)
+        self._nest = Nest(flow)
+        self._memory = Memory(flow, self._streams, self._nest)
         self._parameters: dict[object, tuple[str, str, str]] = {}
         """The type, name and argument of each invariant."""
         self._carried: dict[Variable, str] = {}
         fused = {product for product, _ in flow.trace.multiply_adds}
-        self._body = Body(self._memory, fused, self._input_name)
+        self._body = Body(self._memory, self._nest, fused, self._input_name)
 
     def kernel(self, name: str, family: str) -> Kernel:
         if not self._reductions and not any(region.is_written for region in self._memory.regions):
             raise LiftError("it has no result")
+        if not self._reductions and any(loop.stores_results for loop in self._flow.trace.outer):
+            raise LiftError("an outer loop has work of its own")
         for stream in self._streams:
             self._body.access(stream)
         self._body.enter(())
@@ -45,23 +61,34 @@ class _Lifter:
         after = []
         for number, variable in enumerate(self._reductions):
             type_ = c_type(variable.type)
-            buffers.append(Buffer(f"nv_out{number}", type_, 1, 0, 0, written=True))
+            buffers.append(Buffer(f"nv_out{number}", type_, self._nest.runs, 0, 0, written=True))
             pointers.append((f"{type_} *restrict", f"out{number}", f"nv_out{number}"))
-            after.append(f"*out{number} = {self._carried[variable]};")
+            after.append(f"{self._nest.element(f'out{number}')} = {self._carried[variable]};")
         trips = min(self._flow.trip_count() or 0, MAX_TRIP_COUNT)
-        parameters = [*pointers, *self._parameters.values(), ("long", "n", "n")]
+        parameters = [*pointers, *self._parameters.values(), ("long", "n", "n"), *self._nest.parameters]
         if any(place.stride is None for region in self._memory.regions for place in region.places.values()):
             parameters.append(("long", "stride", f"(at >> 4 & 1 ? {UNKNOWN_STRIDE} : 1)"))
         signature = f"void kernel({', '.join(f'{type_} {name}' for type_, name, _ in parameters)})"
         inside = [f"  {line}" for line in (*private, *self._body.declarations, *self._body.lines, *updates)]
-        lines = [*before, f"for (long i = 0; i < {trips or 'n'}; i++) {{", *inside, "}", *after]
+        innermost = [f"for (long i = 0; i < {trips or 'n'}; i++) {{", *inside, "}"]
+        lines = self._nest.around([*before, *innermost, *after])
         source = (
             f"#include <stdint.h>\n{FUNCTION_MARK}{signature} {{\n"
             + "".join(f"  {x}\n" for x in lines)
             + "}\n"
         )
         arguments = tuple(argument for _, _, argument in parameters)
-        return Kernel(name, family, source, signature, arguments, "void", tuple(buffers), trips or None)
+        return Kernel(
+            name,
+            family,
+            source,
+            signature,
+            arguments,
+            "void",
+            tuple(buffers),
+            trips or None,
+            self._nest.depth,
+        )
 
     def _depends_on_itself(self, variable: Variable, end: Value) -> bool:
         is_input = (value.op == "carried" and value.info is variable for value in reachable([end]))

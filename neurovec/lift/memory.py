@@ -1,12 +1,13 @@
 """Give a loop's accesses buffers: one for each base address, sized from what the loop does to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from neurovec.lift import LiftError
+from neurovec.lift.nest import Nest
 from neurovec.lift.ranges import Range, whole_range
 from neurovec.loop_gen.kernel import MAX_TRIP_COUNT, MAX_WINDOW, Buffer
 from neurovec.loop_gen.terms import RANGES
-from neurovec.source.flow import Flow, Stream, reachable
+from neurovec.source.flow import Flow, Polynomial, Stream, reachable
 from neurovec.source.values import Type, Value
 
 UNKNOWN_STRIDE = 3
@@ -33,6 +34,8 @@ class Place:
     stride: int | None
     """None if it isn't a constant."""
     varying: tuple[Value, ...] = ()
+    outer_strides: tuple[int | None, ...] = ()
+    """One for each outer loop."""
 
 
 @dataclass(eq=False)
@@ -64,6 +67,11 @@ class Region:
         )
 
     @property
+    def item_size(self) -> int:
+        """What a row of unknown length is counted in."""
+        return max(max(abs(place.stride or 0), stream.size) for stream, place in self.places.items())
+
+    @property
     def element(self) -> Type:
         """Random integers would make wild floats, so a struct with any float is filled with floats."""
         types = (stream.access.value.type for stream in self.places)
@@ -71,8 +79,8 @@ class Region:
 
 
 class Memory:
-    def __init__(self, flow: Flow, streams: list[Stream]) -> None:
-        self._flow = flow
+    def __init__(self, flow: Flow, streams: list[Stream], nest: Nest) -> None:
+        self._flow, self._nest = flow, nest
         by_base: dict[object, Region] = {}
         self.region_of: dict[Stream, Region] = {}
         for stream in streams:
@@ -83,6 +91,8 @@ class Memory:
         if any(region.runs_into_its_neighbour for region in self.regions):
             raise LiftError("its arrays are shorter than the trip counts that are tried")
         places = [place for region in self.regions for place in region.places.values()]
+        if not all(any(s != 0 for s in own) for own in zip(*(p.outer_strides for p in places), strict=True)):
+            raise LiftError("an outer loop moves none of its accesses")
         self._indices = reachable(part for place in places for part in place.varying)
         values = reachable(value for each in streams for value in (each.access.value, *each.access.guards))
         values |= reachable(flow.trace.end.values())
@@ -118,8 +128,11 @@ class Memory:
         strides = [
             UNKNOWN_STRIDE * s.size if p.stride is None else p.stride for s, p in region.places.items()
         ]
-        starts = [place.offset + reach.get(stream, (0, 0))[0] for stream, place in region.places.items()]
-        ends = [p.offset + reach.get(s, (0, 0))[1] + s.size for s, p in region.places.items()]
+        starts, ends = [], []
+        for stream, place in region.places.items():
+            parts = reach.get(stream, (0, 0)), self._nest.reach(place.outer_strides, region.item_size)
+            starts.append(place.offset + sum(low for low, _ in parts))
+            ends.append(place.offset + sum(high for _, high in parts) + stream.size)
         trips = min(self._flow.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT)
         slide = max(map(abs, strides)) if 0 < max(map(abs, strides)) <= _MAX_SLIDING_STRIDE else 0
         start = -(min(0, *starts) + min(0, *strides) * trips) // _MARGIN * _MARGIN + _MARGIN
@@ -132,8 +145,7 @@ class Memory:
 
     def _split(self, stream: Stream) -> tuple[object, Place]:
         if stream.address is not None:
-            base = frozenset((terms, by) for terms, by in stream.address.items() if terms and 0 not in terms)
-            return base, Place(stream.address.get((), 0), stream.stride)
+            return self._placed(stream, [stream.address], Place(0, stream.stride))
         address, varying, fixed = stream.access.address, [], []
         while (form := self._flow.form(address)) is None or not self._flow.is_invariant(address):
             if address.op == "offset":
@@ -143,5 +155,10 @@ class Memory:
             elif address.op != "convert" or address.args[0].type.kind != "pointer":
                 raise LiftError("it follows pointers that change as it runs")
             address = address.args[0]
-        base = frozenset(item for part in (form, *fixed) for item in part.items() if item[0])
-        return base, Place(sum(part.get((), 0) for part in (form, *fixed)), 0, tuple(varying))
+        return self._placed(stream, [form, *fixed], Place(0, 0, tuple(varying)))
+
+    def _placed(self, stream: Stream, parts: list[Polynomial], place: Place) -> tuple[object, Place]:
+        items = [item for part in parts for item in part.items()]
+        base = frozenset(item for item in items if item[0] and self._nest.counters.isdisjoint(item[0]))
+        offset = sum(part.get((), 0) for part in parts)
+        return base, replace(place, offset=offset, outer_strides=self._nest.strides(stream, items))

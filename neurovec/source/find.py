@@ -1,8 +1,9 @@
 """Find every innermost loop of a unit, with its nest."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from neurovec.source import kinds, libclang
 from neurovec.source.flow import Flow
 from neurovec.source.libclang import SKIP_CHILDREN, VISIT_CHILDREN, Cursor, children, identity, kind, walk
+from neurovec.source.nests import trace_nest
 from neurovec.source.scope import Scope, read_scope
 from neurovec.source.statements import ForClauses, runs_once, trace_loop
 from neurovec.source.tokens import Tokens
@@ -23,6 +25,7 @@ _KEYWORDS = (b"for", b"while", b"do")
 _INSTRUCTIONS = frozenset(("skip", "fp-reorder", "on", "off"))
 _NEST_PRAGMAS = (b"collapse", b"simd", b"ordered", b"tile", b"unroll_and_jam", b"?")
 _FP_PRAGMAS = (b"float_control", b"clang fp", b"FP_CONTRACT", b"FENV_")
+_MAX_OUTER_LOOPS = 2
 _CONTAINERS = (kinds.NAMESPACE, kinds.LINKAGE, kinds.UNEXPOSED_DECLARATION)
 
 
@@ -62,6 +65,8 @@ class Loop:
     may_reorder: bool = False
     """A comment allows floating-point reordering."""
     has_fp_pragma: bool = False
+    nest_flows: Callable[[], Iterator[Flow]] = lambda: iter(())
+    """Its flow within the loops around it: with as many of them as can be followed, then with fewer."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +207,14 @@ class _Finder:
             obstacle=obstacle,
             may_reorder="fp-reorder" in instructions,
             has_fp_pragma=self._fp_pragmas[path],
+            nest_flows=functools.partial(self._follow_nest, [*outer, cursor], found.function, tokens),
         )
+
+    def _follow_nest(self, loops: list[Cursor], function: Cursor, tokens: Tokens) -> Iterator[Flow]:
+        for start in range(len(loops) - 1)[-_MAX_OUTER_LOOPS:]:
+            with contextlib.suppress(OpaqueError, RecursionError):
+                nest = [(x, _clauses(x, tokens, tokens.at(x.location.offset))) for x in loops[start:]]
+                yield Flow(trace_nest(nest, self._scopes[identity(function)]))
 
     def _follow(self, found: _Found, tokens: Tokens, keyword: int) -> Flow:
         function = found.function

@@ -8,7 +8,7 @@ from neurovec.source.values import Access, Trace, Value, Variable
 Polynomial = dict[tuple[int, ...], int]
 """Coefficients of products of invariant terms, which are numbered. Term 0 is the iteration number."""
 
-_ITERATION = 0
+ITERATION = 0
 _MAX_TERMS = 64
 
 
@@ -73,7 +73,7 @@ class Stream:
 class Flow:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
-        self._terms: dict[Hashable, int] = {"iteration": _ITERATION}
+        self._terms: dict[Hashable, int] = {"iteration": ITERATION}
         self._forms: dict[Value, Polynomial | None] = {}
         self._unstable: set[Value] = set()
         self.steps: dict[Variable, Polynomial] = {}
@@ -116,10 +116,10 @@ class Flow:
 
     def trip_count(self) -> int | None:
         op, gap = self.exit_test() or ("", {})
-        if not gap or not gap.keys() <= {(), (_ITERATION,)}:
+        if not gap or not gap.keys() <= {(), (ITERATION,)}:
             return None
         distance = abs(gap.get((), 0)) + (op in ("<=", ">="))
-        return -(-distance // abs(gap[(_ITERATION,)])) + self.trace.tests_last or None
+        return -(-distance // abs(gap[(ITERATION,)])) + self.trace.tests_last or None
 
     def _solve(self) -> None:
         self.steps = {}
@@ -180,7 +180,7 @@ class Flow:
             return start
         if variable not in self.steps:
             return None
-        return _add(start, {(_ITERATION, *terms): factor for terms, factor in self.steps[variable].items()})
+        return _add(start, {(ITERATION, *terms): factor for terms, factor in self.steps[variable].items()})
 
     def _term(self, key: Hashable) -> Polynomial:
         return {(self._terms.setdefault(key, len(self._terms)),): 1}
@@ -248,7 +248,7 @@ def _add(left: Polynomial, right: Polynomial, scale: int = 1) -> Polynomial:
 
 
 def _step(form: Polynomial) -> Polynomial:
-    return {terms[1:]: factor for terms, factor in form.items() if _ITERATION in terms}
+    return {terms[1:]: factor for terms, factor in form.items() if ITERATION in terms}
 
 
 def _constant(form: Polynomial) -> int | None:

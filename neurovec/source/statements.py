@@ -19,7 +19,7 @@ ForClauses = tuple[Cursor | None, Cursor | None, Cursor | None]
 def trace_loop(loop: Cursor, scope: Scope, clauses: ForClauses) -> Trace:
     """`clauses` are the three parts of a `for` header, which libclang doesn't tell apart."""
     try:
-        return _Interpreter(scope).trace(loop, clauses)
+        return Interpreter(scope).trace(loop, clauses)
     except RecursionError:
         raise OpaqueError("its expressions are nested too deeply") from None
 
@@ -29,7 +29,7 @@ def runs_once(loop: Cursor) -> bool:
     return kind(loop) == kinds.DO and constant(children(loop)[-1]) == 0
 
 
-class _Interpreter:
+class Interpreter:
     def __init__(self, scope: Scope) -> None:
         self._machine = Machine()
         self._expressions = Expressions(self._machine, scope, self._run_function)

@@ -72,6 +72,14 @@ class Access:
     """The conditions under which it happens."""
 
 
+class OuterLoop(NamedTuple):
+    counter: Value
+    """A symbol for the number of its iteration."""
+    trip_count: int | None
+    stores_results: bool
+    """It has stores of its own, outside the loop that it holds."""
+
+
 @dataclass
 class Trace:
     accesses: list[Access] = field(default_factory=list)
@@ -85,3 +93,5 @@ class Trace:
     """Operations that run only under a condition."""
     multiply_adds: list[tuple[Value, Value]] = field(default_factory=list)
     """Products and addends that share an expression, so that clang may fuse them."""
+    outer: list[OuterLoop] = field(default_factory=list)
+    """Outermost first. Only a nest's trace has them."""

@@ -47,6 +47,10 @@ class Example:
         """A real loop with the machine code that it has in its project, not in its kernel."""
         return replace(self.description, code=(self.measurement.description or self.description).code)
 
+    def on(self, cpu: str) -> "Example":
+        """To be chosen for as if it ran on this family of CPUs."""
+        return replace(self, description=replace(self.description, cpu=cpu))
+
     def offered(self, fp_reorder: bool) -> list[Hint]:
         """All that the gate allows, measured or not."""
         untried = self.measurement.untried.items()

@@ -12,7 +12,7 @@ from neurovec.cpu import cpu_name
 from neurovec.errors import SourceError
 from neurovec.files import read_source
 from neurovec.lift import LiftError
-from neurovec.lift.kernel import lift
+from neurovec.lift.kernel import lift, lift_nest
 from neurovec.measure.kernels import Home, Job
 from neurovec.measure.record import Setup
 from neurovec.safety.gate import Gate
@@ -29,13 +29,14 @@ _SHAPING = ("-ffast-math", "-fno-strict-aliasing", "-fwrapv", "-fno-math-errno",
 
 
 class Harvest:
-    def __init__(self, clang: Clang, folder: Path, builds: Builds) -> None:
+    def __init__(self, clang: Clang, folder: Path, builds: Builds, nests: bool = True) -> None:
         self.errors: list[SourceError] = []
         self.skipped: Counter[str] = Counter()
         """Loops that could take a hint and can't be lifted, by reason."""
         self._root = (folder if folder.is_dir() else folder.parent).resolve()
         self._family = "_".join(self._root.name.replace(",", " ").split())  # Lists of families use both.
         self._seen: set[object] = set()
+        self._nests = nests
         texts: dict[Path, bytes] = {}
         changed: set[Path] = set()
         paths = collect([folder], (), self.errors)
@@ -80,7 +81,8 @@ class Harvest:
             try:
                 if seen.description is None:
                     raise LiftError("its machine code can't be found")
-                kernel = lift(loop.flow, self._name(loop.site), self._family)
+                names = self._name(loop.site), self._family
+                kernel = lift_nest(loop, *names) if self._nests else lift(loop.flow, *names)
             except LiftError as error:
                 self.skipped[str(error)] += 1
                 continue

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from neurovec.agents import baselines
 from neurovec.agents.config import TrainingConfig
 from neurovec.agents.inference import GAIN
-from neurovec.agents.model import Model
+from neurovec.agents.model import Model, first_of_each_width
 from neurovec.choose.choosers import ATTEMPTS
 from neurovec.hint import HINTS, Hint
 from neurovec.train.examples import Example
@@ -60,11 +60,11 @@ def _ranked(
     """The best hint of each width, best first."""
     rankings = []
     for each, row in zip(loops, estimate(loops), strict=True):
-        allowed, by_width = set(each.allowed(fp_reorder)), dict[int, Hint]()
-        for reward, hint in sorted(zip(row[1:], HINTS, strict=True), reverse=True):
-            if reward > least and hint in allowed:
-                by_width.setdefault(hint.width, hint)
-        rankings.append(list(by_width.values()))
+        allowed, ranked = (
+            set(each.allowed(fp_reorder)),
+            sorted(zip(row[1:], HINTS, strict=True), reverse=True),
+        )
+        rankings.append(first_of_each_width(h for reward, h in ranked if reward > least and h in allowed))
     return rankings
 
 
