@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,7 +17,7 @@ from safetensors import numpy as safetensors_numpy
 from neurovec.agents.inference import CHOICE, GAIN, Bandit, Weights, embed, forward
 from neurovec.embeddings.description import ANY_CPU, Description, MachineCode
 from neurovec.embeddings.features import UNKNOWN, Action, Vocabulary
-from neurovec.embeddings.machine_code import Costs
+from neurovec.embeddings.machine_code import SCENARIOS, Costs, Run
 
 CARD, WEIGHTS = "card.json", "weights.safetensors"
 _VERSION = 1
@@ -65,12 +67,13 @@ class Model:
     def propose(self, loops: Sequence[Description], allowed: Sequence[Sequence[Action]]) -> list[list[Hint]]:
         """The hints worth compiling, best first."""
         proposals = []
-        for outputs, own in zip(self.opinions(loops), map(set, allowed), strict=True):
+        for loop, outputs, own in zip(loops, self.opinions(loops), map(set, allowed), strict=True):
+            most_lanes = min(self.max_lanes, loop.usual_trips or self.max_lanes)
             ranked: list[Hint] = []
             for number in np.argsort(-outputs[:, CHOICE]):
                 if (hint := self.actions[number]) is None:
                     break
-                is_offered = hint in own and hint[0] * (hint[1] or 1) <= self.max_lanes
+                is_offered = hint in own and hint[0] * (hint[1] or 1) <= most_lanes
                 if is_offered and outputs[number, GAIN] > (_LATER_GAIN if ranked else 0):
                     ranked.append(hint)
             proposals.append(first_of_each_width(ranked))
@@ -82,6 +85,10 @@ class Model:
             placed, groups = self._place(loops[start : start + _BATCH])
             outputs = forward(self.bandit.policy, self.vocabulary.encode(placed, self.actions))
             yield from (outputs[group].mean(0) for group in groups)
+
+    def log_gains(self, loops: Sequence[Description]) -> Iterator[dict[Action, float]]:
+        """The policy's estimates, which need no compile and are rougher than the judges'."""
+        return (dict(zip(self.actions, x[:, GAIN].tolist(), strict=True)) for x in self.opinions(loops))
 
     def embed(self, loops: Sequence[Description]) -> NDArray[np.float32]:
         """The vector that the policy has learnt for each loop."""
@@ -99,11 +106,23 @@ class Model:
             encoded = self.vocabulary.encode_each(placed, [[hint] for _, hint, _ in each])
             results = self.vocabulary.with_results(placed, encoded, [[code] for _, _, code in each])
             gains, confidences, risks = self.bandit.judge(results)
-            for (loop, _, _), group in zip(batch, groups, strict=True):
+            for (loop, _, code), group in zip(batch, groups, strict=True):
                 caution = _CAUTION * (loop.cpu != ANY_CPU and not self.knows(loop.cpu, loop.isa))
                 is_trusted = self.bandit.trusts(confidences[group] - caution, risks[group]).all()
-                estimates.append(Estimate(float(np.exp(gains[group].mean())), bool(is_trusted)))
+                gain = float(gains[group].mean())
+                if loop.usual_trips:
+                    gain += fmean(self._gain_from_trips(placed[number], code) for number in group)
+                    is_trusted &= gain > _LATER_GAIN / 2
+                estimates.append(Estimate(math.exp(gain), bool(is_trusted)))
         return estimates
+
+    def _gain_from_trips(self, loop: Description, code: MachineCode) -> float:
+        """How much more a hint gains at the loop's usual trip count than at the judges' mix of them."""
+        runs = [
+            Run(each, trips, loop.cpu) for trips in (None, loop.usual_trips) for each in (loop.code, code)
+        ]
+        before, after, usual_before, usual_after = self.vocabulary.costs.features(runs)[:, :SCENARIOS]
+        return float(np.log(np.exp(after - before).mean() / np.exp(usual_after - usual_before).mean()))
 
     def with_cpu(self, cpu: str) -> "Model":
         """With room to learn about a further CPU, which starts as the mean of the others."""

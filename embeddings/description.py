@@ -48,3 +48,5 @@ class Description:
     """How many of the contexts, from the first on, are the innermost loop's."""
     cpu: str = ANY_CPU
     """The family of CPUs that it is to run on."""
+    usual_trips: int | None = None
+    """The mean from a profile, if the trip count isn't a constant."""

@@ -40,6 +40,8 @@ class Kernel:
     """Set when the innermost loop ignores `n`."""
     outer_loops: int = 0
     """How many were lifted along with a real loop."""
+    usual_trips: int | None = None
+    """From a profile. It is then timed at about this `n` alone."""
 
     @property
     def digest(self) -> str:

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from neurovec.errors import SourceError
+from neurovec.errors import NeurovecError, SourceError, shown
 
 
 def read_source(path: Path) -> bytes:
@@ -47,3 +47,20 @@ def replace_source(path: Path, old: bytes, new: bytes) -> None:
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise SourceError(path, 1, f"can't write it: {error.strerror}") from None
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A file of ours, which is never seen half-written. A link to it stays a link."""
+    target = path.resolve()
+    scratch = target.with_name(f".neurovec-{os.getpid()}-{target.name[-100:]}")
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)  # A device or a pipe must not be replaced.
+            return
+        try:
+            scratch.write_bytes(data)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise NeurovecError(f"can't write {shown(path)}: {error.strerror}") from None

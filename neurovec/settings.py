@@ -14,6 +14,7 @@ _KEYS: dict[str, tuple[type, str]] = {
     "version": (int, "a number"),
     "hint": (str, 'text such as "8,2"'),
     "model": (str, "a path"),
+    "plan": (str, "a path"),
     "build-dir": (str, "a path"),
     "fp-reorder": (bool, "true or false"),
     "any-cpu": (bool, "true or false"),
@@ -32,10 +33,11 @@ class Settings:
     excludes: tuple[tuple[Path, tuple[str, ...]], ...] = ()
     """Patterns, with the folder that they are relative to."""
     any_cpu: bool | None = None
+    plan: Path | None = None
 
     def over(self, lower: "Settings") -> "Settings":
-        # A hint and a model are two answers to one question, so they come from the same place.
-        chooser = self if self.hint or self.model else lower
+        # A hint, a model and a plan are answers to one question, so they come from the same place.
+        chooser = self if self.hint or self.model or self.plan else lower
         return Settings(
             self.cc or lower.cc,
             chooser.hint,
@@ -44,6 +46,7 @@ class Settings:
             lower.fp_reorder if self.fp_reorder is None else self.fp_reorder,
             self.excludes + lower.excludes,
             lower.any_cpu if self.any_cpu is None else self.any_cpu,
+            chooser.plan,
         )
 
 
@@ -61,7 +64,7 @@ def from_environment() -> Settings:
     def read(name: str) -> str | None:
         return os.environ.get(f"NEUROVEC_{name}") or None
 
-    model, reorder = read("MODEL"), read("FP_REORDER")
+    model, plan, reorder = read("MODEL"), read("PLAN"), read("FP_REORDER")
     if reorder and reorder.lower() not in _TRUE + _FALSE:
         raise NeurovecError(f"NEUROVEC_FP_REORDER is {reorder!r}; set it to 1 or 0")
     return Settings(
@@ -69,6 +72,7 @@ def from_environment() -> Settings:
         hint=read("HINT"),
         model=Path(model) if model else None,
         fp_reorder=reorder.lower() in _TRUE if reorder else None,
+        plan=Path(plan) if plan else None,
     )
 
 
@@ -98,6 +102,7 @@ def _from_file(path: Path | None) -> Settings:
         fp_reorder=values.get("fp-reorder"),
         excludes=((path.parent, tuple(map(str, values.get("exclude", ())))),),
         any_cpu=values.get("any-cpu"),
+        plan=path.parent / values["plan"] if "plan" in values else None,
     )
 
 

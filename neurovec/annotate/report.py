@@ -12,6 +12,8 @@ from neurovec.source.edit import Edited, strip
 
 if TYPE_CHECKING:
     from neurovec.choose.decide import Verdict
+    from neurovec.choose.survey import Survey
+    from neurovec.choose.trial import Project
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Report:
     skipped_files: dict[Path, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     errors: list[SourceError] = field(default_factory=list)
+    project: "Project | None" = None
+    surveys: list["Survey"] = field(default_factory=list)
 
     def read(self, paths: list[Path]) -> dict[Path, Edited]:
         """Each readable file, with any earlier hints found."""

@@ -1,34 +1,27 @@
 """Plan the annotation of a set of files. Nothing is written until `Report.write`."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 from neurovec.annotate.report import Change, LoopReport, Report
-from neurovec.choose.choosers import Chooser
+from neurovec.choose.choosers import Chooser, PlanChooser
 from neurovec.choose.decide import Verdict, decide
 from neurovec.choose.examine import survey
+from neurovec.choose.pool import Track, project_workers, untracked
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project, try_hints
 from neurovec.errors import SourceError, shown
 from neurovec.patterns import Excludes
+from neurovec.plan import Plan
 from neurovec.source.collect import collect
 from neurovec.source.edit import Edited, insert, strip
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.units import Units
-from neurovec.workers import worker_pool
-
-T = TypeVar("T")
-Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Passes results through while it shows progress: (results, label, total)."""
-
-_project: Project
 
 
 @dataclass(frozen=True)
@@ -39,11 +32,11 @@ class Options:
     fp_reorder: bool = False
     excludes: Excludes = ()
     jobs: int = 1
+    profile: Path | None = None
+    probes_all: bool = False
 
 
-def plan_annotation(
-    paths: Sequence[Path], options: Options, track: Track = lambda results, *_: results
-) -> Report:
+def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untracked) -> Report:
     report, units = Report(), Units(options.builds)
     found = collect(paths, options.excludes, report.errors)
     unlisted = {path for path in found if path.suffix in SOURCE_LANGUAGES and units.is_unlisted(path)}
@@ -51,11 +44,12 @@ def plan_annotation(
     files = report.read([path for path in found if path not in unlisted])
     named = {path.resolve(): path for path in files}
     texts = {real: files[path].plain for real, path in named.items()}
+    changed = frozenset(real for real, path in named.items() if files[path].offsets)
     project = Project(
-        options.clang, texts, frozenset(real for real, path in named.items() if files[path].offsets)
+        options.clang, texts, changed, options.profile, options.chooser.lifts, options.probes_all
     )
 
-    with _workers(project, options.jobs, track) as run:
+    with project_workers(project, options.jobs, track) as run:
         job = functools.partial(survey, reads_code=options.chooser.reads_code)
         surveys = _survey_all(named, units, functools.partial(run, job), report)
         verdicts = decide(
@@ -65,6 +59,7 @@ def plan_annotation(
             lambda trials: run(try_hints, trials, "Trying hints"),
         )
 
+    report.project, report.surveys = project, surveys
     by_file: dict[Path, dict[int, Verdict]] = {}
     for verdict in verdicts:
         by_file.setdefault(verdict.site.path, {})[verdict.site.offset] = verdict
@@ -80,6 +75,10 @@ def plan_annotation(
         elif real not in failed:
             report.skipped_files[path] = "no source that compiles includes it"
     _add_notes(report, units, surveys, len(unlisted))
+    if isinstance(options.chooser, PlanChooser):
+        _check_plan(report, options.chooser.plan, judged - failed)
+    if options.profile and report.loops and not any(loop.verdict.heat for loop in report.loops):
+        report.notes.append("the profile knows none of these loops; it may be from other or older sources")
     described = (view.description for each in surveys for view in each.views)
     report.notes += filter(None, [options.chooser.caution({loop.isa for loop in described if loop})])
     return report
@@ -148,25 +147,12 @@ def _add_notes(report: Report, units: Units, surveys: Sequence[Survey], unlisted
         report.notes.append(str(targets[0].obstacle))
 
 
-@contextlib.contextmanager
-def _workers(project: Project, count: int, track: Track) -> Iterator[Callable[..., list[Any]]]:
-    with contextlib.ExitStack() as stack:
-        pool = functools.cache(lambda: stack.enter_context(worker_pool(count, _adopt, project)))
-
-        def run(job: Callable[[Project, Any], T], items: Sequence[Any], label: str) -> list[T]:
-            if count > 1 and len(items) > 1:
-                results = pool().map(functools.partial(_work, job), items)
-            else:
-                results = map(functools.partial(job, project), items)
-            return list(track(results, label, len(items))) if items else []
-
-        yield run
-
-
-def _adopt(project: Project) -> None:
-    global _project
-    _project = project
-
-
-def _work(job: Callable[[Project, Any], T], item: Any) -> T:
-    return job(_project, item)
+def _check_plan(report: Report, plan: Plan, judged: set[Path]) -> None:
+    verdicts = {loop.verdict.site.anchor: loop.verdict for loop in report.loops}
+    for entry in plan.loops:
+        if verdict := verdicts.get(entry.anchor):
+            report.notes += [f"{entry} isn't applied: {verdict.reason}"] * (not verdict.hints)
+        elif entry.anchor.path in judged or not entry.anchor.path.exists():
+            report.notes.append(f"{entry} is stale: the loop has changed or gone")
+    if plan.polly:
+        report.notes.append("source can't ask for Polly; for that part of the plan, build with NEUROVEC_PLAN")

@@ -1,15 +1,19 @@
 """The one step that varies: who picks the hint."""
 
+import abc
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
+from neurovec.choose.survey import View
 from neurovec.embeddings.description import ANY_CPU, Description, MachineCode
 from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
+from neurovec.plan import Anchor, Plan
 from neurovec.safety.gate import Gate
-from neurovec.settings import DEFAULT_MODEL
+from neurovec.settings import DEFAULT_MODEL, Settings
 from neurovec.toolchain.target import MARCH
 
 if TYPE_CHECKING:
@@ -23,8 +27,16 @@ _NOT_CONFIDENT = "the model isn't confident of a gain of 5% or more"
 
 class Candidate(NamedTuple):
     gate: Gate
-    description: Description | None
-    """None if the chooser reads no code, or if the loop's can't be found."""
+    view: View
+    """One that has the loop's description, if any does."""
+
+    @property
+    def description(self) -> Description | None:
+        """None if the chooser reads no code, or if the loop's can't be found."""
+        return self.view.description
+
+
+Tried = tuple[Candidate, Hint, MachineCode | None]
 
 
 @dataclass(frozen=True)
@@ -38,40 +50,73 @@ class Proposal:
 @dataclass(frozen=True)
 class Judgement:
     speedup: float | None = None
-    """As predicted."""
     objection: str | None = None
 
 
-class Chooser(Protocol):
+class Chooser(abc.ABC):
+    reads_code = False
+    """Whether probes must go on past the vectorizer, to machine code."""
+    lifts = False
+    """Whether it runs the loops."""
+
+    @abc.abstractmethod
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]: ...
+
     @property
-    def reads_code(self) -> bool:
-        """Whether probes must go on past the vectorizer, to machine code."""
+    def adviser(self) -> "Chooser":
+        """Who answers a what-if, which isn't worth a measurement."""
+        return self
+
+    def judge(self, trials: Sequence[Tried]) -> list[Judgement]:
+        return [Judgement() for _ in trials]
+
+    def gains(self, candidates: Sequence[Candidate]) -> list[dict[Hint, float]]:
+        """The speed-up of each allowed hint that it has an opinion on."""
+        return [{} for _ in candidates]
+
+    def has_measured(self, candidate: Candidate) -> bool:
+        return False
+
+    def why_not_measured(self, candidate: Candidate) -> str | None:
+        return None
 
     def caution(self, isas: Collection[str]) -> str | None:
         """What the user should know of its choices for these instruction sets."""
-
-    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]: ...
-
-    def judge(self, trials: Sequence[tuple[Candidate, Hint, MachineCode | None]]) -> list[Judgement]: ...
+        return None
 
 
 @dataclass(frozen=True)
-class FixedHint:
+class FixedHint(Chooser):
     hint: Hint
-    reads_code = False
-
-    def caution(self, isas: Collection[str]) -> None:
-        return None
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         return [Proposal([self.hint]) for _ in candidates]
 
-    def judge(self, trials: Sequence[tuple[Candidate, Hint, MachineCode | None]]) -> list[Judgement]:
-        return [Judgement() for _ in trials]
+
+class PlanChooser(Chooser):
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._entries = {(entry.anchor, entry.isa): entry for entry in plan.loops}
+        self._isas = {entry.anchor: entry.isa for entry in plan.loops}
+
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
+        return [self._proposal(each.view.site.anchor, each.gate.guard.isa) for each in candidates]
+
+    def judge(self, trials: Sequence[Tried]) -> list[Judgement]:
+        return [Judgement(self._entries[x.view.site.anchor, x.gate.guard.isa].speedup) for x, _, _ in trials]
+
+    def has_measured(self, candidate: Candidate) -> bool:
+        return (candidate.view.site.anchor, candidate.gate.guard.isa) in self._entries
+
+    def _proposal(self, anchor: Anchor, isa: str) -> Proposal:
+        if entry := self._entries.get((anchor, isa)):
+            return Proposal([entry.hint])
+        other = self._isas.get(anchor)
+        return Proposal([], f"the plan is for {other}, not {isa}" if other else "the plan has no hint for it")
 
 
 @dataclass(frozen=True)
-class ModelChooser:
+class ModelChooser(Chooser):
     model: "Model"
     cpu: str = ANY_CPU
     """The family to choose for."""
@@ -94,7 +139,7 @@ class ModelChooser:
         ]
         ranked = iter(self.model.propose([loop for loop, _ in known], [gate.allowed() for _, gate in known]))
         proposals = []
-        for gate, description in candidates:
+        for gate, description in ((each.gate, each.description) for each in candidates):
             hints = [Hint(*action) for action in next(ranked)] if description else []
             if gate.guard.isa not in self.model.vocabulary.isas:
                 proposals.append(Proposal([], f"the model wasn't trained for {gate.guard.isa}"))
@@ -104,7 +149,13 @@ class ModelChooser:
                 )
         return proposals
 
-    def judge(self, trials: Sequence[tuple[Candidate, Hint, MachineCode | None]]) -> list[Judgement]:
+    def gains(self, candidates: Sequence[Candidate]) -> list[dict[Hint, float]]:
+        known = [replace(each.description, cpu=self.cpu) for each in candidates if each.description]
+        rows = self.model.log_gains(known)
+        found = ((each.gate, next(rows) if each.description else None) for each in candidates)
+        return [{hint: math.exp(row[hint]) for hint in gate.allowed()} if row else {} for gate, row in found]
+
+    def judge(self, trials: Sequence[Tried]) -> list[Judgement]:
         readable = {
             number: (replace(candidate.description, cpu=self.cpu), hint, code)
             for number, (candidate, hint, code) in enumerate(trials)
@@ -117,8 +168,10 @@ class ModelChooser:
         ]
 
 
-def chooser_for(hint: str | None, model: Path | None, cpu: str = ANY_CPU) -> Chooser:
-    return FixedHint(Hint.parse(hint)) if hint else ModelChooser(load_model(model), cpu)
+def chooser_for(chosen: Settings, cpu: str = ANY_CPU) -> Chooser:
+    if chosen.plan:
+        return PlanChooser(Plan.load(chosen.plan))
+    return FixedHint(Hint.parse(chosen.hint)) if chosen.hint else ModelChooser(load_model(chosen.model), cpu)
 
 
 def load_model(folder: Path | None) -> "Model":

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from neurovec.choose.choosers import ATTEMPTS, Candidate, Chooser
-from neurovec.choose.survey import Survey, View
+from neurovec.choose.survey import COLD, Survey, View
 from neurovec.choose.trial import Check, Result, Trial, plan_trials
 from neurovec.hint import Hint
 from neurovec.safety.gate import Gate
 from neurovec.source.edit import GuardedHint
 from neurovec.source.find import Site
 from neurovec.source.guards import Guard
+from neurovec.toolchain.profile import Heat
 
 RunTrials = Callable[[list[Trial]], Iterable[dict[Check, Result]]]
 
@@ -22,10 +23,16 @@ class Verdict:
     site: Site
     llvm: Hint | None = None
     hints: dict[GuardedHint, float | None] = field(default_factory=dict)
-    """Each with its predicted speed-up."""
+    """Each with its speed-up."""
     reason: str | None = None
     unlockable: bool = False
     """It would be offered a hint if floating-point reordering were allowed."""
+    heat: Heat | None = None
+    candidates: list[Candidate] = field(default_factory=list)
+    is_measured: bool = False
+    """The speed-ups come from runs, not from the model."""
+    not_measured: str | None = None
+    """Why they don't, if they were asked to."""
 
     def in_order(self) -> list[GuardedHint]:
         return sorted(self.hints, key=lambda each: each.guard)
@@ -49,8 +56,12 @@ def decide(
         by_place.setdefault(view.site.key, []).append(view)
     verdicts, questions = [], []
     for views in by_place.values():
-        verdicts.append(verdict := Verdict(views[0].site))
-        questions += [_Question(verdict, each) for each in _candidates(verdict, views, fp_reorder)]
+        heat = max((view.heat for view in views if view.heat), default=None)
+        verdicts.append(verdict := Verdict(views[0].site, heat=heat))
+        verdict.candidates = _candidates(verdict, views, fp_reorder)
+        if heat and heat.is_cold:
+            verdict.reason, verdict.candidates = COLD, []
+        questions += [_Question(verdict, each) for each in verdict.candidates]
 
     _propose(chooser, questions)
     for attempt in range(attempts):
@@ -78,13 +89,15 @@ def _candidates(verdict: Verdict, views: Sequence[View], fp_reorder: bool) -> li
         if obstacle := gate.obstacle():
             verdict.reason = obstacle
         else:
-            candidates.append(Candidate(gate, next((v.description for v in group if v.description), None)))
+            candidates.append(Candidate(gate, next((v for v in group if v.description), group[0])))
     return candidates
 
 
 def _propose(chooser: Chooser, questions: Sequence[_Question]) -> None:
     for each, proposal in zip(questions, chooser.propose([q.candidate for q in questions]), strict=True):
         gate = each.candidate.gate
+        each.verdict.is_measured = chooser.has_measured(each.candidate)
+        each.verdict.not_measured = chooser.why_not_measured(each.candidate) if gate.allowed() else None
         each.verdict.reason = proposal.reason if gate.allowed() else gate.objection(Hint(2, 1))
         for hint in proposal.hints:
             if objection := gate.objection(hint):
@@ -122,7 +135,7 @@ def _try(
 def _mark_unlockable(chooser: Chooser, questions: Sequence[_Question]) -> None:
     relaxed = [(each, replace(each.candidate.gate, may_reorder=True)) for each in questions]
     locked = [(each, gate) for each, gate in relaxed if gate.allowed() != each.candidate.gate.allowed()]
-    proposals = chooser.propose([each.candidate._replace(gate=gate) for each, gate in locked])
+    proposals = chooser.adviser.propose([each.candidate._replace(gate=gate) for each, gate in locked])
     for (each, gate), proposal in zip(locked, proposals, strict=True):
         for hint in proposal.hints[:1]:
             if not gate.objection(hint) and (objection := each.candidate.gate.objection(hint)):

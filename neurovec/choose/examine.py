@@ -1,14 +1,17 @@
 """Look at the loops of one unit, as they would be without earlier hints."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from neurovec.choose.survey import Survey, view
+from neurovec.choose.survey import Survey, View, view
 from neurovec.choose.trial import Project
+from neurovec.cpu import cpu_name
 from neurovec.errors import NeurovecError, SourceError
 from neurovec.safety.gate import source_risks
 from neurovec.source.find import Loop, find_loops
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.probe import Probe, probe
+from neurovec.toolchain.profile import read_heat
 from neurovec.toolchain.target import find_target
 
 
@@ -44,8 +47,30 @@ def _examine(
     findings = find_loops(project.clang, unit, target, project.texts, project.changed)
     loops = list(filter(wanted, findings.loops))
     risks = [source_risks(loop, target) for loop in loops]
-    remapped = {name: project.texts[path] for path, name in findings.names.items() if path in project.changed}
-    has_candidate = not target.obstacle and any(not each.obstacle for each in risks)
-    probed = probe(project.clang, unit, remapped, reads_code=reads_code) if has_candidate else Probe()
-    views = [view(*pair, probed, unit, target) for pair in zip(loops, risks, strict=True)]
+    remapped = project.remapped(findings.names)
+    heat = read_heat(project.clang, unit, remapped, project.profile) if project.profile and loops else {}
+    cold = {place for place, each in heat.items() if each.is_cold}
+    is_open = (not x.obstacle and loop.site.place not in cold for loop, x in zip(loops, risks, strict=True))
+    wants_probe = (project.probes_all and loops) or (not target.obstacle and any(is_open))
+    probed = probe(project.clang, unit, remapped, reads_code=reads_code) if wants_probe else Probe()
+    views = [
+        view(loop, own, probed, unit, target, heat.get(loop.site.place))
+        for loop, own in zip(loops, risks, strict=True)
+    ]
+    if project.lifts:
+        views = [_with_job(project, unit, *pair) for pair in zip(loops, views, strict=True)]
     return Survey(unit, target, findings.names, views, probed.functions), loops
+
+
+def _with_job(project: Project, unit: Unit, loop: Loop, seen: View) -> View:
+    from neurovec.choose.lifted import job_for, kernel_flags, split_flags
+    from neurovec.lift import LiftError
+    from neurovec.measure.record import Setup
+
+    setup = Setup(cpu_name(), project.clang.version, kernel_flags(*split_flags(unit.flags)))
+    try:
+        job = job_for(loop, seen, setup, "loop", "own", nests=False)
+    except LiftError as error:
+        return replace(seen, not_lifted=str(error))
+    trips = seen.description.usual_trips if seen.description else None
+    return replace(seen, job=job._replace(kernel=replace(job.kernel, usual_trips=trips)))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from neurovec.choose.describe import describe
 from neurovec.embeddings.description import Description
@@ -11,8 +12,14 @@ from neurovec.safety.risks import Risks
 from neurovec.source.find import Loop, Site
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.probe import Probe
+from neurovec.toolchain.profile import Heat
 from neurovec.toolchain.remarks import Copy
 from neurovec.toolchain.target import Target
+
+if TYPE_CHECKING:
+    from neurovec.measure.kernels import Job
+
+COLD = "the profile shows that it hardly runs"
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,10 @@ class View:
     description: Description | None = None
     function: str = ""
     """The one whose machine code is described."""
+    heat: Heat | None = None
+    job: "Job | None" = None
+    not_lifted: str | None = None
+    """Why there is no job, if one was asked for."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +51,12 @@ class Survey:
     error: SourceError | None = None
 
 
-def view(loop: Loop, risks: Risks, probed: Probe, unit: Unit, target: Target) -> View:
+def view(
+    loop: Loop, risks: Risks, probed: Probe, unit: Unit, target: Target, heat: Heat | None = None
+) -> View:
     site = loop.site
-    gate = Gate([risks], probed.copies.get((site.path, site.line, site.column), []), target, loop.may_reorder)
-    plain = View(site, target, risks, list(gate.copies), loop.may_reorder)
+    gate = Gate([risks], probed.copies.get(site.place, []), target, loop.may_reorder)
+    plain = View(site, target, risks, list(gate.copies), loop.may_reorder, heat=heat)
     if gate.obstacle():
         return plain
     # One copy stands for all.
@@ -52,5 +65,7 @@ def view(loop: Loop, risks: Risks, probed: Probe, unit: Unit, target: Target) ->
         span = (site.line, site.column), (site.end_line, site.end_column - 1)
         if code := probed.assembly.machine_code(function, site.path, *span):
             description = describe(loop, unit.language, target, gate.llvm_choice, code)
+            if heat and heat.trips and not description.trip_count:
+                description = replace(description, usual_trips=max(1, round(heat.trips)))
             return replace(plain, description=description, function=function)
     return plain

@@ -25,6 +25,15 @@ class Project:
     """The files to hint, by resolved path, without any earlier hints."""
     changed: frozenset[Path] = frozenset()
     """Those that have earlier hints on disk."""
+    profile: Path | None = None
+    lifts: bool = False
+    """Whether each loop is to come with a job for the timing harness."""
+    probes_all: bool = False
+    """Whether LLVM is asked even about a unit whose loops can take no hint."""
+
+    def remapped(self, names: Mapping[Path, str]) -> dict[str, bytes]:
+        """What a compile that reads these files must be given, to see them without earlier hints."""
+        return {name: self.texts[path] for path, name in names.items() if path in self.changed}
 
 
 @dataclass(frozen=True)

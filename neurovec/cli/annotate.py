@@ -8,6 +8,7 @@ import typer
 
 from neurovec import settings
 from neurovec.cli.changes import conclude, print_diff
+from neurovec.cli.choosing import AnyCpu, FpReorder, Measure, ModelDir, PlanFile, Profile, annotation_options
 from neurovec.cli.common import (
     BuildDir,
     Check,
@@ -22,7 +23,7 @@ from neurovec.cli.common import (
     counted,
     track,
 )
-from neurovec.errors import NeurovecError, shown
+from neurovec.errors import shown
 from neurovec.hint import Hint
 
 if TYPE_CHECKING:
@@ -34,18 +35,15 @@ def annotate(
     paths: Paths,
     check: Check = False,
     diff: Diff = False,
-    fp_reorder: Annotated[
-        bool | None,
-        typer.Option("--fp-reorder/--no-fp-reorder", help="Allow hints that change floating-point rounding."),
-    ] = None,
+    fp_reorder: FpReorder = None,
     hint: Annotated[
         str | None, typer.Option(metavar="VF,IF", help="Use this hint wherever it is safe, not the model's.")
     ] = None,
-    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A model from `neurovec train`.")] = None,
-    any_cpu: Annotated[
-        bool | None,
-        typer.Option("--any-cpu/--this-cpu", help="Choose for all CPUs that the model knows, not this one."),
-    ] = None,
+    model: ModelDir = None,
+    measure: Measure = False,
+    plan: PlanFile = None,
+    profile: Profile = None,
+    any_cpu: AnyCpu = None,
     build_dir: BuildDir = None,
     exclude: Exclude = None,
     cc: Compiler = None,
@@ -54,29 +52,12 @@ def annotate(
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Say why each loop is skipped.")] = False,
 ) -> None:
     """Add loop hints to C and C++ files, in place."""
-    from neurovec.annotate.run import Options, plan_annotation
-    from neurovec.choose.choosers import chooser_for
-    from neurovec.cpu import cpu_family, cpu_name
-    from neurovec.embeddings.description import ANY_CPU
-    from neurovec.toolchain.clang import find_clang
-    from neurovec.toolchain.database import Builds
-    from neurovec.workers import usable_cores
+    from neurovec.annotate.run import plan_annotation
 
-    if hint is not None and model is not None:
-        raise NeurovecError("--hint stands in for the model, so give only one of --hint and --model")
     excludes = ((Path.cwd(), tuple(exclude or ())),)
-    chosen = settings.resolve(
-        settings.Settings(cc, hint, model, build_dir, fp_reorder, excludes, any_cpu), *paths
-    )
-    options = Options(
-        chooser=chooser_for(chosen.hint, chosen.model, ANY_CPU if chosen.any_cpu else cpu_family(cpu_name())),
-        clang=find_clang(chosen.cc),
-        builds=Builds(chosen.build_dir, compiler_flags(ctx)),
-        fp_reorder=bool(chosen.fp_reorder),
-        excludes=chosen.excludes,
-        jobs=jobs or len(usable_cores()),
-    )
-    report = plan_annotation(paths, options, track)
+    given = settings.Settings(cc, hint, model, build_dir, fp_reorder, excludes, any_cpu, plan)
+    with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs) as options:
+        report = plan_annotation(paths, options, track)
     if not (check or diff):
         report.write()
     if output_format is Format.JSON:
@@ -93,9 +74,13 @@ def _print_loops(report: "Report", verbose: bool) -> None:
         verdict, where = loop.verdict, f"{shown(loop.path)}:{loop.line}"
         for each, speedup in verdict.hints.items():
             details = [f"LLVM picks {verdict.llvm}"]
-            details += [f"predicted {speedup:.2f}x"] if speedup else []
+            details += (
+                [f"{'measured' if verdict.is_measured else 'predicted'} {speedup:.2f}x"] if speedup else []
+            )
             details += ["reorders floating point"] if each.reorders else []
             print(f"{where}: hint {each.hint} for {each.guard.isa} ({'; '.join(details)})")
+        if verbose and verdict.not_measured:
+            print(f"{where}: left to the model: {verdict.not_measured}")
         if verbose and not verdict.hints:
             print(f"{where}: skipped: {verdict.reason}")
     for path, reason in report.skipped_files.items() if verbose else ():
@@ -106,29 +91,40 @@ def _summary(report: "Report") -> list[str]:
     hinted = sum(bool(loop.verdict.hints) for loop in report.loops)
     unlockable = sum(loop.verdict.unlockable for loop in report.loops)
     more = f"; --fp-reorder would unlock {unlockable} more" if unlockable else ""
-    return [f"{hinted} of {counted(len(report.loops), 'loop')} hinted{more}."]
+    summary = [f"{hinted} of {counted(len(report.loops), 'loop')} hinted{more}."]
+    if guessed := sum(bool(loop.verdict.not_measured) for loop in report.loops):
+        timed = sum(loop.verdict.is_measured for loop in report.loops)
+        summary.append(f"{timed} timed, {guessed} left to the model.")
+    return summary
 
 
 def _as_json(report: "Report", with_diff: bool) -> dict[str, Any]:
     diff = b"".join(change.diff() for change in report.changes if with_diff).decode(errors="surrogateescape")
     return {
         "version": 1,
-        "loops": [_loop_as_json(loop) for loop in report.loops],
+        "loops": [loop_as_json(loop) for loop in report.loops],
         "changed": [shown(change.path) for change in report.changes],
-        "skipped_files": [{"path": shown(path), "reason": why} for path, why in report.skipped_files.items()],
-        "errors": [{"path": shown(e.path), "line": e.line, "cause": e.cause} for e in report.errors],
-        "notes": report.notes,
+        **problems_as_json(report),
     } | ({"diff": diff} if with_diff else {})
 
 
-def _loop_as_json(loop: "LoopReport") -> dict[str, Any]:
+def problems_as_json(report: "Report") -> dict[str, Any]:
+    return {
+        "skipped_files": [{"path": shown(path), "reason": why} for path, why in report.skipped_files.items()],
+        "errors": [{"path": shown(e.path), "line": e.line, "cause": e.cause} for e in report.errors],
+        "notes": report.notes,
+    }
+
+
+def loop_as_json(loop: "LoopReport") -> dict[str, Any]:
     verdict = loop.verdict
     hints = [
         {
-            **_hint_as_json(each.hint),
+            **hint_as_json(each.hint),
             "instruction_set": each.guard.isa,
             "reorders_fp": each.reorders,
-            "predicted_speedup": speedup and round(speedup, 2),
+            "predicted_speedup": round(speedup, 2) if speedup and not verdict.is_measured else None,
+            "measured_speedup": round(speedup, 2) if speedup and verdict.is_measured else None,
         }
         for each, speedup in verdict.hints.items()
     ]
@@ -138,12 +134,13 @@ def _loop_as_json(loop: "LoopReport") -> dict[str, Any]:
         "column": loop.column,
         "kind": verdict.site.kind,
         "function": verdict.site.function,
-        "llvm": verdict.llvm and _hint_as_json(verdict.llvm),
+        "llvm": verdict.llvm and hint_as_json(verdict.llvm),
         "hints": hints,
         "reason": None if hints else verdict.reason,
         "fp_reorder_unlocks": verdict.unlockable,
+        "not_measured": verdict.not_measured,
     }
 
 
-def _hint_as_json(hint: Hint) -> dict[str, int | None]:
+def hint_as_json(hint: Hint) -> dict[str, int | None]:
     return {"vf": hint.width, "if": hint.interleave or None}

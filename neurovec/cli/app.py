@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from neurovec import __version__
-from neurovec.cli import annotate, doctor, evaluate, generate, measure, stats, strip, train
+from neurovec.cli import annotate, doctor, evaluate, explain, generate, measure, stats, strip, train, tune
 from neurovec.cli.common import ERROR, FlagsCommand, say
 from neurovec.errors import NeurovecError
 
@@ -22,6 +22,8 @@ app = typer.Typer(
 )
 app.command(cls=FlagsCommand)(annotate.annotate)
 app.command()(strip.strip)
+app.command(cls=FlagsCommand)(explain.explain)
+app.command()(tune.tune)
 app.command()(generate.generate)
 app.command(cls=FlagsCommand)(measure.measure)
 app.command(cls=FlagsCommand)(train.train)

@@ -14,7 +14,8 @@ def stats(
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
     """Count what neurovec-cc did: compiles, hints, and why it stepped aside."""
-    from neurovec.wrapper import cache, stats
+    from neurovec import cache
+    from neurovec.wrapper import stats
 
     if zero:
         stats.zero()

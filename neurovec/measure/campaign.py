@@ -16,6 +16,7 @@ from neurovec.measure.kernels import Job, Scope
 from neurovec.measure.local_crew import local_crew
 from neurovec.measure.placement import PLACEMENTS
 from neurovec.measure.record import Measurement, Setup, merged
+from neurovec.measure.timing import CANT_RUN
 from neurovec.measure.worker import Crew, Machine, worker_count
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.flags import sets_optimization
@@ -112,5 +113,7 @@ def crew(
 def run(workers: Crew, jobs: Sequence[Job], output: Path) -> Generator[Measurement, None, None]:
     with contextlib.closing(workers.measure(jobs)) as results:
         for result in results:
+            if result.skipped == CANT_RUN and len(workers.machines) == 1:
+                raise NeurovecError(CANT_RUN)
             store.append(output, result)
             yield result

@@ -1,7 +1,8 @@
 """Measure one kernel: find its loop, ask the gate, compile the variants and time them."""
 
+import math
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from neurovec.toolchain.target import Target, find_target
 REORDERING_TOLERANCE = 1e-2
 _CONTROL_TOLERANCE = 0.03
 _ATTEMPTS = 3
+_BATCH = 8
 _LENGTH_TOLERANCE = 1.35
 
 
@@ -44,6 +46,14 @@ class Scope:
     """Of these, the ones that the gate allows."""
     polly: bool = False
     compile_times: bool = False
+    order: tuple[Hint, ...] = ()
+    compile_seconds: float = math.inf
+    """With an `order`, hints are compiled a few at a time, until this is spent."""
+
+    def batches(self, allowed: Collection[Hint]) -> list[list[Hint]]:
+        hints = [hint for hint in self.order or allowed if hint in allowed and hint in self.hints]
+        size = _BATCH if self.order else len(HINTS)
+        return [hints[start : start + size] for start in range(0, len(hints), size)]
 
 
 class Job(NamedTuple):
@@ -99,7 +109,10 @@ def _measure(
     reorders = home.reorders if home else {hint: bool(gate.fp_risk(hint)) for hint in gate.allowed()}
     if not reorders:
         raise KernelError(gate.obstacle() or "no hint is allowed")
-    hinted = compiler.hinted([hint for hint in reorders if hint in scope.hints], alone=scope.compile_times)
+    hinted: dict[Hint, Variant | None] = {}
+    for batch in scope.batches(reorders):
+        if not hinted or compiler.seconds < scope.compile_seconds:
+            hinted |= compiler.hinted(batch, alone=scope.compile_times)
     polly = compiler.with_polly() if scope.polly else None
 
     # The same machine code is a tie, and timing it twice would turn noise into a gain.

@@ -28,6 +28,9 @@ class LocalCrew:
     def machines(self) -> set[Machine]:
         return {Machine(cpu_name(), self.clang.version)}
 
+    def in_order(self, jobs: Sequence[Job]) -> Iterator[Measurement]:
+        return self.pool.map(_measure, [self.clang] * len(jobs), jobs)
+
     def measure(self, jobs: Sequence[Job]) -> Generator[Measurement, None, None]:
         futures = [self.pool.submit(_measure, self.clang, job) for job in jobs]
         try:

@@ -13,6 +13,8 @@ from neurovec.measure.placement import PLACEMENTS, placed_names, with_placements
 from neurovec.measure.variants import KernelError, Variant
 from neurovec.toolchain.clang import Clang
 
+CANT_RUN = "this CPU can't run the instructions that these flags ask for"
+
 _HERE = Path(__file__).parent
 _ROUNDS = 2 * 5 * PLACEMENTS
 """Each half has five rounds in each placement, for a median."""
@@ -47,9 +49,13 @@ class Timing:
 
 
 def scenarios(kernel: Kernel) -> tuple[Scenario, ...]:
-    if not kernel.trip_count:
+    if kernel.trip_count:
+        counts = (kernel.trip_count,) * 4
+    elif kernel.usual_trips:  # It is only a mean.
+        usual = min(kernel.usual_trips, MAX_TRIP_COUNT)
+        counts = usual, max(1, usual * 3 // 4), usual, min(MAX_TRIP_COUNT, usual * 5 // 4)
+    else:
         return _UNKNOWN_BOUND
-    counts = (kernel.trip_count,) * 4
     return Scenario("noisy", False, MAX_WINDOW, counts), Scenario("smooth", True, 1024, counts)
 
 
@@ -110,7 +116,7 @@ def time_variants(program: Path, kernel: Kernel) -> list[Timing]:
         numbers += [int(scenario.smooth), scenario.window, *scenario.trip_counts]
     done = run_limited([program, *map(str, numbers)], _RUN_SECONDS)
     if done.status == -signal.SIGILL:
-        raise NeurovecError("this CPU can't run the instructions that these flags ask for")
+        raise KernelError(CANT_RUN)
     if done.status != 0:
         raise KernelError(
             "it ran out of time" if done.status is None else f"it crashed (status {done.status})"

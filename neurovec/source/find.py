@@ -3,11 +3,13 @@
 import contextlib
 import functools
 import os
+import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from neurovec.plan import Anchor
 from neurovec.source import kinds, libclang
 from neurovec.source.flow import Flow
 from neurovec.source.libclang import SKIP_CHILDREN, VISIT_CHILDREN, Cursor, children, identity, kind, walk
@@ -20,6 +22,8 @@ from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
+
+MARKED_OFF = "a comment marks it off"
 
 _KEYWORDS = (b"for", b"while", b"do")
 _INSTRUCTIONS = frozenset(("skip", "fp-reorder", "on", "off"))
@@ -45,6 +49,17 @@ class Site:
     """Where it ends, if another statement follows on that line."""
     kind: str
     function: str
+    fingerprint: str = ""
+    """A checksum of its text without the spacing, and its number if the function repeats that text."""
+
+    @property
+    def place(self) -> tuple[Path, int, int]:
+        """As remarks and debug information name it."""
+        return self.path, self.line, self.column
+
+    @property
+    def anchor(self) -> Anchor:
+        return Anchor(self.path, self.function, self.fingerprint)
 
     @property
     def key(self) -> tuple[Path, int]:
@@ -131,6 +146,8 @@ class _Finder:
         self._tokens: dict[Path, Tokens] = {}
         self._fp_pragmas: dict[Path, bool] = {}
         self._scopes: dict[int, Scope] = {}
+        self._alike: dict[Anchor, dict[int, int]] = {}
+        """The number of each loop among those with the same text, by offset."""
 
     def visit_top_level(self, cursor: Cursor, _: Cursor) -> int:
         if libclang.in_system_header(cursor):
@@ -183,6 +200,7 @@ class _Finder:
             tokens.line_goes_on_after(cursor.extent.end.offset),
             kinds.LOOPS[kind(cursor)],
             name,
+            self._fingerprint(path, name, where.offset, tokens.text[where.offset : cursor.extent.end.offset]),
         )
         flow, obstacle = None, None
         try:
@@ -209,6 +227,12 @@ class _Finder:
             has_fp_pragma=self._fp_pragmas[path],
             nest_flows=functools.partial(self._follow_nest, [*outer, cursor], found.function, tokens),
         )
+
+    def _fingerprint(self, path: Path, function: str, offset: int, text: bytes) -> str:
+        checksum = f"{zlib.crc32(b''.join(text.split())):08x}"
+        numbers = self._alike.setdefault(Anchor(path, function, checksum), {})
+        number = numbers.setdefault(offset, len(numbers) + 1)
+        return f"{checksum}-{number}" if number > 1 else checksum
 
     def _follow_nest(self, loops: list[Cursor], function: Cursor, tokens: Tokens) -> Iterator[Flow]:
         for start in range(len(loops) - 1)[-_MAX_OUTER_LOOPS:]:
@@ -264,7 +288,7 @@ def _check_comments(tokens: Tokens, keyword: int, instructions: set[str]) -> Non
     if unknown := instructions - _INSTRUCTIONS:
         raise OpaqueError(f"the comment 'neurovec: {min(unknown)}' is none of skip, off, on and fp-reorder")
     if "skip" in instructions or tokens.is_switched_off(keyword):
-        raise OpaqueError("a comment marks it off")
+        raise OpaqueError(MARKED_OFF)
 
 
 def _check_place(tokens: Tokens, loop: Cursor, first: int, outer_starts: list[int]) -> None:

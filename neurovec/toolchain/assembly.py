@@ -86,7 +86,7 @@ class Assembly:
     def _files(self) -> dict[Path, set[int]]:
         numbers: dict[Path, set[int]] = {}
         for number, *parts in _FILE.findall(self._text):
-            numbers.setdefault(self._directory.joinpath(*map(_unescaped, parts)).resolve(), set()).add(
+            numbers.setdefault(self._directory.joinpath(*map(unescaped, parts)).resolve(), set()).add(
                 int(number)
             )
         return numbers
@@ -153,5 +153,5 @@ def _duplication(discriminator: int) -> int:
     return ((rest >> 1 & 0x1F) | (rest >> 2 & 0xFE0 if rest & 0x40 else 0)) or 1
 
 
-def _unescaped(name: str) -> str:
+def unescaped(name: str) -> str:
     return os.fsdecode(codecs.decode(name, "unicode_escape").encode("latin-1"))

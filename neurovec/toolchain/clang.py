@@ -26,6 +26,15 @@ class Clang:
     def major(self) -> int:
         return int(self.version.partition(".")[0])
 
+    def tool(self, name: str) -> str:
+        """The LLVM program of the same version."""
+        import shutil
+
+        beside = Path(self.path).resolve().with_name(name), self.resource_dir.parents[2] / "bin" / name
+        if found := next(filter(None, map(shutil.which, (*map(str, beside), f"{name}-{self.major}"))), None):
+            return found
+        raise NeurovecError(f"{name} {self.major} was not found (on Debian: apt install llvm-{self.major})")
+
     def run(
         self, arguments: Sequence[str], cwd: Path | None = None, timeout: float | None = None
     ) -> "subprocess.CompletedProcess[str]":

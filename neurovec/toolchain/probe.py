@@ -59,7 +59,7 @@ def probe(
             options = (f"-mllvm -force-attribute={n}:{a}\n" for n in names for a in ("noinline", "optnone"))
             Path(scratch, "idle").write_text("".join(options))
             arguments.append(f"@{scratch}/idle")
-        diagnostics = _compile(clang, unit, texts, [*arguments, *record_flags(record)], Path(scratch))
+        diagnostics = compile_unit(clang, unit, texts, [*arguments, *record_flags(record)], Path(scratch))
         copies = copies_by_place(read_remarks(record))
         assembly = Assembly(output.read_text("latin-1") if reads_code else "", unit.directory)
     resolved = {name: (unit.directory / name).resolve() for name in {name for name, _, _ in copies}}
@@ -71,10 +71,11 @@ def probe(
 
 def check_syntax(clang: Clang, unit: Unit) -> None:
     """Raise clang's own first error, if it has one."""
-    _compile(clang, unit, {}, ["-w", "-fsyntax-only"], Path())
+    compile_unit(clang, unit, {}, ["-w", "-fsyntax-only"], Path())
 
 
-def _compile(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], scratch: Path) -> str:
+def compile_unit(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], scratch: Path) -> str:
+    """Gives the diagnostics."""
     # Prefix maps would rename the files in remarks.
     arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag] + [KEEP_FILE_NAMES]
     arguments += ["-fno-caret-diagnostics", "-fno-crash-diagnostics", *mode]

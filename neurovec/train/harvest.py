@@ -7,25 +7,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from neurovec.choose.examine import examine
+from neurovec.choose.lifted import job_for, kernel_flags, split_flags
 from neurovec.choose.trial import Project
 from neurovec.cpu import cpu_name
 from neurovec.errors import SourceError
 from neurovec.files import read_source
 from neurovec.lift import LiftError
-from neurovec.lift.kernel import lift, lift_nest
-from neurovec.measure.kernels import Home, Job
+from neurovec.measure.kernels import Job
 from neurovec.measure.record import Setup
 from neurovec.safety.gate import Gate
 from neurovec.source.collect import collect
 from neurovec.source.edit import strip
 from neurovec.source.find import Site
-from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds, Unit
 from neurovec.toolchain.units import Units
-
-# They change what LLVM makes of the same operations, so the kernel is compiled with them too.
-_SHAPING = ("-ffast-math", "-fno-strict-aliasing", "-fwrapv", "-fno-math-errno", "-ffp-contract=")
 
 
 class Harvest:
@@ -56,16 +53,10 @@ class Harvest:
         """Under every set of flags, or with `spread` under one. They replace its own -O and -m flags."""
         if spread:
             flag_sets = [flag_sets[zlib.crc32(os.fsencode(unit.path.name)) % len(flag_sets)]]
-        own = [
-            word
-            for option in options(list(unit.flags))
-            if option[0][:2] not in ("-O", "-m")
-            for word in option
-        ]
+        own = split_flags(unit.flags)[1]
         jobs: list[Job] = []
         for flags in flag_sets:
-            shaping = sorted({flag for flag in own if flag.startswith(_SHAPING)} - set(flags))
-            setup = Setup(cpu_name(), self._project.clang.version, (*flags, *shaping))
+            setup = Setup(cpu_name(), self._project.clang.version, kernel_flags(flags, own))
             jobs += self._lift(unit.with_flags([*own, *flags]), setup, None if spread else flags)
         return jobs
 
@@ -79,15 +70,9 @@ class Harvest:
                 continue
             self._seen.add((loop.site.key, turn))
             try:
-                if seen.description is None:
-                    raise LiftError("its machine code can't be found")
-                names = self._name(loop.site), self._family
-                kernel = lift_nest(loop, *names) if self._nests else lift(loop.flow, *names)
+                yield job_for(loop, seen, setup, self._name(loop.site), self._family, self._nests)
             except LiftError as error:
                 self.skipped[str(error)] += 1
-                continue
-            reorders = {hint: bool(gate.fp_risk(hint)) for hint in gate.allowed()}
-            yield Job(kernel, setup, Home(seen.description, gate.llvm_choice, reorders))
 
     def _name(self, site: Site) -> str:
         return f"{os.path.relpath(site.path, self._root)}:{site.line}"

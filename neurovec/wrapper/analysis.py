@@ -3,13 +3,14 @@
 import gc
 import os
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neurovec import settings
 from neurovec.errors import NeurovecError, SourceError
+from neurovec.plan import Plan
 from neurovec.safety.gate import Gate, source_risks
 from neurovec.safety.risks import Risks
 from neurovec.source.compiled import Compiled, find_compiled_loops
@@ -17,14 +18,16 @@ from neurovec.source.find import Loop
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
-from neurovec.wrapper import StepAside, inputs, units
+from neurovec.wrapper import StepAside, inputs, planned, units
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import SILENCE, Decision, Edit
-from neurovec.wrapper.scan import NO_LOOP, absent_headers
+from neurovec.wrapper.scan import NO_LOOP, NOT_PLANNED, absent_headers
 
 if TYPE_CHECKING:
+    from neurovec.choose.decide import Verdict
     from neurovec.choose.survey import Survey
+    from neurovec.toolchain.profile import Heat
 
 _UNROLLED = 4  # A loop of so few iterations never reaches the vectorizer.
 _NO_GAIN = "no hint is expected to gain"
@@ -37,6 +40,7 @@ class _Parsed:
     target: Target
     compiled: Compiled
     loops: list[tuple[Loop, Risks]]
+    heat: Mapping[tuple[Path, int, int], "Heat"] = field(default_factory=dict)
 
 
 def analyse(compiler: Compiler, command: Compile) -> Decision:
@@ -67,25 +71,52 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
     files = [inputs.note(name, text, start) for name, text in contents.items()]
     if uses_timestamp:
         return Decision(files, [], "it uses __TIMESTAMP__, which clang loses in a remapped file", absent)
-    names = _remappable(parsed)
-    parsed = [
-        replace(each, loops=[pair for pair in each.loops if pair[0].site.path in names]) for each in parsed
-    ]
-    if not _is_worth_a_probe(parsed, bool(chosen.fp_reorder)):
-        return Decision(files, [], NO_LOOP, absent)
+    decision, names = Decision(files, [], NO_LOOP, absent), _remappable(parsed)
+    parsed = _keeping(parsed, lambda loop: loop.site.path in names)
+    if chosen.plan:
+        loops, isa = [loop for each in parsed for loop in each.compiled.loops], parsed[0].target.isa
+        applied = planned.apply(Plan.load(chosen.plan), clang, command, loops, isa.name if isa else "")
+        parsed = _keeping(parsed, lambda loop: loop.site.anchor in applied.anchors)
+        decision.reason, decision.flags, decision.warnings = NOT_PLANNED, applied.flags, applied.warnings
+        if not any(each.loops for each in parsed):
+            return decision
+    elif not _is_worth_a_probe(parsed := _without_cold(clang, parsed, chosen), bool(chosen.fp_reorder)):
+        return decision
 
-    surveys, is_silent = _survey(clang, parsed, names, command, reads_code=not chosen.hint)
+    surveys, is_silent = _survey(clang, parsed, names, command, reads_code=not (chosen.hint or chosen.plan))
     views = (view for each in surveys for view in each.views)
-    if not any(
-        Gate([v.risks], v.copies, v.target, bool(chosen.fp_reorder) or v.may_reorder).allowed() for v in views
-    ):
-        return Decision(files, [], NO_LOOP, absent)
-    edits = _choose(clang, surveys, names, contents, chosen)
+    gates = (Gate([v.risks], v.copies, v.target, bool(chosen.fp_reorder) or v.may_reorder) for v in views)
+    if not chosen.plan and not any(gate.allowed() for gate in gates):
+        return decision
+    verdicts = _choose(clang, surveys, {path: contents[name] for path, name in names.items()}, chosen)
+    decision.edits = _edits(verdicts, names, contents)
+    decision.reason = "" if decision.edits else _NO_GAIN
+    for site, why in ((x.site, x.reason) for x in verdicts if chosen.plan and not x.hints):
+        decision.warnings.append(f"{names[site.path]}:{site.line}: the plan's hint isn't applied: {why}")
     # The size of a frame is known only after code generation, which a probe may not reach.
-    is_silent = is_silent and not command.has("-Wframe-larger-than")
-    return Decision(
-        files, edits, "" if edits else _NO_GAIN, absent, (SILENCE, SILENCE) if is_silent else None
-    )
+    if is_silent and not command.has("-Wframe-larger-than"):
+        decision.outputs = SILENCE, SILENCE
+    return decision
+
+
+def _keeping(parsed: Sequence[_Parsed], is_kept: Callable[[Loop], bool]) -> list[_Parsed]:
+    return [replace(each, loops=[pair for pair in each.loops if is_kept(pair[0])]) for each in parsed]
+
+
+def _without_cold(clang: Clang, parsed: list[_Parsed], chosen: settings.Settings) -> list[_Parsed]:
+    """Under -fprofile-instr-use. The other loops get their trip counts."""
+    profiles = [units.profile_of(each.unit) for each in parsed]
+    if not any(profiles) or not _is_worth_a_probe(parsed, bool(chosen.fp_reorder)):
+        return parsed
+    from neurovec.toolchain.profile import counts_source, read_heat
+
+    parsed = [
+        replace(each, heat=read_heat(clang, each.unit, {}, path)) if path and counts_source(path) else each
+        for each, path in zip(parsed, profiles, strict=True)
+    ]
+    known = {place for each in parsed for place in each.heat}
+    cold = known - {place for each in parsed for place, heat in each.heat.items() if not heat.is_cold}
+    return _keeping(parsed, lambda loop: loop.site.place not in cold)
 
 
 def _parse(clang: Clang, unit: Unit, target: Target, command: Compile, chosen: settings.Settings) -> _Parsed:
@@ -143,36 +174,39 @@ def _survey(
     for each in parsed:
         probed = probe(clang, each.unit, {}, reads_code=reads_code, warnings=units.warning_flags(command))
         is_silent = is_silent and not probed.diagnostics
-        views = [view(loop, risks, probed, each.unit, each.target) for loop, risks in each.loops]
+        views = [
+            view(loop, risks, probed, each.unit, each.target, each.heat.get(loop.site.place))
+            for loop, risks in each.loops
+        ]
         own = {path: name for path, name in each.compiled.names.items() if path in names}
         surveys.append(Survey(each.unit, each.target, own, views, probed.functions))
     return surveys, is_silent
 
 
 def _choose(
-    clang: Clang,
-    surveys: Sequence["Survey"],
-    names: dict[Path, str],
-    contents: dict[str, bytes],
-    chosen: settings.Settings,
-) -> list[Edit]:
+    clang: Clang, surveys: Sequence["Survey"], texts: dict[Path, bytes], chosen: settings.Settings
+) -> list["Verdict"]:
     from neurovec.choose.choosers import WRAPPER_ATTEMPTS, chooser_for
     from neurovec.choose.decide import decide
     from neurovec.choose.trial import Project, try_hints
-    from neurovec.source.edit import invisible_hint
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    project = Project(clang, {path: contents[name] for path, name in names.items()})
-    verdicts = decide(
+    project = Project(clang, texts)
+    return decide(
         surveys,
-        chooser_for(chosen.hint, chosen.model),  # For any CPU, so that every machine builds the same.
+        chooser_for(chosen),  # For any CPU, so that every machine builds the same.
         bool(chosen.fp_reorder),
         lambda trials: [try_hints(project, trial) for trial in trials],
         WRAPPER_ATTEMPTS,
     )
+
+
+def _edits(verdicts: Sequence["Verdict"], names: dict[Path, str], contents: dict[str, bytes]) -> list[Edit]:
+    from neurovec.source.edit import invisible_hint
+
     edits = []
     for verdict in (each for each in verdicts if len(each.hints) == 1):
         site, hint = verdict.site, verdict.in_order()[0].hint
-        place = invisible_hint(project.texts[site.path], site.hint_offset, hint)
+        place = invisible_hint(contents[names[site.path]], site.hint_offset, hint)
         edits.append((names[site.path], *place, site.line, str(hint)))
     return sorted(edits)

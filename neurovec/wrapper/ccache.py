@@ -5,8 +5,9 @@ ccache knows the wrapper only by its size and time, and in its direct mode it do
 
 import os
 
+from neurovec import cache
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
-from neurovec.wrapper import StepAside, cache, processes
+from neurovec.wrapper import StepAside, processes
 from neurovec.wrapper.compilers import Compiler
 
 _SELECTORS = ("NEUROVEC_DISABLE", "NEUROVEC_ONLY", "NEUROVEC_LIMIT")

@@ -3,7 +3,8 @@
 import marshal
 import os
 
-from neurovec.wrapper import StepAside, cache, identity, inputs, processes, stats
+from neurovec import cache
+from neurovec.wrapper import StepAside, identity, inputs, processes, stats
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 
@@ -27,6 +28,8 @@ class Decision:
         appearance: tuple[object, ...] = (),
         headers: bytes | None = None,
         timed_out_after: float = 0,
+        flags: list[str] | None = None,
+        warnings: list[str] | None = None,
     ) -> None:
         self.files = files
         self.edits = edits
@@ -42,6 +45,10 @@ class Decision:
         """A digest of a list of headers that is known to hold only analysed ones."""
         self.timed_out_after = timed_out_after
         """A time-out is kept, or every build would wait for it, until the user allows longer."""
+        self.flags = flags or []
+        """What a plan adds to the compile."""
+        self.warnings = warnings or []
+        """About the plan."""
 
     def save(self, name: str) -> None:
         cache.save(name, vars(self))
@@ -74,7 +81,8 @@ def make(name: str, compiler: Compiler, command: Compile) -> Decision:
         try:
             from neurovec.wrapper import scan
 
-            decision = scan.without_loops(command)
+            has_plan = identity.may_have_plan([name for name, _ in command.sources])
+            decision = scan.outside_plan(command) if has_plan else scan.without_loops(command)
             if decision is None:
                 from neurovec.wrapper import analysis
 

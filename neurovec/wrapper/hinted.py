@@ -3,7 +3,8 @@
 import os
 import sys
 
-from neurovec.wrapper import StepAside, cache, decisions, inputs, processes, stats
+from neurovec import cache
+from neurovec.wrapper import StepAside, decisions, inputs, journal, processes, stats
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
@@ -12,6 +13,8 @@ from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
 def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: Compile) -> None:
     """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail."""
     edits = _selected(decision.edits)
+    if not edits and not decision.flags:
+        raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves no hint")
     remaps = _remap_flags(edits, decision)
     if remaps is None:
         return
@@ -23,6 +26,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     def compile_hinted() -> tuple[Output, bytes]:
         listing = processes.scratch_file()
         extra = ["-fno-crash-diagnostics", *remaps, *_frontend("-header-include-file", f"/dev/fd/{listing}")]
+        extra += decision.flags
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
         if status != 0:
             failed = StepAside("the hinted compile failed")
@@ -46,7 +50,9 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     decision.headers = cache.digest(headers)
     if known != vars(decision):
         decision.save(key)
-    stats.record_hints([f"{name}:{line}: hint {hint}" for name, _, _, line, hint in edits], sys.argv)
+    hints = [f"{name}:{line}: hint {hint}" for name, _, _, line, hint in edits]
+    stats.record_hints(hints + decision.flags[-1:], sys.argv)
+    journal.note_hints([(name, line) for name, _, _, line, _ in edits])
     _exit_with(decision.outputs[1], 0)
 
 
@@ -66,10 +72,7 @@ def _selected(edits: list[Edit]) -> list[Edit]:
         edits = [edit for edit in edits if any(_is_picked(edit, pattern) for pattern in only.split(","))]
     if limit and not limit.isdecimal():
         raise StepAside("error: NEUROVEC_LIMIT is not a whole number")
-    edits = edits[: int(limit)] if limit else edits
-    if not edits:
-        raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves no hint")
-    return edits
+    return edits[: int(limit)] if limit else edits
 
 
 def _is_picked(edit: Edit, pattern: str) -> bool:

@@ -5,7 +5,7 @@ import os
 from neurovec.wrapper import inputs
 from neurovec.wrapper.compilers import Compiler
 
-_SETTINGS = ("NEUROVEC_HINT", "NEUROVEC_MODEL", "NEUROVEC_FP_REORDER")
+_SETTINGS = ("NEUROVEC_HINT", "NEUROVEC_MODEL", "NEUROVEC_PLAN", "NEUROVEC_FP_REORDER")
 _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT")
 _CPU_FIELDS = (b"model", b"cpu family", b"flags", b"Features", b"CPU part")
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -17,19 +17,25 @@ def of_compiler(compiler: Compiler, words: list[str]) -> tuple[object, ...]:
 
 
 def of_settings(sources: list[str]) -> tuple[object, ...]:
-    """The settings, the model and neurovec itself. A model's card holds the checksum of its weights."""
+    """The settings, model and plan, and neurovec itself. A model's card holds its weights' checksum."""
     config = b"".join(map(_nearest_config, sources))
-    model = os.environ.get("NEUROVEC_MODEL")
-    if b"model" in config:
+    model, plan = os.environ.get("NEUROVEC_MODEL"), os.environ.get("NEUROVEC_PLAN")
+    if b"model" in config or b"plan" in config:
         from pathlib import Path
 
         from neurovec import settings
 
-        model = str(settings.resolve(settings.Settings(), Path(sources[0])).model or "")
+        chosen = settings.resolve(settings.Settings(), Path(sources[0]))
+        model, plan = str(chosen.model or ""), str(chosen.plan or "")
     card = _read(os.path.join(model or os.path.join(_PACKAGE, "models", "default"), "card.json"))
     variables = [os.environ.get(name) for name in (*_SETTINGS, *_SEARCH_PATHS)]
     # Any install rewrites every file, so one stands for the code between releases.
-    return config, card, variables, inputs.signature(os.path.join(_PACKAGE, "safety", "risks.py"))
+    code = inputs.signature(os.path.join(_PACKAGE, "safety", "risks.py"))
+    return config, card, plan and _read(plan), variables, code
+
+
+def may_have_plan(sources: list[str]) -> bool:
+    return bool(os.environ.get("NEUROVEC_PLAN")) or any(b"plan" in _nearest_config(x) for x in sources)
 
 
 def _nearest_config(source: str) -> bytes:

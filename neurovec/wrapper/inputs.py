@@ -3,7 +3,7 @@
 import os
 import time
 
-from neurovec.wrapper.cache import digest
+from neurovec.cache import digest
 
 Signature = tuple[int, int, int, int]
 Input = tuple[str, bytes, Signature | None]

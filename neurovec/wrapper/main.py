@@ -3,7 +3,7 @@
 import os
 import sys
 
-from neurovec.wrapper import StepAside, ccache, processes, stats
+from neurovec.wrapper import StepAside, ccache, journal, processes, stats
 from neurovec.wrapper.command import Compile, read_command
 from neurovec.wrapper.compilers import Compiler, find_compiler
 
@@ -19,6 +19,9 @@ def main() -> None:
         return
     if not compiler.is_nested:
         try:
+            if os.environ.get(journal.FILE) and arguments[:1] != ["-cc1"]:
+                journal.note_command(arguments, compiler.is_cxx)
+                arguments = [*journal.extra_flags(), *arguments]
             if "-E" in arguments and ccache.is_parent():
                 arguments = _stamped(compiler, arguments)
             _try_hints(compiler, read_command(arguments))
@@ -52,7 +55,9 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
     for decision in (decisions.recall(key), None):
         stats.note_cache(is_hit=decision is not None)
         decision = decision or decisions.make(key, compiler, command)
-        if not decision.edits:
+        for warning in decision.warnings:
+            print(f"neurovec-cc: {warning}", file=sys.stderr, flush=True)
+        if not decision.edits and not decision.flags:
             raise StepAside(decision.reason)
 
         from neurovec.wrapper import hinted

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from neurovec.toolchain.includes import (
     PROJECT_FOLDERS,
@@ -18,6 +18,7 @@ from neurovec.wrapper.command import Compile
 from neurovec.wrapper.decisions import Decision
 
 NO_LOOP = "no loop can take a hint"
+NOT_PLANNED = "the plan has nothing for it"
 
 # A miss here costs only a hint; libclang says what is a loop.
 _LOOP = re.compile(rb"(?:for|while)\s*(?:\((?!\s*(?:0|false)\s*\))|/[/*]|\\)")
@@ -27,15 +28,39 @@ _DEFAULT_FOLDERS = ("/usr/local/include", "/usr/include")
 
 def without_loops(command: Compile) -> Decision | None:
     """A decision, if no file of the project's seems to hold a loop: configure's tests, tables, glue."""
+    return _unless(command, lambda _, text: bool(_LOOP.search(text)), NO_LOOP)
+
+
+def outside_plan(command: Compile) -> Decision | None:
+    """A decision, if the compile reads no file that the plan names."""
+    from pathlib import Path
+
+    from neurovec import settings
+    from neurovec.errors import NeurovecError
+    from neurovec.plan import Plan
+
+    try:
+        chosen = settings.resolve(settings.Settings(), *(Path(name) for name, _ in command.sources))
+        if chosen.plan is None:
+            return without_loops(command)
+        paths = Plan.load(chosen.plan).paths
+    except NeurovecError as error:
+        return Decision([], [], f"error: {error}", warnings=[str(error)])
+    if not paths:
+        return Decision([], [], NOT_PLANNED)
+    return _unless(command, lambda name, _: Path(os.path.realpath(name)) in paths, NOT_PLANNED)
+
+
+def _unless(command: Compile, matters: Callable[[str, bytes], bool], reason: str) -> Decision | None:
     if command.has("-include", "-Xclang", "-Wp,-include"):
         return None
     start, contents = time.time_ns(), {}
     for name, text in project_files([name for name, _ in command.sources], command.flags):
-        if _LOOP.search(text) or not all(included_names(text)):
+        if matters(name, text) or not all(included_names(text)):
             return None
         contents[name] = text
     files = [inputs.note(name, text, start) for name, text in contents.items()]
-    return Decision(files, [], NO_LOOP, absent=absent_headers(contents, command.flags))
+    return Decision(files, [], reason, absent=absent_headers(contents, command.flags))
 
 
 def project_files(sources: list[str], flags: list[list[str]]) -> Iterator[tuple[str, bytes]]:

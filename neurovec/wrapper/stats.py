@@ -2,7 +2,7 @@
 
 import os
 
-from neurovec.wrapper import cache
+from neurovec import cache
 
 HINTED, HINTS, HITS, MISSES = "+hinted", "+hints", "+cache hits", "+cache misses"
 """Any other counter is a reason for a plain compile."""
@@ -52,11 +52,11 @@ def _count(counts: dict[str, int]) -> None:
     path = os.path.join(cache.folder(), _FILE)
     try:
         os.makedirs(cache.folder(), exist_ok=True)
-        if _append(path, _lines(counts | _pending)) > _FOLD_BYTES:
+        if append(path, _lines(counts | _pending)) > _FOLD_BYTES:
             # Only one process can win the rename, and it puts the sums back.
             os.rename(path, taken := f"{path}.{os.getpid()}")
             largest = sorted(_read(taken).items(), key=lambda item: -item[1])[:_MAX_REASONS]
-            _append(path, _lines(dict(largest)))
+            append(path, _lines(dict(largest)))
             os.unlink(taken)
     except OSError:
         pass
@@ -65,7 +65,7 @@ def _count(counts: dict[str, int]) -> None:
 def _log(text: str) -> None:
     try:
         if path := os.environ.get("NEUROVEC_LOG"):
-            _append(path, text + "\n")
+            append(path, text + "\n")
     except OSError:
         pass
 
@@ -74,7 +74,7 @@ def _lines(counts: dict[str, int]) -> str:
     return "".join(f"{count}\t{name}\n" for name, count in counts.items())
 
 
-def _append(path: str, text: str) -> int:
+def append(path: str, text: str) -> int:
     """Gives the file's new size."""
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666)
     try:

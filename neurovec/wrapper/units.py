@@ -5,6 +5,7 @@ import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from neurovec import cache
 from neurovec.errors import NeurovecError
 from neurovec.settings import DEFAULT_MODEL, Settings
 from neurovec.source.libclang import own_library
@@ -13,12 +14,11 @@ from neurovec.toolchain.clang import Clang, find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.flags import code_flags, without_preprocessor_flags
 from neurovec.toolchain.target import INSTRUCTION_SETS, Target, find_target
-from neurovec.wrapper import StepAside, cache, identity
+from neurovec.wrapper import StepAside, identity
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 
 _PASSED_ON = ("-Wl,", "-Wa,", "-Wp,")
-_PROFILES = ("-fprofile-use=", "-fprofile-instr-use=", "-fprofile-sample-use=")
 
 
 def identify(compiler: Compiler) -> Clang:
@@ -43,7 +43,9 @@ def with_targets(
         target = _target(clang, compiler, unit)
         if target.obstacle or target.isa is None or target.unknown_flags:
             raise StepAside(target.obstacle or "clang reports an error")
-        if not chosen.hint and target.isa.name not in _instruction_sets(chosen.model or DEFAULT_MODEL):
+        if not (chosen.hint or chosen.plan) and target.isa.name not in _instruction_sets(
+            chosen.model or DEFAULT_MODEL
+        ):
             raise StepAside(f"the model wasn't trained for {target.isa.name}")
         found.append((unit, target))
     return found
@@ -66,10 +68,19 @@ def precompiled_header(command: Compile) -> tuple[str, str | None] | None:
     return next(((path, included) for path in beside if os.path.exists(path)), None)
 
 
+def profile_of(unit: Unit) -> Path | None:
+    if not any(flag.startswith("-fprofile-") for flag in unit.flags):
+        return None
+    from neurovec.toolchain.profile import used_profile
+
+    return used_profile(unit)
+
+
 def other_inputs(unit: Unit) -> list[str]:
     """Files that shape the code, and that the preprocessor doesn't list."""
     names = [unit.flags[unit.flags.index("-include-pch") + 2]] if "-include-pch" in unit.flags else []
-    names += [flag.partition("=")[2] for flag in unit.flags if flag.startswith(_PROFILES)]
+    names += [flag.partition("=")[2] for flag in unit.flags if flag.startswith("-fprofile-sample-use=")]
+    names += [str(path) for path in [profile_of(unit)] if path]
     return list(filter(os.path.isfile, names))
 
 

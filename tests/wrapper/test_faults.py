@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.wrapper import cache, stats
+from neurovec import cache
+from neurovec.wrapper import stats
 from tests.support import CLANG, LOOP, ROOT, SUM, neurovec, run, write
 from tests.wrapper.support import CC, clang_that, compiled, hints, log
 

@@ -1,0 +1,39 @@
+"""Make a job for the timing harness from a loop of the user's."""
+
+from collections.abc import Sequence
+
+from neurovec.choose.survey import View
+from neurovec.lift import LiftError
+from neurovec.lift.kernel import lift, lift_nest
+from neurovec.measure.kernels import Home, Job
+from neurovec.measure.record import Setup
+from neurovec.safety.gate import Gate
+from neurovec.source.find import Loop
+from neurovec.toolchain.arguments import options
+
+# They change what LLVM makes of the same operations, so the kernel is compiled with them too.
+_SHAPING = ("-ffast-math", "-fno-strict-aliasing", "-fwrapv", "-fno-math-errno", "-ffp-contract=")
+_TARGETING = ("-O", "-m")
+
+
+def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The -O and -m flags, and the others."""
+    targeting: list[str] = []
+    others: list[str] = []
+    for option in options(list(flags)):
+        (targeting if option[0].startswith(_TARGETING) else others).extend(option)
+    return targeting, others
+
+
+def kernel_flags(targeting: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
+    return (*targeting, *sorted({flag for flag in others if flag.startswith(_SHAPING)} - set(targeting)))
+
+
+def job_for(loop: Loop, view: View, setup: Setup, name: str, family: str, nests: bool) -> Job:
+    """Raises LiftError."""
+    if view.description is None or loop.flow is None:
+        raise LiftError("its machine code can't be found")
+    kernel = lift_nest(loop, name, family) if nests else lift(loop.flow, name, family)
+    gate = Gate([view.risks], view.copies, view.target, may_reorder=True)
+    reorders = {hint: bool(gate.fp_risk(hint)) for hint in gate.allowed()}
+    return Job(kernel, setup, Home(view.description, gate.llvm_choice, reorders))

@@ -1,0 +1,1 @@
+"""Explain what becomes of each loop, and what would unlock it."""

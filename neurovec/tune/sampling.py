@@ -1,0 +1,102 @@
+"""Tell the times of many loops apart in one run, by sampling where the program is."""
+
+import json
+import os
+import shutil
+import subprocess
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from neurovec.errors import NeurovecError
+from neurovec.toolchain.clang import Clang
+from neurovec.tune.products import Snapshot
+from neurovec.tune.workload import Runner
+
+_Address = tuple[Path, int]
+"""A product's copy, and a place in it."""
+
+
+class Spot(NamedTuple):
+    symbol: str
+    """The function, after inlining."""
+    lines: tuple[tuple[Path, int], ...]
+    """Of the instruction, and of each call that was inlined on the way to it."""
+
+
+Samples = Counter[Spot]
+ELSEWHERE = Spot("", ())
+
+
+class Sampler:
+    def __init__(self, clang: Clang, runner: Runner, scratch: Path) -> None:
+        """Raises NeurovecError if it can't work here."""
+        self._symbolizer, self._runner = clang.tool("llvm-symbolizer"), runner
+        self._library, self._folder = scratch / "sampler.so", scratch / "samples"
+        self._spots: dict[_Address, Spot] = {}
+        source = Path(__file__).with_name("sampler.c")
+        done = clang.run(
+            ["-O2", "-shared", "-fPIC", str(source), "-pthread", "-ldl", "-lrt", "-o", str(self._library)]
+        )
+        if done.returncode:
+            raise NeurovecError("the sampler doesn't compile")
+
+    def run(self, snapshot: Snapshot) -> Samples:
+        """Of the build that is in place. Raises RejectedError."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir()
+        programs = "".join(f"{path}\n" for path in snapshot if path.suffix != ".o")
+        self._runner.run(
+            {
+                "LD_PRELOAD": f"{self._library} {os.environ.get('LD_PRELOAD', '')}".strip(),
+                "NEUROVEC_SAMPLES": str(self._folder),
+                "NEUROVEC_SAMPLED": f"\n{programs}",
+            }
+        )
+        counts = Counter[_Address | None]()
+        for listing in self._folder.glob("*.map"):
+            counts.update(_read(listing, snapshot))
+        self._symbolize(sorted(each for each in counts if each and each not in self._spots))
+        samples = Samples()
+        for address, count in counts.items():
+            samples[self._spots[address] if address else ELSEWHERE] += count
+        return samples
+
+    def _symbolize(self, addresses: list[_Address]) -> None:
+        if not addresses:
+            return
+        questions = "".join(f'"{module}" {offset:#x}\n' for module, offset in addresses)
+        command = [self._symbolizer, "--output-style=JSON", "--no-demangle"]
+        # With that variable it would ask a server for missing debug information.
+        environment = {name: value for name, value in os.environ.items() if name != "DEBUGINFOD_URLS"}
+        done = subprocess.run(command, input=os.fsencode(questions), capture_output=True, env=environment)
+        answers, previous = iter(done.stdout.decode(errors="replace").splitlines()), ELSEWHERE
+        for address in addresses:
+            frames = json.loads(next(answers, "{}")).get("Symbol") or [{"FunctionName": "", "Line": 0}]
+            lines = tuple((_resolved(each["FileName"]), each["Line"]) for each in frames if each["Line"])
+            spot = Spot(frames[-1]["FunctionName"], lines)
+            # An instruction that was merged from several lines has none. It goes with the one before.
+            is_unplaced = not frames[0]["Line"] and spot.symbol == previous.symbol
+            self._spots[address] = previous = previous if is_unplaced else spot
+
+
+def _read(listing: Path, snapshot: Snapshot) -> Iterable[_Address | None]:
+    rows = (os.fsdecode(line).split(" ", 3) for line in set(listing.read_bytes().splitlines()))
+    segments = [(int(base), range(int(start), int(end)), Path(name)) for base, start, end, name in rows]
+    with listing.with_suffix("").open("rb") as stream:
+        addresses = array("Q", stream.read(8 * array("Q", stream.read(8))[0]))
+
+    @cache
+    def place(address: int) -> _Address | None:
+        found = ((snapshot[path], address - base) for base, span, path in segments if address in span)
+        return next(found, None)
+
+    return map(place, addresses)
+
+
+@cache
+def _resolved(name: str) -> Path:
+    return Path(os.path.realpath(name))

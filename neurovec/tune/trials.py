@@ -1,0 +1,93 @@
+"""Build a set of choices, and time it against the baseline in pairs of runs."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from neurovec.errors import NeurovecError
+from neurovec.plan import Entry, LoopEntry
+from neurovec.tune.building import Build, Builder
+from neurovec.tune.sampling import Sampler
+from neurovec.tune.search import Choice, Search
+from neurovec.tune.workload import RejectedError, Runner
+
+T = TypeVar("T")
+
+_MAX_CHANGE = 20
+"""No choice makes a loop so many times quicker. Its samples have gone astray."""
+
+
+@dataclass
+class Trials:
+    builder: Builder
+    runner: Runner
+    sampler: Sampler | None
+    search: Search
+    say: Callable[[str], None]
+    build_seconds: float = 0
+    """What the latest build took."""
+
+    def build(self, choices: Sequence[Choice]) -> Build:
+        """Raises RejectedError."""
+        self.builder.products.forget_all_but(self.builder.baseline.snapshot)
+        built = self.builder.build(self.search.plan(choices), {x for spot, _ in choices for x in spot.units})
+        self.build_seconds = built.seconds
+        return built
+
+    def measure(self, choices: Sequence[Choice], pairs: int) -> dict[Entry, list[float]]:
+        """The speed-ups of those that behave. The others are found by halving, and rejected."""
+        try:
+            built = self.build(choices)
+            applied = [each for each in choices if self._was_applied(each[1], built)]
+            return self._speedups(applied, built, pairs) if applied else {}
+        except RejectedError as error:
+            if len(choices) > 1:
+                half = len(choices) // 2
+                return self.measure(choices[:half], pairs) | self.measure(choices[half:], pairs)
+            self.search.reject(choices[0][1], str(error))
+            self.say(f"rejected {choices[0][1]}: {error}")
+            return {}
+
+    def whole_program(self, built: Build, pairs: int) -> list[float]:
+        """Raises RejectedError."""
+        return [before / after for before, after in self._pairs(built, pairs, lambda _: self.runner.run())]
+
+    def _speedups(self, choices: Sequence[Choice], built: Build, pairs: int) -> dict[Entry, list[float]]:
+        if (sampler := self.sampler) is None:
+            return {choices[0][1]: self.whole_program(built, pairs)}
+        runs = self._pairs(built, pairs, lambda build: sampler.run(build.snapshot))
+        return {
+            entry: [
+                min(_MAX_CHANGE, (spot.samples(before) + 1) / (spot.samples(after) + 1))
+                for before, after in runs
+            ]
+            for spot, entry in choices
+        }
+
+    def _pairs(self, built: Build, count: int, run: Callable[[Build], T]) -> list[tuple[T, T]]:
+        """The baseline's result and the candidate's. Each goes first in half of the pairs."""
+
+        def one(build: Build) -> T:
+            self.builder.products.install(build.snapshot)
+            try:
+                return run(build)
+            except RejectedError as error:
+                if build is built:
+                    raise
+                raise NeurovecError(f"--run isn't steady: with the baseline's build, {error}") from None
+
+        pairs, first = [], random.randrange(2)
+        for number in range(count):
+            if (first + number) % 2:
+                pairs.append((one(self.builder.baseline), one(built)))
+            else:
+                after = one(built)
+                pairs.append((one(self.builder.baseline), after))
+        return pairs
+
+    def _was_applied(self, entry: Entry, built: Build) -> bool:
+        if isinstance(entry, LoopEntry) and (entry.anchor.path, entry.line) not in built.hinted:
+            self.search.reject(entry, "LLVM doesn't take it")
+            return False
+        return True

@@ -1,0 +1,56 @@
+import json
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from tests.support import CASES, neurovec, x86_only
+
+pytestmark = x86_only
+
+
+@pytest.fixture
+def source():
+    return shutil.copy(CASES / "unlocks.c", "<b>a.c")
+
+
+def explained(*arguments):
+    loops = json.loads(neurovec("explain", "--format", "json", *arguments).stdout)["loops"]
+    return {loop["function"]: loop for loop in loops}
+
+
+def test_each_suggestion_is_one_that_works(source):
+    loops = explained(source)
+    changes = {name: [" ".join(x["changes"]) for x in loop["unlocks"]] for name, loop in loops.items()}
+    assert changes == {
+        "dot": ["--fp-reorder"],
+        "roots": ["-fno-math-errno"],
+        "bright": ["restrict"],
+        "wide": ["-march=x86-64-v3"],
+        "show": [],
+        "prefix": [],
+    }
+    assert loops["bright"]["unlocks"][0]["pointers"] == ["out", "in"]
+    assert "an earlier one stored" in loops["prefix"]["why_scalar"]
+    assert next(iter(loops)) == "dot" and list(loops)[-2:] == ["show", "prefix"]
+    assert explained(source, "--", "-O3", "-fno-math-errno")["roots"]["why_scalar"] is None
+    assert Path(source).read_bytes() == (CASES / "unlocks.c").read_bytes()
+
+
+def test_the_page_holds_source_as_text_with_hints_and_heat_maps(source):
+    neurovec("explain", source, "--fp-reorder", "--html", "page.html")
+    tags, text, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), text.append
+    parser.feed(Path("page.html").read_text())
+    assert {name for name, _ in tags}.isdisjoint({"script", "b", "link", "img"})
+    assert "</pre><script>alert(1)</script>" in "".join(text) and "#pragma clang loop" in "".join(text)
+    cells = [dict(attributes)["class"] for name, attributes in tags if name == "td"]
+    assert len(cells) % 42 == 0 and any("chosen" in each for each in cells)
+
+
+def test_the_terminal_view_names_the_cause_and_the_cure(source):
+    assert (
+        "may set errno" in (text := neurovec("explain", source).stdout) and "-fno-math-errno gives VF" in text
+    )
+    assert "overwrite a source" in neurovec("explain", source, "--html", source, status=2).stderr

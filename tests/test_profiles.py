@@ -1,0 +1,103 @@
+"""Profiles, and `annotate --measure`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from neurovec.choose.choosers import load_model
+from neurovec.choose.measured import proven
+from neurovec.hint import Hint
+from neurovec.measure import store
+from neurovec.measure.record import Measurement, Outcome
+from neurovec.toolchain import profile
+from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.database import Unit
+from neurovec.train import examples
+from neurovec.train.score import bandit_choices
+from tests.support import CLANG, LOOP, annotate, hinted, neurovec, recorded, run, write, x86_only
+from tests.wrapper.support import CC
+
+PROGRAM = """int data[500];
+__attribute__((noinline)) static void hot(int *y, int n) { for (int i = 0; i < (n ? n : 4); i++) y[i] *= 3; }
+void cold(int *y, int n) { for (int i = 0; i < n; i++) y[i] *= 5; }
+int main(int argc, char **argv) {
+  int left = 50;
+  do hot(data, 199 + argc); while (--left);
+  return 0;
+}
+"""
+
+
+def profiled(flag="-fprofile-instr-generate"):
+    run(CLANG, "-O2", flag, write("a.c", PROGRAM), "-o", "program")
+    run("./program", env={"LLVM_PROFILE_FILE": "a.profraw"})
+    return "a.profraw"
+
+
+def test_a_profile_gives_each_loop_its_trip_count():
+    clang = find_clang(CLANG)
+    merged = profile.prepared(clang, Path(profiled()), Path.cwd())
+    heat = profile.read_heat(clang, Unit(Path("a.c").resolve(), Path.cwd(), "c", ("-O2",)), {}, merged)
+    assert {line: (x.trips, x.is_cold) for (_, line, _), x in heat.items()} == {
+        2: (200, False),
+        3: (0, True),
+        6: (50, False),
+    }
+
+
+@x86_only
+def test_cold_loops_are_skipped_by_annotate_and_by_the_wrapper():
+    raw = profiled()
+    assert hinted(annotate("a.c", "--check", status=1)) == [("a.c", 2), ("a.c", 3)]
+    assert hinted(annotate("a.c", "--check", "--profile", raw, status=1)) == [("a.c", 2)]
+    profile.prepared(find_clang(CLANG), Path(raw), Path.cwd())
+    run(CC, "-O2", "-fprofile-instr-use", "-c", "a.c", env={"NEUROVEC_HINT": "16,1", "NEUROVEC_LOG": "log"})
+    assert Path("log").read_text().splitlines()[1:] == ["  a.c:2: hint 16,1"]
+
+
+def test_a_profile_that_does_not_fit_is_named():
+    notes = annotate(write("b.c"), "--profile", profiled())["notes"]
+    assert any("knows none of these loops" in note for note in notes)
+    assert "can't read the profile" in neurovec("annotate", "a.c", "--profile", "b.c", status=2).stderr
+    other = profiled("-fprofile-generate")
+    assert "-fprofile-instr-generate" in neurovec("annotate", "a.c", "--profile", other, status=2).stderr
+
+
+def test_a_short_trip_count_keeps_the_model_from_wide_hints():
+    model, rows = load_model(None), examples.usable(store.load(recorded(300)))
+    loops = [x for x in examples.examples(find_clang(CLANG), rows) if not x.description.trip_count]
+    short = [replace(x, description=replace(x.description, usual_trips=8)) for x in loops]
+    widest = [max(x.lanes for x in bandit_choices(model, own, True) if x) for own in (loops, short)]
+    assert widest[0] > 8 >= widest[1]
+
+
+@pytest.mark.parametrize(
+    ("choose", "score", "is_kept"),
+    [
+        ((900, 800), (900, 800), True),
+        ((900, 800), (1000, 990), False),
+        ((1200, 300), (1200, 300), False),
+        ((1000, 300), (1200, 300), False),
+    ],
+)
+def test_a_measured_gain_must_hold_on_fresh_rounds_and_at_every_trip_count(choose, score, is_kept):
+    row = Measurement(None, None, outcomes={Hint(4, 1): Outcome("timed", choose, score)})
+    assert proven(row, [Hint(4, 1)]) == [Hint(4, 1)] * is_kept
+
+
+@x86_only
+def test_measuring_times_what_it_can_lift_and_remembers_it():
+    branchy = """void mark(const char *restrict x, char *restrict y, int n) {
+  for (int i = 0; i < n; i++) y[i] = x[i] * 3 / 7;
+}
+void chase(int *restrict y, int **x, int n) { for (int i = 0; i < n; i++) y[i] = *x[i]; }
+"""
+    first = neurovec("annotate", write("a.c", LOOP + branchy), "--measure", "-v")
+    assert "2 timed, 1 left to the model" in first.stderr
+    assert "left to the model: it follows pointers" in first.stdout
+    entries = {path: path.read_bytes() for path in Path("../cache").rglob("entries/*/*")}
+    again = annotate("a.c", "--measure", "--check", hint=None)
+    assert len(entries) == 2 and all(path.read_bytes() == data for path, data in entries.items())
+    assert all(hint["measured_speedup"] > 1 for loop in again["loops"][:2] for hint in loop["hints"])
+    assert "runs pieces of your code" in " ".join(neurovec("annotate", "--help").stdout.split())
