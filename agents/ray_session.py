@@ -50,16 +50,19 @@ def ray_session(address: str | None = None, cpus: int = 1) -> Iterator[None]:
                 raise ClusterError(f"can't join the Ray cluster at {address}: {cause}") from None
         else:
             home = stack.enter_context(_private_home())
-            ray.init(
-                address="local",
-                num_cpus=cpus,
-                num_gpus=0,
-                resources={"TPU": 0},  # Skips the TPU metadata requests.
-                include_dashboard=False,
-                object_store_memory=500 << 20,
-                _temp_dir=home,
-                **quiet,
-            )
+            try:
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    num_gpus=0,
+                    resources={"TPU": 0},  # Skips the TPU metadata requests.
+                    include_dashboard=False,
+                    object_store_memory=500 << 20,
+                    _temp_dir=home,
+                    **quiet,
+                )
+            except Exception as error:  # On a very busy machine it times out, with no class of its own.
+                raise ClusterError(f"Ray didn't start: {error}") from None
         stack.callback(ray.shutdown)
         yield
 

@@ -145,11 +145,12 @@ def _file(fields: Any, folder: Path) -> Path:
 
 def _speedup(fields: Any) -> float | None:
     value = fields.get("speedup")
-    return value if isinstance(value, int | float) else None
+    return value if isinstance(value, int | float) and 0 < value < 1e6 else None
 
 
 def _field(fields: Any, name: str, kind: type, default: Any = None) -> Any:
     value = fields.get(name, default) if isinstance(fields, dict) else None
     if not isinstance(value, kind):
-        raise ValueError(f"{name!r} is missing or of the wrong type")
+        where = f" in the entry for {fields['file']}" if isinstance(fields, dict) and "file" in fields else ""
+        raise ValueError(f"{name!r} is missing or of the wrong type{where}")
     return value

@@ -27,7 +27,9 @@ def test_each_suggestion_is_one_that_works(source):
         "dot": ["--fp-reorder"],
         "roots": ["-fno-math-errno"],
         "bright": ["restrict"],
-        "wide": ["-march=x86-64-v3"],
+        "wide": ["-march=x86-64-v3 -ffp-contract=off"],
+        "norm": ["-fno-math-errno --fp-reorder"],
+        "rows": ["restrict"],
         "show": [],
         "prefix": [],
     }
@@ -53,4 +55,4 @@ def test_the_terminal_view_names_the_cause_and_the_cure(source):
     assert (
         "may set errno" in (text := neurovec("explain", source).stdout) and "-fno-math-errno gives VF" in text
     )
-    assert "overwrite a source" in neurovec("explain", source, "--html", source, status=2).stderr
+    assert "would be overwritten" in neurovec("explain", source, "--html", source, status=2).stderr

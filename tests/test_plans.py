@@ -48,6 +48,15 @@ def test_a_plan_survives_edits_elsewhere_and_a_move_of_the_project():
     assert hinted(annotate("src", "--plan", "plan.json", hint=None)) == [("src/a.c", 9)]
 
 
+def test_an_entry_stays_with_its_own_overload():
+    save(*sites("a.c", LOOP))
+    overloads = (LOOP.replace("int *y", "short *y") + LOOP).replace(
+        "void", "__attribute__((overloadable)) void"
+    )
+    write("a.c", overloads)
+    assert through_wrapper("a.c") == (["a.c:6: hint 16,1"], "")
+
+
 def test_a_stale_entry_is_reported_and_not_applied():
     save(*sites("a.c", LOOP))
     assert through_wrapper("a.c")[0]

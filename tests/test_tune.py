@@ -21,18 +21,18 @@ from neurovec.tune.spots import HotSpot
 from neurovec.tune.workload import RejectedError, Runner, Workload
 from tests.support import CLANG, neurovec, run, write, x86_only
 
-COLUMNS = """unsigned grid[1024][1024], sums[200][200];
+COLUMNS = """unsigned grid[1024][1024], sums[104][104];
 void sweep(void) {
-  for (int a = 0; a < 200; a++)
-    for (int b = 0; b < 200; b++)
+  for (int a = 0; a < 104; a++)
+    for (int b = 0; b < 104; b++)
       for (int y = 0; y < 1024; y++) sums[a][b] += grid[y][a] ^ grid[y][b];
 }
 """
 MAIN = """#include <stdio.h>
-extern unsigned grid[1024][1024], sums[200][200];
+extern unsigned grid[1024][1024], sums[104][104];
 void sweep(void);
 int main(void) {
-  for (int y = 0; y < 1024; y++) grid[y][y % 200] = y;
+  for (int y = 0; y < 1024; y++) grid[y][y % 104] = y;
   sweep();
   printf("%u\\n", sums[100][7]);
 }
@@ -80,6 +80,18 @@ def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(proj
     assert done.stdout == "No gain found.\n"
 
 
+@x86_only
+def test_a_fresh_cmake_build_with_a_library_and_renamed_paths(project):
+    targets = (
+        "add_library(sweep sweep.c)\nadd_executable(program main.c)\ntarget_link_libraries(program sweep)"
+    )
+    write("CMakeLists.txt", f"cmake_minimum_required(VERSION 3.13)\nproject(p C)\n{targets}\n")
+    build = 'cmake -GNinja -B out "-DCMAKE_C_FLAGS=-O2 -ffile-prefix-map=$PWD=." && ninja -C out'
+    done = neurovec("tune", "--build", build, "--run", "out/program >/dev/null", "--budget", "100")
+    assert "Polly for sweep" in done.stdout and "one at a time" not in done.stderr
+    assert "only its exit status is compared" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -89,6 +101,7 @@ def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(proj
         (("--run", "exit 3"), "--run ended with status 3"),
         (("--run", "date +%N; sleep .03"), "varies between runs"),
         (("--run", "sleep .03"), "wrote no profile"),
+        (("--run", "sleep 1", "--budget", "20"), "needs a --budget of at least"),
         (("--time-pattern", "took"), "one group"),
         (("--tolerance", "0.1"), "is for --fp-reorder"),
         (("-o", "main.c"), "main.c is not a plan"),

@@ -154,5 +154,7 @@ def _check_plan(report: Report, plan: Plan, judged: set[Path]) -> None:
             report.notes += [f"{entry} isn't applied: {verdict.reason}"] * (not verdict.hints)
         elif entry.anchor.path in judged or not entry.anchor.path.exists():
             report.notes.append(f"{entry} is stale: the loop has changed or gone")
+    if lost := sum(len(change.new.splitlines()) < len(change.old.splitlines()) for change in report.changes):
+        report.notes.append(f"the plan replaces all earlier hints, so {lost} of the files lose some")
     if plan.polly:
         report.notes.append("source can't ask for Polly; for that part of the plan, build with NEUROVEC_PLAN")

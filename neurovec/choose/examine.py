@@ -67,6 +67,8 @@ def _with_job(project: Project, unit: Unit, loop: Loop, seen: View) -> View:
     from neurovec.lift import LiftError
     from neurovec.measure.record import Setup
 
+    if any(flag.startswith(("--target", "-target")) for flag in unit.flags):
+        return replace(seen, not_lifted="it is built for a target that this machine may not run")
     setup = Setup(cpu_name(), project.clang.version, kernel_flags(*split_flags(unit.flags)))
     try:
         job = job_for(loop, seen, setup, "loop", "own", nests=False)

@@ -12,7 +12,8 @@ from neurovec.source.find import Loop
 from neurovec.toolchain.arguments import options
 
 # They change what LLVM makes of the same operations, so the kernel is compiled with them too.
-_SHAPING = ("-ffast-math", "-fno-strict-aliasing", "-fwrapv", "-fno-math-errno", "-ffp-contract=")
+_SHAPING = """fast-math strict-aliasing wrapv math-errno fp-contract fp-model unroll-loops slp-vectorize
+    associative-math finite-math-only reciprocal-math signed-zeros unsafe-math-optimizations""".split()  # noqa: SIM905
 _TARGETING = ("-O", "-m")
 
 
@@ -26,7 +27,8 @@ def split_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def kernel_flags(targeting: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
-    return (*targeting, *sorted({flag for flag in others if flag.startswith(_SHAPING)} - set(targeting)))
+    last = {flag.removeprefix("-fno-").removeprefix("-f").partition("=")[0]: flag for flag in others}
+    return (*targeting, *sorted({last[name] for name in _SHAPING if name in last} - set(targeting)))
 
 
 def job_for(loop: Loop, view: View, setup: Setup, name: str, family: str, nests: bool) -> Job:

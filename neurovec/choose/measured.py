@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from neurovec import cache
 from neurovec.choose.choosers import ATTEMPTS, Candidate, Chooser, Judgement, ModelChooser, Proposal, Tried
@@ -15,6 +15,9 @@ from neurovec.measure.worker import worker_count
 from neurovec.toolchain.clang import Clang
 
 _MIN_GAIN = 1.02
+_BUSY_ERROR = 0.1
+_BUSY = "the machine was too busy to time it"
+_PASSING_FAULTS = (_BUSY, "it ran out of time", "it crashed", "it doesn't link", "clang failed")
 _COMPILE_SECONDS = 0.5
 """After this long, no further hints of a loop are compiled."""
 
@@ -85,8 +88,11 @@ class MeasuringChooser(Chooser):
             with local_crew(self.clang, min(len(left), worker_count(self.cores))) as crew:
                 results = self.track(crew.in_order(list(left.values())), "Timing hints", len(left))
                 for key, row in zip(left, results, strict=True):
+                    if row.control_error > _BUSY_ERROR:
+                        row = replace(row, skipped=_BUSY)
                     texts[key] = json.dumps(row.to_json())
-                    cache.save(key, texts[key])
+                    if not (row.skipped or "").startswith(_PASSING_FAULTS):
+                        cache.save(key, texts[key])
         return [Measurement.from_json(json.loads(texts[key])) for key in keys]
 
 

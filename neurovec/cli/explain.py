@@ -52,10 +52,9 @@ def explain(
     """Say what LLVM and the model make of each loop, and what would get it vectorized."""
     from neurovec.files import write_whole
     from neurovec.report import explain as explaining
-    from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES
 
-    if html and html.suffix in (*SOURCE_LANGUAGES, *HEADER_SUFFIXES):
-        raise NeurovecError(f"--html {html} would overwrite a source; name a page, such as loops.html")
+    if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
+        raise NeurovecError(f"--html {html}: that file would be overwritten; name a page, such as loops.html")
     excludes = ((Path.cwd(), tuple(exclude or ())),)
     given = settings.Settings(
         cc, None, model or settings.DEFAULT_MODEL, build_dir, fp_reorder, excludes, any_cpu

@@ -56,6 +56,9 @@ def tune(
         float | None,
         typer.Option(min=0.1, metavar="SECONDS", help="For one command. The default is the budget."),
     ] = None,
+    sampling: Annotated[
+        bool, typer.Option(help="Time many loops in one run, by interrupting it with a signal.")
+    ] = True,
     model: ModelDir = None,
     exclude: Exclude = None,
     cc: Compiler = None,
@@ -83,7 +86,8 @@ def tune(
         raise NeurovecError("--budget, --timeout and --tolerance must be numbers")
     if tolerance is None:
         tolerance = _REORDERING_TOLERANCE if chosen.fp_reorder else 0
-    earlier = Plan.load(output) if output.exists() else None  # Anything else there isn't ours to replace.
+    # Anything but a plan there isn't ours to replace.
+    is_confirmed = output.exists() and bool(Plan.load(output).about.get("speedup"))
     if not os.access(output.absolute().parent, os.W_OK):
         raise NeurovecError(f"can't write {output}: its folder is missing or read-only")
     workload, clang = Workload(run, check, tolerance, _pattern(time_pattern)), find_clang(chosen.cc)
@@ -97,13 +101,15 @@ def tune(
     scout = Scout(clang, chooser, bool(chosen.fp_reorder), with_polly, chosen.excludes, count, track, say)
 
     def keep(plan: "Plan") -> None:
-        if plan.paths:
+        if plan.paths and not is_confirmed:
             plan.save(output)
             say(f"Interrupted. {output} has the best choices so far, unconfirmed.")
         say("Run the same command to go on.")
 
-    outcome = tuning.tune(tuning.Options(build, workload, scout, budget, timeout or budget, clean), keep)
-    if outcome.plan.paths or not (earlier and earlier.paths):
+    outcome = tuning.tune(
+        tuning.Options(build, workload, scout, budget, timeout or budget, clean, sampling), keep
+    )
+    if outcome.plan.paths or not is_confirmed:
         outcome.plan.save(output)
     else:
         say(f"note: the earlier plan in {output} is left as it is")
@@ -137,7 +143,9 @@ def _print_outcome(outcome: "Outcome", output: Path, clang: str) -> None:
             f"NEUROVEC_CC={shlex.quote(clang)}",
         ]
         variables += ["NEUROVEC_FP_REORDER=1"] * any(each.reorders for each in plan.loops)
-        say(f"Build with: {' '.join(variables)} CC=neurovec-cc CXX=neurovec-c++")
+        say(f"Build with: {' '.join(variables)} make CC=neurovec-cc CXX=neurovec-c++")
+    elif outcome.untried and not outcome.tried:
+        print("The budget ran out before any choice was timed.", flush=True)
     else:
         print(f"No gain found{f': the best choices gave {figure}' * bool(figure)}.", flush=True)
     if outcome.untried:

@@ -1,6 +1,5 @@
 """Gather what there is to say of each loop. Nothing is written."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -30,6 +29,7 @@ class Explanation:
     unlocks: list[Unlock] = field(default_factory=list)
     gains: dict[Hint, float] = field(default_factory=dict)
     """For the hints that the gate allows."""
+    is_vectorizing: bool = False
 
     @property
     def importance(self) -> tuple[float, float, bool]:
@@ -43,6 +43,8 @@ class Explanation:
 
     @property
     def llvm(self) -> str:
+        if not self.is_vectorizing:
+            return "doesn't vectorize in this build"
         because = f", because {self.why_scalar}" if self.why_scalar else ""
         return words.what_llvm_does(self.loop.verdict.llvm) + because
 
@@ -66,7 +68,9 @@ class Explanation:
     def heat(self) -> str | None:
         if (heat := self.loop.verdict.heat) is None:
             return None
-        return f"{heat.share:.1%} of the profile's counts, {math.ceil(heat.trips)} iterations a run"
+        # The count of runs misses those that leave by `break`.
+        trips = f", {heat.trips:.0f} iterations a run" if heat.trips and self.loop.verdict.candidates else ""
+        return f"{heat.share:.1%} of the profile's counts{trips}"
 
 
 def explain(paths: Sequence[Path], options: Options, track: Track) -> tuple[list[Explanation], Report]:
@@ -93,6 +97,8 @@ def _add_reasons(found: dict[Key, Explanation], surveys: Sequence[Survey]) -> No
     copies: dict[Key, list[Copy]] = {}
     for view in (view for survey in surveys for view in survey.views):
         copies.setdefault(view.site.key, []).extend(view.copies)
+        if view.site.key in found and view.target.vectorizes:
+            found[view.site.key].is_vectorizing = True
     for key, each in found.items():
         if each.loop.verdict.llvm and each.loop.verdict.llvm.width == 1:
             each.why_scalar = words.why_scalar(copies[key])

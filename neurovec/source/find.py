@@ -24,6 +24,7 @@ from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
 
 MARKED_OFF = "a comment marks it off"
+HAS_PRAGMA = "it has a pragma of its own"
 
 _KEYWORDS = (b"for", b"while", b"do")
 _INSTRUCTIONS = frozenset(("skip", "fp-reorder", "on", "off"))
@@ -50,7 +51,7 @@ class Site:
     kind: str
     function: str
     fingerprint: str = ""
-    """A checksum of its text without the spacing, and its number if the function repeats that text."""
+    """A checksum of its text and its function's class and parameters, then its number if those repeat."""
 
     @property
     def place(self) -> tuple[Path, int, int]:
@@ -200,7 +201,7 @@ class _Finder:
             tokens.line_goes_on_after(cursor.extent.end.offset),
             kinds.LOOPS[kind(cursor)],
             name,
-            self._fingerprint(path, name, where.offset, tokens.text[where.offset : cursor.extent.end.offset]),
+            self._fingerprint(path, name, found, tokens.text),
         )
         flow, obstacle = None, None
         try:
@@ -228,8 +229,13 @@ class _Finder:
             nest_flows=functools.partial(self._follow_nest, [*outer, cursor], found.function, tokens),
         )
 
-    def _fingerprint(self, path: Path, function: str, offset: int, text: bytes) -> str:
-        checksum = f"{zlib.crc32(b''.join(text.split())):08x}"
+    def _fingerprint(self, path: Path, function: str, found: _Found, text: bytes) -> str:
+        offset, named_at, owner = found.cursor.location.offset, found.function.location.offset, b""
+        if kind(found.function) in kinds.FUNCTIONS - {kinds.FUNCTION, kinds.FUNCTION_TEMPLATE}:
+            owner = os.fsencode(found.function.semantic_parent.spelling)
+        parameters = text[named_at : text.find(b")", named_at, offset) + 1]
+        whole = owner + parameters + text[offset : found.cursor.extent.end.offset]
+        checksum = f"{zlib.crc32(b''.join(whole.split())):08x}"
         numbers = self._alike.setdefault(Anchor(path, function, checksum), {})
         number = numbers.setdefault(offset, len(numbers) + 1)
         return f"{checksum}-{number}" if number > 1 else checksum
@@ -297,9 +303,7 @@ def _check_place(tokens: Tokens, loop: Cursor, first: int, outer_starts: list[in
         raise OpaqueError("it comes from a macro or stands in a macro's arguments")
     if pragmas := tokens.pragmas_before(first):
         is_macro = pragmas == [b"?"]
-        raise OpaqueError(
-            "it follows a macro, which may hold a pragma" if is_macro else "it has a pragma of its own"
-        )
+        raise OpaqueError("it follows a macro, which may hold a pragma" if is_macro else HAS_PRAGMA)
     around = b" ".join(pragma for start in outer_starts for pragma in tokens.pragmas_before(start))
     if any(word in around for word in _NEST_PRAGMAS):
         raise OpaqueError("a pragma or macro on an outer loop may cover it")

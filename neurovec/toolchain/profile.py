@@ -18,6 +18,8 @@ from neurovec.toolchain.database import Unit
 from neurovec.toolchain.probe import Place, compile_unit
 
 _COLD_SHARE = 1e-4
+_SCALED, _SCALED_SHARE = 1 << 31, 0.05
+"""clang scales counts down to 32 bits. Of a loop that reaches the top bit, we know only that it is hot."""
 _USE_FLAGS = ("-fprofile-instr-use", "-fprofile-use")
 _DEFAULT_NAME = "default.profdata"
 _INDEXED_MAGIC = b"\xfflprofi\x81"
@@ -44,7 +46,7 @@ class Heat:
     share: float
     """Its iterations, against all that the profile counts."""
     trips: float
-    """Iterations in each run of the loop, on average."""
+    """Iterations in each run of the loop, on average. 0 if that is unknown."""
 
     @property
     def is_cold(self) -> bool:
@@ -109,7 +111,10 @@ def read_heat(clang: Clang, unit: Unit, texts: Mapping[str, bytes], profile: Pat
             earlier = counts.get(place, (0, 0))  # A template has a copy for each instantiation.
             counts[place] = earlier[0] + iterations, earlier[1] + runs
     whole = max(1, int(total[1]) if total else 0)
-    return {place: Heat(count / whole, count / max(1, runs)) for place, (count, runs) in counts.items()}
+    return {
+        place: Heat(max(count / whole, _SCALED_SHARE * (count >= _SCALED)), count / runs if runs else 0)
+        for place, (count, runs) in counts.items()
+    }
 
 
 def _loops(text: str, nodes: Mapping[str, str]) -> Iterator[tuple[str, int, int]]:

@@ -25,7 +25,7 @@ from neurovec.wrapper.command import read_command
 _OVERRULING = tuple(f"NEUROVEC_{name}" for name in ("HINT", "MODEL", "DISABLE", "ONLY", "LIMIT", "TRIED"))
 _NOTHING_COMPILED = (
     "--build compiled nothing through $CC, $CXX or a compiler on PATH. If it is configured for another"
-    " compiler, configure it inside --build; if it is up to date, give --clean CMD"
+    " compiler, configure a new build folder inside --build; if it is up to date, give --clean CMD"
 )
 _PROBES = {"CMakeFiles", "meson-private"}
 
@@ -38,6 +38,7 @@ class Command:
     outputs: tuple[Path, ...]
     obstacle: str | None
     """Why the wrapper steps aside."""
+    links: bool
 
 
 @dataclass
@@ -76,8 +77,10 @@ class Builder:
         self.products.install(self.baseline.snapshot)
         commands = [each for each in self.baseline.commands if not set(each.units).isdisjoint(affected)]
         outputs = [path for each in commands for path in each.outputs]
+        # A Makefile may not know that a program depends on a library.
+        linked = [x for each in self.baseline.commands if each.links for x in each.outputs]
         for _ in ("aged", "deleted"):
-            with aged(outputs):
+            with aged([*outputs, *linked]):
                 built = self._run(plan, journal.SAMPLING, "the build")
             if not (missed := set(affected) - {unit for each in built.commands for unit in each.units}):
                 built.snapshot = {**self.baseline.snapshot, **built.snapshot}
@@ -130,14 +133,19 @@ def _read(directory: Path, arguments: list[str], is_cxx: bool) -> Command:
     ]
     # A source that is gone, or that CMake or Meson wrote, was a test of the compiler.
     sources = [x for name in names if (x := directory / name).is_file() and _PROBES.isdisjoint(x.parts)]
-    obstacle = None
+    obstacle, sources = None, sources * (directory.is_dir() and _PROBES.isdisjoint(directory.parts))
     try:
         with contextlib.chdir(directory) if sources else contextlib.nullcontext():
             read_command(arguments)
     except StepAside as reason:
         obstacle = str(reason)
     units = tuple(Unit.from_arguments(path, directory, arguments, is_cxx) for path in sources)
-    return Command(units, tuple((directory / x).resolve() for x in _outputs(groups, names)), obstacle)
+    return Command(
+        units,
+        tuple((directory / x).resolve() for x in _outputs(groups, names)),
+        obstacle,
+        ["-c"] not in groups,
+    )
 
 
 def _outputs(groups: Sequence[list[str]], sources: Sequence[str]) -> list[str]:

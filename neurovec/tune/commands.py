@@ -25,7 +25,7 @@ class Finished:
     def failure(self, what: str) -> str:
         """With the end of its output."""
         how = (
-            f"was stopped after {self.seconds:.0f} s"
+            f"was stopped after {self.seconds:.0f} s (see --timeout)"
             if self.status is None
             else f"ended with status {self.status}"
         )

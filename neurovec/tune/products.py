@@ -15,7 +15,7 @@ from neurovec.wrapper.inputs import Signature, signature
 Snapshot = Mapping[Path, Path]
 """Where each product belongs, and its copy."""
 
-_COMPILED = (b"\x7fELF", b"BC\xc0\xde")
+_COMPILED = (b"\x7fELF", b"BC\xc0\xde", b"!<ar")
 _LONG_AGO = 10**9  # One second into 1970, since Ninja takes a time of 0 for a missing file.
 
 
@@ -33,7 +33,7 @@ class Products:
             folders[:] = [x for x in folders if not is_environment and (x[0] != "." or x == ".libs")]
             for path in (Path(folder, name) for name in names):
                 if not path.is_symlink() and (
-                    path.suffix in (".o", ".so") or ".so." in path.name or _runs(path)
+                    path.suffix in (".o", ".a", ".so") or ".so." in path.name or _runs(path)
                 ):
                     found[path] = signature(str(path))
         return found

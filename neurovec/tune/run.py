@@ -15,15 +15,16 @@ from neurovec import cache
 from neurovec.cpu import cpu_name
 from neurovec.errors import NeurovecError
 from neurovec.plan import Plan
-from neurovec.toolchain import profile
+from neurovec.toolchain import arguments, profile
 from neurovec.toolchain.database import Unit
 from neurovec.tune import ratios
 from neurovec.tune.building import Builder
-from neurovec.tune.sampling import Sampler, Samples
+from neurovec.tune.sampling import ELSEWHERE, Sampler, Samples
 from neurovec.tune.search import Choice, History, Search, pays
 from neurovec.tune.spots import HotSpot, Scout
 from neurovec.tune.trials import Trials
 from neurovec.tune.workload import RejectedError, Runner, Workload
+from neurovec.wrapper.scan import project_files
 
 _MIN_TIME_SHARE, _MIN_SAMPLES = 0.004, 10
 _MIN_HEAT_ALONE = 0.02
@@ -31,6 +32,12 @@ _MIN_HEAT_ALONE = 0.02
 _COUNTING_PATIENCE = 5
 _PRUNING_PAIRS, _MOST_PAIRS = 8, 41
 _CONFIRMING_SHARE = 0.2
+_FEWEST_RUNS = 32
+"""For the baseline, the profile, one round and the confirmation."""
+_BLIND = (
+    "warning: --run prints nothing, so only its exit status is compared. If it writes a file, add"
+    " `&& cksum FILE` to it, or give --check"
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Options:
     budget: float
     timeout: float
     clean: str | None = None
+    samples: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Outcome:
     interval: tuple[float, float] | None = None
     """Of the best choices, even if that was too little to keep them."""
     untried: int = 0
+    tried: int = 0
 
 
 def tune(options: Options, keep: Callable[[Plan], None]) -> Outcome:
@@ -77,7 +86,9 @@ class _Tuning:
         self._say("Building the baseline.")
         self.builder.build_baseline()
         units = self._units()
-        runner = Runner(self.options.workload, self.scratch, self.options.timeout)
+        runner = Runner(self.options.workload, self.scratch, self.options.timeout, self._afford)
+        if not runner.sees_results:
+            self._say(_BLIND)
         self._say(f"The workload takes {runner.wall_seconds:.2f} s, and varies by {runner.spread:.1%}.")
         state = self._state_folder(folder, units)
         spots = self.options.scout.hot_spots(units, self._profile(runner, state / "merged.profdata"))
@@ -98,13 +109,23 @@ class _Tuning:
             search.history.save(state / "history.json")
         if not (untried := len(search.untried())):
             shutil.rmtree(state)
-        return replace(outcome, untried=untried)
+        return replace(
+            outcome, untried=untried, tried=len(search.history.speedups) + len(search.history.rejected)
+        )
 
     def _say(self, text: str) -> None:
         self.options.scout.say(text)
 
     def _left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def _afford(self, run_seconds: float) -> None:
+        if (missing := _FEWEST_RUNS * run_seconds + self.builder.baseline.seconds - self._left()) > 0:
+            raise NeurovecError(
+                f"--build takes {self.builder.baseline.seconds:.0f} s and --run {run_seconds:.1f} s, which"
+                f" needs a --budget of at least {1.5 * (self.options.budget + missing):.0f}, or a shorter"
+                " workload"
+            )
 
     def _units(self) -> list[Unit]:
         commands = [each for each in self.builder.baseline.commands if each.units]
@@ -118,9 +139,11 @@ class _Tuning:
 
     def _state_folder(self, folder: Path, units: list[Unit]) -> Path:
         """What an earlier run learnt holds while the commands and the sources are the same."""
-        sources = sorted((str(unit.path), unit.flags, cache.digest(unit.path.read_bytes())) for unit in units)
+        sources = sorted((str(unit.path), unit.flags, _digests(unit)) for unit in units)
         scout, workload = self.options.scout, self.options.workload
-        state = folder / cache.key(workload, scout.clang, scout.fp_reorder, cpu_name(), sources)
+        state = folder / cache.key(
+            workload, self.options.samples, scout.clang, scout.fp_reorder, cpu_name(), sources
+        )
         for other in (each for each in folder.iterdir() if each.is_dir() and each != state):
             shutil.rmtree(other)
         state.mkdir(exist_ok=True)
@@ -145,20 +168,21 @@ class _Tuning:
 
     def _weigh(self, runner: Runner, spots: list[HotSpot]) -> tuple[Sampler | None, dict[HotSpot, float]]:
         """The spots that matter, each with its share of the time that its speed-ups will be about."""
-        if not spots:
-            return None, {}
+        alone: dict[HotSpot, float] = {spot: 1 for spot in spots if spot.heat >= _MIN_HEAT_ALONE}
+        if not spots or not self.options.samples:
+            return None, alone
         try:
             sampler = Sampler(self.options.scout.clang, runner, self.scratch)
             samples = sum((sampler.run(self.builder.baseline.snapshot) for _ in range(2)), Samples())
-            if not any(spot.lines for spot in samples):
-                raise NeurovecError(
-                    "the program is stripped, static, or loaded in a way that can't be followed"
-                )
+            loops = [spot for spot in alone if spot.lines] or list(alone)
+            if loops and not any(spot.samples(samples) for spot in loops):
+                raise NeurovecError("no sample falls in a hot loop; the program may be stripped or static")
         except (NeurovecError, RejectedError) as error:
             self._say(f"note: choices are timed one at a time, since sampling fails here: {error}")
-            return None, {spot: 1 for spot in spots if spot.heat >= _MIN_HEAT_ALONE}
-        least = max(2 * _MIN_SAMPLES, _MIN_TIME_SHARE * samples.total())
-        return sampler, {x: count / samples.total() for x in spots if (count := x.samples(samples)) >= least}
+            return None, alone
+        own = max(1, samples.total() - samples[ELSEWHERE])  # Waiting threads are sampled too.
+        least = max(2 * _MIN_SAMPLES, _MIN_TIME_SHARE * own)
+        return sampler, {spot: count / own for spot in spots if (count := spot.samples(samples)) >= least}
 
     def _search(self, trials: Trials, history: Path) -> None:
         search, pair_seconds, rounds = trials.search, 2.2 * trials.runner.wall_seconds, 0
@@ -170,7 +194,7 @@ class _Tuning:
             ending = (
                 2 * trials.build_seconds + (_PRUNING_PAIRS + ratios.MIN_PAIRS) * pair_seconds + confirming
             )
-            spare = (self._left() - ending * bool(rounds)) / one_round
+            spare = (self._left() - ending * bool(rounds and search.best())) / one_round
             untried, unsettled = search.untried(), search.unsettled()
             pending = (untried + unsettled) if spare > 2 else (unsettled + untried)
             if spare < 1 or not pending:
@@ -191,7 +215,11 @@ class _Tuning:
         while pending:
             group = search.together(pending)
             pending = [each for each in pending if each not in group]
-            fresh = trials.measure(group, _PRUNING_PAIRS)
+            pair_seconds = 2.2 * trials.runner.wall_seconds
+            spare = self._left() - 2 * trials.build_seconds - ratios.MIN_PAIRS * pair_seconds
+            if (pairs := min(_PRUNING_PAIRS, int(spare / pair_seconds))) < _PRUNING_PAIRS / 2:
+                return kept + group + pending  # The confirmation still judges them together.
+            fresh = trials.measure(group, pairs)
             kept += [each for each in group if pays(fresh.get(each[1], ()))]
             for entry, speedups in fresh.items():
                 search.record(entry, speedups)
@@ -219,6 +247,14 @@ class _Tuning:
 
     def _about(self) -> dict[str, object]:
         return {"cpu": cpu_name(), "clang": self.options.scout.clang.version}
+
+
+def _digests(unit: Unit) -> list[bytes]:
+    with contextlib.chdir(unit.directory):
+        return [
+            cache.digest(text)
+            for _, text in project_files([str(unit.path)], arguments.options(list(unit.flags)))
+        ]
 
 
 @contextlib.contextmanager

@@ -49,6 +49,10 @@ static void start_timer(void) {
   timer_t *timer = malloc(sizeof *timer);
   event._sigev_un._tid = syscall(SYS_gettid);
   if (!timer || timer_create(CLOCK_MONOTONIC, &event, timer)) return;
+  sigset_t ours; /* Thread pools often block every signal. */
+  sigemptyset(&ours);
+  sigaddset(&ours, SIGNAL);
+  pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
   pthread_setspecific(timer_key, timer);
   timer_settime(*timer, 0, &period, NULL);
 }

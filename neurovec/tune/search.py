@@ -52,9 +52,9 @@ class Search:
         self.history.rejected[_key(entry)] = reason
 
     def untried(self) -> list[Choice]:
-        """Every spot's likeliest choice comes before any spot's next."""
+        """Polly first, since it can gain most. Every loop's likeliest hint comes before any loop's next."""
         ranked = [
-            (rank, -spot.heat, number, (spot, entry))
+            (rank, spot.lines is not None, -spot.heat, number, (spot, entry))
             for number, spot in enumerate(self.shares)
             for rank, entry in enumerate(spot.choices)
             if not self._speedups(entry) and _key(entry) not in self.history.rejected

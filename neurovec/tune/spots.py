@@ -1,9 +1,10 @@
 """Find where a program spends its time, and what could be tried there."""
 
 import functools
+import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neurovec.agents.model import first_of_each_width
@@ -48,9 +49,11 @@ class HotSpot:
         if self.lines is None:
             return sum(count for spot, count in samples.items() if spot.symbol in self.symbols)
         path, span = self.lines
-        return sum(
-            n for spot, n in samples.items() if any(line in span and at == path for at, line in spot.lines)
-        )
+
+        def is_inside(file: Path, line: int) -> bool:
+            return line in span and path.parts[-len(file.parts) :] == file.parts
+
+        return sum(count for spot, count in samples.items() if any(is_inside(*each) for each in spot.lines))
 
     def excludes(self, other: "HotSpot") -> bool:
         """Polly drops the hints in a nest that it rewrites."""
@@ -109,15 +112,19 @@ class Scout:
                 pairs, self.model.gains([x for _, x in pairs]), strict=True
             )
         ]
+        polly: dict[object, HotSpot] = {}
         for unit, (survey, symbols) in zip(busy, surveyed, strict=True):
-            spots += filter(None, (_polly_spot(unit, survey, symbol) for symbol in sorted(symbols)))
+            for spot in filter(None, (_polly_spot(unit, survey, symbol) for symbol in sorted(symbols))):
+                # libtool compiles each source twice.
+                polly[spot.choices] = replace(spot, units=spot.units | polly.get(spot.choices, spot).units)
+        spots += polly.values()
         return sorted((spot for spot in spots if spot.choices), key=lambda spot: -spot.heat)
 
     def _loop_spot(
         self, verdict: Verdict, candidate: Candidate, gains: dict[Hint, float], units: list[Unit]
     ) -> HotSpot:
         site, gate, heat = verdict.site, candidate.gate, verdict.heat or Heat(0, 0)
-        most_lanes = min(self.model.model.max_lanes, max(2, 2 * heat.trips))
+        most_lanes = min(self.model.model.max_lanes, max(2, 2 * heat.trips) if heat.trips else math.inf)
         fitting = (
             hint for hint in gate.allowed() if hint.lanes <= most_lanes and gains.get(hint, 1) > _HOPELESS
         )

@@ -75,7 +75,8 @@ class Trials:
             except RejectedError as error:
                 if build is built:
                     raise
-                raise NeurovecError(f"--run isn't steady: with the baseline's build, {error}") from None
+                advice = ". The sampler's signals cut sleeps short; try --no-sampling" * bool(self.sampler)
+                raise NeurovecError(f"with the baseline's build, {error}{advice}") from None
 
         pairs, first = [], random.randrange(2)
         for number in range(count):

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -15,7 +15,7 @@ _BASELINE_RUNS = 5
 _MIN_SECONDS = 0.02
 _MAX_SPREAD = 0.15
 _PATIENCE, _PATIENCE_SECONDS = 10, 5
-_REAL_NUMBER = re.compile(rb"([-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE][-+]?\d))(?:[eE][-+]?\d+)?)")
+_NUMBER = re.compile(rb"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
 _VARIES = (
     "the output of --run varies between runs of the same build. Judge it with --check CMD,"
     " or name a time that it prints with --time-pattern"
@@ -35,10 +35,17 @@ class Workload:
 
 
 class Runner:
-    def __init__(self, workload: Workload, scratch: Path, timeout: float) -> None:
-        """Runs the baseline, which must be in place, a few times."""
+    def __init__(
+        self,
+        workload: Workload,
+        scratch: Path,
+        timeout: float,
+        afford: Callable[[float], None] = lambda _: None,
+    ) -> None:
+        """Runs the baseline, which must be in place, a few times. `afford` is told the first one's time."""
         self._workload, self._scratch = workload, scratch
         self._expected = self._run_baseline(timeout)
+        afford(self._expected.seconds)
         runs = [self._run_baseline(timeout) for _ in range(_BASELINE_RUNS)]
         self.wall_seconds = median(run.seconds for run in runs)
         # Standard error counts only if it is steady, since timings and progress go there.
@@ -60,6 +67,14 @@ class Runner:
                 " build. Stop other work, or give it a steadier workload"
             )
 
+    @property
+    def sees_results(self) -> bool:
+        pattern = self._workload.time_pattern
+        return bool(
+            self._workload.check
+            or (pattern.sub(b"", self._expected.stdout) if pattern else self._expected.stdout).strip()
+        )
+
     def run(self, variables: Mapping[str, str] | None = None) -> float:
         """The time of whichever build is in place. Raises RejectedError."""
         return self._accepted(self.run_unchecked(variables or {}))
@@ -80,10 +95,10 @@ class Runner:
             raise RejectedError(done.failure("the run"))
         if self._workload.check:
             self._check(self._workload.check, done)
-        elif not self._same(done.stdout, self._expected.stdout) or (
-            self._compares_stderr and not self._same(done.stderr, self._expected.stderr)
-        ):
+        elif not self._same(done.stdout, self._expected.stdout):
             raise RejectedError("it changes the output")
+        elif self._compares_stderr and not self._same(done.stderr, self._expected.stderr):
+            raise RejectedError("it changes standard error; if that holds a time, give --time-pattern")
         return self._time(done, RejectedError)
 
     def _check(self, command: str, done: Finished) -> None:
@@ -113,8 +128,11 @@ class Runner:
             text, expected = pattern.sub(b"", text), pattern.sub(b"", expected)
         if text == expected or not self._workload.tolerance:
             return text == expected
-        mine, theirs = _REAL_NUMBER.split(text), _REAL_NUMBER.split(expected)
-        return mine[::2] == theirs[::2] and all(
-            math.isclose(float(one), float(other), rel_tol=self._workload.tolerance)
-            for one, other in zip(mine[1::2], theirs[1::2], strict=True)
-        )
+        mine, theirs = _NUMBER.split(text), _NUMBER.split(expected)
+        return mine[::2] == theirs[::2] and all(map(self._is_close, mine[1::2], theirs[1::2]))
+
+    def _is_close(self, one: bytes, other: bytes) -> bool:
+        if one.lstrip(b"+-").isdigit() and other.lstrip(b"+-").isdigit():
+            return one == other
+        tolerance = self._workload.tolerance  # Near zero, as for a residual, its square counts.
+        return math.isclose(float(one), float(other), rel_tol=tolerance, abs_tol=tolerance**2)

@@ -14,7 +14,7 @@ from neurovec.plan import Plan
 from neurovec.safety.gate import Gate, source_risks
 from neurovec.safety.risks import Risks
 from neurovec.source.compiled import Compiled, find_compiled_loops
-from neurovec.source.find import Loop
+from neurovec.source.find import HAS_PRAGMA, Loop
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
@@ -92,7 +92,8 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
     decision.edits = _edits(verdicts, names, contents)
     decision.reason = "" if decision.edits else _NO_GAIN
     for site, why in ((x.site, x.reason) for x in verdicts if chosen.plan and not x.hints):
-        decision.warnings.append(f"{names[site.path]}:{site.line}: the plan's hint isn't applied: {why}")
+        if why != HAS_PRAGMA:  # As after `annotate --plan`.
+            decision.warnings.append(f"{names[site.path]}:{site.line}: the plan's hint isn't applied: {why}")
     # The size of a frame is known only after code generation, which a probe may not reach.
     if is_silent and not command.has("-Wframe-larger-than"):
         decision.outputs = SILENCE, SILENCE

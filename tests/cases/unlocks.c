@@ -12,3 +12,5 @@ float dot(const float *a, const float *b, int n) {
   for (int i = 0; i < n; i++) s += a[i] * b[i];
   return s;
 }
+float norm(const float *a, int n) { float s = 0; for (int i = 0; i < n; i++) s += sqrtf(a[i]); return s; }
+void rows(int out[], const int in[], int n) { for (int i = 0; i < n; i++) out[i] = in[i] * 3 + in[in[0]]; }
