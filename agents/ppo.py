@@ -1,8 +1,6 @@
 """PPO on RLlib, with one masked head over all widths and counts together. Import it in a `ray_session`."""
 
-import logging
 import math
-import warnings
 from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
@@ -20,11 +18,11 @@ from neurovec.agents.config import TrainingConfig
 from neurovec.agents.environment import LoopBandit, part_shapes
 from neurovec.agents.inference import CHOICE
 from neurovec.agents.network import Network, Sizes, masked
+from neurovec.agents.rllib import running, spare_runners
 from neurovec.agents.table import Measure, RewardTable
 from neurovec.embeddings.features import Encoded
 
 _ENVIRONMENTS = 128
-_MAX_RUNNERS = 8
 
 
 class PolicyModule(TorchRLModule, ValueFunctionAPI):
@@ -66,7 +64,7 @@ def improve(
     """Train `network` in place, embedding included, for as long as it is asked for the next mean reward."""
     settings = {"sizes": sizes, "config": config, "weights": network.to_numpy(), "shapes": part_shapes(table)}
     # Live rewards are asked for from here, and the cluster's cores are busy measuring them.
-    runners = 0 if measure else min(_MAX_RUNNERS, max(0, int(ray.available_resources().get("CPU", 0)) - 1))
+    runners = 0 if measure else spare_runners()
     ppo = (
         PPOConfig()
         .environment(_SharedBandit, env_config={"table": ray.put(table)}, disable_env_checking=True)
@@ -88,19 +86,12 @@ def improve(
     live = _LiveRewards()
     if measure:
         ppo.callbacks(on_sample_end=live.fill_in)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for name in ("ray", "ray.rllib"):
-            logging.getLogger(name).setLevel(logging.ERROR)
-        algorithm = ppo.build_algo()
-        try:
-            live.measure = measure
-            while True:
-                mean = algorithm.train()["env_runners"].get("episode_return_mean", math.nan)
-                network.load_state_dict(algorithm.get_module().network.state_dict())
-                yield live.take_mean() if measure else float(mean)
-        finally:
-            algorithm.stop()
+    with running(ppo) as algorithm:
+        live.measure = measure
+        while True:
+            mean = algorithm.train()["env_runners"].get("episode_return_mean", math.nan)
+            network.load_state_dict(algorithm.get_module().network.state_dict())
+            yield live.take_mean() if measure else float(mean)
 
 
 class _LiveRewards:

@@ -51,7 +51,7 @@ def _cmake(target: str, options: str) -> str:
 
 PROGRAMS = [
     *(
-        Program(x.stem, f"$CC $FLAGS {x.name} -o program", "./program $SEED", 25)
+        Program(x.stem, f"$CC $FLAGS {x.name} -o program", "./program $SEED", 60)
         for x in sorted(NUMERIC.glob("*.c"))
     ),
     Program(
@@ -59,7 +59,7 @@ PROGRAMS = [
         _cmake("opj_compress opj_decompress", "-DBUILD_STATIC_LIBS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_TIFF=ON"),
         "out/bin/opj_compress -i input.ppm -o made.j2k -I -r 20 >/dev/null"
         " && out/bin/opj_decompress -i made.j2k -o made.ppm >/dev/null && cksum made.j2k made.ppm",
-        180,
+        300,
         "openjpeg2",
         _picture,
     ),
@@ -67,7 +67,7 @@ PROGRAMS = [
         "SoundTouch",
         "$CXX $FLAGS -DSOUNDTOUCH_DISABLE_X86_OPTIMIZATIONS -Iinclude source/Sound*/*.cpp -o soundstretch",
         "./soundstretch input.wav made.wav -tempo=12 -pitch=2 2>/dev/null && cksum made.wav",
-        120,
+        180,
         "soundtouch",
         _music,
     ),
@@ -75,7 +75,7 @@ PROGRAMS = [
         "WavPack",
         _cmake("wavpackapp wvunpack", "-DWAVPACK_ENABLE_ASM=OFF -DWAVPACK_BUILD_PROGRAMS=ON"),
         "out/wavpack -q -y -x2 input.wav -o made.wv && out/wvunpack -q -y made.wv && cksum made.*",
-        120,
+        180,
         "wavpack",
         _music,
     ),

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from neurovec.errors import NeurovecError, SourceError, shown
 
+_COMPILED = (b"\x7fELF", b"BC\xc0\xde", b"!<ar")
+
 
 def read_source(path: Path) -> bytes:
     try:
@@ -47,6 +49,13 @@ def replace_source(path: Path, old: bytes, new: bytes) -> None:
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise SourceError(path, 1, f"can't write it: {error.strerror}") from None
+
+
+def is_compiled(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as stream:
+        return stream.read(4) in _COMPILED
 
 
 def write_whole(path: Path, data: bytes) -> None:

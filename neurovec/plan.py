@@ -3,10 +3,12 @@
 An entry finds its loop by function and by text, so edits elsewhere in the file leave it valid.
 """
 
+import contextlib
+import fcntl
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from typing import Any, NamedTuple
 from neurovec.errors import NeurovecError, shown
 from neurovec.files import write_whole
 from neurovec.hint import Hint
+from neurovec.recipe import FUNCTION_PASSES, PASSES, Recipe, Step
 
 SYMBOL = re.compile(r"[A-Za-z_][\w$]*", re.ASCII)
 _VERSION = 1
@@ -59,15 +62,26 @@ Entry = LoopEntry | PollyEntry
 
 
 @dataclass(frozen=True)
+class SizeEntry:
+    """Passes for a source that is compiled at -Oz."""
+
+    recipe: Recipe
+    code_bytes: int = 0
+    oz_code_bytes: int = 0
+    """As they were when it was tuned. Only people read them."""
+
+
+@dataclass(frozen=True)
 class Plan:
     loops: tuple[LoopEntry, ...] = ()
     polly: tuple[PollyEntry, ...] = ()
     about: Mapping[str, Any] = field(default_factory=dict)
     """How it was made, and what it gained."""
+    sizes: dict[Path, SizeEntry] = field(default_factory=dict)
 
     @property
     def paths(self) -> set[Path]:
-        """The files that it concerns."""
+        """The files whose loops it concerns."""
         anchors = [*(each.anchor for each in self.loops), *(x for each in self.polly for x in each.loops)]
         return {each.path for each in anchors} | {each.path for each in self.polly}
 
@@ -91,6 +105,11 @@ class Plan:
             for x in sorted(self.polly, key=lambda each: (each.path, each.symbol))
         ]
         document = {"version": _VERSION, "about": dict(self.about), "loops": loops, "polly": polly}
+        document["passes"] = [
+            {"file": os.path.relpath(file, folder), "bytes": x.code_bytes, "oz_bytes": x.oz_code_bytes}
+            | {"steps": list(map(_step_fields, x.recipe))}
+            for file, x in sorted(self.sizes.items())
+        ]
         write_whole(path, json.dumps(document, indent=2).encode() + b"\n")
 
     @classmethod
@@ -104,11 +123,45 @@ class Plan:
                 tuple(_loop(each, folder) for each in _field(document, "loops", list)),
                 tuple(_polly(each, folder) for each in _field(document, "polly", list, [])),
                 _field(document, "about", dict, {}),
+                {_file(each, folder): _size(each) for each in _field(document, "passes", list, [])},
             )
         except OSError as error:
             raise NeurovecError(f"can't read the plan {shown(path)}: {error.strerror}") from None
         except (ValueError, RecursionError) as error:
             raise NeurovecError(f"{shown(path)} is not a plan: {error}") from None
+
+
+@contextlib.contextmanager
+def editing(path: Path) -> Iterator[Plan]:
+    """The plan, or an empty one, which is saved afterwards. Several processes may edit it at once."""
+    folder = os.open(path.resolve().parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield (plan := Plan.load(path) if path.exists() else Plan())
+        plan.save(path)
+    finally:
+        os.close(folder)
+
+
+def _step_fields(step: Step) -> dict[str, Any]:
+    fields: dict[str, Any] = {"passes": " ".join(step.passes)}
+    fields |= {} if step.functions is None else {"functions": step.functions}
+    return fields | ({"never_inline": step.never_inline} if step.never_inline else {})
+
+
+def _size(fields: Any) -> SizeEntry:
+    steps = tuple(map(_step, _field(fields, "steps", list)))
+    return SizeEntry(steps, _field(fields, "bytes", int, 0), _field(fields, "oz_bytes", int, 0))
+
+
+def _step(fields: Any) -> Step:
+    passes, is_whole = tuple(_field(fields, "passes", str).split()), "functions" not in fields
+    if unknown := set(passes) - (PASSES if is_whole else FUNCTION_PASSES).keys():
+        raise ValueError(
+            f"{min(unknown)!r} is not a pass that neurovec runs{' on a function' * (not is_whole)}"
+        )
+    functions, kept = (tuple(map(str, _field(fields, x, list, []))) for x in ("functions", "never_inline"))
+    return Step(passes, None if is_whole else functions, kept)
 
 
 def _loop(fields: Any, folder: Path) -> LoopEntry:

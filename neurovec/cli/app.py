@@ -9,7 +9,20 @@ from typing import Annotated
 import typer
 
 from neurovec import __version__
-from neurovec.cli import annotate, doctor, evaluate, explain, generate, measure, stats, strip, train, tune
+from neurovec.cli import (
+    annotate,
+    doctor,
+    evaluate,
+    explain,
+    generate,
+    measure,
+    passes,
+    passes_corpus,
+    stats,
+    strip,
+    train,
+    tune,
+)
 from neurovec.cli.common import ERROR, FlagsCommand, say
 from neurovec.errors import NeurovecError
 
@@ -30,6 +43,17 @@ app.command(cls=FlagsCommand)(train.train)
 app.command()(evaluate.evaluate)
 app.command()(stats.stats)
 app.command()(doctor.doctor)
+
+_passes = typer.Typer(help="Order LLVM's passes, for less code than -Oz gives.", no_args_is_help=True)
+for _command in (
+    passes.tune,
+    passes.exhaustive,
+    passes_corpus.learn,
+    passes_corpus.train,
+    passes_corpus.evaluate,
+):
+    _passes.command(cls=FlagsCommand)(_command)
+app.add_typer(_passes, name="passes")
 
 
 def _print_version(asked: bool) -> None:

@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 T = TypeVar("T")
 
 WOULD_CHANGE, ERROR = 1, 2
-_LOG_SECONDS = 10
+_LOG_SECONDS, _STATUS_SECONDS = 10, 3
 
 
 class Format(enum.StrEnum):
@@ -82,6 +82,27 @@ def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
             say(f"{label}: {done}/{total}")
 
     yield advance
+
+
+@contextlib.contextmanager
+def status(label: str) -> Iterator[Callable[[str], None]]:
+    """For work that has no count: a live line on a terminal; elsewhere a line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status(Text(label)) as line:
+            yield lambda text: line.update(Text(f"{label}: {text}"))
+        return
+    last = time.monotonic()
+
+    def show(text: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > _STATUS_SECONDS:
+            last = time.monotonic()
+            say(f"{label}: {text}")
+
+    yield show
 
 
 def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:

@@ -22,16 +22,19 @@ def stats(
         say("The counts are at zero.")
         return
     reasons = stats.totals()
-    hinted, hints, hits, misses = (
-        reasons.pop(name, 0) for name in (stats.HINTED, stats.HINTS, stats.HITS, stats.MISSES)
+    hinted, hints, reordered, hits, misses = (
+        reasons.pop(name, 0)
+        for name in (stats.HINTED, stats.HINTS, stats.REORDERED, stats.HITS, stats.MISSES)
     )
     reasons = dict(sorted(reasons.items(), key=lambda item: (-item[1], item[0])))
     plain = sum(reasons.values())
+    calls = hinted + reordered + plain
     if output_format is Format.JSON:
-        counts = {"calls": hinted + plain, "hinted": hinted, "hints": hints, "plain": reasons}
+        counts = {"calls": calls, "hinted": hinted, "hints": hints, "reordered": reordered, "plain": reasons}
         print(json.dumps({"version": 1, **counts, "cache_hits": hits, "cache_misses": misses}, indent=2))
         return
-    rows = [(hinted + plain, "calls"), (hinted, "  hinted compiles"), (hints, "    hints in them")]
+    rows = [(calls, "calls"), (hinted, "  hinted compiles"), (hints, "    hints in them")]
+    rows += [(reordered, "  compiles with a plan's passes")] * bool(reordered)
     rows += [(plain, "  left to plain clang"), *((count, f"    {why}") for why, count in reasons.items())]
     for count, label in (*rows, (hits, "cache hits"), (misses, "cache misses")):
         print(f"{count:8}  {label}")

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -102,7 +103,7 @@ def tune(
 
     def keep(plan: "Plan") -> None:
         if plan.paths and not is_confirmed:
-            plan.save(output)
+            _save(plan, output)
             say(f"Interrupted. {output} has the best choices so far, unconfirmed.")
         say("Run the same command to go on.")
 
@@ -110,10 +111,17 @@ def tune(
         tuning.Options(build, workload, scout, budget, timeout or budget, clean, sampling), keep
     )
     if outcome.plan.paths or not is_confirmed:
-        outcome.plan.save(output)
+        _save(outcome.plan, output)
     else:
         say(f"note: the earlier plan in {output} is left as it is")
     _print_outcome(outcome, output, clang.path)
+
+
+def _save(plan: "Plan", output: Path) -> None:
+    """What `passes tune` put there stays."""
+    from neurovec.plan import Plan
+
+    replace(plan, sizes=Plan.load(output).sizes if output.is_file() else {}).save(output)
 
 
 def _pattern(text: str | None) -> re.Pattern[bytes] | None:

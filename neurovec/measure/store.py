@@ -1,23 +1,35 @@
-"""Measurements on disk: JSON Lines, one finished kernel a line. `.xz` files can be read too."""
+"""Measurements on disk: JSON Lines, one finished kernel or search a line. `.xz` files can be read too."""
 
 import fcntl
 import json
 import lzma
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 from neurovec.errors import NeurovecError
 from neurovec.measure.record import Measurement
+
+T = TypeVar("T")
 
 _VERSION = 1
 _LINE_START = b'{"version":'
 
 
 def load(path: Path) -> list[Measurement]:
+    return read_rows(path, Measurement.from_json, "measurement")
+
+
+def append(path: Path, measurement: Measurement) -> None:
+    append_row(path, measurement.to_json())
+
+
+def read_rows(path: Path, parse: Callable[[dict[str, Any]], T], noun: str) -> list[T]:
     try:
         data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
     except (OSError, lzma.LZMAError) as error:
-        raise NeurovecError(f"can't read the measurements in {path}: {error}") from None
+        raise NeurovecError(f"can't read the {noun}s in {path}: {error}") from None
     rows = []
     for number, line in enumerate(data[: _complete_length(data)].splitlines(), start=1):
         if not line.strip():
@@ -26,14 +38,14 @@ def load(path: Path) -> list[Measurement]:
             row = json.loads(line)
             if row["version"] > _VERSION:
                 raise NeurovecError(f"{path}:{number}: written by a newer neurovec; upgrade to read it")
-            rows.append(Measurement.from_json(row))
+            rows.append(parse(row))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise NeurovecError(f"{path}:{number}: not a measurement: {error!r}") from None
+            raise NeurovecError(f"{path}:{number}: not a {noun}: {error!r}") from None
     return rows
 
 
-def append(path: Path, measurement: Measurement) -> None:
-    line = json.dumps({"version": _VERSION, **measurement.to_json()}, separators=(",", ":")) + "\n"
+def append_row(path: Path, fields: dict[str, Any]) -> None:
+    line = json.dumps({"version": _VERSION, **fields}, separators=(",", ":")) + "\n"
     try:
         with path.open("a+b") as stream:
             fcntl.flock(stream, fcntl.LOCK_EX)

@@ -90,11 +90,11 @@ def compile_unit(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: lis
     except subprocess.TimeoutExpired:
         raise SourceError(unit.path, 1, f"clang took over {_TIMEOUT_SECONDS} s") from None
     if done.returncode != 0:
-        raise _first_error(unit, done.stderr)
+        raise first_error(unit, done.stderr)
     return done.stderr
 
 
-def _first_error(unit: Unit, diagnostics: str) -> SourceError:
+def first_error(unit: Unit, diagnostics: str) -> SourceError:
     for text in diagnostics.splitlines():
         where, found, cause = text.replace(" fatal error: ", " error: ").partition(": error: ")
         if not found:

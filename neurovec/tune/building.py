@@ -12,12 +12,13 @@ from pathlib import Path
 
 from neurovec import cache
 from neurovec.errors import NeurovecError, shown
+from neurovec.files import is_compiled
 from neurovec.plan import Plan
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.tune.commands import run_shell
-from neurovec.tune.products import Products, Snapshot, age, aged, is_compiled
+from neurovec.tune.products import Products, Snapshot, age, aged
 from neurovec.tune.workload import RejectedError
 from neurovec.wrapper import StepAside, journal
 from neurovec.wrapper.command import read_command

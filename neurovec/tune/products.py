@@ -10,12 +10,12 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from neurovec.files import is_compiled
 from neurovec.wrapper.inputs import Signature, signature
 
 Snapshot = Mapping[Path, Path]
 """Where each product belongs, and its copy."""
 
-_COMPILED = (b"\x7fELF", b"BC\xc0\xde", b"!<ar")
 _LONG_AGO = 10**9  # One second into 1970, since Ninja takes a time of 0 for a missing file.
 
 
@@ -62,13 +62,6 @@ class Products:
     def forget_all_but(self, snapshot: Snapshot) -> None:
         for copy in set(self._store.iterdir()) - set(snapshot.values()):
             copy.unlink()
-
-
-def is_compiled(path: Path) -> bool:
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as stream:
-        return stream.read(4) in _COMPILED
 
 
 def age(paths: Iterable[Path]) -> dict[Path, os.stat_result]:

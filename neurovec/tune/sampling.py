@@ -99,5 +99,4 @@ def _read(listing: Path, snapshot: Snapshot) -> Iterable[_Address | None]:
 
 @cache
 def _resolved(name: str) -> Path:
-    """A relative name is what -ffile-prefix-map leaves: the end of the real one."""
-    return Path(os.path.realpath(name) if Path(name).is_absolute() else os.path.normpath(name))
+    return Path(os.path.realpath(name))

@@ -24,7 +24,7 @@ from neurovec.toolchain.database import Unit
 from neurovec.toolchain.polly import rewritten_functions
 from neurovec.toolchain.probe import Place
 from neurovec.toolchain.profile import Heat, read_heat
-from neurovec.tune.sampling import Samples
+from neurovec.tune.sampling import Samples, Spot
 
 _HINTS_PER_LOOP = 8
 _HOPELESS = 0.75
@@ -50,10 +50,13 @@ class HotSpot:
             return sum(count for spot, count in samples.items() if spot.symbol in self.symbols)
         path, span = self.lines
 
-        def is_inside(file: Path, line: int) -> bool:
-            return line in span and path.parts[-len(file.parts) :] == file.parts
+        def is_inside(spot: Spot) -> bool:
+            # Of a path that -ffile-prefix-map has changed, only the name can be trusted.
+            is_near = spot.symbol in self.symbols
+            files = (file for file, line in spot.lines if line in span)
+            return any(file == path or (is_near and file.name == path.name) for file in files)
 
-        return sum(count for spot, count in samples.items() if any(is_inside(*each) for each in spot.lines))
+        return sum(count for spot, count in samples.items() if is_inside(spot))
 
     def excludes(self, other: "HotSpot") -> bool:
         """Polly drops the hints in a nest that it rewrites."""

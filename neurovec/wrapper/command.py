@@ -5,6 +5,7 @@ import os
 from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES, expand_responses, options
 from neurovec.wrapper import StepAside
 
+FOR_SPEED, FOR_SIZE = ("-O2", "-O3", "-O4", "-Ofast"), "-Oz"
 _PCH = "making a precompiled header"
 _OTHER_LANGUAGE = "a language other than C and C++"
 
@@ -41,7 +42,15 @@ _UNSEEN_OPTIONS = ("CCC_OVERRIDE_OPTIONS", "CC_PRINT_OPTIONS", "CC_PRINT_HEADERS
 
 
 class Compile:
-    def __init__(self, arguments: list[str], sources: list[tuple[str, str]], flags: list[list[str]]) -> None:
+    def __init__(
+        self,
+        arguments: list[str],
+        sources: list[tuple[str, str]],
+        flags: list[list[str]],
+        level: str,
+        output: str | None,
+    ) -> None:
+        self.level, self.output = level, output
         self.arguments = arguments
         """As they were given."""
         self.sources = sources
@@ -57,7 +66,7 @@ class Compile:
         return any(option[0].startswith(prefixes) for option in self.flags)
 
 
-def read_command(arguments: list[str]) -> Compile:
+def read_command(arguments: list[str], levels: tuple[str, ...] = FOR_SPEED) -> Compile:
     try:
         groups = options(expand_responses(arguments))
     except ValueError:
@@ -68,14 +77,14 @@ def read_command(arguments: list[str]) -> Compile:
             raise StepAside(reason)
     sources = _sources(groups)
     level = next((name for name in reversed(names) if name.startswith("-O")), "-O0")
-    if level not in ("-O2", "-O3", "-O4", "-Ofast"):
+    if level not in levels:
         raise StepAside(f"optimization level {level}")
     flags = [group for group in groups if group[0].startswith("-")]
     if strange := _not_understood(flags):
         raise StepAside(f"not understood: {strange.partition('=')[0]}")
-    return Compile(
-        arguments, sources, [g for g in flags if g[0] not in _NAMES_AN_OUTPUT and g[0][:2] != "-x"]
-    )
+    outputs = [value[0] if value else name[2:] for name, *value in flags if name.startswith("-o")]
+    kept = [g for g in flags if g[0] not in _NAMES_AN_OUTPUT and g[0][:2] not in ("-x", "-o")]
+    return Compile(arguments, sources, kept, level, outputs[-1] if outputs else None)
 
 
 def _sources(groups: list[list[str]]) -> list[tuple[str, str]]:

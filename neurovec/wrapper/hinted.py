@@ -39,7 +39,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         status, wanted = processes.run(plain)
         if status != 0:
             stats.record("clang reports an error", sys.argv)
-            _exit_with(wanted, 1 if status is None else status)
+            processes.exit_with(wanted, 1 if status is None else status)
         output, headers = compile_hinted()
         decision.outputs, decision.appearance = (output, wanted), processes.appearance()
 
@@ -53,7 +53,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     hints = [f"{name}:{line}: hint {hint}" for name, _, _, line, hint in edits]
     stats.record_hints(hints + decision.flags[-1:], sys.argv)
     journal.note_hints([(name, line) for name, _, _, line, _ in edits])
-    _exit_with(decision.outputs[1], 0)
+    processes.exit_with(decision.outputs[1], 0)
 
 
 def _were_analysed(listing: bytes, decision: Decision) -> bool:
@@ -106,12 +106,3 @@ def _remap_flags(edits: list[Edit], decision: Decision) -> list[str] | None:
 
 def _frontend(option: str, value: str) -> list[str]:
     return ["-Xclang", option, "-Xclang", value]
-
-
-def _exit_with(output: Output, status: int) -> None:
-    for descriptor, data in enumerate(output, start=1):
-        try:
-            processes.write(descriptor, data)
-        except OSError:
-            continue
-    processes.exit_like(status)

@@ -4,7 +4,7 @@ import os
 import sys
 
 from neurovec.wrapper import StepAside, ccache, journal, processes, stats
-from neurovec.wrapper.command import Compile, read_command
+from neurovec.wrapper.command import FOR_SIZE, FOR_SPEED, Compile, read_command
 from neurovec.wrapper.compilers import Compiler, find_compiler
 
 _NOT_FOUND = 127
@@ -24,7 +24,7 @@ def main() -> None:
                 arguments = [*journal.extra_flags(), *arguments]
             if "-E" in arguments and ccache.is_parent():
                 arguments = _stamped(compiler, arguments)
-            _try_hints(compiler, read_command(arguments))
+            _try_hints(compiler, read_command(arguments, (*FOR_SPEED, FOR_SIZE)))
         except StepAside as reason:
             stats.record(str(reason), sys.argv)
         except Exception as error:  # No fault of ours may fail a build.
@@ -49,8 +49,15 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
         raise StepAside("a standard stream is closed")
     ccache.check_arrangement(compiler)
 
-    from neurovec.wrapper import decisions
+    from neurovec.wrapper import decisions, identity
 
+    if command.level == FOR_SIZE:
+        if not identity.may_have_plan([name for name, _ in command.sources]):
+            raise StepAside(f"optimization level {FOR_SIZE}")
+
+        from neurovec.wrapper import sized
+
+        sized.compile_and_exit(compiler, command)
     key = decisions.key(compiler, command)
     for decision in (decisions.recall(key), None):
         stats.note_cache(is_hit=decision is not None)

@@ -59,6 +59,16 @@ def exit_like(status: int) -> "NoReturn":
     os._exit(status if status >= 0 else 128 - status)
 
 
+def exit_with(output: tuple[bytes, bytes], status: int) -> "NoReturn":
+    """Pass on what a compile wrote to stdout and stderr, and how it ended."""
+    for descriptor, data in enumerate(output, start=1):
+        try:
+            write(descriptor, data)
+        except OSError:
+            continue
+    exit_like(status)
+
+
 def scratch_file(data: bytes = b"") -> int:
     """A file with no name, which children can open as /dev/fd/N and which no kill can leave behind."""
     if hasattr(os, "memfd_create"):

@@ -5,6 +5,7 @@ import os
 from neurovec import cache
 
 HINTED, HINTS, HITS, MISSES = "+hinted", "+hints", "+cache hits", "+cache misses"
+REORDERED = "+reordered"
 """Any other counter is a reason for a plain compile."""
 
 _FILE = "counts-1"
@@ -26,6 +27,11 @@ def record(reason: str, command: list[str]) -> None:
 def record_hints(hints: list[str], command: list[str]) -> None:
     _count({HINTED: 1, HINTS: len(hints)})
     _log("\n  ".join([f"hinted: {' '.join(command)}", *hints]))
+
+
+def record_reordered(command: list[str]) -> None:
+    _count({REORDERED: 1})
+    _log(f"the plan's passes: {' '.join(command)}")
 
 
 def describe_error(error: Exception) -> str:

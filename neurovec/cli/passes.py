@@ -1,0 +1,186 @@
+"""`neurovec passes tune` and `passes exhaustive`, which work on one file."""
+
+import math
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from neurovec import settings
+from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, counted, say, status
+from neurovec.errors import NeurovecError, shown
+from neurovec.passes.measured import Objective
+
+if TYPE_CHECKING:
+    from neurovec.passes.driver import Driver
+    from neurovec.passes.inputs import Source
+    from neurovec.passes.shrink import Shrunk
+    from neurovec.toolchain.clang import Clang
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="C, C++ or LLVM IR.", readable=False)]
+Budget = Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="For each search.")]
+KnowledgeFile = Annotated[Path | None, typer.Option(metavar="FILE", help="From `neurovec passes learn`.")]
+PolicyDir = Annotated[Path | None, typer.Option(metavar="DIR", help="From `neurovec passes train`.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31, metavar="N")]
+
+_MOST_WORKERS = 4
+"""A search has few candidates at a time."""
+_INTERRUPTED = 130
+
+
+def tune(
+    ctx: typer.Context,
+    file: File,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="OBJECT", help="The default is FILE's name with .o."),
+    ] = None,
+    budget: Budget = 10,
+    objective: Annotated[Objective, typer.Option(help="Of machine code, or of IR.")] = Objective.BYTES,
+    plan: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Add the recipe to this plan. The default is neurovec-plan.json."),
+    ] = None,
+    method: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="default, guided, genetic, ppo, random-function or random-module."),
+    ] = "default",
+    prototypes: Annotated[bool, typer.Option(help="Start from the prototypes' sequences.")] = True,
+    guided_crossover: Annotated[bool, typer.Option(help="Cross sequences by blocks of like passes.")] = True,
+    guided_mutation: Annotated[bool, typer.Option(help="Repair weak blocks.")] = True,
+    fp_reorder: Annotated[
+        bool | None, typer.Option("--fp-reorder/--no-fp-reorder", help="Allow other rounding than -Oz's.")
+    ] = None,
+    knowledge: KnowledgeFile = None,
+    policy: PolicyDir = None,
+    seed: Seed = 0,
+    build_dir: BuildDir = None,
+    cc: Compiler = None,
+    jobs: Jobs = None,
+) -> None:
+    """Search for passes that give less code than -Oz. Writes the object, and a plan entry for the wrapper."""
+    from functools import partial
+
+    from neurovec.files import write_whole
+    from neurovec.passes import shrink
+    from neurovec.passes.evaluator import Evaluator
+    from neurovec.passes.genetic import Guidance
+    from neurovec.passes.inputs import IR_SUFFIXES
+    from neurovec.passes.methods import Searcher, method_named
+    from neurovec.plan import Plan, SizeEntry, editing
+    from neurovec.workers import usable_cores
+
+    chosen = settings.resolve(settings.Settings(cc=cc, build_dir=build_dir, fp_reorder=fp_reorder), file)
+    source, output = _source(file, chosen, compiler_flags(ctx)), output or Path(f"{file.stem}.o")
+    plan, is_ir = plan or chosen.plan or Path("neurovec-plan.json"), file.suffix in IR_SUFFIXES
+    _check_outputs(output, None if is_ir else plan)
+    earlier = Plan.load(plan).sizes.get(file.resolve()) if plan.exists() and not is_ir else None
+    searcher = Searcher.load(knowledge, policy, Guidance(prototypes, guided_crossover, guided_mutation))
+    search = partial(method_named(method), searcher)
+    options = shrink.Options(search, objective, finite(budget), bool(chosen.fp_reorder), seed)
+    workers = jobs or min(_MOST_WORKERS, len(usable_cores()))
+    with Evaluator(source.clang, workers) as evaluator, status(f"Ordering passes for {file}") as show:
+
+        def on_progress(driver: "Driver") -> None:
+            saving = max(0, 1 - driver.best_size / driver.guard.reference.measured.size)
+            show(f"{min(1, driver.spent()):.0%} of the budget, {driver.candidates} tried, {saving:.1%} saved")
+
+        found = shrink.shrink(
+            evaluator, source, options, earlier=earlier.recipe if earlier else None, on_progress=on_progress
+        )
+    write_whole(output, found.contents)
+    _print_result(file, found, objective)
+    if found.recipe and not is_ir:
+        with editing(plan) as edited:
+            edited.sizes[file.resolve()] = SizeEntry(
+                found.recipe, found.object_size.code, found.oz_object_size.code
+            )
+        say(
+            f"Wrote {output}. For a build at -Oz: NEUROVEC_PLAN={shlex.quote(str(plan.absolute()))}"
+            f" NEUROVEC_CC={shlex.quote(source.clang.path)} CC=neurovec-cc CXX=neurovec-c++"
+        )
+    raise typer.Exit(_INTERRUPTED if found.was_interrupted else 0)
+
+
+def exhaustive(
+    ctx: typer.Context,
+    file: File,
+    length: Annotated[int, typer.Option(min=1, max=8, metavar="N", help="Of the sequences.")] = 5,
+    objective: Annotated[Objective, typer.Option(help="Of machine code, or of IR.")] = Objective.INSTRUCTIONS,
+    build_dir: BuildDir = None,
+    cc: Compiler = None,
+    jobs: Jobs = None,
+) -> None:
+    """Try every short sequence of 13 passes, for the whole module and for each function. Writes nothing."""
+    from neurovec.passes.evaluator import Evaluator, Module
+    from neurovec.passes.exhaustive import exhaust
+    from neurovec.workers import usable_cores
+
+    chosen = settings.resolve(settings.Settings(cc=cc, build_dir=build_dir), file)
+    source = _source(file, chosen, compiler_flags(ctx))
+    with Evaluator(source.clang, jobs or len(usable_cores())) as evaluator, status("Searching") as show:
+        module = Module(evaluator, source.first_ir(), objective)
+        oz = module.reference.measured.size
+        best = exhaust(
+            module, length, lambda at, seen: show(f"length {at} of {length}, {seen} distinct results")
+        )
+    print(f"| Scope | {objective.title()} | A shortest best sequence |\n|---|---|---|")
+    for name, each in best.functions.items():
+        print(f"| `{name}` | {each.size} | {' '.join(each.passes)} |")
+    print(f"| Each function its own | {sum(each.size for each in best.functions.values())} | |")
+    print(f"| One for the module | {best.module.size} | {' '.join(best.module.passes)} |\n| -Oz | {oz} | |")
+    say(f"The sequences gave {counted(best.visited, 'distinct module')}.")
+
+
+def finite(budget: float) -> float:
+    if not math.isfinite(budget):
+        raise NeurovecError("--budget must be a number of seconds")
+    return budget
+
+
+def clang_for_passes(name: str | None) -> "Clang":
+    """Plain `clang` may be too old where a newer one is installed too."""
+    from neurovec.passes.llvm import OLDEST
+    from neurovec.toolchain.clang import SUPPORTED, find_clang
+
+    clang = find_clang(name)
+    for major in range(OLDEST, SUPPORTED.stop) if name is None and clang.major < OLDEST else ():
+        if (clang := find_clang(prefer=major)).major >= OLDEST:
+            break
+    return clang
+
+
+def _source(file: Path, chosen: settings.Settings, flags: tuple[str, ...]) -> "Source":
+    from neurovec.passes.inputs import find_source
+    from neurovec.toolchain.database import Builds
+
+    return find_source(clang_for_passes(chosen.cc), file, Builds(chosen.build_dir, flags), flags)
+
+
+def _check_outputs(output: Path, plan: Path | None) -> None:
+    from neurovec.files import is_compiled
+
+    is_other = (
+        output.is_file() and output.stat().st_size and (output.suffix == ".bc" or not is_compiled(output))
+    )
+    if output.is_dir() or is_other:
+        raise NeurovecError(f"-o {output}: it isn't an object, so it is not overwritten")
+    for path in filter(None, (output, plan)):
+        if not path.exists() and not os.access(path.absolute().parent, os.W_OK):
+            raise NeurovecError(f"can't write {path}: its folder is missing or read-only")
+
+
+def _print_result(file: Path, found: "Shrunk", objective: Objective) -> None:
+    if found.note:
+        say(f"note: {found.note}")
+    if found.failures:
+        say(f"note: LLVM crashed or hung on {counted(found.failures, 'candidate')}")
+    if found.recipe is None:
+        print(f"{shown(file)}: nothing smaller than -Oz's {found.oz_size} {objective} was found", flush=True)
+        return
+    text = f"{found.size} {objective}, {1 - found.size / found.oz_size:.1%} fewer than -Oz's {found.oz_size}"
+    if objective != Objective.BYTES:
+        text += f"; {found.object_size.code} bytes against {found.oz_object_size.code}"
+    print(f"{shown(file)}: {text}", flush=True)

@@ -1,0 +1,233 @@
+"""Apply recipes to one module, and measure what comes out. It lives in a worker process."""
+
+import contextlib
+import ctypes
+import hashlib
+import re
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterator
+
+from neurovec.passes.features import features
+from neurovec.passes.llvm import Library
+from neurovec.passes.measured import TABLE_PREFIX, Measured, Objective, Reference, Request
+from neurovec.recipe import Recipe, Step, pipeline
+
+# A program may rest on these, whatever the recipe does: deep recursion, for one, on tail calls.
+_FIRST = "always-inline"
+_TAIL_CALLS = "function(tailcallelim)"
+_DROP_UNUSED = "elim-avail-extern,globaldce"
+_KEPT_MODULES = 8
+_FUNCTION = -1
+_EXTERNAL, _AVAILABLE_EXTERNALLY = 0, 1
+_BODY = re.compile(rb"^define .*?\n}$", re.MULTILINE | re.DOTALL)
+_NUMBERING = re.compile(rb"[!#]\d+")
+_REAL = re.compile(rb" -?(\d\.\d+e[-+]\d+|0x[0-9A-R]+)")
+_IN_A_REAL = (b"e+", b"e-", b"0x")
+_EXACT_REALS = {b"0.000000e+00", b"1.000000e+00"}
+_UNSIGNED = dict(zip(b"89ABCDEF", b"01234567", strict=True))
+_LOOSE_ROUNDING = re.compile(rb"^  .* (?:reassoc|arcp|contract|afn) ", re.MULTILINE)
+
+
+class Bench:
+    def __init__(self, llvm: Library, ir: bytes, objective: Objective, keeps_debug_info: bool) -> None:
+        self._llvm, self._objective, self._context = llvm, objective, llvm.ContextCreate()
+        self._given = llvm.parse(ir, self._context)
+        llvm.ContextSetDiscardValueNames(self._context, 1)
+        if not keeps_debug_info:
+            llvm.StripModuleDebugInfo(self._given)
+        self._machine = llvm.machine_for(self._given)
+        self._first = self._changed(self._given, lambda module: self._run(module, _FIRST))
+        self._modules = OrderedDict[object, int]()
+        self._bytes: dict[bytes, int] = {}
+        """Of each function, by a hash of its IR."""
+        self._working: tuple[Request, int] | None = None
+        self._features: tuple[bytes, tuple[int, ...]] = b"", ()
+
+    def close(self) -> None:
+        self._llvm.DisposeTargetMachine(self._machine)
+        self._llvm.ContextDispose(self._context)
+
+    def reference(self) -> Reference:
+        text, triple = self._llvm.text(self._given), ctypes.string_at(self._llvm.GetTarget(self._given))
+        return Reference(
+            self._consume(self._changed(self._given, lambda module: self._run(module, "default<Oz>"))),
+            triple.endswith(b"linux-gnu") and b'"no-builtins"' not in text,
+            bool(_LOOSE_ROUNDING.search(text)),
+        )
+
+    def features(self) -> tuple[int, ...]:
+        return features(self._llvm, self._defined(self._given).values())
+
+    def size_alone_at_oz(self, function: str) -> int:
+        """After -Oz's function passes, without inlining."""
+        passes = "function(function-simplification<Oz>,simplifycfg)"
+        alone = self._changed(self._start(Request((), function)), lambda module: self._run(module, passes))
+        return self._consume(alone).size
+
+    def measure(self, request: Request) -> Measured:
+        if request.focus is not None:
+            return self._measured(self._walked(request), request.wants_features)
+        module = self._llvm.CloneModule(self._walked(request)) if request.tail else self._made(request.recipe)
+        self._run(module, f"{_TAIL_CALLS},{_DROP_UNUSED}")
+        return self._consume(module, request.wants_features)
+
+    def bitcode(self, recipe: Recipe) -> tuple[bytes, Measured]:
+        module = self._made(recipe)
+        self._run(module, f"{_TAIL_CALLS},{_DROP_UNUSED},rel-lookup-table-converter,verify")
+        made = self._llvm.bitcode(module)
+        self._llvm.StripModuleDebugInfo(module)
+        return made, self._consume(module)
+
+    def _made(self, recipe: Recipe) -> int:
+        """The caller owns it. Recipes often share their first step, so its result is kept."""
+        start, rest = self._first, recipe
+        if len(recipe) > 1:
+            start = self._kept(recipe[0], lambda: self._made(recipe[:1]))
+            rest = recipe[1:]
+        module: int = self._llvm.CloneModule(start)
+        for step in rest:
+            self._apply(module, step)
+        return module
+
+    def _walked(self, request: Request) -> int:
+        if self._working is not None:
+            earlier, module = self._working
+            if earlier[:2] != request[:2] or request.tail[: len(earlier.tail)] != earlier.tail:
+                self._llvm.DisposeModule(module)
+                self._working = None
+        if self._working is None:
+            earlier, module = request._replace(tail=()), self._llvm.CloneModule(self._start(request))
+        self._apply(module, Step(request.tail[len(earlier.tail) :]))
+        self._working = request, module
+        return module
+
+    def _start(self, request: Request) -> int:
+        def make() -> int:
+            module = self._made((*request.recipe, Step(())))
+            if request.focus is not None:
+                self._drop_bodies(module, [request.focus], keeps_data=True)
+            return module
+
+        return self._kept(request[:2], make)
+
+    def _kept(self, key: object, make: Callable[[], int]) -> int:
+        if key not in self._modules:
+            self._modules[key] = make()
+        self._modules.move_to_end(key)
+        if len(self._modules) > _KEPT_MODULES:
+            self._llvm.DisposeModule(self._modules.popitem(last=False)[1])
+        return self._modules[key]
+
+    def _changed(self, module: int, change: Callable[[int], None]) -> int:
+        copy: int = self._llvm.CloneModule(module)
+        change(copy)
+        return copy
+
+    def _run(self, module: int, text: str) -> None:
+        self._llvm.run(module, text, self._machine)
+
+    def _apply(self, module: int, step: Step) -> None:
+        """Function passes skip a function that is marked optnone."""
+        if step.passes:
+            others = () if step.functions is None else self._defined(module).keys() - set(step.functions)
+            with (
+                self._marked(module, others, "optnone"),
+                self._marked(module, step.never_inline, "noinline", "alwaysinline"),
+            ):
+                self._run(module, pipeline(step.passes))
+
+    @contextlib.contextmanager
+    def _marked(self, module: int, names: Collection[str], *attributes: str) -> Iterator[None]:
+        """For a while, give the first attribute to those of the functions that have none of them."""
+        llvm, defined = self._llvm, self._defined(module) if names else {}
+        kinds = [llvm.GetEnumAttributeKindForName(each.encode(), len(each)) for each in attributes]
+        marked = {
+            name
+            for name in defined.keys() & names
+            if not any(llvm.GetEnumAttributeAtIndex(defined[name], _FUNCTION, kind) for kind in kinds)
+        }
+        for name in marked:
+            llvm.AddAttributeAtIndex(
+                defined[name], _FUNCTION, llvm.CreateEnumAttribute(self._context, kinds[0], 0)
+            )
+        yield
+        for name, function in self._defined(module).items() if marked else ():
+            if name in marked:
+                llvm.RemoveEnumAttributeAtIndex(function, _FUNCTION, kinds[0])
+
+    def _drop_bodies(self, module: int, kept: Collection[str], keeps_data: bool) -> None:
+        llvm = self._llvm
+        aliased = {llvm.AliasGetAliasee(each) for each in llvm.each("GlobalAlias", module)}
+        for value in (*self._defined(module).values(), *(() if keeps_data else self._variables(module))):
+            if (name := llvm.name(value)) in kept:
+                llvm.SetLinkage(value, _EXTERNAL)  # So that it stays, and has a symbol.
+            elif value not in aliased and not name.startswith("llvm."):
+                llvm.SetComdat(value, None)
+                llvm.SetLinkage(value, _AVAILABLE_EXTERNALLY)
+        self._run(module, _DROP_UNUSED)
+
+    def _consume(self, module: int, wants_features: bool = False) -> Measured:
+        try:
+            return self._measured(module, wants_features)
+        finally:
+            self._llvm.DisposeModule(module)
+
+    def _measured(self, module: int, wants_features: bool) -> Measured:
+        llvm, defined = self._llvm, self._defined(module)
+        bodies = dict(zip(defined, _BODY.findall(llvm.text(module)), strict=True))
+        digest, data = _hash(b"".join(bodies.values())), {}
+        if self._objective == Objective.BYTES:
+            hashes = {name: _hash(_NUMBERING.sub(b"", body)) for name, body in bodies.items()}
+            self._compile(module, {name: key for name, key in hashes.items() if key not in self._bytes})
+            sizes, layout = (
+                {name: self._bytes[key] for name, key in hashes.items()},
+                llvm.GetModuleDataLayout(module),
+            )
+            for each in self._variables(module):
+                data[llvm.name(each)] = llvm.ABISizeOfType(layout, llvm.GlobalGetValueType(each))
+        else:
+            sizes = {name: _instructions(body) for name, body in bodies.items()}
+        if wants_features and self._features[0] != digest:
+            self._features = digest, features(llvm, defined.values())
+        values = (each for kind in ("Function", "Global") for each in llvm.each(kind, module))
+        return Measured(
+            sizes,
+            digest,
+            {name: _reals(body) for name, body in bodies.items() if any(x in body for x in _IN_A_REAL)},
+            frozenset(llvm.name(x) for x in values if llvm.IsDeclaration(x) and llvm.GetFirstUse(x)),
+            sum(data.values()),
+            {name: size for name, size in data.items() if name.startswith(TABLE_PREFIX)},
+            self._features[1] if wants_features else (),
+        )
+
+    def _compile(self, module: int, hashes: dict[str, bytes]) -> None:
+        if hashes:
+            copy = self._changed(module, lambda each: self._drop_bodies(each, hashes, keeps_data=False))
+            self._run(copy, _TAIL_CALLS)
+            sizes = self._llvm.symbol_sizes(copy, self._machine)
+            self._bytes |= {key: sizes[name.removeprefix("\1")] for name, key in hashes.items()}
+            self._llvm.DisposeModule(copy)
+
+    def _defined(self, module: int) -> dict[str, int]:
+        llvm = self._llvm
+        return {llvm.name(x): x for x in llvm.each("Function", module) if not llvm.IsDeclaration(x)}
+
+    def _variables(self, module: int) -> list[int]:
+        return [each for each in self._llvm.each("Global", module) if not self._llvm.IsDeclaration(each)]
+
+
+def _instructions(body: bytes) -> int:
+    """An instruction's line is indented by two, and its further lines by more."""
+    return body.count(b"\n  ") - body.count(b"\n   ") - body.count(b"\n  ]")
+
+
+def _reals(body: bytes) -> frozenset[bytes]:
+    """Without their signs, which passes move about. A double in hex has its sign in the first digit."""
+    found = set(_REAL.findall(body)) - _EXACT_REALS
+    return frozenset(
+        b"0x%c%b" % (_UNSIGNED.get(x[2], x[2]), x[3:]) if x.startswith(b"0x") else x for x in found
+    )
+
+
+def _hash(text: bytes) -> bytes:
+    return hashlib.sha1(text, usedforsecurity=False).digest()

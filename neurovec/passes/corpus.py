@@ -1,0 +1,91 @@
+"""Many modules, and the workers that go through them."""
+
+import functools
+import queue
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from neurovec import cache
+from neurovec.errors import NeurovecError, shown
+from neurovec.passes.evaluator import Evaluator
+from neurovec.passes.inputs import IR_SUFFIXES, Source, find_source
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Builds
+
+T = TypeVar("T")
+R = TypeVar("R")
+Track = Callable[[Iterable[Any], str, int], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    ir: bytes = field(repr=False)
+    source: Source = field(compare=False)
+
+    @functools.cached_property
+    def digest(self) -> bytes:
+        return cache.digest(self.ir)
+
+
+@dataclass(frozen=True)
+class Crew:
+    clang: Clang
+    jobs: int
+    track: Track
+
+    def map(self, work: Callable[[Evaluator, T], R], items: Sequence[T], label: str) -> Iterator[R]:
+        """In order. Each item has an evaluator with one worker to itself."""
+        evaluators, idle = [Evaluator(self.clang) for _ in range(self.jobs)], queue.SimpleQueue[Evaluator]()
+        for each in evaluators:
+            idle.put(each)
+
+        def one(item: T) -> R:
+            evaluator = idle.get()
+            try:
+                return work(evaluator, item)
+            finally:
+                idle.put(evaluator)
+
+        pool = ThreadPoolExecutor(self.jobs)
+        try:
+            yield from self.track(pool.map(one, items), label, len(items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for each in evaluators:
+                each.close()
+
+
+def load_corpus(
+    paths: Sequence[Path], builds: Builds, flags: Sequence[str], crew: Crew, say: Callable[[str], None]
+) -> list[Sample]:
+    """Copies count once, and what doesn't compile is left out."""
+    named: dict[Path, str] = {}
+    for path in paths:
+        if not path.exists():
+            raise NeurovecError(f"{path}: no such file or folder")
+        files = (x for x in sorted(path.rglob("*")) if x.suffix in (*IR_SUFFIXES, *SOURCE_LANGUAGES))
+        named |= (
+            {x: str(x.relative_to(path)) for x in files if x.is_file()}
+            if path.is_dir()
+            else {path: path.name}
+        )
+
+    def read(_: Evaluator, path: Path) -> Sample | None:
+        try:
+            source = find_source(crew.clang, path, builds, flags)
+            return Sample(named[path], source.first_ir(), source)
+        except NeurovecError as error:
+            say(f"warning: {error}")
+            return None
+
+    if len(set(named.values())) < len(named):
+        named = {path: str(path) for path in named}
+    samples = {each.ir: each for each in crew.map(read, list(named), "Reading") if each}
+    if not samples:
+        raise NeurovecError(f"found no C, C++ or LLVM IR that compiles in {', '.join(map(shown, paths))}")
+    return list(samples.values())

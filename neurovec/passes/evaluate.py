@@ -1,0 +1,156 @@
+"""Run several methods on a corpus at one budget, and sum up what they saved."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from statistics import fmean, quantiles
+from typing import Any
+
+from neurovec.cpu import cpu_name
+from neurovec.measure import store
+from neurovec.passes.corpus import Crew, Sample
+from neurovec.passes.evaluator import Evaluator
+from neurovec.passes.measured import Objective
+from neurovec.passes.methods import METHODS, Searcher
+from neurovec.passes.shrink import Options, shrink
+
+_RESAMPLES = 1000
+_MOMENTS = 20
+
+
+@dataclass(frozen=True)
+class Result:
+    unit: str
+    method: str
+    objective: str
+    budget: float
+    clang: str
+    cpu: str
+    size: int
+    oz_size: int
+    code_bytes: int
+    oz_code_bytes: int
+    candidates: int
+    progress: Sequence[int]
+    """The estimated saving in hundredths of a percent, at each twentieth of the budget."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.unit, self.method, self.objective, self.budget, self.clang
+
+    @property
+    def saving(self) -> float:
+        return 1 - self.size / self.oz_size if self.oz_size else 0
+
+
+def load_results(path: Path) -> list[Result]:
+    def parse(fields: dict[str, Any]) -> Result:
+        return Result(**{name: fields[name] for name in Result.__dataclass_fields__})
+
+    return store.read_rows(path, parse, "result")
+
+
+def run(
+    corpus: Sequence[Sample],
+    methods: Sequence[str],
+    objectives: Sequence[Objective],
+    budget: float,
+    searcher: Searcher,
+    crew: Crew,
+    path: Path,
+) -> list[Result]:
+    """Those in the file already are not run again. A unit's methods run together, so on one CPU."""
+    known = {each.key: each for each in (load_results(path) if path.exists() else ())}
+    units = random.Random(0).sample(list(corpus), len(corpus))  # So that a part of the run is a fair sample.
+    tasks = {
+        (sample.name, method, objective.value, budget, crew.clang.version): (sample, method, objective)
+        for objective in objectives
+        for sample in units
+        for method in methods
+    }
+
+    def one(evaluator: Evaluator, task: tuple[Sample, str, Objective]) -> Result:
+        sample, method, objective = task
+        options = Options(partial(METHODS[method], searcher), objective, budget)
+        # CPU time, so that other work on the machine doesn't favour a method.
+        found = shrink(evaluator, sample.source, options, evaluator.cpu_seconds)
+        result = Result(
+            sample.name,
+            method,
+            objective.value,
+            budget,
+            crew.clang.version,
+            cpu_name(),
+            *(found.size, found.oz_size, found.object_size.code, found.oz_object_size.code),
+            found.candidates,
+            list(_progress(found.history)),
+        )
+        store.append_row(path, asdict(result))
+        return result
+
+    left = [task for key, task in tasks.items() if key not in known]
+    known |= {each.key: each for each in crew.map(one, left, "Searching")}
+    return [known[key] for key in tasks]
+
+
+def by_method(results: Iterable[Result], objective: Objective) -> dict[str, list[Result]]:
+    """Only the units that have code, and that every method has finished."""
+    found: dict[str, dict[str, Result]] = {}
+    for each in results:
+        if each.objective == objective and each.oz_size:
+            found.setdefault(each.method, {})[each.unit] = each
+    units = sorted(set.intersection(*map(set, found.values()))) if found else []
+    return {
+        method: [found[method][unit] for unit in units] for method in METHODS if method in found and units
+    }
+
+
+def markdown(objective: Objective, groups: Mapping[str, Sequence[Result]]) -> str:
+    count = len(next(iter(groups.values())))
+    columns = [f"Fewer {objective}, on {count} units", "Mean (95%)", "Of the total", "Units that gain"]
+    columns += ["Over `genetic` (95%)", "Fewer bytes, in total", "Candidates"]
+    rows = [columns, ["---"] * len(columns), ["-Oz", "0.0%", "0.0%", "0", "", "0.0%", ""]]
+    for method, own in groups.items():
+        plain = groups.get("genetic") if method != "genetic" else None
+        rows.append(
+            [
+                f"`{method}`",
+                _mean([each.saving for each in own]),
+                f"{1 - sum(x.size for x in own) / sum(x.oz_size for x in own):.1%}",
+                str(sum(each.saving > 0 for each in own)),
+                _mean([a.saving - b.saving for a, b in zip(own, plain, strict=True)]) if plain else "",
+                f"{1 - sum(x.code_bytes for x in own) / max(1, sum(x.oz_code_bytes for x in own)):.1%}",
+                f"{fmean(each.candidates for each in own):.0f}",
+            ]
+        )
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def draw_convergence(tables: Mapping[Objective, Mapping[str, Sequence[Result]]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((1.8 + 4.2 * len(tables), 3.6), layout="constrained")
+    for axes, (objective, groups) in zip(
+        figure.subplots(1, len(tables), squeeze=False)[0], tables.items(), strict=True
+    ):
+        for method, own in groups.items():
+            seconds = [own[0].budget * moment / _MOMENTS for moment in range(_MOMENTS + 1)]
+            means = [0, *(fmean(column) / 100 for column in zip(*(x.progress for x in own), strict=True))]
+            axes.plot(seconds, means, label=method, color=f"C{list(METHODS).index(method)}")
+        axes.set(xlabel="CPU seconds", ylabel=f"Fewer {objective} than -Oz (mean, %)")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
+    figure.savefig(path)
+
+
+def _progress(history: Sequence[tuple[float, float]]) -> Iterator[int]:
+    for moment in range(1, _MOMENTS + 1):
+        reached = [ratio for when, ratio in history if when <= moment / _MOMENTS or moment == _MOMENTS]
+        yield round(1e4 * (1 - min([1, *reached])))
+
+
+def _mean(values: Sequence[float]) -> str:
+    chance = random.Random(0)
+    cuts = quantiles((fmean(chance.choices(values, k=len(values))) for _ in range(_RESAMPLES)), n=40)
+    return f"{fmean(values):.1%} ({100 * cuts[0]:.1f} to {100 * cuts[-1]:.1f})"

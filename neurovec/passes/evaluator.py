@@ -1,0 +1,187 @@
+"""Measure recipes in worker processes, which are replaced when a pass kills them."""
+
+import contextlib
+import functools
+import itertools
+import queue
+import socket
+import subprocess
+import sys
+import time
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import neurovec
+from neurovec.errors import NeurovecError
+from neurovec.passes.llvm import OLDEST
+from neurovec.passes.measured import Measured, Objective, ObjectSize, Reference, Request
+from neurovec.recipe import Recipe
+from neurovec.toolchain.clang import Clang
+
+_FIRST_SECONDS = 600
+_PATIENCE, _LEAST_SECONDS = 4, 1
+"""A candidate may take this many times as long as opening the module and running -Oz did."""
+_UNKNOWN_SECONDS = 20
+_OPEN_MODULES = 16
+_keys = itertools.count(1)
+
+
+class _Worker:
+    def __init__(self, clang: Clang) -> None:
+        self.cpu_seconds = 0.0
+        self._clang = clang
+        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._opened = OrderedDict[int, None]()
+        self._reported = 0.0
+        self.is_closed = False
+
+    def open(self, key: int, arguments: tuple[Any, ...]) -> None:
+        if key not in self._opened:
+            if len(self._opened) == _OPEN_MODULES:
+                self.send(self._opened.popitem(last=False)[0], "close", (), _FIRST_SECONDS)
+            self._opened[key] = self.send(key, "open", arguments, _FIRST_SECONDS)
+        self._opened.move_to_end(key)
+
+    def send(self, key: int, verb: str, arguments: tuple[Any, ...], seconds: float) -> Any:
+        """Raises NeurovecError."""
+        if self.is_closed:  # Another thread was interrupted.
+            raise CancelledError
+        self._running = self._running or _start()
+        connection, start = self._running[1], time.monotonic()
+        try:
+            connection.send((self._clang, key, verb, arguments, seconds))
+            result, reported = connection.recv()
+        except BaseException as error:  # After Ctrl-C too, or the next call would get this one's answer.
+            self.stop()
+            self.cpu_seconds += min(time.monotonic() - start, seconds)
+            if isinstance(error, EOFError | OSError) and not self.is_closed:
+                raise NeurovecError("LLVM crashed or hung") from None
+            raise
+        self.cpu_seconds, self._reported = self.cpu_seconds + reported - self._reported, reported
+        if isinstance(result, NeurovecError):
+            raise result
+        return result
+
+    def stop(self) -> None:
+        if running := self._running:
+            self._running, self._opened, self._reported = None, OrderedDict(), 0
+            running[0].kill()
+            running[0].wait()
+            running[1].close()
+
+
+def _start() -> tuple["subprocess.Popen[bytes]", Connection]:
+    ours, theirs = socket.socketpair()
+    # Whichever copy of neurovec this is, the worker is to run the same.
+    home = str(Path(neurovec.__file__).parent.parent)
+    code = f"import sys; sys.path.insert(0, {home!r}); from neurovec.passes.worker import main; main()"
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", code, str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+    return process, Connection(ours.detach())
+
+
+class Evaluator:
+    def __init__(self, clang: Clang, workers: int = 1) -> None:
+        if clang.major < OLDEST:
+            raise NeurovecError(
+                f"ordering passes needs clang {OLDEST} or later, not {clang.version}; name it with --cc"
+            )
+        self.clang, self.size = clang, workers
+        self._workers, self._idle = [_Worker(clang) for _ in range(workers)], queue.LifoQueue[_Worker]()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self.threads = ThreadPoolExecutor(workers)
+
+    def cpu_seconds(self) -> float:
+        """Of the workers, and of the thread that drives them."""
+        return time.thread_time() + sum(worker.cpu_seconds for worker in self._workers)
+
+    def object_size(self, contents: bytes) -> ObjectSize:
+        with self.worker() as worker:
+            size: ObjectSize = worker.send(0, "object_size", (contents,), _FIRST_SECONDS)
+        return size
+
+    @contextlib.contextmanager
+    def worker(self) -> Iterator[_Worker]:
+        worker = self._idle.get()
+        try:
+            yield worker
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        self.threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.is_closed = True
+            worker.stop()
+
+    def __enter__(self) -> "Evaluator":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Module:
+    """One module's IR. Each request is measured once."""
+
+    def __init__(
+        self, evaluator: Evaluator, ir: bytes, objective: Objective, keeps_debug_info: bool = False
+    ) -> None:
+        self.evaluator, self.ir, self.objective = evaluator, ir, objective
+        self._key, self._opening = next(_keys), (ir, objective, keeps_debug_info)
+        self._known: dict[Request, Measured | None] = {}
+        self._seconds: float = _UNKNOWN_SECONDS
+        self.failures = 0
+
+    @functools.cached_property
+    def reference(self) -> Reference:
+        """Its time sets the limit for each candidate. Raises NeurovecError."""
+        start = self.evaluator.cpu_seconds()
+        reference: Reference = self._call("reference", _FIRST_SECONDS)
+        self._seconds = _LEAST_SECONDS + _PATIENCE * (self.evaluator.cpu_seconds() - start)
+        return reference
+
+    @functools.cached_property
+    def features(self) -> tuple[int, ...]:
+        """Before any pass. Raises NeurovecError."""
+        return tuple(self._call("features", _FIRST_SECONDS))
+
+    def measure(self, request: Request) -> Measured | None:
+        """None if a pass crashed or hung."""
+        if request not in self._known:
+            try:
+                self._known[request] = self._call(
+                    "measure", self._seconds * min(_PATIENCE, 1 + len(request.recipe) / 2), request
+                )
+            except NeurovecError:
+                self._known[request], self.failures = None, self.failures + 1
+        return self._known[request]
+
+    def measure_all(self, requests: Sequence[Request]) -> list[Measured | None]:
+        return list((self.evaluator.threads.map if self.evaluator.size > 1 else map)(self.measure, requests))
+
+    def size_alone_at_oz(self, function: str) -> int:
+        """Raises NeurovecError."""
+        return int(self._call("size_alone_at_oz", self._seconds, function))
+
+    def bitcode(self, recipe: Recipe) -> tuple[bytes, Measured]:
+        """Raises NeurovecError."""
+        made: tuple[bytes, Measured] = self._call("bitcode", _FIRST_SECONDS, recipe)
+        return made
+
+    def _call(self, verb: str, seconds: float, *arguments: Any) -> Any:
+        with self.evaluator.worker() as worker:
+            worker.open(self._key, self._opening)
+            return worker.send(self._key, verb, arguments, seconds)

@@ -1,0 +1,84 @@
+"""From C, C++ or IR to the IR that a search starts with, and from IR to an object."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from neurovec.errors import NeurovecError, shown
+from neurovec.files import is_compiled
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Builds, Unit
+from neurovec.toolchain.probe import first_error
+
+IR_SUFFIXES = (".ll", ".bc")
+_IR = "ir"
+_NO_PASSES = ("-Xclang", "-disable-llvm-passes")
+# Each adds passes to clang's pipeline, or outputs beside the object.
+_OBSTACLES = tuple(
+    """-flto -fsanitize= -fsanitize-coverage -fprofile- -fcs-profile -fauto-profile -fmemory-profile
+    --coverage -ftest-coverage -pg -finstrument-function -fxray-instrument -fpseudo-probe -fpass-plugin
+    -fenable-matrix -ffat-lto-objects -fembed-bitcode -gsplit-dwarf -fstack-usage -fcallgraph-info
+    -fobjc -mllvm""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    clang: Clang
+    unit: Unit
+    """Its flags name no input and no output."""
+
+    def first_ir(self) -> bytes:
+        """As clang hands it to the passes of -Oz. Raises NeurovecError."""
+        if self.unit.path.suffix == ".bc" and is_compiled(self.unit.path):
+            return self.unit.path.read_bytes()
+        return self._compile(self.unit, ["-w", *_NO_PASSES, "-emit-llvm"])
+
+    def plain_object(self) -> bytes:
+        return self._compile(self.unit, ["-w"])
+
+    def object_from(self, bitcode: bytes) -> bytes:
+        """Under -Werror, a warning from the back end fails it, as it would the build."""
+        with tempfile.NamedTemporaryFile(prefix="neurovec-", suffix=".bc") as stream:
+            stream.write(bitcode)
+            stream.flush()
+            return self._compile(replace(self.unit, language=_IR, spelling=stream.name), _NO_PASSES)
+
+    def _compile(self, unit: Unit, mode: Sequence[str]) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+            output = Path(scratch, "output")
+            quiet = ["-Qunused-arguments", "-fno-crash-diagnostics", "-fno-color-diagnostics"]
+            arguments = [*unit.flags, "-Oz", *quiet, *mode, "-c", "-o", str(output)]
+            done = self.clang.run([*arguments, "-x", unit.language, unit.name], unit.directory)
+            if done.returncode:
+                raise first_error(unit, done.stderr)
+            return output.read_bytes()
+
+
+def obstacle(flags: Sequence[str]) -> str | None:
+    """A flag that ordering passes can't honour."""
+    names = [option[0] for option in options(list(flags))]
+    if "-fno-lto" in names:
+        names = [x for at, x in enumerate(names) if not (x.startswith("-flto") and "-fno-lto" in names[at:])]
+    return next((name for name in names if name.startswith(_OBSTACLES)), None)
+
+
+def find_source(clang: Clang, path: Path, builds: Builds, given_flags: Sequence[str] = ()) -> Source:
+    """With its flags from the build. Only `given_flags` can ask for debug information."""
+    if not path.is_file():
+        raise NeurovecError(f"{path}: no such file")
+    if flag := obstacle(given_flags):
+        raise NeurovecError(f"passes can't be ordered under {flag}")
+    if path.suffix in IR_SUFFIXES:
+        unit = replace(Unit.from_arguments(path.absolute(), Path.cwd(), given_flags), language=_IR)
+    elif path.suffix not in SOURCE_LANGUAGES:
+        raise NeurovecError(f"{path} is not C, C++ or LLVM IR, going by its name")
+    elif units := builds.of(path.absolute()).units(path.absolute()):
+        # __FILE__ is as it was typed, unless a database says otherwise.
+        unit = replace(units[0], spelling=str(path) * (units[0].directory == Path.cwd()))
+    else:
+        raise NeurovecError(f"{shown(path)} isn't in the compile database; give its flags after --")
+    for_object = [flag for flag in given_flags if flag.startswith(("-g", "-Wa,")) and flag not in unit.flags]
+    return Source(clang, unit.with_flags([*unit.flags, *for_object]))

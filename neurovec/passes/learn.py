@@ -1,0 +1,158 @@
+"""Build the knowledge base from a corpus of modules."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from neurovec import cache
+from neurovec.errors import NeurovecError
+from neurovec.passes.corpus import Crew, Sample
+from neurovec.passes.evaluator import Evaluator, Module
+from neurovec.passes.genetic import Evolution
+from neurovec.passes.guard import Guard
+from neurovec.passes.knowledge import Knowledge, composition
+from neurovec.passes.measured import Objective, Request
+from neurovec.passes.starter import ACROSS_FUNCTIONS, WITHIN_FUNCTIONS, varied
+from neurovec.recipe import PASSES, Passes, Step
+
+_NAMES = tuple(PASSES)
+_MOST_GROUPS = 12
+_JURY = 8
+"""A prototype's sequence is evolved on this many of its programs."""
+_WORST = 1.25
+"""What a sequence scores, against -Oz, on a program where it fails."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    prototypes: int = 12
+    pairs: int = 40
+    """Of passes, tried on each program for synergy."""
+    candidates: int = 120
+    """For each prototype's sequence."""
+    seed: int = 0
+
+
+class _Survey(NamedTuple):
+    features: Sequence[int]
+    reductions: Sequence[float]
+    synergies: Sequence[tuple[str, str]]
+
+
+def learn(corpus: Sequence[Sample], crew: Crew, settings: Settings) -> Knowledge:
+    """Each program's and each prototype's work is cached, so another run goes on from there."""
+
+    def survey(evaluator: Evaluator, sample: Sample) -> Any:
+        key = sample.digest, settings.pairs, settings.seed
+        return _cached(evaluator, key, lambda: _survey(evaluator, sample, settings))
+
+    found = zip(corpus, crew.map(survey, corpus, "Trying each pass"), strict=True)
+    surveys = {sample: _Survey(*fields) for sample, fields in found if fields}
+    points = np.array([composition(each.features) for each in surveys.values()])
+    if not surveys:
+        raise NeurovecError("none of these files defines a function")
+    count = min(settings.prototypes, len(np.unique(points, axis=0)))
+    clusters = KMeans(count, n_init=5, random_state=settings.seed).fit(points)
+    reductions = np.array([each.reductions for each in surveys.values()])
+    behaviours = np.stack([reductions[clusters.labels_ == number].mean(0) for number in range(count)], 1)
+    synergy: dict[str, dict[str, float]] = {name: {} for name in _NAMES}
+    for (first, second), times in sorted(
+        Counter(x for each in surveys.values() for x in each.synergies).items()
+    ):
+        synergy[first][second] = times
+    knowledge = Knowledge(
+        clusters.cluster_centers_.round(5).tolist(),
+        dict(zip(_NAMES, behaviours.round(3).tolist(), strict=True)),
+        dict(zip(_NAMES, _groups(behaviours, settings.seed), strict=True)),
+        synergy,
+        {},
+        {"clang": crew.clang.version, "programs": len(surveys), **vars(settings)},
+    )
+
+    def evolve(evaluator: Evaluator, task: tuple[Objective, int]) -> Passes:
+        members = [
+            sample for sample, label in zip(surveys, clusters.labels_, strict=True) if label == task[1]
+        ]
+        jury = random.Random(settings.seed).sample(members, min(_JURY, len(members)))
+        key = str(task[0]), [each.digest for each in jury], settings, knowledge.groups
+        return tuple(_cached(evaluator, key, lambda: _evolve(evaluator, knowledge, *task, jury, settings)))
+
+    tasks = [(objective, number) for objective in Objective for number in range(count)]
+    evolved = dict(zip(tasks, crew.map(evolve, tasks, "Evolving prototype sequences"), strict=True))
+    return replace(knowledge, sequences={x.value: [evolved[x, n] for n in range(count)] for x in Objective})
+
+
+def elbow(inertias: Sequence[float]) -> int:
+    """The index at which the curve lies farthest below the line between its ends."""
+    return int(np.argmax(np.linspace(inertias[0], inertias[-1], len(inertias)) - np.array(inertias)))
+
+
+def _cached(evaluator: Evaluator, parts: tuple[object, ...], compute: Callable[[], Any]) -> Any:
+    key = cache.key("passes learn", evaluator.clang.version, PASSES, *parts)
+    if (value := cache.load(key)) is None:
+        cache.save(key, value := compute())
+    return value
+
+
+def _survey(evaluator: Evaluator, sample: Sample, settings: Settings) -> tuple[Any, ...]:
+    module = Module(evaluator, sample.ir, Objective.INSTRUCTIONS)
+    chance = random.Random(sample.digest + str(settings.seed).encode())
+    # Few passes can do anything while variables live in memory, so half the programs start after sroa.
+    start = (Step(("sroa",) * chance.randrange(2)),)
+
+    def size(*passes: str) -> float:
+        measured = module.measure(Request((*start, Step(passes))))
+        return measured.size if measured else math.inf
+
+    if not 0 < (before := size()) < math.inf:
+        return ()
+    alone = {name: min(size(name), 2 * before) for name in _NAMES}
+    helpful = [name for name in _NAMES if alone[name] < before]
+    pairs = [(first, second) for first in _NAMES for second in helpful]
+    tried = chance.sample(pairs, min(settings.pairs, len(pairs)))
+    synergies = [pair for pair in tried if size(*pair) < alone[pair[1]]]
+    return module.features, [100 * (1 - alone[name] / before) for name in _NAMES], synergies
+
+
+def _groups(behaviours: np.ndarray, seed: int) -> list[int]:
+    # A few passes remove a hundred times more than the rest, and would otherwise be the only groups.
+    points = np.arcsinh(10 * behaviours)
+    counts = range(1, 1 + min(_MOST_GROUPS, len(np.unique(points, axis=0))))
+    fits = [KMeans(count, n_init=5, random_state=seed).fit(points) for count in counts]
+    return list(map(int, fits[elbow([math.log1p(each.inertia_) for each in fits])].labels_))
+
+
+def _evolve(
+    evaluator: Evaluator,
+    knowledge: Knowledge,
+    objective: Objective,
+    prototype: int,
+    jury: Sequence[Sample],
+    settings: Settings,
+) -> Passes:
+    modules = [Module(evaluator, each.ir, objective) for each in jury]
+    chance, tried = random.Random(settings.seed + prototype), list[Passes]()
+
+    def against_oz(module: Module, sequence: Passes) -> float:
+        try:
+            guard = Guard(module.reference, fp_reorder=True)
+        except NeurovecError:
+            return _WORST
+        size = guard.cost(module.measure(Request((Step(sequence),))))
+        return min(_WORST, size / max(1, guard.reference.measured.size))
+
+    def sizes(sequences: Sequence[Passes]) -> list[float]:
+        tried.extend(sequences)
+        return [fmean(against_oz(module, sequence) for module in modules) for sequence in sequences]
+
+    seeds = [ACROSS_FUNCTIONS + WITHIN_FUNCTIONS]
+    for _ in range(settings.candidates // 4):
+        seeds.append(ACROSS_FUNCTIONS + varied(chance))
+    return Evolution(knowledge, prototype, sizes, chance).run(seeds, lambda: len(tried) < settings.candidates)

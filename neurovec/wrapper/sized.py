@@ -1,0 +1,94 @@
+"""At -Oz: compile plainly, then swap in the object from the plan's recipe if that is smaller."""
+
+import marshal
+import os
+import sys
+from pathlib import Path
+
+from neurovec import settings
+from neurovec.errors import NeurovecError, shown
+from neurovec.files import write_whole
+from neurovec.plan import Plan
+from neurovec.recipe import Recipe
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES
+from neurovec.wrapper import StepAside, decisions, processes, stats
+from neurovec.wrapper.command import Compile
+from neurovec.wrapper.compilers import Compiler
+
+_NOT_PLANNED = "at -Oz, and the plan has no recipe for it"
+_FOR_DEPFILES = ("-M", "-Wp,-M")
+
+
+def compile_and_exit(compiler: Compiler, command: Compile) -> None:
+    """Raises StepAside if there is nothing to apply."""
+    path = Path(command.sources[0][0])
+    try:
+        chosen = settings.resolve(settings.Settings(), path)
+        entry = Plan.load(chosen.plan).sizes.get(path.resolve()) if chosen.plan else None
+    except NeurovecError as error:
+        _warn(str(error))
+        raise StepAside(f"error: {error}") from None
+    if entry is None:
+        raise StepAside(_NOT_PLANNED)
+    output = Path(command.output or f"{path.stem}.o")
+    if len(command.sources) > 1 or ["-c"] not in command.flags or ["-S"] in command.flags:
+        _warn(f"{shown(path)}: the plan's passes need a compile of this file alone, with -c")
+        raise StepAside("at -Oz, and not one source with -c")
+
+    def work() -> bytes:
+        try:
+            made = _smaller(compiler, command, entry.recipe, bool(chosen.fp_reorder), output.read_bytes())
+        except (NeurovecError, StepAside, OSError) as error:
+            return marshal.dumps(str(error))
+        return marshal.dumps(made)
+
+    status, said = processes.run([*compiler.command, *command.arguments])
+    reason = "clang reports an error"
+    if status == 0 and output.is_file():
+        ending, data = processes.fork(work, decisions.timeout())
+        result = marshal.loads(data) if ending == 0 else "LLVM crashed or ran out of time"
+        reason = _replace(output, result) if isinstance(result, bytes) else result
+        if reason:
+            _warn(f"{shown(path)}: the plan's passes aren't applied: {reason}")
+    if reason:
+        stats.record(reason, sys.argv)
+    else:
+        stats.record_reordered(sys.argv)
+    processes.exit_with(said, 1 if status is None else status)
+
+
+def _smaller(compiler: Compiler, command: Compile, recipe: Recipe, fp_reorder: bool, plain: bytes) -> bytes:
+    from neurovec.passes.evaluator import Evaluator, Module
+    from neurovec.passes.guard import Guard
+    from neurovec.passes.inputs import Source, obstacle
+    from neurovec.passes.measured import Objective
+    from neurovec.passes.shrink import object_by
+    from neurovec.toolchain.database import Unit
+    from neurovec.wrapper.units import identify
+
+    if flag := obstacle(command.words):
+        raise NeurovecError(f"they can't be under {flag}")
+    name, forced = command.sources[0]
+    language = forced or ("c++" if compiler.is_cxx else SOURCE_LANGUAGES[os.path.splitext(name)[1]])
+    flags = tuple(
+        word for option in command.flags if not option[0].startswith(_FOR_DEPFILES) for word in option
+    )
+    source = Source(identify(compiler), Unit(Path(name).absolute(), Path.cwd(), language, flags, name))
+    with Evaluator(source.clang) as evaluator:
+        module = Module(evaluator, source.first_ir(), Objective.INSTRUCTIONS)
+        made, _ = object_by(evaluator, source, module.ir, recipe, Guard(module.reference, fp_reorder))
+        if not evaluator.object_size(made).beats(evaluator.object_size(plain)):
+            raise NeurovecError("they are stale: -Oz gives no more code")
+    return made
+
+
+def _replace(output: Path, contents: bytes) -> str:
+    try:
+        write_whole(output, contents)
+    except NeurovecError as error:
+        return str(error)
+    return ""
+
+
+def _warn(text: str) -> None:
+    print(f"neurovec-cc: {text}", file=sys.stderr, flush=True)
