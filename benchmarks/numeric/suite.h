@@ -16,7 +16,8 @@ static uint32_t draw(void) {
   for (size_t at = 0; at < sizeof(array) / (sizeof(type)); at++) ((type *)(array))[at] = (value)
 #define UNIT (draw() / 2147483648.0)
 
-static int report(const void *data, size_t size) {
+/* Inlined, it would join the kernel's nest, and its view of the array as bytes makes Polly give up on both. */
+__attribute__((noinline)) static int report(const void *data, size_t size) {
   uint64_t hash = 0;
   for (size_t at = 0; at < size; at++) hash = hash * 31 + ((const unsigned char *)data)[at];
   printf("%016llx\n", (unsigned long long)hash);

@@ -122,7 +122,7 @@ def exhaustive(
     source = _source(file, chosen, compiler_flags(ctx))
     with Evaluator(source.clang, jobs or len(usable_cores())) as evaluator, status("Searching") as show:
         module = Module(evaluator, source.first_ir(), objective)
-        oz = module.reference.measured.size
+        oz = module.reference(source).measured.size
         best = exhaust(
             module, length, lambda at, seen: show(f"length {at} of {length}, {seen} distinct results")
         )

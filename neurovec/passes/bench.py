@@ -19,7 +19,6 @@ _DROP_UNUSED = "elim-avail-extern,globaldce"
 _KEPT_MODULES = 8
 _FUNCTION = -1
 _EXTERNAL, _AVAILABLE_EXTERNALLY = 0, 1
-_BODY = re.compile(rb"^define .*?\n}$", re.MULTILINE | re.DOTALL)
 _NUMBERING = re.compile(rb"[!#]\d+")
 _REAL = re.compile(rb" -?(\d\.\d+e[-+]\d+|0x[0-9A-R]+)")
 _IN_A_REAL = (b"e+", b"e-", b"0x")
@@ -47,10 +46,11 @@ class Bench:
         self._llvm.DisposeTargetMachine(self._machine)
         self._llvm.ContextDispose(self._context)
 
-    def reference(self) -> Reference:
+    def reference(self, at_oz: bytes) -> Reference:
         text, triple = self._llvm.text(self._given), ctypes.string_at(self._llvm.GetTarget(self._given))
+        self._llvm.StripModuleDebugInfo(module := self._llvm.parse(at_oz, self._context))
         return Reference(
-            self._consume(self._changed(self._given, lambda module: self._run(module, "default<Oz>"))),
+            self._consume(module),
             triple.endswith(b"linux-gnu") and b'"no-builtins"' not in text,
             bool(_LOOSE_ROUNDING.search(text)),
         )
@@ -174,7 +174,8 @@ class Bench:
 
     def _measured(self, module: int, wants_features: bool) -> Measured:
         llvm, defined = self._llvm, self._defined(module)
-        bodies = dict(zip(defined, _BODY.findall(llvm.text(module)), strict=True))
+        pieces = llvm.text(module).split(b"\ndefine ")[1:]
+        bodies = {name: x.partition(b"\n}\n")[0] for name, x in zip(defined, pieces, strict=True)}
         digest, data = _hash(b"".join(bodies.values())), {}
         if self._objective == Objective.BYTES:
             hashes = {name: _hash(_NUMBERING.sub(b"", body)) for name, body in bodies.items()}

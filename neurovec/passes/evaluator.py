@@ -17,6 +17,7 @@ from typing import Any
 
 import neurovec
 from neurovec.errors import NeurovecError
+from neurovec.passes.inputs import Source
 from neurovec.passes.llvm import OLDEST
 from neurovec.passes.measured import Measured, Objective, ObjectSize, Reference, Request
 from neurovec.recipe import Recipe
@@ -145,12 +146,11 @@ class Module:
         self._seconds: float = _UNKNOWN_SECONDS
         self.failures = 0
 
-    @functools.cached_property
-    def reference(self) -> Reference:
-        """Its time sets the limit for each candidate. Raises NeurovecError."""
-        start = self.evaluator.cpu_seconds()
-        reference: Reference = self._call("reference", _FIRST_SECONDS)
-        self._seconds = _LEAST_SECONDS + _PATIENCE * (self.evaluator.cpu_seconds() - start)
+    def reference(self, source: Source) -> Reference:
+        """From clang, since libLLVM's own -Oz differs. Its time sets the limit for each candidate."""
+        start = time.monotonic()
+        reference: Reference = self._call("reference", _FIRST_SECONDS, source.oz_ir())
+        self._seconds = _LEAST_SECONDS + _PATIENCE * (time.monotonic() - start)
         return reference
 
     @functools.cached_property

@@ -36,6 +36,9 @@ class Source:
             return self.unit.path.read_bytes()
         return self._compile(self.unit, ["-w", *_NO_PASSES, "-emit-llvm"])
 
+    def oz_ir(self) -> bytes:
+        return self._compile(self.unit, ["-w", "-emit-llvm"])
+
     def plain_object(self) -> bytes:
         return self._compile(self.unit, ["-w"])
 

@@ -1,5 +1,6 @@
 """Build the knowledge base from a corpus of modules."""
 
+import contextlib
 import math
 import random
 from collections import Counter
@@ -18,14 +19,16 @@ from neurovec.passes.evaluator import Evaluator, Module
 from neurovec.passes.genetic import Evolution
 from neurovec.passes.guard import Guard
 from neurovec.passes.knowledge import Knowledge, composition
-from neurovec.passes.measured import Objective, Request
+from neurovec.passes.measured import Measured, Objective, Request
 from neurovec.passes.starter import ACROSS_FUNCTIONS, WITHIN_FUNCTIONS, varied
-from neurovec.recipe import PASSES, Passes, Step
+from neurovec.recipe import INLINERS, MODULE_PASSES, PASSES, Passes, Step
 
 _NAMES = tuple(PASSES)
 _MOST_GROUPS = 12
 _JURY = 8
 """A prototype's sequence is evolved on this many of its programs."""
+_PER_PASS = 0.0003
+"""A pass that saves less only slows the search that starts from it."""
 _WORST = 1.25
 """What a sequence scores, against -Oz, on a program where it fails."""
 
@@ -33,9 +36,9 @@ _WORST = 1.25
 @dataclass(frozen=True)
 class Settings:
     prototypes: int = 12
-    pairs: int = 40
+    pairs: int = 20
     """Of passes, tried on each program for synergy."""
-    candidates: int = 120
+    candidates: int = 100
     """For each prototype's sequence."""
     seed: int = 0
 
@@ -81,7 +84,7 @@ def learn(corpus: Sequence[Sample], crew: Crew, settings: Settings) -> Knowledge
             sample for sample, label in zip(surveys, clusters.labels_, strict=True) if label == task[1]
         ]
         jury = random.Random(settings.seed).sample(members, min(_JURY, len(members)))
-        key = str(task[0]), [each.digest for each in jury], settings, knowledge.groups
+        key = str(task[0]), [each.digest for each in jury], settings, knowledge.behaviours
         return tuple(_cached(evaluator, key, lambda: _evolve(evaluator, knowledge, *task, jury, settings)))
 
     tasks = [(objective, number) for objective in Objective for number in range(count)]
@@ -107,15 +110,17 @@ def _survey(evaluator: Evaluator, sample: Sample, settings: Settings) -> tuple[A
     # Few passes can do anything while variables live in memory, so half the programs start after sroa.
     start = (Step(("sroa",) * chance.randrange(2)),)
 
+    def after(*passes: str) -> Measured | None:
+        return module.measure(Request((*start, Step(passes))))
+
     def size(*passes: str) -> float:
-        measured = module.measure(Request((*start, Step(passes))))
-        return measured.size if measured else math.inf
+        return measured.size if (measured := after(*passes)) else math.inf
 
     if not 0 < (before := size()) < math.inf:
         return ()
     alone = {name: min(size(name), 2 * before) for name in _NAMES}
     helpful = [name for name in _NAMES if alone[name] < before]
-    pairs = [(first, second) for first in _NAMES for second in helpful]
+    pairs = [(first, second) for first in _NAMES if after(first) != after() for second in helpful]
     tried = chance.sample(pairs, min(settings.pairs, len(pairs)))
     synergies = [pair for pair in tried if size(*pair) < alone[pair[1]]]
     return module.features, [100 * (1 - alone[name] / before) for name in _NAMES], synergies
@@ -137,22 +142,27 @@ def _evolve(
     jury: Sequence[Sample],
     settings: Settings,
 ) -> Passes:
-    modules = [Module(evaluator, each.ir, objective) for each in jury]
+    modules: dict[Module, Guard] = {}
+    for sample in jury:
+        with contextlib.suppress(NeurovecError):
+            module = Module(evaluator, sample.ir, objective)
+            modules[module] = Guard(module.reference(sample.source), fp_reorder=True)
+    if not modules:
+        return ACROSS_FUNCTIONS + WITHIN_FUNCTIONS
     chance, tried = random.Random(settings.seed + prototype), list[Passes]()
 
     def against_oz(module: Module, sequence: Passes) -> float:
-        try:
-            guard = Guard(module.reference, fp_reorder=True)
-        except NeurovecError:
-            return _WORST
+        guard = modules[module]
         size = guard.cost(module.measure(Request((Step(sequence),))))
         return min(_WORST, size / max(1, guard.reference.measured.size))
 
     def sizes(sequences: Sequence[Passes]) -> list[float]:
         tried.extend(sequences)
-        return [fmean(against_oz(module, sequence) for module in modules) for sequence in sequences]
+        return [fmean(against_oz(x, each) for x in modules) + _PER_PASS * len(each) for each in sequences]
 
     seeds = [ACROSS_FUNCTIONS + WITHIN_FUNCTIONS]
     for _ in range(settings.candidates // 4):
-        seeds.append(ACROSS_FUNCTIONS + varied(chance))
+        inliner = chance.choice([*INLINERS, "function-attrs"])
+        head = tuple(inliner if name in INLINERS else name for name in ACROSS_FUNCTIONS)
+        seeds.append((*head, *chance.sample(list(MODULE_PASSES), 2), *varied(chance)))
     return Evolution(knowledge, prototype, sizes, chance).run(seeds, lambda: len(tried) < settings.candidates)

@@ -30,10 +30,8 @@ _SIGNATURES = """ABISizeOfType z:pp AddAttributeAtIndex :pip AliasGetAliasee p:p
     GetTarget p:p GetTargetFromTriple i:ppp GetTypeKind i:p GetValueName2 p:pp GlobalGetValueType p:p
     IsAConstant p:p IsAConstantInt p:p IsDeclaration i:p MoveToNextSection :p MoveToNextSymbol :p
     ObjectFileCopySectionIterator p:p ObjectFileCopySymbolIterator p:p ObjectFileIsSectionIteratorAtEnd i:pp
-    ObjectFileIsSymbolIteratorAtEnd i:pp ParseIRInContext i:pppp PassBuilderOptionsSetLoopInterleaving :pi
-    PassBuilderOptionsSetLoopUnrolling :pi PassBuilderOptionsSetLoopVectorization :pi
-    PassBuilderOptionsSetSLPVectorization :pi PrintModuleToString p:p RemoveEnumAttributeAtIndex :pii
-    RunPasses p:pppp SetComdat :pp SetLinkage :pi StripModuleDebugInfo i:p
+    ObjectFileIsSymbolIteratorAtEnd i:pp ParseIRInContext i:pppp PrintModuleToString p:p
+    RemoveEnumAttributeAtIndex :pii RunPasses p:pppp SetComdat :pp SetLinkage :pi StripModuleDebugInfo i:p
     TargetMachineEmitToMemoryBuffer i:ppipp TypeOf p:p WriteBitcodeToMemoryBuffer p:p""".split()  # noqa: SIM905
 _TYPES = {"p": c_void_p, "i": c_int, "z": c_size_t, "": None}
 
@@ -133,12 +131,7 @@ class Library:
 
     @functools.cached_property
     def _options(self) -> int:
-        """As clang sets them at -Oz."""
-        options = self.CreatePassBuilderOptions()
-        for name in ("LoopVectorization", "LoopInterleaving", "LoopUnrolling"):
-            getattr(self, f"PassBuilderOptionsSet{name}")(options, 0)
-        self.PassBuilderOptionsSetSLPVectorization(options, 1)
-        return int(options)
+        return int(self.CreatePassBuilderOptions())
 
     def _message(self, pointer: int | None) -> bytes:
         text = ctypes.string_at(pointer) if pointer else b""

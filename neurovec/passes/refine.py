@@ -13,14 +13,16 @@ from neurovec.recipe import FUNCTION_PASSES, INLINERS, MODULE_PASSES, Passes, Re
 
 # The shares of the budget at which each stage ends.
 _INLINING, _TOGETHER, _ALONE = 0.3, 0.55, 0.98
+_LAST_TRY = ("mergefunc", "deadargelim")
 _BURST = 6
 _MAX_LENGTH = 48
 _NAMES = tuple(FUNCTION_PASSES)
 
 
 def split(sequence: Passes) -> tuple[Passes, Passes, Passes]:
-    """Up to the last inliner; the module passes after that; and the function passes after it."""
-    ends = [number for number, name in enumerate(sequence, start=1) if name in INLINERS]
+    """Up to the last inliner, or else module pass; the module passes after that; and the function passes."""
+    last = INLINERS if INLINERS.keys() & sequence else MODULE_PASSES
+    ends = [number for number, name in enumerate(sequence, start=1) if name in last]
     rest = sequence[(cut := max(ends, default=0)) :]
     on_modules, on_functions = (tuple(filter(x.__contains__, rest)) for x in (MODULE_PASSES, FUNCTION_PASSES))
     return sequence[:cut], on_modules, on_functions
@@ -122,7 +124,8 @@ class _Refinement:
         return self.driver.random.choices(list(self.sizes), weights)[0]
 
     def _submit(self) -> None:
-        self.driver.submit((self.base, *per_function(self.tails), Step(self.closing)))
+        for closing in (self.closing, (*self.closing, *_LAST_TRY)):
+            self.driver.submit((self.base, *per_function(self.tails), Step(closing)))
 
     def _fresh_tails(self, known: Sequence[Passes]) -> Iterator[Passes]:
         yield from known

@@ -55,8 +55,8 @@ def shrink(
     # Making the object takes about as long again.
     seconds = max(options.budget / 2, options.budget - 1.5 * (clock() - start))
     module, plain_size = Module(evaluator, source.first_ir(), options.objective), evaluator.object_size(plain)
-    guard = Guard(module.reference, options.fp_reorder)
-    estimate = module.reference.measured.size
+    guard = Guard(module.reference(source), options.fp_reorder)
+    estimate = guard.reference.measured.size
     oz_size = plain_size.code if options.objective == Objective.BYTES else estimate
     result = Shrunk(plain, None, oz_size, oz_size, plain_size, plain_size, note=guard.obstacle)
     if guard.obstacle or not estimate:

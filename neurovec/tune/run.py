@@ -174,8 +174,10 @@ class _Tuning:
         try:
             sampler = Sampler(self.options.scout.clang, runner, self.scratch)
             samples = sum((sampler.run(self.builder.baseline.snapshot) for _ in range(2)), Samples())
-            loops = [spot for spot in alone if spot.lines] or list(alone)
-            if loops and not any(spot.samples(samples) for spot in loops):
+            loops = [spot for spot in alone if spot.lines]
+            # A function for Polly may rightly have none, if every call of it was inlined.
+            is_seen = any(x.samples(samples) for x in loops) if loops else any(x.lines for x in samples)
+            if not is_seen:
                 raise NeurovecError("no sample falls in a hot loop; the program may be stripped or static")
         except (NeurovecError, RejectedError) as error:
             self._say(f"note: choices are timed one at a time, since sampling fails here: {error}")

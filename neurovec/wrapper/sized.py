@@ -76,7 +76,7 @@ def _smaller(compiler: Compiler, command: Compile, recipe: Recipe, fp_reorder: b
     source = Source(identify(compiler), Unit(Path(name).absolute(), Path.cwd(), language, flags, name))
     with Evaluator(source.clang) as evaluator:
         module = Module(evaluator, source.first_ir(), Objective.INSTRUCTIONS)
-        made, _ = object_by(evaluator, source, module.ir, recipe, Guard(module.reference, fp_reorder))
+        made, _ = object_by(evaluator, source, module.ir, recipe, Guard(module.reference(source), fp_reorder))
         if not evaluator.object_size(made).beats(evaluator.object_size(plain)):
             raise NeurovecError("they are stale: -Oz gives no more code")
     return made
