@@ -1,6 +1,6 @@
 """Compile Debian's source packages to unoptimized IR, for `neurovec passes learn`, `train` and `evaluate`.
 
-Usage: pass_corpus FOLDER
+Usage: pass_corpus FOLDER [learn | test]
 It fills FOLDER/learn and FOLDER/test, with a folder for each package. Run it again to resume.
 """
 
@@ -25,6 +25,7 @@ LEARNING_PACKAGES = tuple(
     """brotli faad2 flac giflib glpk jbig2dec lcms2 leptonlib libdeflate libgd2 libsndfile libvidstab libwebp
     libyuv meshoptimizer metis nlopt opus soundtouch speex twolame liquid-dsp c-blosc""".split()  # noqa: SIM905
 )
+_PACKAGES = {"learn": LEARNING_PACKAGES, "test": TEST_PACKAGES}
 _UNITS_PER_PACKAGE = {"learn": 130, "test": 11}
 _BITCODE_BYTES = {"learn": range(4_000, 70_000), "test": range(6_000, 200_000)}
 """Smaller units are all but empty. Larger ones are slow to learn from, and get few tries in ten seconds."""
@@ -53,15 +54,15 @@ def gather(clang: Clang, package: str, split: str, destination: Path) -> None:
         print(f"{name}: {count} units", flush=True)
 
 
-def main(root: Path) -> None:
+def main(root: Path, splits: list[str]) -> None:
     clang = find_clang(CLANG["CC"])
-    for split, packages in (("learn", LEARNING_PACKAGES), ("test", TEST_PACKAGES)):
+    for split in splits or _PACKAGES:
         (root / split).mkdir(parents=True, exist_ok=True)
-        for package in (each for each in packages if not (root / split / each).exists()):
+        for package in (each for each in _PACKAGES[split] if not (root / split / each).exists()):
             gather(clang, package, split, root / split / package)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) < 2 or not _PACKAGES.keys() >= set(sys.argv[2:]):
         sys.exit(__doc__)
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -2,6 +2,7 @@
 
 Each pass is one that clang runs at some level, or a small utility. Left out are those that clang keeps
 switched off, several of which have miscompiled programs: newgvn, gvn-hoist, gvn-sink, attributor, iroutliner.
+mergefunc does so still: it ignores alias tags, and makes one interrupt handler call another.
 """
 
 import itertools
@@ -43,7 +44,7 @@ INLINERS = {
     "inline-tidy": _INLINE_AND.format(f"sroa,early-cse<memssa>,simplifycfg,{_COMBINE}"),
     "inline-simplify": _INLINE_AND.format(_SIMPLIFY),
 }
-_ON_MODULES = "constmerge deadargelim globaldce globalopt inferattrs ipsccp mergefunc rpo-function-attrs"
+_ON_MODULES = "constmerge deadargelim globaldce globalopt inferattrs ipsccp rpo-function-attrs"
 MODULE_PASSES = {
     **{name: name for name in _ON_MODULES.split()},
     **{name: f"cgscc({name})" for name in ("argpromotion", "function-attrs")},

@@ -48,10 +48,10 @@ def evaluator():
         yield made
 
 
-def opened(evaluator, text, objective=Objective.INSTRUCTIONS, flags=()):
-    source = find_source(evaluator.clang, write("a.c", text), Builds(None, flags), flags)
-    module = Module(evaluator, source.first_ir(), objective)
-    return module, Guard(module.reference(source))
+def opened(evaluator, text, name="a.c", flags=()):
+    source = find_source(evaluator.clang, write(name, text), Builds(None, flags), flags)
+    module, reference = Module.with_reference(evaluator, source, Objective.INSTRUCTIONS)
+    return module, Guard(reference)
 
 
 def code_bytes(name):
@@ -96,10 +96,11 @@ def test_cxx_and_ir_keep_their_behaviour():
 
 
 def test_with_nothing_to_gain_the_object_is_that_of_oz():
+    Plan(sizes={Path("a.c").resolve(): SizeEntry((Step(TIDY),))}).save(Path("neurovec-plan.json"))
     assert "nothing smaller" in tune(write("a.c", "int one(void) { return 1; }\n"), budget=1).stdout
     run(CLANG, "-Oz", "-c", "a.c", "-o", "plain.o")
     assert Path("a.o").read_bytes() == Path("plain.o").read_bytes()
-    assert not Path("neurovec-plan.json").exists()
+    assert not Plan.load(Path("neurovec-plan.json")).sizes
 
 
 @pytest.mark.parametrize("clang", NEW_CLANGS)
@@ -160,6 +161,31 @@ def test_the_guard_refuses_what_only_oz_makes_right(evaluator, text):
     module, guard = opened(evaluator, text)
     assert guard.cost(module.measure(Request((Step(TIDY),)))) == float("inf")
     assert guard.cost(module.measure(Request((Step((*TIDY, "inline-tidy")),)))) < 5
+
+
+def test_an_instance_that_oz_defines_stays_defined(evaluator):
+    text = "template <class T> int g(T x) { return x / 7 + x / 9 + x / 11 + x / 13 + x / 17 + x / 19; }\n"
+    module, guard = opened(evaluator, f"{text}int f(int x) {{ return g(x) + g(x + 1); }}", "a.cpp")
+    assert "_Z1gIiEiT_" in guard.reference.measured.functions
+    assert "_Z1gIiEiT_" in module.measure(Request((Step((*TIDY, "inline-simplify")),))).functions
+    module, guard = opened(evaluator, f"{text}int f(int x) {{ return g(x); }}", "a.cpp")
+    assert (
+        module.measure(Request((Step((*TIDY, "inline-simplify")),))).functions.keys()
+        >= guard.reference.measured.functions.keys()
+    )
+
+
+def test_a_freestanding_program_is_not_given_a_call_of_the_c_library(evaluator):
+    text = "void g(int); void f(void) { int table[40] = {0}; g(table[3]); }"
+    for flags, is_admitted in (((), True), (("-ffreestanding",), False)):
+        module, guard = opened(evaluator, text, flags=flags)
+        assert (guard.cost(module.measure(Request(()))) < float("inf")) == is_admitted
+
+
+@pytest.mark.parametrize("target", ["wasm32", "arm64-apple-macos"])
+def test_another_kind_of_object_is_left_to_clang(target):
+    done = tune(write("a.c", "int f(int x) { return x / 3; }"), "--", f"--target={target}")
+    assert "only ELF" in done.stderr and Path("a.o").stat().st_size
 
 
 def test_flags_that_loosen_rounding_need_consent():

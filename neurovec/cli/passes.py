@@ -92,7 +92,7 @@ def tune(
         )
     write_whole(output, found.contents)
     _print_result(file, found, objective)
-    if found.recipe and not is_ir:
+    if found.recipe and not is_ir and found.object_size.beats(found.oz_object_size):
         with editing(plan) as edited:
             edited.sizes[file.resolve()] = SizeEntry(
                 found.recipe, found.object_size.code, found.oz_object_size.code
@@ -101,6 +101,10 @@ def tune(
             f"Wrote {output}. For a build at -Oz: NEUROVEC_PLAN={shlex.quote(str(plan.absolute()))}"
             f" NEUROVEC_CC={shlex.quote(source.clang.path)} CC=neurovec-cc CXX=neurovec-c++"
         )
+    elif earlier and objective == Objective.BYTES and not found.note:
+        with editing(plan) as edited:
+            edited.sizes.pop(file.resolve(), None)
+        say(f"Removed its entry from {plan}, since that no longer gains.")
     raise typer.Exit(_INTERRUPTED if found.was_interrupted else 0)
 
 
@@ -121,8 +125,8 @@ def exhaustive(
     chosen = settings.resolve(settings.Settings(cc=cc, build_dir=build_dir), file)
     source = _source(file, chosen, compiler_flags(ctx))
     with Evaluator(source.clang, jobs or len(usable_cores())) as evaluator, status("Searching") as show:
-        module = Module(evaluator, source.first_ir(), objective)
-        oz = module.reference(source).measured.size
+        module, reference = Module.with_reference(evaluator, source, objective)
+        oz = reference.measured.size
         best = exhaust(
             module, length, lambda at, seen: show(f"length {at} of {length}, {seen} distinct results")
         )
@@ -156,16 +160,20 @@ def _source(file: Path, chosen: settings.Settings, flags: tuple[str, ...]) -> "S
     from neurovec.passes.inputs import find_source
     from neurovec.toolchain.database import Builds
 
-    return find_source(clang_for_passes(chosen.cc), file, Builds(chosen.build_dir, flags), flags)
+    builds = Builds(chosen.build_dir, flags)
+    source = find_source(clang_for_passes(chosen.cc), file, builds, flags)
+    if source.unit.language != "ir" and (origin := builds.of(file.absolute()).origin):
+        say(f"note: flags are from {shown(origin)}, less those for debugging, instrumenting and assembling")
+    return source
 
 
 def _check_outputs(output: Path, plan: Path | None) -> None:
     from neurovec.files import is_compiled
 
-    is_other = (
-        output.is_file() and output.stat().st_size and (output.suffix == ".bc" or not is_compiled(output))
-    )
-    if output.is_dir() or is_other:
+    is_object = output.suffix in (".o", ".obj") or (output.suffix != ".bc" and is_compiled(output))
+    if plan and output.resolve() == plan.resolve():
+        raise NeurovecError(f"-o and --plan both name {output}")
+    if output.is_dir() or (output.is_file() and output.stat().st_size and not is_object):
         raise NeurovecError(f"-o {output}: it isn't an object, so it is not overwritten")
     for path in filter(None, (output, plan)):
         if not path.exists() and not os.access(path.absolute().parent, os.W_OK):
@@ -177,6 +185,9 @@ def _print_result(file: Path, found: "Shrunk", objective: Objective) -> None:
         say(f"note: {found.note}")
     if found.failures:
         say(f"note: LLVM crashed or hung on {counted(found.failures, 'candidate')}")
+    if found.recipe is None and not found.candidates:
+        print(f"{shown(file)}: the object is that of -Oz", flush=True)
+        return
     if found.recipe is None:
         print(f"{shown(file)}: nothing smaller than -Oz's {found.oz_size} {objective} was found", flush=True)
         return

@@ -93,6 +93,9 @@ def evaluate(
     budget: Budget = 10,
     method: Annotated[list[str] | None, typer.Option(metavar="NAME", help="The default is all nine.")] = None,
     objective: Annotated[list[Objective] | None, typer.Option(help="The default is both.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Take so many files, at random.")
+    ] = None,
     chart: Annotated[
         Path | None, typer.Option(metavar="PNG", help="Plot convergence. Needs the [train] extra.")
     ] = None,
@@ -116,7 +119,8 @@ def evaluate(
         if results.suffix == ".xz":
             raise NeurovecError(f"--results {results}: a compressed file can be read, but not added to")
         searcher, (corpus, crew) = Searcher.load(knowledge, policy), _corpus(ctx, paths, build_dir, cc, jobs)
-        rows = evaluating.run(corpus, methods, objectives, finite(budget), searcher, crew, results)
+        units = evaluating.shuffled(corpus)[:limit]
+        rows = evaluating.run(units, methods, objectives, finite(budget), searcher, crew, results)
     else:
         rows = [x for x in evaluating.load_results(results) if x.method in methods and x.budget == budget]
     tables = {each: groups for each in objectives if (groups := evaluating.by_method(rows, each))}

@@ -12,13 +12,16 @@ from neurovec.passes.llvm import Library
 from neurovec.passes.measured import TABLE_PREFIX, Measured, Objective, Reference, Request
 from neurovec.recipe import Recipe, Step, pipeline
 
+_NAME_ALL = "name-anon-globals"
 # A program may rest on these, whatever the recipe does: deep recursion, for one, on tail calls.
-_FIRST = "always-inline"
+_FIRST = f"{_NAME_ALL},always-inline"
 _TAIL_CALLS = "function(tailcallelim)"
 _DROP_UNUSED = "elim-avail-extern,globaldce"
 _KEPT_MODULES = 8
 _FUNCTION = -1
 _EXTERNAL, _AVAILABLE_EXTERNALLY = 0, 1
+_KEPT_LINKAGES = {2: 5, 3: 6}
+"""From linkonce to weak, each plain and ODR."""
 _NUMBERING = re.compile(rb"[!#]\d+")
 _REAL = re.compile(rb" -?(\d\.\d+e[-+]\d+|0x[0-9A-R]+)")
 _IN_A_REAL = (b"e+", b"e-", b"0x")
@@ -28,13 +31,19 @@ _LOOSE_ROUNDING = re.compile(rb"^  .* (?:reassoc|arcp|contract|afn) ", re.MULTIL
 
 
 class Bench:
-    def __init__(self, llvm: Library, ir: bytes, objective: Objective, keeps_debug_info: bool) -> None:
+    def __init__(
+        self, llvm: Library, ir: bytes, at_oz: bytes | None, objective: Objective, keeps_debug_info: bool
+    ) -> None:
         self._llvm, self._objective, self._context = llvm, objective, llvm.ContextCreate()
         self._given = llvm.parse(ir, self._context)
         llvm.ContextSetDiscardValueNames(self._context, 1)
         if not keeps_debug_info:
             llvm.StripModuleDebugInfo(self._given)
         self._machine = llvm.machine_for(self._given)
+        if at_oz is not None:
+            llvm.StripModuleDebugInfo(module := llvm.parse(at_oz, self._context))
+            self._at_oz = module
+            self._keep_definitions_of(module)
         self._first = self._changed(self._given, lambda module: self._run(module, _FIRST))
         self._modules = OrderedDict[object, int]()
         self._bytes: dict[bytes, int] = {}
@@ -46,17 +55,16 @@ class Bench:
         self._llvm.DisposeTargetMachine(self._machine)
         self._llvm.ContextDispose(self._context)
 
-    def reference(self, at_oz: bytes) -> Reference:
+    def reference(self) -> Reference:
         text, triple = self._llvm.text(self._given), ctypes.string_at(self._llvm.GetTarget(self._given))
-        self._llvm.StripModuleDebugInfo(module := self._llvm.parse(at_oz, self._context))
         return Reference(
-            self._consume(module),
+            self._consume(self._changed(self._at_oz, lambda module: self._run(module, _NAME_ALL))),
             triple.endswith(b"linux-gnu") and b'"no-builtins"' not in text,
             bool(_LOOSE_ROUNDING.search(text)),
         )
 
     def features(self) -> tuple[int, ...]:
-        return features(self._llvm, self._defined(self._given).values())
+        return features(self._llvm, self._defined(self._first).values())
 
     def size_alone_at_oz(self, function: str) -> int:
         """After -Oz's function passes, without inlining."""
@@ -73,10 +81,20 @@ class Bench:
 
     def bitcode(self, recipe: Recipe) -> tuple[bytes, Measured]:
         module = self._made(recipe)
-        self._run(module, f"{_TAIL_CALLS},{_DROP_UNUSED},rel-lookup-table-converter,verify")
+        # Offsets of 32 bits in a table need the usual code model.
+        is_small = not self._llvm.GetModuleFlag(module, b"Code Model", len("Code Model"))
+        self._run(module, f"{_TAIL_CALLS},{_DROP_UNUSED}{',rel-lookup-table-converter' * is_small},verify")
         made = self._llvm.bitcode(module)
         self._llvm.StripModuleDebugInfo(module)
         return made, self._consume(module)
+
+    def _keep_definitions_of(self, other: int) -> None:
+        """Another file may count on an inline function or a template's instance that -Oz leaves here."""
+        llvm = self._llvm
+        names = {*self._defined(other), *map(llvm.name, self._variables(other))}
+        for value in (*self._defined(self._given).values(), *self._variables(self._given)):
+            if llvm.name(value) in names and (linkage := _KEPT_LINKAGES.get(llvm.GetLinkage(value))):
+                llvm.SetLinkage(value, linkage)
 
     def _made(self, recipe: Recipe) -> int:
         """The caller owns it. Recipes often share their first step, so its result is kept."""
@@ -205,6 +223,7 @@ class Bench:
         if hashes:
             copy = self._changed(module, lambda each: self._drop_bodies(each, hashes, keeps_data=False))
             self._run(copy, _TAIL_CALLS)
+            self._llvm.SetModuleInlineAsm2(copy, b"", 0)  # It may need the command line's options.
             sizes = self._llvm.symbol_sizes(copy, self._machine)
             self._bytes |= {key: sizes[name.removeprefix("\1")] for name, key in hashes.items()}
             self._llvm.DisposeModule(copy)

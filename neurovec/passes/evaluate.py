@@ -1,5 +1,6 @@
 """Run several methods on a corpus at one budget, and sum up what they saved."""
 
+import os
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from statistics import fmean, quantiles
 from typing import Any
 
+from neurovec import cache
 from neurovec.cpu import cpu_name
 from neurovec.measure import store
 from neurovec.passes.corpus import Crew, Sample
@@ -52,6 +54,11 @@ def load_results(path: Path) -> list[Result]:
     return store.read_rows(path, parse, "result")
 
 
+def shuffled(corpus: Sequence[Sample]) -> list[Sample]:
+    """Always in the same way, so that any part of a run is a fair sample."""
+    return sorted(corpus, key=lambda each: cache.digest(os.fsencode(each.name)))
+
+
 def run(
     corpus: Sequence[Sample],
     methods: Sequence[str],
@@ -63,11 +70,10 @@ def run(
 ) -> list[Result]:
     """Those in the file already are not run again. A unit's methods run together, so on one CPU."""
     known = {each.key: each for each in (load_results(path) if path.exists() else ())}
-    units = random.Random(0).sample(list(corpus), len(corpus))  # So that a part of the run is a fair sample.
     tasks = {
         (sample.name, method, objective.value, budget, crew.clang.version): (sample, method, objective)
         for objective in objectives
-        for sample in units
+        for sample in corpus
         for method in methods
     }
 

@@ -138,20 +138,29 @@ class Module:
     """One module's IR. Each request is measured once."""
 
     def __init__(
-        self, evaluator: Evaluator, ir: bytes, objective: Objective, keeps_debug_info: bool = False
+        self,
+        evaluator: Evaluator,
+        ir: bytes,
+        objective: Objective,
+        at_oz: bytes | None = None,
+        keeps_debug_info: bool = False,
     ) -> None:
-        self.evaluator, self.ir, self.objective = evaluator, ir, objective
-        self._key, self._opening = next(_keys), (ir, objective, keeps_debug_info)
+        self.evaluator, self.objective, self._ir, self._at_oz = evaluator, objective, ir, at_oz
+        self._key, self._opening = next(_keys), (ir, at_oz, objective, keeps_debug_info)
         self._known: dict[Request, Measured | None] = {}
         self._seconds: float = _UNKNOWN_SECONDS
         self.failures = 0
 
-    def reference(self, source: Source) -> Reference:
-        """From clang, since libLLVM's own -Oz differs. Its time sets the limit for each candidate."""
+    @classmethod
+    def with_reference(
+        cls, evaluator: Evaluator, source: Source, objective: Objective
+    ) -> tuple["Module", Reference]:
+        """clang makes the reference, since libLLVM's own -Oz differs. Raises NeurovecError."""
         start = time.monotonic()
-        reference: Reference = self._call("reference", _FIRST_SECONDS, source.oz_ir())
-        self._seconds = _LEAST_SECONDS + _PATIENCE * (time.monotonic() - start)
-        return reference
+        module = cls(evaluator, source.first_ir(), objective, source.oz_ir)
+        reference: Reference = module._call("reference", _FIRST_SECONDS)
+        module._seconds = _LEAST_SECONDS + _PATIENCE * (time.monotonic() - start)
+        return module, reference._replace(is_hosted=reference.is_hosted and source.has_standard_libraries)
 
     @functools.cached_property
     def features(self) -> tuple[int, ...]:
@@ -177,8 +186,9 @@ class Module:
         return int(self._call("size_alone_at_oz", self._seconds, function))
 
     def bitcode(self, recipe: Recipe) -> tuple[bytes, Measured]:
-        """Raises NeurovecError."""
-        made: tuple[bytes, Measured] = self._call("bitcode", _FIRST_SECONDS, recipe)
+        """With its debug information, and measured in instructions. Raises NeurovecError."""
+        whole = Module(self.evaluator, self._ir, Objective.INSTRUCTIONS, self._at_oz, keeps_debug_info=True)
+        made: tuple[bytes, Measured] = whole._call("bitcode", _FIRST_SECONDS, recipe)
         return made
 
     def _call(self, verb: str, seconds: float, *arguments: Any) -> Any:

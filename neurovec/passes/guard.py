@@ -34,11 +34,12 @@ class Guard:
 
     def links(self, needs: Set[str]) -> bool:
         """A program may count on -Oz to inline a function, or to drop a call, that exists nowhere."""
-        return all(map(self._is_provided, needs - self.reference.measured.needs))
+        return all(map(self.is_provided, needs - self.reference.measured.needs))
 
-    def _is_provided(self, name: str) -> bool:
+    def is_provided(self, name: str) -> bool:
         if name.startswith("llvm."):
-            return not name.startswith("llvm.coro.")  # Only the whole pipeline lowers these.
+            # Only the whole pipeline lowers coroutines, and the others become calls of the C library.
+            return not name.startswith(("llvm.coro.", *["llvm.mem"] * (not self.reference.is_hosted)))
         library = _system_library(is_cxx=name.startswith("_Z"))
         return self.reference.is_hosted and name.isascii() and hasattr(library, name)
 

@@ -1,5 +1,6 @@
 """From C, C++ or IR to the IR that a search starts with, and from IR to an object."""
 
+import functools
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,12 +16,13 @@ from neurovec.toolchain.probe import first_error
 IR_SUFFIXES = (".ll", ".bc")
 _IR = "ir"
 _NO_PASSES = ("-Xclang", "-disable-llvm-passes")
-# Each adds passes to clang's pipeline, or outputs beside the object.
+# Each adds passes to clang's pipeline or outputs beside the object, or is lost on the way through IR.
 _OBSTACLES = tuple(
     """-flto -fsanitize= -fsanitize-coverage -fprofile- -fcs-profile -fauto-profile -fmemory-profile
     --coverage -ftest-coverage -pg -finstrument-function -fxray-instrument -fpseudo-probe -fpass-plugin
     -fenable-matrix -ffat-lto-objects -fembed-bitcode -gsplit-dwarf -fstack-usage -fcallgraph-info
-    -fobjc -mllvm""".split()  # noqa: SIM905
+    -fobjc -mllvm -fropi -frwpi -fsjlj-exceptions -fseh-exceptions -fwasm-exceptions -fdwarf-exceptions
+    -mthread-model""".split()  # noqa: SIM905
 )
 
 
@@ -30,12 +32,17 @@ class Source:
     unit: Unit
     """Its flags name no input and no output."""
 
+    @property
+    def has_standard_libraries(self) -> bool:
+        return not {"-nostdlib", "-nostdlib++", "-nodefaultlibs", "-nolibc"} & set(self.unit.flags)
+
     def first_ir(self) -> bytes:
         """As clang hands it to the passes of -Oz. Raises NeurovecError."""
         if self.unit.path.suffix == ".bc" and is_compiled(self.unit.path):
             return self.unit.path.read_bytes()
         return self._compile(self.unit, ["-w", *_NO_PASSES, "-emit-llvm"])
 
+    @functools.cached_property
     def oz_ir(self) -> bytes:
         return self._compile(self.unit, ["-w", "-emit-llvm"])
 
@@ -57,6 +64,8 @@ class Source:
             done = self.clang.run([*arguments, "-x", unit.language, unit.name], unit.directory)
             if done.returncode:
                 raise first_error(unit, done.stderr)
+            if not output.is_file():
+                raise NeurovecError(f"with these flags, clang makes no object of {shown(self.unit.path)}")
             return output.read_bytes()
 
 
@@ -83,5 +92,5 @@ def find_source(clang: Clang, path: Path, builds: Builds, given_flags: Sequence[
         unit = replace(units[0], spelling=str(path) * (units[0].directory == Path.cwd()))
     else:
         raise NeurovecError(f"{shown(path)} isn't in the compile database; give its flags after --")
-    for_object = [flag for flag in given_flags if flag.startswith(("-g", "-Wa,")) and flag not in unit.flags]
-    return Source(clang, unit.with_flags([*unit.flags, *for_object]))
+    for_object = (x for x in options(list(given_flags)) if x[0].startswith(("-g", "-Wa,", "-Xassembler")))
+    return Source(clang, unit.with_flags([*unit.flags, *(word for option in for_object for word in option)]))

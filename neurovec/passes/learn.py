@@ -145,8 +145,8 @@ def _evolve(
     modules: dict[Module, Guard] = {}
     for sample in jury:
         with contextlib.suppress(NeurovecError):
-            module = Module(evaluator, sample.ir, objective)
-            modules[module] = Guard(module.reference(sample.source), fp_reorder=True)
+            module, reference = Module.with_reference(evaluator, sample.source, objective)
+            modules[module] = Guard(reference, fp_reorder=True)
     if not modules:
         return ACROSS_FUNCTIONS + WITHIN_FUNCTIONS
     chance, tried = random.Random(settings.seed + prototype), list[Passes]()

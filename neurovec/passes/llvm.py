@@ -28,11 +28,12 @@ _SIGNATURES = """ABISizeOfType z:pp AddAttributeAtIndex :pip AliasGetAliasee p:p
     GetNextGlobalAlias p:p GetNextInstruction p:p GetNumOperands i:p GetNumSuccessors i:p GetOperand p:pi
     GetSectionName p:p GetSectionSize z:p GetSuccessor p:pi GetSymbolName p:p GetSymbolSize z:p
     GetTarget p:p GetTargetFromTriple i:ppp GetTypeKind i:p GetValueName2 p:pp GlobalGetValueType p:p
-    IsAConstant p:p IsAConstantInt p:p IsDeclaration i:p MoveToNextSection :p MoveToNextSymbol :p
-    ObjectFileCopySectionIterator p:p ObjectFileCopySymbolIterator p:p ObjectFileIsSectionIteratorAtEnd i:pp
-    ObjectFileIsSymbolIteratorAtEnd i:pp ParseIRInContext i:pppp PrintModuleToString p:p
-    RemoveEnumAttributeAtIndex :pii RunPasses p:pppp SetComdat :pp SetLinkage :pi StripModuleDebugInfo i:p
-    TargetMachineEmitToMemoryBuffer i:ppipp TypeOf p:p WriteBitcodeToMemoryBuffer p:p""".split()  # noqa: SIM905
+    IsAConstant p:p IsAConstantInt p:p IsDeclaration i:p MoveToContainingSection :pp MoveToNextSection :p
+    MoveToNextSymbol :p ObjectFileCopySectionIterator p:p ObjectFileCopySymbolIterator p:p
+    ObjectFileIsSectionIteratorAtEnd i:pp ObjectFileIsSymbolIteratorAtEnd i:pp ParseIRInContext i:pppp
+    PrintModuleToString p:p RemoveEnumAttributeAtIndex :pii RunPasses p:pppp SetComdat :pp SetLinkage :pi
+    SetModuleInlineAsm2 :ppz StripModuleDebugInfo i:p TargetMachineEmitToMemoryBuffer i:ppipp TypeOf p:p
+    WriteBitcodeToMemoryBuffer p:p""".split()  # noqa: SIM905
 _TYPES = {"p": c_void_p, "i": c_int, "z": c_size_t, "": None}
 
 
@@ -109,25 +110,38 @@ class Library:
         buffer, problem = c_void_p(), c_void_p()
         if self.TargetMachineEmitToMemoryBuffer(machine, module, _OBJECT_FILE, byref(problem), byref(buffer)):
             raise LLVMError(self._message(problem.value).decode(errors="replace"))
-        return self._sizes(buffer.value, "Symbol")
+        with self._binary(buffer.value) as binary:
+            return {name: self.GetSymbolSize(item) for name, item in self._items(binary, "Symbol")}
 
-    def section_sizes(self, data: bytes) -> dict[str, int]:
-        return self._sizes(self.CreateMemoryBufferWithMemoryRangeCopy(data, len(data), b""), "Section")
+    def section_sizes(self, data: bytes) -> list[tuple[str, int]]:
+        with self._binary(self.CreateMemoryBufferWithMemoryRangeCopy(data, len(data), b"")) as binary:
+            return [(name, self.GetSectionSize(item)) for name, item in self._items(binary, "Section")]
 
-    def _sizes(self, buffer: int | None, kind: str) -> dict[str, int]:
-        problem, sizes = c_void_p(), dict[str, int]()
-        if not (binary := self.CreateBinary(buffer, None, byref(problem))):
+    def symbols_in_no_section(self, data: bytes) -> frozenset[str]:
+        with self._binary(self.CreateMemoryBufferWithMemoryRangeCopy(data, len(data), b"")) as binary:
+            section, found = self.ObjectFileCopySectionIterator(binary), set()
+            for name, symbol in self._items(binary, "Symbol"):
+                self.MoveToContainingSection(section, symbol)
+                if self.ObjectFileIsSectionIteratorAtEnd(binary, section):
+                    found.add(name)
+            self.DisposeSectionIterator(section)
+            return frozenset(found)
+
+    @contextlib.contextmanager
+    def _binary(self, buffer: int | None) -> Iterator[int]:
+        if not (binary := self.CreateBinary(buffer, None, byref(problem := c_void_p()))):
             raise LLVMError(self._message(problem.value).decode(errors="replace"))
+        yield binary
+        self.DisposeBinary(binary)
+        self.DisposeMemoryBuffer(buffer)
+
+    def _items(self, binary: int, kind: str) -> Iterator[tuple[str, int]]:
         item = getattr(self, f"ObjectFileCopy{kind}Iterator")(binary)
         while not getattr(self, f"ObjectFileIs{kind}IteratorAtEnd")(binary, item):
             name = ctypes.cast(getattr(self, f"Get{kind}Name")(item), c_char_p).value or b""
-            key = name.decode(errors="surrogateescape")
-            sizes[key] = sizes.get(key, 0) + getattr(self, f"Get{kind}Size")(item)
+            yield name.decode(errors="surrogateescape"), item
             getattr(self, f"MoveToNext{kind}")(item)
         getattr(self, f"Dispose{kind}Iterator")(item)
-        self.DisposeBinary(binary)
-        self.DisposeMemoryBuffer(buffer)
-        return sizes
 
     @functools.cached_property
     def _options(self) -> int:

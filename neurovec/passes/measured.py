@@ -60,6 +60,8 @@ class Reference(NamedTuple):
 class ObjectSize(NamedTuple):
     code: int
     data: int
+    needs: frozenset[str] = frozenset()
+    """With the helpers that the back end calls."""
 
     def beats(self, other: "ObjectSize") -> bool:
         """Code that has only moved into tables doesn't count as saved."""

@@ -13,7 +13,6 @@ from neurovec.recipe import FUNCTION_PASSES, INLINERS, MODULE_PASSES, Passes, Re
 
 # The shares of the budget at which each stage ends.
 _INLINING, _TOGETHER, _ALONE = 0.3, 0.55, 0.98
-_LAST_TRY = ("mergefunc", "deadargelim")
 _BURST = 6
 _MAX_LENGTH = 48
 _NAMES = tuple(FUNCTION_PASSES)
@@ -124,8 +123,7 @@ class _Refinement:
         return self.driver.random.choices(list(self.sizes), weights)[0]
 
     def _submit(self) -> None:
-        for closing in (self.closing, (*self.closing, *_LAST_TRY)):
-            self.driver.submit((self.base, *per_function(self.tails), Step(closing)))
+        self.driver.submit((self.base, *per_function(self.tails), Step(self.closing)))
 
     def _fresh_tails(self, known: Sequence[Passes]) -> Iterator[Passes]:
         yield from known

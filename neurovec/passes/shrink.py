@@ -14,6 +14,10 @@ from neurovec.passes.inputs import Source
 from neurovec.passes.measured import Objective, ObjectSize
 from neurovec.recipe import Recipe
 
+_ELF = b"\x7fELF"
+_DRIFT = 0.02
+"""Bitcode may reorder a value's uses, which moves a few bytes."""
+
 
 @dataclass(frozen=True)
 class Options:
@@ -54,12 +58,16 @@ def shrink(
     start, plain = clock(), source.plain_object()
     # Making the object takes about as long again.
     seconds = max(options.budget / 2, options.budget - 1.5 * (clock() - start))
-    module, plain_size = Module(evaluator, source.first_ir(), options.objective), evaluator.object_size(plain)
-    guard = Guard(module.reference(source), options.fp_reorder)
+    plain_size = evaluator.object_size(plain) if plain.startswith(_ELF) else ObjectSize(0, 0)
+    result = Shrunk(plain, None, 0, 0, plain_size, plain_size)
+    try:
+        module, guard = opened(evaluator, source, plain, options.objective, options.fp_reorder)
+    except NeurovecError as error:
+        return replace(result, note=f"passes can't be ordered here: {error}")
     estimate = guard.reference.measured.size
     oz_size = plain_size.code if options.objective == Objective.BYTES else estimate
-    result = Shrunk(plain, None, oz_size, oz_size, plain_size, plain_size, note=guard.obstacle)
-    if guard.obstacle or not estimate:
+    result = replace(result, size=oz_size, oz_size=oz_size)
+    if not estimate:
         return result
 
     driver = Driver(
@@ -76,23 +84,39 @@ def shrink(
     if driver.best is None or (options.objective == Objective.INSTRUCTIONS and driver.best_size >= estimate):
         return result
     try:
-        contents, instructions = object_by(evaluator, source, module.ir, driver.best, guard)
+        contents, size, instructions = object_by(module, source, driver.best, guard, plain_size)
     except NeurovecError as error:
         return replace(result, note=f"the best recipe failed: {error}")
-    size = evaluator.object_size(contents)
     found = replace(result, contents=contents, recipe=driver.best, object_size=size)
     if options.objective == Objective.BYTES:
         return replace(found, size=size.code) if size.beats(plain_size) else result
     return replace(found, size=instructions) if instructions < oz_size else result
 
 
+def opened(
+    evaluator: Evaluator, source: Source, plain: bytes, objective: Objective, fp_reorder: bool
+) -> tuple[Module, Guard]:
+    """Raises NeurovecError unless a recipe could stand in for the plain compile."""
+    if not plain.startswith(_ELF):
+        raise NeurovecError("only ELF objects are supported")
+    module, reference = Module.with_reference(evaluator, source, objective)
+    if obstacle := (guard := Guard(reference, fp_reorder)).obstacle:
+        raise NeurovecError(obstacle)
+    # clang takes some of the back end's options from the language, and IR has none.
+    through_ir, direct = map(evaluator.object_size, (source.object_from(source.oz_ir), plain))
+    if through_ir.needs != direct.needs or abs(through_ir.code - direct.code) > _DRIFT * direct.code:
+        raise NeurovecError("with these flags, clang compiles IR in another way than source")
+    return module, guard
+
+
 def object_by(
-    evaluator: Evaluator, source: Source, ir: bytes, recipe: Recipe, guard: Guard
-) -> tuple[bytes, int]:
-    """The object, and its count of IR instructions. Raises NeurovecError."""
-    bitcode, measured = Module(evaluator, ir, Objective.INSTRUCTIONS, keeps_debug_info=True).bitcode(recipe)
+    module: Module, source: Source, recipe: Recipe, guard: Guard, plain: ObjectSize
+) -> tuple[bytes, ObjectSize, int]:
+    """The object, its size, and its count of IR instructions. Raises NeurovecError."""
+    bitcode, measured = module.bitcode(recipe)
     if guard.cost(measured) == math.inf:
-        raise NeurovecError(
-            guard.obstacle or "it needs other symbols than -Oz's object, or might round otherwise"
-        )
-    return source.object_from(bitcode), measured.size
+        raise NeurovecError("the result needs other symbols than -Oz's, or might round in another way")
+    size = module.evaluator.object_size(contents := source.object_from(bitcode))
+    if missing := [name for name in sorted(size.needs - plain.needs) if not guard.is_provided(name)]:
+        raise NeurovecError(f"the object needs {missing[0]}, and -Oz's doesn't")
+    return contents, size, measured.size

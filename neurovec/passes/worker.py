@@ -39,9 +39,9 @@ def serve(connection: Connection) -> None:
 
 
 def _object_size(llvm: Library, contents: bytes) -> ObjectSize:
-    sizes = {name: x for name, x in llvm.section_sizes(contents).items() if not name.startswith(_NOT_LOADED)}
-    code = sum(size for name, size in sizes.items() if name.startswith(".text"))
-    return ObjectSize(code, sum(sizes.values()) - code)
+    sizes = [(name, size) for name, size in llvm.section_sizes(contents) if not name.startswith(_NOT_LOADED)]
+    code = sum(size for name, size in sizes if name.startswith((".text", ".ltext")))
+    return ObjectSize(code, sum(size for _, size in sizes) - code, llvm.symbols_in_no_section(contents))
 
 
 def main() -> None:

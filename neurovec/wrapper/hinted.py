@@ -12,7 +12,7 @@ from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
 
 def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: Compile) -> None:
     """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail."""
-    edits = _selected(decision.edits)
+    edits = selected(decision.edits)
     if not edits and not decision.flags:
         raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves no hint")
     remaps = _remap_flags(edits, decision)
@@ -65,7 +65,7 @@ def _were_analysed(listing: bytes, decision: Decision) -> bool:
     return not others or others <= set(map(os.path.realpath, analysed))
 
 
-def _selected(edits: list[Edit]) -> list[Edit]:
+def selected(edits: list[Edit]) -> list[Edit]:
     """Those that pass the user's filter and limit. The cache holds them all, so bisecting stays quick."""
     only, limit = os.environ.get("NEUROVEC_ONLY"), os.environ.get("NEUROVEC_LIMIT")
     if only:

@@ -11,7 +11,7 @@ from neurovec.files import write_whole
 from neurovec.plan import Plan
 from neurovec.recipe import Recipe
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
-from neurovec.wrapper import StepAside, decisions, processes, stats
+from neurovec.wrapper import StepAside, decisions, hinted, processes, stats
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 
@@ -30,7 +30,10 @@ def compile_and_exit(compiler: Compiler, command: Compile) -> None:
         raise StepAside(f"error: {error}") from None
     if entry is None:
         raise StepAside(_NOT_PLANNED)
-    output = Path(command.output or f"{path.stem}.o")
+    if not hinted.selected([(command.sources[0][0], 0, b"", 0, "")]):
+        raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves out the plan's passes")
+    if (output := Path(command.output or f"{path.stem}.o")) == Path(os.devnull):
+        raise StepAside("at -Oz, and the object is thrown away")
     if len(command.sources) > 1 or ["-c"] not in command.flags or ["-S"] in command.flags:
         _warn(f"{shown(path)}: the plan's passes need a compile of this file alone, with -c")
         raise StepAside("at -Oz, and not one source with -c")
@@ -58,11 +61,10 @@ def compile_and_exit(compiler: Compiler, command: Compile) -> None:
 
 
 def _smaller(compiler: Compiler, command: Compile, recipe: Recipe, fp_reorder: bool, plain: bytes) -> bytes:
-    from neurovec.passes.evaluator import Evaluator, Module
-    from neurovec.passes.guard import Guard
+    from neurovec.passes.evaluator import Evaluator
     from neurovec.passes.inputs import Source, obstacle
     from neurovec.passes.measured import Objective
-    from neurovec.passes.shrink import object_by
+    from neurovec.passes.shrink import object_by, opened
     from neurovec.toolchain.database import Unit
     from neurovec.wrapper.units import identify
 
@@ -75,9 +77,9 @@ def _smaller(compiler: Compiler, command: Compile, recipe: Recipe, fp_reorder: b
     )
     source = Source(identify(compiler), Unit(Path(name).absolute(), Path.cwd(), language, flags, name))
     with Evaluator(source.clang) as evaluator:
-        module = Module(evaluator, source.first_ir(), Objective.INSTRUCTIONS)
-        made, _ = object_by(evaluator, source, module.ir, recipe, Guard(module.reference(source), fp_reorder))
-        if not evaluator.object_size(made).beats(evaluator.object_size(plain)):
+        module, guard = opened(evaluator, source, plain, Objective.INSTRUCTIONS, fp_reorder)
+        made, size, _ = object_by(module, source, recipe, guard, plain_size := evaluator.object_size(plain))
+        if not size.beats(plain_size):
             raise NeurovecError("they are stale: -Oz gives no more code")
     return made
 
