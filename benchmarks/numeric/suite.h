@@ -12,11 +12,12 @@ static uint32_t draw(void) {
   return state >> 33;
 }
 
+/* Filling and summing see an array as flat. Joined to a kernel's nest, they would make Polly give up on it. */
 #define FILL(array, type, value) \
-  for (size_t at = 0; at < sizeof(array) / (sizeof(type)); at++) ((type *)(array))[at] = (value)
+  for (size_t at = 0; at < sizeof(array) / (sizeof(type)); at++) ((type *)(array))[at] = (value); \
+  fflush(stdout)
 #define UNIT (draw() / 2147483648.0)
 
-/* Inlined, it would join the kernel's nest, and its view of the array as bytes makes Polly give up on both. */
 __attribute__((noinline)) static int report(const void *data, size_t size) {
   uint64_t hash = 0;
   for (size_t at = 0; at < size; at++) hash = hash * 31 + ((const unsigned char *)data)[at];
