@@ -1,8 +1,8 @@
 """The LLVM passes that may be ordered, and recipes of them. A plan can name nothing else.
 
-Each pass is one that clang runs at some level, or a small utility. Left out are those that clang keeps
-switched off, several of which have miscompiled programs: newgvn, gvn-hoist, gvn-sink, attributor, iroutliner.
-mergefunc does so still: it ignores alias tags, and makes one interrupt handler call another.
+Each pass is one that clang runs for CPUs at some level, or a small utility. A search favours a miscompile,
+which is often smaller, so the less tried ones are left out: newgvn, gvn-hoist, gvn-sink, attributor,
+iroutliner, those for GPUs, and mergefunc, which ignores alias tags and merges interrupt handlers.
 """
 
 import itertools

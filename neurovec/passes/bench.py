@@ -17,6 +17,7 @@ _NAME_ALL = "name-anon-globals"
 _FIRST = f"{_NAME_ALL},always-inline"
 _TAIL_CALLS = "function(tailcallelim)"
 _DROP_UNUSED = "elim-avail-extern,globaldce"
+_LAST = f"{_TAIL_CALLS},{_DROP_UNUSED},constmerge"
 _KEPT_MODULES = 8
 _FUNCTION = -1
 _EXTERNAL, _AVAILABLE_EXTERNALLY = 0, 1
@@ -76,14 +77,14 @@ class Bench:
         if request.focus is not None:
             return self._measured(self._walked(request), request.wants_features)
         module = self._llvm.CloneModule(self._walked(request)) if request.tail else self._made(request.recipe)
-        self._run(module, f"{_TAIL_CALLS},{_DROP_UNUSED}")
+        self._run(module, _LAST)
         return self._consume(module, request.wants_features)
 
     def bitcode(self, recipe: Recipe) -> tuple[bytes, Measured]:
         module = self._made(recipe)
         # Offsets of 32 bits in a table need the usual code model.
         is_small = not self._llvm.GetModuleFlag(module, b"Code Model", len("Code Model"))
-        self._run(module, f"{_TAIL_CALLS},{_DROP_UNUSED}{',rel-lookup-table-converter' * is_small},verify")
+        self._run(module, f"{_LAST}{',rel-lookup-table-converter' * is_small},verify")
         made = self._llvm.bitcode(module)
         self._llvm.StripModuleDebugInfo(module)
         return made, self._consume(module)
