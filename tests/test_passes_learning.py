@@ -77,6 +77,9 @@ def test_the_environment_follows_gymnasium_and_the_papers_reward():
         check_env(environment, skip_render_check=True)
         environment.reset(seed=0)
         steps = [environment.step(ACTIONS.index("sroa")) for _ in range(45)]
+        environment.reset(seed=0)
+        cycles = [environment.step(ACTIONS.index(name))[1] for name in ("sroa", *("reg2mem", "sroa") * 4)]
+    assert sum(cycles) <= steps[0][1] + 1e-9
     assert 0.5 < steps[0][1] <= 1.5 and steps[1][1] == 0
     assert [step[2] for step in steps] == [False] * 44 + [True]
     assert steps[1][0][56 + ACTIONS.index("sroa")] > steps[0][0][56 + ACTIONS.index("sroa")] > 0

@@ -31,6 +31,7 @@ class FunctionPasses(gymnasium.Env[np.ndarray, int]):
     _tail: Passes
     _state: Measured
     _removable: int
+    _cap: int
 
     def __init__(self, clang: Clang, modules: Sequence[bytes]) -> None:
         self.observation_space = gymnasium.spaces.Box(0, np.inf, (len(NAMES) + len(ACTIONS),), np.float32)
@@ -56,8 +57,9 @@ class FunctionPasses(gymnasium.Env[np.ndarray, int]):
         self._tail = (*self._tail, ACTIONS[action])
         before, after = self._state, self._measure()
         self._state = after or before
-        # reg2mem can double a function, which would drown every other reward.
-        reward = max(-1.0, (before.size - self._state.size) / self._removable)
+        # reg2mem can double a function, which would drown every other reward. A cap on the reward itself
+        # would pay the agent for growing a function and shrinking it again.
+        reward = (min(before.size, self._cap) - min(self._state.size, self._cap)) / self._removable
         is_over = after is None or len(self._tail) == EPISODE_STEPS
         return observation(self._state.features, self._tail), reward, is_over, False, {}
 
@@ -79,6 +81,7 @@ class FunctionPasses(gymnasium.Env[np.ndarray, int]):
             self._state, self._removable = start, start.size - module.size_alone_at_oz(function)
         except NeurovecError:
             return False
+        self._cap = start.size + self._removable // 2
         return self._removable > 0
 
     def _measure(self) -> Measured | None:
