@@ -5,6 +5,9 @@ TEST_PACKAGES := clang-14 clang-22 libclang1-22 libclang-rt-14-dev libclang-rt-1
 	llvm-19 lld-19 clang-format-19 gcc g++ git patch strace iproute2 \
 	autoconf automake ccache cmake meson ninja-build
 
+# pip leaves compiling to the first import, since most of torch and Ray is never imported.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint check
 
 install: .venv/base
@@ -13,7 +16,7 @@ demo: .venv/base
 	$(BIN)/python examples/demo.py
 
 test: .venv/dev
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -30,6 +33,5 @@ check: lint test
 	touch $@
 
 .venv/dev: .venv/base Makefile
-	scripts/install-packages $(TEST_PACKAGES)
-	$(BIN)/pip install -q -e '.[train,dev]'
+	scripts/install-packages $(TEST_PACKAGES) & $(BIN)/pip install -q --no-compile -e '.[train,dev]' && wait $$!
 	touch $@

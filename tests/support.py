@@ -7,6 +7,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,16 @@ def run(*command, status=0, env=None, **options):
 
 def neurovec(*arguments, **options):
     return run(sys.executable, "-m", "neurovec", *arguments, **options)
+
+
+def interruptible(command):
+    """A job in the background inherits an ignored SIGINT."""
+
+    def heed_interrupts():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, **pipes, text=True, preexec_fn=heed_interrupts)
 
 
 def run_on_loopback(*command, **options):

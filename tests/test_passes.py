@@ -4,7 +4,6 @@ import json
 import random
 import shutil
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from neurovec.plan import Plan, SizeEntry
 from neurovec.recipe import PASSES, Step
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
-from tests.support import CASES, CLANG, CLANGS, neurovec, run, write, x86_only
+from tests.support import CASES, CLANG, CLANGS, interruptible, neurovec, run, write, x86_only
 
 NEW_CLANGS = [name for name in CLANGS if name != "clang-14"]
 WRAPPER = Path(sys.executable).with_name("neurovec-cc")
@@ -224,7 +223,7 @@ def test_ctrl_c_keeps_the_best_so_far_and_other_entries(sizes):
     }
     Plan(sizes=other).save(Path("neurovec-plan.json"))
     command = [sys.executable, "-m", "neurovec", "passes", "tune", "--cc", CLANG, "--budget", "60", sizes]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with interruptible(command) as process:
         next(line for line in process.stderr if " 0.0% saved" not in line)
         workers = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGINT)

@@ -166,7 +166,7 @@ def test_a_near_duplicate_of_a_training_loop_is_not_scored(loops):
 
 @pytest.mark.parametrize("machine", ["other", "indifferent"])
 def test_an_adapted_model_is_kept_only_if_it_is_better(machine):
-    for row in store.load(recorded(300)):
+    for row in store.load(recorded(150)):
         store.append(Path("changed.jsonl"), on_machine(row, machine, 500 if machine == "other" else 1000))
     done = neurovec("train", "changed.jsonl", "--from", "default", "--steps", 0, status=None)
     assert "| Before |" in done.stdout

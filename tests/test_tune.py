@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -19,7 +18,7 @@ from neurovec.tune.ratios import interval
 from neurovec.tune.search import History, Search
 from neurovec.tune.spots import HotSpot
 from neurovec.tune.workload import RejectedError, Runner, Workload
-from tests.support import CLANG, neurovec, run, write, x86_only
+from tests.support import CLANG, interruptible, neurovec, run, write, x86_only
 
 COLUMNS = """unsigned grid[1024][1024], sums[104][104];
 void sweep(void) {
@@ -52,7 +51,7 @@ def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project)
     run("make")  # It is up to date, and from another compiler.
     expected = run("./program").stdout
     command = [sys.executable, "-m", "neurovec", *TUNE, "make"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with interruptible(command) as process:
         next(line for line in process.stderr if line.startswith("Timing the"))
         process.send_signal(signal.SIGINT)
         assert "best choices so far" in process.stderr.read()
@@ -81,7 +80,10 @@ def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(proj
 
 
 @x86_only
-def test_a_fresh_cmake_build_with_a_library_and_renamed_paths(project):
+def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macro(project):
+    fill = "#define FILL for (int y = 0; y < 1024 * 1024; y++) grid[y % 1024][y / 1024] += y % 7\n"
+    inlined = COLUMNS.replace("void sweep", "static void nest")
+    write("sweep.c", f'{inlined}{fill}void sweep(void) {{ FILL; __asm__("" ::: "memory"); nest(); }}\n')
     targets = (
         "add_library(sweep sweep.c)\nadd_executable(program main.c)\ntarget_link_libraries(program sweep)"
     )
@@ -184,7 +186,8 @@ def test_a_function_gets_polly_or_its_hints_whichever_saves_more(polly_speedup, 
         "polly": spot(PollyEntry(Path("a.c"), "f", (), "SSE2")),
     }
     search = Search(dict(zip(spots.values(), (0.3, 0.3, 0.3, 0.9), strict=True)), True, History())
-    assert len(search.together(search.untried())) == 3
+    polly, *hints = search.untried()
+    assert search.together([polly, *hints]) == [polly] and search.together(hints) == hints
     for each, speedups in zip(spots.values(), ([2, 2], [2, 2], [3, 0.9], [polly_speedup] * 2), strict=True):
         search.record(each.choices[0], speedups)
     assert [each for each, _ in search.best()] == [spots[name] for name in winners]

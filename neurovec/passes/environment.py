@@ -34,7 +34,7 @@ class FunctionPasses(gymnasium.Env[np.ndarray, int]):
     _cap: int
 
     def __init__(self, clang: Clang, modules: Sequence[bytes]) -> None:
-        self.observation_space = gymnasium.spaces.Box(0, np.inf, (len(NAMES) + len(ACTIONS),), np.float32)
+        self.observation_space = gymnasium.spaces.Box(0, 10, (len(NAMES) + len(ACTIONS),), np.float32)
         self.action_space = gymnasium.spaces.Discrete(len(ACTIONS))
         self._evaluator, self._modules = Evaluator(clang), modules
         self._waiting: list[tuple[Module, str]] = []

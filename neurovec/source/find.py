@@ -23,6 +23,7 @@ from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
 
+IN_A_MACRO = "it comes from a macro or stands in a macro's arguments"
 MARKED_OFF = "a comment marks it off"
 HAS_PRAGMA = "it has a pragma of its own"
 
@@ -300,7 +301,7 @@ def _check_comments(tokens: Tokens, keyword: int, instructions: set[str]) -> Non
 def _check_place(tokens: Tokens, loop: Cursor, first: int, outer_starts: list[int]) -> None:
     where = loop.location
     if tokens[tokens.at(where.offset)] not in _KEYWORDS:
-        raise OpaqueError("it comes from a macro or stands in a macro's arguments")
+        raise OpaqueError(IN_A_MACRO)
     if pragmas := tokens.pragmas_before(first):
         is_macro = pragmas == [b"?"]
         raise OpaqueError("it follows a macro, which may hold a pragma" if is_macro else HAS_PRAGMA)

@@ -19,9 +19,14 @@ def has_polly(clang: Clang) -> bool:
     return not clang.run([*POLLY_FLAGS, "-O3", "-c", "-x", "c", os.devnull, "-o", os.devnull]).returncode
 
 
+def polly_pattern(symbol: str) -> str:
+    """Polly reads each name as an unanchored pattern."""
+    return "^" + symbol.replace("$", "[$]") + "$"
+
+
 def polly_flags(symbols: Iterable[str]) -> list[str]:
-    """For these functions alone, as they are after inlining. Polly reads each name as a pattern."""
-    patterns = ",".join("^" + symbol.replace("$", "[$]") + "$" for symbol in sorted(symbols))
+    """For these functions alone, as they are after inlining."""
+    patterns = ",".join(map(polly_pattern, sorted(symbols)))
     words = (*POLLY_FLAGS, "-mllvm", f"-polly-only-func={patterns}")
     return [part for word in words for part in ("-Xclang", word)]  # The linker is not to see them.
 

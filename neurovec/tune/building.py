@@ -48,6 +48,8 @@ class Build:
     commands: list[Command]
     seconds: float
     hinted: set[tuple[Path, int]] = field(default_factory=set)
+    flags: str = ""
+    """All that the plan added."""
 
 
 class Builder:
@@ -124,7 +126,8 @@ class Builder:
         changed = [path for path, now in self.products.signatures().items() if now != before.get(path)]
         written = dict.fromkeys([*(path for each in commands for path in each.outputs), *changed])
         hinted = {(Path(name), line) for each in records for name, line in each.get("hinted", ())}
-        return Build(self.products.keep(written), commands, done.seconds, hinted)
+        flags = " ".join(flag for each in records for flag in each.get("flags", ()))
+        return Build(self.products.keep(written), commands, done.seconds, hinted, flags)
 
 
 def _read(directory: Path, arguments: list[str], is_cxx: bool) -> Command:

@@ -18,7 +18,7 @@ from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
 from neurovec.patterns import Excludes, exclusion_rules, matches
 from neurovec.plan import SYMBOL, Entry, LoopEntry, Plan, PollyEntry
-from neurovec.source.find import MARKED_OFF
+from neurovec.source.find import IN_A_MACRO, MARKED_OFF
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.polly import rewritten_functions
@@ -148,7 +148,9 @@ def _polly_spot(unit: Unit, survey: Survey, symbol: str) -> HotSpot | None:
     if not hot or not SYMBOL.fullmatch(symbol) or any(view.risks.obstacle == MARKED_OFF for view in views):
         return None
     assert survey.target and survey.target.isa
-    entry = PollyEntry(Path(os.path.realpath(unit.path)), symbol, tuple(hot), survey.target.isa.name)
+    # The wrapper doesn't read a function without a loop keyword, so it would miss a macro's loop.
+    written = tuple(x.site.anchor for x in views if x.site.anchor in hot and x.risks.obstacle != IN_A_MACRO)
+    entry = PollyEntry(Path(os.path.realpath(unit.path)), symbol, written, survey.target.isa.name)
     return HotSpot((entry,), frozenset([unit]), frozenset([symbol]), sum(hot.values()))
 
 

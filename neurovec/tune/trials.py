@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from neurovec.errors import NeurovecError
-from neurovec.plan import Entry, LoopEntry
+from neurovec.plan import Entry, LoopEntry, PollyEntry
+from neurovec.toolchain.polly import polly_pattern
 from neurovec.tune.building import Build, Builder
 from neurovec.tune.sampling import Sampler
 from neurovec.tune.search import Choice, Search
@@ -90,5 +91,9 @@ class Trials:
     def _was_applied(self, entry: Entry, built: Build) -> bool:
         if isinstance(entry, LoopEntry) and (entry.anchor.path, entry.line) not in built.hinted:
             self.search.reject(entry, "LLVM doesn't take it")
+            return False
+        if isinstance(entry, PollyEntry) and polly_pattern(entry.symbol) not in built.flags:
+            self.search.reject(entry, reason := "the wrapper didn't apply it")
+            self.say(f"rejected {entry}: {reason}")
             return False
         return True

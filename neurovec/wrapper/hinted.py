@@ -52,7 +52,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         decision.save(key)
     hints = [f"{name}:{line}: hint {hint}" for name, _, _, line, hint in edits]
     stats.record_hints(hints + decision.flags[-1:], sys.argv)
-    journal.note_hints([(name, line) for name, _, _, line, _ in edits])
+    journal.note_hints([(name, line) for name, _, _, line, _ in edits], decision.flags)
     processes.exit_with(decision.outputs[1], 0)
 
 

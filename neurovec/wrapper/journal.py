@@ -24,8 +24,8 @@ def note_command(arguments: list[str], is_cxx: bool) -> None:
     _note({"directory": os.getcwd(), "arguments": arguments, "is_cxx": is_cxx})
 
 
-def note_hints(places: list[tuple[str, int]]) -> None:
-    _note({"hinted": [(os.path.realpath(name), line) for name, line in places]})
+def note_hints(places: list[tuple[str, int]], flags: list[str]) -> None:
+    _note({"hinted": [(os.path.realpath(name), line) for name, line in places], "flags": flags})
 
 
 def _note(record: dict[str, object]) -> None:
