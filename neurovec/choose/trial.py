@@ -10,6 +10,7 @@ from neurovec.errors import SourceError
 from neurovec.safety.gate import took_effect
 from neurovec.source.edit import GuardedHint, insert
 from neurovec.source.find import Site
+from neurovec.toolchain.assembly import MainLoop
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.probe import probe
@@ -46,6 +47,7 @@ class Trial:
     checks: Sequence[tuple[View, GuardedHint]]
     idle: frozenset[str]
     """Functions that have other loops only. No checked loop calls them, since it would be opaque."""
+    lists_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Result:
     failure: str | None = None
     was_described: bool = False
     code: MachineCode | None = None
+    body: MainLoop | None = None
 
 
 def plan_trials(surveys: Sequence[Survey], proposals: Sequence[tuple[Site, GuardedHint]]) -> list[Trial]:
@@ -91,7 +94,7 @@ def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
     reorders = any(hint.reorders for _, hint in trial.checks)
     # Beside hints that reorder, the other floating-point ones need a compile of their own that forbids it.
     strict = [not reorders or bool(hint.guard.fp and not hint.reorders) for _, hint in trial.checks]
-    reads_code = any(view.description for view, _ in trial.checks)
+    reads_code = trial.lists_code or any(view.description for view, _ in trial.checks)
     try:
         probes = {
             mode: probe(
@@ -114,6 +117,11 @@ def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
         start, end = places[site.path][site.offset], places[site.path][site.end_offset - 1]
         if not took_effect(each.hint, probes[mode].copies.get((site.path, *start), [])):
             results[site.key, each] = Result(f"LLVM would ignore the hint {each.hint}")
+        elif trial.lists_code:
+            function = view.function or view.copies[0].function
+            results[site.key, each] = Result(
+                body=probes[min(probes)].assembly.main_loop(function, site.path, start, end)
+            )
         elif view.description and not results.get((site.key, each), Result()).was_described:
             code = probes[min(probes)].assembly.machine_code(view.function, site.path, start, end)
             results[site.key, each] = Result(None, True, code)

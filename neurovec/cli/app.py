@@ -15,6 +15,8 @@ from neurovec.cli import (
     evaluate,
     explain,
     generate,
+    ir_throughput,
+    ir_training,
     measure,
     passes,
     passes_corpus,
@@ -54,6 +56,16 @@ for _command in (
 ):
     _passes.command(cls=FlagsCommand)(_command)
 app.add_typer(_passes, name="passes")
+
+_ir = typer.Typer(help="Transformers on machine code and IR.", no_args_is_help=True)
+_ir.command(cls=FlagsCommand)(ir_throughput.throughput)
+for _name, _help, _on_blocks in (
+    ("train", "Train a model.", ir_training.train),
+    ("evaluate", "Score a model.", ir_training.evaluate),
+):
+    _ir.add_typer(_group := typer.Typer(help=_help, no_args_is_help=True), name=_name)
+    _group.command("throughput")(_on_blocks)
+app.add_typer(_ir, name="ir")
 
 
 def _print_version(asked: bool) -> None:

@@ -5,6 +5,7 @@ import importlib.util
 from neurovec.errors import NeurovecError
 
 TRAINING_PACKAGES = ("torch", "ray", "gensim")
+THROUGHPUT_PACKAGES = ("torch", "iced_x86", "elftools", "scipy")
 INSTALL_TRAINING = "run `pip install '.[train]'` in neurovec's checkout"
 
 

@@ -1,19 +1,14 @@
 """The network that picks a function's next pass, in NumPy, and its files."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-from safetensors import numpy as safetensors_numpy
 
+from neurovec import cards
 from neurovec.agents.inference import Weights
-from neurovec.errors import NeurovecError, shown
-from neurovec.files import write_whole
 from neurovec.passes.driver import Driver
 from neurovec.passes.knowledge import DEFAULT_KNOWLEDGE
 from neurovec.passes.measured import Measured, Request
@@ -21,8 +16,6 @@ from neurovec.recipe import FUNCTION_PASSES, Passes
 
 EPISODE_STEPS = 45
 ACTIONS = tuple(FUNCTION_PASSES)
-_VERSION = 1
-_CARD, _WEIGHTS = "card.json", "weights.safetensors"
 
 
 def observation(features: Sequence[int], tail: Passes, actions: Sequence[str] = ACTIONS) -> np.ndarray:
@@ -56,34 +49,17 @@ class Policy:
                 yield tail, measured
 
     def save(self, folder: Path) -> None:
-        data = safetensors_numpy.save({name: x.astype(np.float16) for name, x in self.weights.items()})
-        card = {
-            "version": _VERSION,
-            "sha256": hashlib.sha256(data).hexdigest(),
-            "actions": " ".join(self.actions),
-        }
-        write_whole(folder / _WEIGHTS, data)
-        write_whole(folder / _CARD, json.dumps(card | {"about": self.about}, indent=1).encode() + b"\n")
+        cards.save(folder, self.weights, {"actions": " ".join(self.actions), "about": self.about})
 
 
 def load_policy(folder: Path | None) -> Policy:
-    folder = folder or DEFAULT_KNOWLEDGE.parent
-    try:
-        card, data = json.loads((folder / _CARD).read_bytes()), (folder / _WEIGHTS).read_bytes()
-        if card["version"] > _VERSION:
-            raise NeurovecError(f"the policy in {shown(folder)} is from a newer neurovec; upgrade to use it")
-        if card["sha256"] != hashlib.sha256(data).hexdigest():
-            raise ValueError("its weights don't match its card")
-        weights = {name: x.astype(np.float32) for name, x in safetensors_numpy.load(data).items()}
+    with cards.opened(folder or DEFAULT_KNOWLEDGE.parent, "a policy from `neurovec passes train`") as (
+        weights,
+        card,
+    ):
         policy = Policy(weights, card["actions"].split(), card["about"])
         if unknown := set(policy.actions) - FUNCTION_PASSES.keys():
             raise ValueError(f"unknown pass {min(unknown)}")
         if weights["4.bias"].shape != (len(policy.actions),):
             raise ValueError("its weights don't match its passes")
         return policy
-    except OSError as error:
-        raise NeurovecError(f"can't read the policy in {shown(folder)}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, AttributeError, safetensors.SafetensorError) as error:
-        raise NeurovecError(
-            f"{shown(folder)} is not a policy from `neurovec passes train`: {error}"
-        ) from None

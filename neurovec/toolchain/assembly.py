@@ -12,6 +12,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from neurovec.embeddings.description import MachineCode
 
@@ -26,6 +27,18 @@ _FILE = re.compile(r'\n\t\.file\t(\d+) "((?:[^"\\]|\\.)*)"(?: "((?:[^"\\]|\\.)*)
 _FUNCTION = re.compile(r"-- Begin function (\S+)")
 _LABEL_NUMBER = re.compile(r"(\.L[A-Za-z]+)\d+_")
 _IN_LOOP = "in Loop: Header="
+
+
+class MainLoop(NamedTuple):
+    lanes: int
+    lines: tuple[str, ...]
+
+    @property
+    def straight_line(self) -> list[str]:
+        """Without x86's branches and calls."""
+        return [
+            line for line in self.lines if not line.lstrip().startswith(("j", "call", "ret", "notrack", "ud"))
+        ]
 
 
 @dataclass(slots=True, eq=False)
@@ -53,8 +66,29 @@ class Assembly:
 
     def machine_code(self, function: str, path: Path, start: Position, end: Position) -> MachineCode | None:
         """What the source from `start` to `end` became in a function. None if there is no trace of it."""
+        regions, lanes = self._regions(function, path, start, end)
+        if not lanes:
+            return None
+        main, sizes = _main(regions, lanes), {loop: len(regions[loop]) for loop in lanes}
+        others = [loop for loop in lanes if loop != main]
+        tails = {lanes[loop]: sizes[loop] for loop in others if loop.startswith("inner")}
+        return MachineCode(
+            lanes=lanes[main],
+            instructions=dict(Counter(map(_kind, regions[main]))),
+            tails=tuple(sorted(((n, size) for n, size in tails.items() if n < lanes[main]), reverse=True)),
+            setup=sum(sizes[loop] for loop in others if not loop.startswith("inner")),
+        )
+
+    def main_loop(self, function: str, path: Path, start: Position, end: Position) -> MainLoop | None:
+        regions, lanes = self._regions(function, path, start, end)
+        return MainLoop(lanes[main := _main(regions, lanes)], tuple(regions[main])) if lanes else None
+
+    def _regions(
+        self, function: str, path: Path, start: Position, end: Position
+    ) -> tuple[dict[str, list[str]], dict[str, int]]:
+        """The instructions of each machine loop, and the lanes of those that come from this source."""
         files = self._files.get(path, ())
-        regions: dict[str, list[_Run]] = {}
+        regions: dict[str, list[str]] = {}
         lanes: dict[str, int] = {}
         for block in self._blocks(function):
             own = [run for run in block.runs if run.file in files and start <= run.position <= end]
@@ -62,19 +96,8 @@ class Assembly:
                 lanes[block.loop] = max(lanes.get(block.loop, 1), *(run.lanes for run in own))
             # Outside any loop, a block may also hold whatever stands before and after this one.
             kept = block.runs if block.loop else [r for r in block.runs if own and (r in own or r.lanes > 1)]
-            regions.setdefault(block.loop, []).extend(kept)
-        if not lanes:
-            return None
-        sizes = {loop: sum(len(run.instructions) for run in regions[loop]) for loop in lanes}
-        main = max(lanes, key=lambda loop: (lanes[loop], loop.startswith("inner"), sizes[loop]))
-        others = [loop for loop in lanes if loop != main]
-        tails = {lanes[loop]: sizes[loop] for loop in others if loop.startswith("inner")}
-        return MachineCode(
-            lanes=lanes[main],
-            instructions=dict(Counter(_kind(line) for run in regions[main] for line in run.instructions)),
-            tails=tuple(sorted(((n, size) for n, size in tails.items() if n < lanes[main]), reverse=True)),
-            setup=sum(sizes[loop] for loop in others if not loop.startswith("inner")),
-        )
+            regions.setdefault(block.loop, []).extend(line for run in kept for line in run.instructions)
+        return regions, lanes
 
     def digest(self, function: str) -> bytes:
         """The same for two functions with the same instructions."""
@@ -123,6 +146,10 @@ class Assembly:
             )
             for block in blocks
         ]
+
+
+def _main(regions: dict[str, list[str]], lanes: dict[str, int]) -> str:
+    return max(lanes, key=lambda loop: (lanes[loop], loop.startswith("inner"), len(regions[loop])))
 
 
 @functools.lru_cache(maxsize=4096)

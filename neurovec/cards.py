@@ -1,0 +1,51 @@
+"""A folder with weights in half precision, and a card that describes them and holds their checksum."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+from numpy.typing import NDArray
+from safetensors import numpy as safetensors_numpy
+
+from neurovec.errors import NeurovecError, shown
+from neurovec.files import write_whole
+
+CARD = "card.json"
+_WEIGHTS = "weights.safetensors"
+_VERSION = 1
+
+
+def save(folder: Path, weights: Mapping[str, NDArray[Any]], fields: Mapping[str, Any]) -> None:
+    data = safetensors_numpy.save({name: each.astype(np.float16) for name, each in weights.items()})
+    card = {"version": _VERSION, "sha256": hashlib.sha256(data).hexdigest(), **fields}
+    write_whole(folder / _WEIGHTS, data)
+    write_whole(folder / CARD, json.dumps(card, indent=1).encode() + b"\n")
+
+
+@contextlib.contextmanager
+def opened(folder: Path, what: str) -> Iterator[tuple[dict[str, NDArray[np.float32]], Any]]:
+    """The weights and the card. An error in making sense of them is reported as their not being `what`."""
+    try:
+        card, data = json.loads((folder / CARD).read_bytes()), (folder / _WEIGHTS).read_bytes()
+        if card["version"] > _VERSION:
+            raise NeurovecError(f"{shown(folder)} is from a newer neurovec; upgrade to use it")
+        if card["sha256"] != hashlib.sha256(data).hexdigest():
+            raise ValueError("its weights don't match its card")
+        yield {name: x.astype(np.float32) for name, x in safetensors_numpy.load(data).items()}, card
+    except OSError as error:
+        raise NeurovecError(f"can't read {what} in {shown(folder)}: {error.strerror}") from None
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        safetensors.SafetensorError,
+    ) as error:
+        cause = f"its card lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        raise NeurovecError(f"{shown(folder)} is not {what}: {cause}") from None

@@ -1,0 +1,117 @@
+"""Basic blocks of x86-64 machine code, and their tokens."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import iced_x86 as x86
+
+from neurovec.errors import NeurovecError
+
+Instruction = tuple[str, ...]
+"""Its tokens."""
+
+_PREFIXES = {x86.OpAccess.WRITE: ">", x86.OpAccess.READ_WRITE: "=", x86.OpAccess.READ_COND_WRITE: "="}
+_PREFIXES |= {x86.OpAccess.COND_WRITE: "=", x86.OpAccess.READ: "<", x86.OpAccess.COND_READ: "<"}
+_MEMORY_NAMES = 6
+_INFO = x86.InstructionInfoFactory()
+
+
+def decode(code: bytes) -> list[x86.Instruction]:
+    """Without a branch at the end. Raises NeurovecError for anything that isn't one basic block."""
+    instructions = list(x86.Decoder(64, code))
+    if bad := [each.ip for each in instructions if each.is_invalid]:
+        raise NeurovecError(f"the bytes at offset {bad[0]} are no x86-64 instruction")
+    if instructions and instructions[-1].flow_control != x86.FlowControl.NEXT:
+        instructions.pop()
+    if branch := next((each for each in instructions if each.flow_control != x86.FlowControl.NEXT), None):
+        raise NeurovecError(f"it is more than one basic block: `{branch}` stands at offset {branch.ip}")
+    if not instructions:
+        raise NeurovecError("the block has no instruction but a branch" if code else "the block is empty")
+    return instructions
+
+
+def split(code: bytes) -> Iterator[bytes]:
+    """Cut a stretch of code at each branch and each target of one, and leave out the branches and padding."""
+    instructions = list(x86.Decoder(64, code))
+    targets, start = {each.near_branch_target for each in instructions}, 0
+    for each in instructions:
+        is_padding = each.mnemonic == x86.Mnemonic.NOP and each.ip == start
+        is_end = each.is_invalid or is_padding or each.flow_control != x86.FlowControl.NEXT
+        if is_end or each.ip in targets:
+            if each.ip > start:
+                yield code[start : each.ip]
+            start = each.next_ip if is_end else each.ip
+
+
+def tokens(code: bytes) -> tuple[Instruction, ...]:
+    """Each instruction's mnemonic, its kinds of operand, and what it reads (<), writes (>) or both (=).
+
+    Implicit operands are there too. Registers and addresses are numbered as they first appear, since only
+    which are the same matters. A register in an address has @.
+    """
+    instructions, names = decode(code), dict[object, str]()
+    infos = list(map(_INFO.info, instructions))
+    cells = Counter(_cell(access) for info in infos for access in info.used_memory())
+
+    def named(kind: str, key: object) -> str:
+        return names.setdefault(key, f"{kind}{sum(name[0] == kind for name in names.values())}")
+
+    def register(number: Any) -> str:
+        full = x86.RegisterExt.full_register(number)
+        kind = (
+            "r" if x86.RegisterExt.is_gpr(full) else "v" if x86.RegisterExt.is_vector_register(full) else "k"
+        )
+        return "sp" if full == x86.Register.RSP else named(kind, full)
+
+    result = []
+    for each, info in zip(instructions, infos, strict=True):
+        parts = [x for x in (each.memory_base, each.memory_index) if x not in (0, x86.Register.RIP)]
+        words = [f"@{register(number)}" for number in parts]
+        uses = [(_PREFIXES.get(use.access), use.register) for use in info.used_registers()]
+        for number in parts:
+            if ("<", number) in uses:
+                uses.remove(("<", number))
+        words += [prefix + register(number) for prefix, number in uses if prefix]
+        for access in info.used_memory():
+            # Only an address that comes twice can carry a value from a store to a load. Pushes only look so.
+            name = (
+                named("m", _cell(access))
+                if cells[_cell(access)] > 1 and not each.is_stack_instruction
+                else "m"
+            )
+            words.append(
+                _PREFIXES.get(access.access, "<") + (name if int(name[1:] or 0) < _MEMORY_NAMES else "m")
+            )
+        words += ["<flags"] * bool(each.rflags_read) + [">flags"] * bool(each.rflags_modified)
+        prefix = "lock " * each.has_lock_prefix + "rep " * (each.has_rep_prefix or each.has_repne_prefix)
+        form = ",".join(_operand(each, number) for number in range(each.op_count))
+        result.append((prefix + _mnemonics()[each.mnemonic], f"({form})", *dict.fromkeys(words)))
+    return tuple(result)
+
+
+def as_assembly(code: bytes) -> str:
+    formatter = x86.Formatter(x86.FormatterSyntax.GAS)
+    formatter.rip_relative_addresses = formatter.gas_show_mnemonic_size_suffix = True
+    return "\n".join(map(formatter.format, decode(code)))
+
+
+def _cell(access: x86.UsedMemory) -> tuple[int, ...]:
+    return access.base, access.index, access.displacement
+
+
+def _operand(instruction: x86.Instruction, number: int) -> str:
+    kind = instruction.op_kind(number)
+    if kind == x86.OpKind.REGISTER:
+        return f"r{8 * x86.RegisterExt.size(instruction.op_register(number))}"
+    if kind == x86.OpKind.MEMORY:
+        bits = 8 * x86.MemorySizeExt.size(instruction.memory_size)
+        # An address of three parts makes `lea` slow.
+        return f"m{bits}" if bits else f"address{'+d' * bool(instruction.memory_displ_size)}"
+    return "i" if x86.OpKind.IMMEDIATE8 <= kind <= x86.OpKind.IMMEDIATE32TO64 else "m"
+
+
+@functools.cache
+def _mnemonics() -> dict[int, str]:
+    return {number: name.lower() for name, number in vars(x86.Mnemonic).items() if name.isupper()}

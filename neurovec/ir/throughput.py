@@ -1,0 +1,109 @@
+"""A transformer that estimates a basic block's cycles for each iteration."""
+
+import itertools
+import math
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from neurovec import cards
+from neurovec.embeddings.transformer import PADDING, UNKNOWN, Shape, Transformer, padded
+from neurovec.errors import NeurovecError
+from neurovec.ir.blocks import Instruction
+from neurovec.ir.choices import Target
+from neurovec.ir.trainer import batches
+
+DEFAULT_MODEL = Path(__file__).parent.parent / "models" / "throughput"
+Block = Sequence[Instruction]
+
+_WHAT = "a model from `neurovec ir train throughput`"
+_CLASS_RATIO, _LEAST_CYCLES, _CLASSES = 1.06, 0.1, 200
+"""Each label class is 6% above the one before, up to 11,000 cycles."""
+_BATCH_TOKENS = 8000
+
+
+class ThroughputModel(nn.Module):
+    def __init__(self, words: Sequence[str], cpus: Sequence[str], shape: Shape, target: Target) -> None:
+        """`words` start with the special tokens, and hold the CPUs."""
+        super().__init__()
+        self.words, self.cpus = {word: number for number, word in enumerate(words)}, tuple(cpus)
+        self.about: Mapping[str, Any] = {}
+        self.transformer = Transformer(len(words), shape)
+        self.aim_at(target)
+
+    def aim_at(self, target: Target) -> None:
+        """With a new projection."""
+        outputs = _CLASSES if target == Target.CLASSES else 1
+        self.target, self.projection = target, nn.Linear(self.transformer.shape.width + 1, outputs)
+
+    def rows(self, block: Block, cpu: str) -> Iterator[list[int]]:
+        """A block that is too long comes in parts of about one length."""
+        room = self.transformer.shape.max_length - 1
+        count = math.ceil(sum(map(len, block)) / room)
+        while True:
+            cuts = [round(len(block) * part / count) for part in range(count + 1)]
+            parts = [
+                [word for each in block[a:b] for word in each] for a, b in itertools.pairwise(cuts) if b > a
+            ]
+            if max(map(len, parts)) <= room or count >= len(block):
+                break
+            count += 1
+        for part in parts:
+            yield [self.words[f"<{cpu}>"], *(self.words.get(word, UNKNOWN) for word in part[:room])]
+
+    def loss(self, rows: torch.Tensor, cycles: torch.Tensor) -> torch.Tensor:
+        outputs = self._outputs(rows)
+        if self.target == Target.CLASSES:
+            labels = ((cycles / _LEAST_CYCLES).log() / math.log(_CLASS_RATIO)).round().clamp(0, _CLASSES - 1)
+            return nn.functional.cross_entropy(outputs, labels.long())
+        if self.target == Target.RAW:
+            return nn.functional.mse_loss(outputs[:, 0], cycles)
+        return nn.functional.smooth_l1_loss(outputs[:, 0], cycles.log(), beta=0.05)
+
+    @torch.no_grad()
+    def estimate(self, blocks: Sequence[Block], cpu: str) -> list[float]:
+        if cpu not in self.cpus:
+            raise NeurovecError(f"the model knows {' and '.join(self.cpus)}, not {cpu}")
+        parts = [(number, row) for number, block in enumerate(blocks) for row in self.rows(block, cpu)]
+        totals, device = [0.0] * len(blocks), self.projection.weight.device
+        for batch in batches([len(row) for _, row in parts], _BATCH_TOKENS, random.Random(0)):
+            cycles = self._cycles(self._outputs(padded([parts[at][1] for at in batch], device)))
+            for at, each in zip(batch, cycles.tolist(), strict=True):
+                totals[parts[at][0]] += each
+        return totals
+
+    def unknown(self, block: Block) -> list[str]:
+        """The mnemonics that it never saw."""
+        return sorted({each[0] for each in block} - self.words.keys())
+
+    def save(self, folder: Path) -> None:
+        fields = {"cpus": self.cpus, "shape": asdict(self.transformer.shape), "target": self.target}
+        weights = {name: each.cpu().numpy() for name, each in self.state_dict().items()}
+        cards.save(folder, weights, fields | {"about": self.about, "words": "|".join(self.words)})
+
+    @classmethod
+    def load(cls, folder: Path) -> "ThroughputModel":
+        with cards.opened(folder, _WHAT) as (weights, card):
+            model = cls(
+                card["words"].split("|"), card["cpus"], Shape(**card["shape"]), Target(card["target"])
+            )
+            model.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+            model.about = card["about"]
+            return model.eval()
+
+    def _outputs(self, rows: torch.Tensor) -> torch.Tensor:
+        length = (rows != PADDING).sum(1, keepdim=True).log()
+        outputs: torch.Tensor = self.projection(torch.cat([self.transformer.pooled(rows), length], 1))
+        # Time grows about in step with length, which leaves the network only the rest to learn.
+        return outputs + length - 3 if self.target == Target.LOG else outputs
+
+    def _cycles(self, outputs: torch.Tensor) -> torch.Tensor:
+        if self.target == Target.CLASSES:
+            median = (outputs.softmax(1).cumsum(1) < 0.5).sum(1)
+            return _LEAST_CYCLES * torch.pow(_CLASS_RATIO, median)
+        return outputs[:, 0].exp() if self.target == Target.LOG else outputs[:, 0].clamp(min=_LEAST_CYCLES)

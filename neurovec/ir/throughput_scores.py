@@ -1,0 +1,47 @@
+"""How near estimates come to measured throughputs."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+import numpy as np
+from scipy import stats
+
+from neurovec.ir.throughput import ThroughputModel
+from neurovec.ir.throughput_data import Example
+
+Estimates = Sequence[float | None]
+
+_MARGIN = 0.25
+
+
+def by_model(model: ThroughputModel, examples: Sequence[Example]) -> list[float]:
+    cpus = {each.cpu for each in examples}
+    found = {cpu: iter(model.estimate([x.block for x in examples if x.cpu == cpu], cpu)) for cpu in cpus}
+    return [next(found[each.cpu]) for each in examples]
+
+
+def by_count(training: Sequence[Example], examples: Sequence[Example]) -> list[float]:
+    """The number of instructions, times the median time of one."""
+    each_takes = median(each.cycles / len(each.block) for each in training)
+    return [each_takes * len(each.block) for each in examples]
+
+
+def markdown(examples: Sequence[Example], estimates: Mapping[str, Estimates]) -> str:
+    """A table for each CPU. A method is scored on the blocks that it has an estimate for."""
+    tables = []
+    for cpu in sorted({each.cpu for each in examples}):
+        lines = [f"| On {cpu} | Blocks | Spearman | Pearson | Mean error | Within 25% |", "|---" * 6 + "|"]
+        for name, own in estimates.items():
+            pairs = [
+                (x, y.cycles) for x, y in zip(own, examples, strict=True) if y.cpu == cpu and x is not None
+            ]
+            if len(pairs) > 1:
+                guesses, truths = np.array(pairs).T
+                errors = abs(guesses - truths) / truths
+                ranks, linear = stats.spearmanr(guesses, truths)[0], stats.pearsonr(guesses, truths)[0]
+                scores = (
+                    f"{ranks:.3f} | {linear:.3f} | {errors.mean():.1%} | {(errors <= _MARGIN).mean():.1%}"
+                )
+                lines.append(f"| {name} | {len(pairs)} | {scores} |")
+        tables.append("\n".join(lines))
+    return "\n\n".join(tables)

@@ -1,0 +1,94 @@
+"""Train the throughput model: masked modelling, then llvm-mca's labels, then the measurements."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from neurovec.embeddings.transformer import SPECIAL_TOKENS, Shape, padded
+from neurovec.ir.choices import Scope, Target
+from neurovec.ir.throughput import ThroughputModel
+from neurovec.ir.throughput_data import Example
+from neurovec.ir.trainer import Schedule, Trainer
+
+_LEAST_USES = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    shape: Shape
+    masked_epochs: int = 1
+    mca_epochs: int = 3
+    epochs: int = 12
+
+    @property
+    def learning_rate(self) -> float:
+        return 0.2 / self.shape.width
+
+
+def pretrained(
+    measured: Sequence[Example], others: Sequence[Example], settings: Settings, trainer: Trainer
+) -> ThroughputModel:
+    """After masked modelling on both. Each of the `others` has been given one of the CPUs."""
+    cpus = sorted({each.cpu for each in measured})
+    uses = Counter(
+        word for each in (*measured, *others) for instruction in each.block for word in instruction
+    )
+    words = [
+        *SPECIAL_TOKENS,
+        *(f"<{cpu}>" for cpu in cpus),
+        *sorted(x for x in uses if uses[x] >= _LEAST_USES),
+    ]
+    torch.manual_seed(trainer.seed)
+    model = ThroughputModel(words, cpus, settings.shape, Target.LOG)
+    rows = [row for each in (*measured, *others) for row in model.rows(each.block, each.cpu)]
+
+    def loss(batch: list[int]) -> torch.Tensor:
+        return model.transformer.masked_loss(padded([rows[at] for at in batch], trainer.device))
+
+    schedule = Schedule(settings.masked_epochs, settings.learning_rate)
+    trainer.fit("Masked modelling", model, list(map(len, rows)), loss, schedule)
+    return model
+
+
+def taught_by_mca(
+    start: ThroughputModel, labelled: Sequence[Example], settings: Settings, trainer: Trainer
+) -> ThroughputModel:
+    model, schedule = copy.deepcopy(start), Schedule(settings.mca_epochs, settings.learning_rate)
+    _regress(model, labelled, "Learning from llvm-mca", schedule, trainer)
+    return model
+
+
+def fine_tuned(
+    start: ThroughputModel,
+    measured: Sequence[Example],
+    scope: Scope,
+    target: Target,
+    settings: Settings,
+    trainer: Trainer,
+    stage: str = "Fine-tuning",
+) -> ThroughputModel:
+    model = copy.deepcopy(start)
+    if target != model.target:
+        torch.manual_seed(trainer.seed)
+        model.aim_at(target)
+    model.transformer.requires_grad_(scope == Scope.ALL)
+    model.transformer.tokens.requires_grad_(scope != Scope.PROJECTION)
+    rate = settings.learning_rate * (0.5 if scope == Scope.ALL else 5)
+    _regress(model, measured, stage, Schedule(settings.epochs, rate, 1000), trainer)
+    return model
+
+
+def _regress(
+    model: ThroughputModel, examples: Sequence[Example], stage: str, schedule: Schedule, trainer: Trainer
+) -> None:
+    encoded = ((list(model.rows(each.block, each.cpu)), each.cycles) for each in examples)
+    pairs = [(rows[0], cycles) for rows, cycles in encoded if len(rows) == 1]
+
+    def loss(batch: list[int]) -> torch.Tensor:
+        cycles = torch.tensor([pairs[at][1] for at in batch], device=trainer.device)
+        return model.loss(padded([pairs[at][0] for at in batch], trainer.device), cycles)
+
+    trainer.fit(stage, model, [len(row) for row, _ in pairs], loss, schedule)

@@ -1,0 +1,134 @@
+"""`neurovec ir throughput`, its tokens, and training it."""
+
+import contextlib
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from neurovec.errors import NeurovecError
+from neurovec.ir import blocks, mca
+from neurovec.ir.block_sources import assemble, from_hex, from_text, read_bhive
+from neurovec.toolchain.clang import find_clang
+from tests.support import CASES, CLANG, LOOP, neurovec, run, write, x86_only
+
+
+def tokens(text):
+    return blocks.tokens(from_text(find_clang(CLANG), text))
+
+
+def test_tokens_show_implicit_operands_and_hide_the_choice_of_registers():
+    (multiply,) = tokens("mul ecx")
+    assert multiply[:2] == ("mul", "(r32)") and {"<r0", "<r2", ">r1", ">r2", ">flags"} == set(multiply[2:])
+    assert tokens("addq 8(%rdi), %rax") == tokens("add rbx, [rsi + 64]") != tokens("add rbx, [rbx + 64]")
+    assert "<r0" not in tokens("xor eax, eax")[0]
+    store, load, other = tokens("mov [rdi], eax; mov eax, [rdi]; mov eax, [rdi + 4]")
+    assert ">m0" in store and "<m0" in load and "<m" in other
+
+
+def test_hex_is_read_in_its_usual_spellings():
+    assert {from_hex(x) for x in ("4889c3", "48 89 C3\n", "0x48, 0x89, 0xc3", r"\x48\x89\xc3")} == {
+        b"\x48\x89\xc3"
+    }
+    assert from_hex("add eax, ebx") is None
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [("", "empty"), ("4889", "offset 0"), ("c390", "more than one"), ("c3", "but a branch")],
+)
+def test_what_is_not_one_block_is_refused(code, message):
+    with pytest.raises(NeurovecError, match=message):
+        blocks.tokens(bytes.fromhex(code))
+
+
+def test_code_is_split_at_branches_and_their_targets():
+    whole, *parts = assemble(
+        find_clang(CLANG),
+        ["incl %eax; 1: decl %ecx; jne 1b; notl %edx; ret", "incl %eax", "decl %ecx", "notl %edx"],
+    )
+    assert list(blocks.split(whole)) == parts
+
+
+def test_bhive_files_may_come_from_a_spreadsheet():
+    path = write("a.csv", '\ufeffhex,cycles\r\n"4889c3",50\r\n\r\n,100\r\n90,25.0\r\n')
+    rows, skipped = read_bhive(path, "cpu")
+    assert [(row.code.hex(), row.cycles) for row in rows] == [("4889c3", 0.5), ("90", 0.25)] and skipped == 1
+    for row in ("90;25", "90,25,5", "90,nan", "9,25"):
+        with pytest.raises(NeurovecError, match=r"a\.csv:2: a row is hex"):
+            read_bhive(write("a.csv", f"90,25\n{row}\n"), "cpu")
+
+
+def test_the_shipped_model_knows_a_chain_from_independent_work_and_takes_long_blocks():
+    from neurovec.ir.throughput import DEFAULT_MODEL, ThroughputModel
+
+    chain, apart = (
+        "imul rax, rax; imul rax, rax; imul rax, rax",
+        "mov eax, [rdi]; mov ebx, [rsi]; mov ecx, [rdx]",
+    )
+    model = ThroughputModel.load(DEFAULT_MODEL)
+    slow, quick, long = model.estimate([tokens(chain), tokens(apart), tokens(apart) * 100], "skylake")
+    assert 6 < slow < 12 and 1.1 < quick < 2 and 100 < long < 200
+
+
+@x86_only
+def test_a_file_gets_an_estimate_for_each_hint_and_a_block_one_that_names_its_cpu():
+    report = json.loads(neurovec("ir", "throughput", write("a.c", LOOP), "--format", "json").stdout)
+    by_hint = {each["hint"]: each for each in report["loops"][0]["blocks"]}
+    assert by_hint["8,2"]["iterations"] % 16 == 0 and Path("a.c").read_text() == LOOP
+    assert by_hint["1,1"]["cycles_per_iteration"] > by_hint[None]["cycles_per_iteration"]
+    done = neurovec("ir", "throughput", "-", "--cpu", "Haswell", input="add rax, rbx\njne .LBB0_1\n")
+    assert re.fullmatch(r"\d\.\d\d cycles an iteration, estimated for haswell\n", done.stdout)
+
+
+@x86_only
+def test_a_model_is_trained_from_a_csv_and_scored_beside_the_baselines():
+    clang, chance = find_clang(CLANG), random.Random(0)
+    lines = ["addq %rax, %rbx", "imulq %rcx, %rcx", "movl (%rdi), %edx", "xorl %esi, %esi", "pushq %rbp"]
+    codes = assemble(clang, ["\n".join(chance.choices(lines, k=chance.randint(1, 6))) for _ in range(150)])
+    rows = zip(codes, mca.estimate(clang, "skylake", codes), strict=True)
+    write("times.csv", "".join(f"{code.hex()},{100 * cycles}\n" for code, cycles in rows))
+    run(CLANG, "-O2", "-c", CASES / "sizes.c")
+    trained = neurovec("ir", "train", "throughput", "skylake=times.csv", "--code", "sizes.o", "--variants")
+    assert "--scope embeddings --target classes" in trained.stdout
+    assert sorted(x.name for x in Path("throughput-model").iterdir()) == ["card.json", "weights.safetensors"]
+    table = neurovec(
+        "ir", "evaluate", "throughput", "skylake=times.csv", "--model", "throughput-model"
+    ).stdout
+    spearman = {row.split(" | ")[0][2:]: float(row.split(" | ")[2]) for row in table.splitlines()[2:]}
+    assert spearman["llvm-mca"] > 0.99 and spearman["Transformer"] > spearman["Instruction count"]
+    assert "Hierarchical LSTM" in spearman
+
+
+def test_an_interrupted_training_ends_where_a_whole_one_does(monkeypatch):
+    import torch
+
+    from neurovec.agents.checkpoint import Checkpoint
+    from neurovec.embeddings.transformer import Shape, Transformer, padded
+    from neurovec.ir import trainer
+
+    monkeypatch.setattr(trainer, "_CHECKPOINT_SECONDS", 0)
+    rows, calls = [[4 + at % 5] * (1 + at % 7) for at in range(40)], []
+
+    def train(folder, stop_at=None):
+        torch.manual_seed(0)
+        model = Transformer(10, Shape(1, 2, 16))
+
+        def loss(batch):
+            calls.append(folder)
+            if len(calls) == stop_at:
+                raise KeyboardInterrupt
+            return model.masked_loss(padded([rows[at] for at in batch]))
+
+        own = trainer.Trainer(
+            Checkpoint(folder, "run"), lambda *_: contextlib.nullcontext(int), 0, torch.device("cpu")
+        )
+        own.fit("stage", model, list(map(len, rows)), loss, trainer.Schedule(2, 0.01, 40))
+        return model.tokens.weight
+
+    with pytest.raises(KeyboardInterrupt):
+        train(Path(), stop_at=4)
+    assert torch.allclose(train(Path()), train(None), atol=1e-5)
+    assert calls.count(Path()) == calls.count(None) + 1
