@@ -73,7 +73,8 @@ def project(settings: Project, folder: Path) -> None:
     objects = {
         Path(each["file"]): path
         for each in commands
-        if (path := Path(each["directory"], each["output"])).suffix == ".o" and path.exists()
+        if (path := Path(each["directory"], each["command"].partition(" -o ")[2].split()[0])).suffix == ".o"
+        and path.exists()
         if any(Path(each["file"]).is_relative_to(folder / own) for own in settings.sources)
     }
     before = _code_bytes(list(objects.values()))

@@ -12,7 +12,7 @@ static uint32_t draw(void) {
   return state >> 33;
 }
 
-/* Filling and summing see an array as flat. Joined to a kernel's nest, they would make Polly give up on it. */
+/* Filling and summing see an array as flat. Joined to a kernel's nest, they make Polly give up on it. */
 #define FILL(array, type, value) \
   for (size_t at = 0; at < sizeof(array) / (sizeof(type)); at++) ((type *)(array))[at] = (value); \
   fflush(stdout)
