@@ -1,4 +1,4 @@
-"""One transformer for machine code, IR and C: an encoder, and a decoder for translating."""
+"""A transformer encoder for low-level code."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ PRESETS = {"small": Shape(), "paper": Shape(layers=6, heads=8, width=512, dropou
 class Transformer(nn.Module):
     """Its inputs are rows of token ids, padded at the end."""
 
-    def __init__(self, vocabulary: int, shape: Shape, translates: bool = False) -> None:
+    def __init__(self, vocabulary: int, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
         self.tokens, self.positions = (nn.Embedding(x, shape.width) for x in (vocabulary, shape.max_length))
@@ -35,9 +35,6 @@ class Transformer(nn.Module):
         sizes = shape.width, shape.heads, 3 * shape.width, shape.dropout, "gelu"
         layer = nn.TransformerEncoderLayer(*sizes, batch_first=True, norm_first=True)
         self.encoder = nn.TransformerEncoder(layer, shape.layers, nn.LayerNorm(shape.width), False)
-        if translates:
-            decoding = nn.TransformerDecoderLayer(*sizes, batch_first=True, norm_first=True)
-            self.decoder = nn.TransformerDecoder(decoding, shape.layers, nn.LayerNorm(shape.width))
         self.bias = nn.Parameter(torch.zeros(vocabulary))
         for name, weight in self.named_parameters():  # torch starts every layer as a copy of the first.
             if ".layers." in name and weight.dim() > 1:
@@ -51,18 +48,6 @@ class Transformer(nn.Module):
         """The mean of each row's states."""
         is_real = (rows != PADDING).unsqueeze(-1)
         return (self.encode(rows) * is_real).sum(1) / is_real.sum(1)
-
-    def decode(self, prefixes: torch.Tensor, states: torch.Tensor, sources: torch.Tensor) -> torch.Tensor:
-        """`states` are the encoder's, for `sources`."""
-        causal = nn.Transformer.generate_square_subsequent_mask(prefixes.shape[1], prefixes.device)
-        decoded: torch.Tensor = self.decoder(
-            self._embed(prefixes),
-            states,
-            causal,
-            memory_key_padding_mask=sources == PADDING,
-            tgt_is_causal=True,
-        )
-        return decoded
 
     def logits(self, states: torch.Tensor) -> torch.Tensor:
         return nn.functional.linear(states, self.tokens.weight, self.bias)

@@ -58,6 +58,12 @@ def is_compiled(path: Path) -> bool:
         return stream.read(4) in _COMPILED
 
 
+def require_writable_folder(path: Path) -> None:
+    """Before long work, whose result is to go to `path`."""
+    if not os.access(path.absolute().parent, os.W_OK):
+        raise NeurovecError(f"can't write {path}: its folder is missing or read-only")
+
+
 def write_whole(path: Path, data: bytes) -> None:
     """A file of ours, which is never seen half-written. A link to it stays a link."""
     target = path.resolve()

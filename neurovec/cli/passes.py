@@ -1,7 +1,6 @@
 """`neurovec passes tune` and `passes exhaustive`, which work on one file."""
 
 import math
-import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -168,7 +167,7 @@ def _source(file: Path, chosen: settings.Settings, flags: tuple[str, ...]) -> "S
 
 
 def _check_outputs(output: Path, plan: Path | None) -> None:
-    from neurovec.files import is_compiled
+    from neurovec.files import is_compiled, require_writable_folder
 
     is_object = output.suffix in (".o", ".obj") or (output.suffix != ".bc" and is_compiled(output))
     if plan and output.resolve() == plan.resolve():
@@ -176,8 +175,8 @@ def _check_outputs(output: Path, plan: Path | None) -> None:
     if output.is_dir() or (output.is_file() and output.stat().st_size and not is_object):
         raise NeurovecError(f"-o {output}: it isn't an object, so it is not overwritten")
     for path in filter(None, (output, plan)):
-        if not path.exists() and not os.access(path.absolute().parent, os.W_OK):
-            raise NeurovecError(f"can't write {path}: its folder is missing or read-only")
+        if not path.exists():
+            require_writable_folder(path)
 
 
 def _print_result(file: Path, found: "Shrunk", objective: Objective) -> None:

@@ -1,6 +1,5 @@
 """`neurovec passes learn`, `train` and `evaluate`, which work on many files."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,13 +34,14 @@ def learn(
 ) -> None:
     """Build a knowledge base for the guided search. Needs the [train] extra. Run it again to resume."""
     require("learning", ("sklearn",))
+    from neurovec.files import require_writable_folder
     from neurovec.passes import learn as learning
     from neurovec.passes.knowledge import Knowledge
 
     if output.exists():
         Knowledge.load(output)  # Anything else there isn't ours to replace.
-    elif not os.access(output.absolute().parent, os.W_OK):
-        raise NeurovecError(f"can't write {output}: its folder is missing or read-only")
+    else:
+        require_writable_folder(output)
     corpus, crew = _corpus(ctx, paths, build_dir, cc, jobs)
     knowledge = learning.learn(corpus, crew, learning.Settings(prototypes, pairs, candidates, seed))
     knowledge.save(output)

@@ -71,6 +71,7 @@ def tune(
     """
     from neurovec.choose.choosers import ModelChooser, load_model
     from neurovec.cpu import cpu_family, cpu_name
+    from neurovec.files import require_writable_folder
     from neurovec.plan import Plan
     from neurovec.toolchain.clang import find_clang
     from neurovec.toolchain.polly import has_polly
@@ -89,8 +90,7 @@ def tune(
         tolerance = _REORDERING_TOLERANCE if chosen.fp_reorder else 0
     # Anything but a plan there isn't ours to replace.
     is_confirmed = output.exists() and bool(Plan.load(output).about.get("speedup"))
-    if not os.access(output.absolute().parent, os.W_OK):
-        raise NeurovecError(f"can't write {output}: its folder is missing or read-only")
+    require_writable_folder(output)
     workload, clang = Workload(run, check, tolerance, _pattern(time_pattern)), find_clang(chosen.cc)
     clang.tool("llvm-profdata")
     if not (with_polly := has_polly(clang)):

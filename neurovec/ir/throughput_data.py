@@ -2,17 +2,16 @@
 
 import itertools
 import random
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from neurovec import cache
+from neurovec.choose.pool import Track
 from neurovec.errors import NeurovecError, shown
 from neurovec.ir import blocks, mca
 from neurovec.ir.block_sources import in_program, read_bhive
 from neurovec.toolchain.clang import Clang
-
-Track = Callable[[Iterable[Any], str, int], Iterator[Any]]
 
 _FOLDS = 5
 
