@@ -19,7 +19,8 @@ from neurovec.passes.evaluator import Evaluator
 from neurovec.toolchain.clang import find_clang
 
 _BIN = Path(sys.executable).parent
-_BUDGET = 3
+_BUDGETS = {"libvorbis": 3, "spdlog": 20, "csmith": 3}
+"""Seconds for each file. Those of spdlog are few and large."""
 _FOR_SIZE = "-DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_C_FLAGS_MINSIZEREL=-Oz -DCMAKE_CXX_FLAGS_MINSIZEREL=-Oz"
 _PROJECTS = {
     "libvorbis": replace(PROJECTS["libvorbis"], configure=f"{PROJECTS['libvorbis'].configure} {_FOR_SIZE}"),
@@ -40,17 +41,8 @@ def _wrapper(folder: Path) -> dict[str, str]:
     return compilers | {"XDG_CACHE_HOME": str(folder / "cache")}
 
 
-def _tune(folder: Path, *arguments: str) -> None:
-    command = [
-        str(_BIN / "neurovec"),
-        "passes",
-        "tune",
-        "--budget",
-        str(_BUDGET),
-        "-o",
-        "tuned.o",
-        *arguments,
-    ]
+def _tune(folder: Path, budget: int, *arguments: str) -> None:
+    command = [str(_BIN / "neurovec"), "passes", "tune", f"--budget={budget}", "-o", "tuned.o", *arguments]
     shell(shlex.join(command), folder, _wrapper(folder))
 
 
@@ -79,7 +71,7 @@ def project(settings: Project, folder: Path) -> None:
     }
     before = _code_bytes(list(objects.values()))
     for source in track(objects, name, len(objects)):
-        _tune(folder, str(source))
+        _tune(folder, _BUDGETS[settings.package], "-j1", str(source))
     planned = wrapper | {"NEUROVEC_PLAN": str(folder / "neurovec-plan.json")}
     if shell(f"{settings.clean} && {settings.build}", folder, planned).warnings != plain.warnings:
         raise SystemExit(f"{name} warns differently under the plan")
@@ -98,7 +90,7 @@ def csmith(folder: Path) -> None:
         except subprocess.TimeoutExpired:  # Csmith's programs need not end.
             continue
         before += _code_bytes([folder / "program.o"])
-        _tune(folder, f"{seed}.c", "--", *flags)
+        _tune(folder, _BUDGETS["csmith"], "-j1", f"{seed}.c", "--", *flags)
         shell(build, folder, planned)
         if _checksum(folder, 10 * _RUN_SECONDS) != expected:
             raise SystemExit(f"Csmith's program of seed {seed} gives another checksum")

@@ -1,5 +1,6 @@
 """`neurovec passes tune`, and its plans in the wrapper."""
 
+import itertools
 import json
 import random
 import shutil
@@ -15,6 +16,7 @@ from neurovec.passes.features import NAMES
 from neurovec.passes.guard import Guard
 from neurovec.passes.inputs import find_source
 from neurovec.passes.measured import Objective, Request
+from neurovec.passes.shrink import Options, shrink
 from neurovec.plan import Plan, SizeEntry
 from neurovec.recipe import PASSES, Step
 from neurovec.toolchain.clang import find_clang
@@ -253,3 +255,20 @@ def test_bad_input_gets_a_clear_message(sizes, arguments, message):
         write(name, "not ( code\n")
     assert message in tune(*arguments, status=2).stderr
     assert Path("broken.c").read_text() == "not ( code\n"
+
+
+def test_a_file_that_takes_the_whole_budget_to_compile_is_still_searched(evaluator, sizes):
+    source = find_source(evaluator.clang, Path(sizes), Builds(None, ()))
+    readings, shares = itertools.count(step=100), []
+    now = [0]
+
+    def search(driver):
+        now.append(now[-1] + 1)
+        shares.append(driver.spent())
+
+    def clock():  # Each step of setting up takes 100 s.
+        now[:] = now if len(now) > 1 else [next(readings)]
+        return now[-1]
+
+    shrink(evaluator, source, Options(search, budget=10), clock)
+    assert shares == [pytest.approx(1 / 5)]

@@ -56,8 +56,7 @@ def shrink(
     on_progress: Callable[[Driver], None] = lambda _: None,
 ) -> Shrunk:
     start, plain = clock(), source.plain_object()
-    # Making the object takes about as long again.
-    seconds = max(options.budget / 2, options.budget - 1.5 * (clock() - start))
+    finishing = 1.5 * (clock() - start)  # Making the object takes about as long again.
     plain_size = evaluator.object_size(plain) if plain.startswith(_ELF) else ObjectSize(0, 0)
     result = Shrunk(plain, None, 0, 0, plain_size, plain_size)
     try:
@@ -70,8 +69,11 @@ def shrink(
     if not estimate:
         return result
 
+    # C++ may take the whole budget to parse, and that time is wasted unless a search follows.
+    ready = clock()
+    seconds = max(options.budget / 2, options.budget - (ready - start) - finishing)
     driver = Driver(
-        module, guard, lambda: (clock() - start) / seconds, random.Random(options.seed), on_progress
+        module, guard, lambda: (clock() - ready) / seconds, random.Random(options.seed), on_progress
     )
     try:
         if earlier:
