@@ -133,12 +133,19 @@ class Plan:
 
 @contextlib.contextmanager
 def editing(path: Path) -> Iterator[Plan]:
-    """The plan, or an empty one, which is saved afterwards. Several processes may edit it at once."""
+    """The plan, or an empty one, which is saved afterwards."""
+    with locked(path):
+        yield (plan := Plan.load(path) if path.exists() else Plan())
+        plan.save(path)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Several processes may edit a plan at once."""
     folder = os.open(path.resolve().parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        yield (plan := Plan.load(path) if path.exists() else Plan())
-        plan.save(path)
+        yield
     finally:
         os.close(folder)
 

@@ -5,12 +5,15 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 from neurovec.errors import NeurovecError
+
+Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
+"""It shows progress through so many items, under a label."""
 
 
 def usable_cores() -> list[int]:

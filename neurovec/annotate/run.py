@@ -10,7 +10,7 @@ from neurovec.annotate.report import Change, LoopReport, Report
 from neurovec.choose.choosers import Chooser, PlanChooser
 from neurovec.choose.decide import Verdict, decide
 from neurovec.choose.examine import survey
-from neurovec.choose.pool import Track, project_workers, untracked
+from neurovec.choose.pool import project_workers, untracked
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project, try_hints
 from neurovec.errors import SourceError, shown
@@ -22,6 +22,7 @@ from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.units import Units
+from neurovec.workers import Track
 
 
 @dataclass(frozen=True)

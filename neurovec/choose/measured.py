@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from neurovec import cache
 from neurovec.choose.choosers import ATTEMPTS, Candidate, Chooser, Judgement, ModelChooser, Proposal, Tried
-from neurovec.choose.pool import Track, untracked
+from neurovec.choose.pool import untracked
 from neurovec.hint import Hint
 from neurovec.measure.kernels import Job, Scope
 from neurovec.measure.local_crew import local_crew
 from neurovec.measure.record import CLEARLY_SLOWER, Half, Measurement
 from neurovec.measure.worker import worker_count
 from neurovec.toolchain.clang import Clang
+from neurovec.workers import Track
 
 _MIN_GAIN = 1.02
 _BUSY_ERROR = 0.1

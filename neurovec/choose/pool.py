@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from neurovec.choose.trial import Project
-from neurovec.workers import worker_pool
+from neurovec.workers import Track, worker_pool
 
 T = TypeVar("T")
-Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 """Passes results through while it shows progress: (results, label, total)."""
 RunJobs = Callable[[Callable[[Project, Any], Any], Sequence[Any], str], list[Any]]
 """(job, items, label)"""

@@ -119,9 +119,10 @@ def tune(
 
 def _save(plan: "Plan", output: Path) -> None:
     """What `passes tune` put there stays."""
-    from neurovec.plan import Plan
+    from neurovec.plan import Plan, locked
 
-    replace(plan, sizes=Plan.load(output).sizes if output.is_file() else {}).save(output)
+    with locked(output):
+        replace(plan, sizes=Plan.load(output).sizes if output.is_file() else {}).save(output)
 
 
 def _pattern(text: str | None) -> re.Pattern[bytes] | None:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from neurovec.annotate.report import LoopReport, Report
 from neurovec.annotate.run import Options, plan_annotation
-from neurovec.choose.pool import Track, project_workers
+from neurovec.choose.pool import project_workers
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project, plan_trials, try_hints
 from neurovec.hint import HINTS, Hint
 from neurovec.source.edit import GuardedHint
 from neurovec.toolchain.assembly import MainLoop
 from neurovec.toolchain.probe import probe
+from neurovec.workers import Track
 
 _MOST_LANES = 64
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurovec import cache
-from neurovec.choose.pool import Track
 from neurovec.errors import NeurovecError, shown
 from neurovec.ir import blocks, mca
 from neurovec.ir.block_sources import in_program, read_bhive
 from neurovec.toolchain.clang import Clang
+from neurovec.workers import Track
 
 _FOLDS = 5
 

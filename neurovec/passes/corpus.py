@@ -2,11 +2,11 @@
 
 import functools
 import queue
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from neurovec import cache
 from neurovec.errors import NeurovecError, shown
@@ -15,10 +15,10 @@ from neurovec.passes.inputs import IR_SUFFIXES, Source, find_source
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds
+from neurovec.workers import Track
 
 T = TypeVar("T")
 R = TypeVar("R")
-Track = Callable[[Iterable[Any], str, int], Iterator[Any]]
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ from neurovec.annotate.report import LoopReport, Report
 from neurovec.annotate.run import Options, plan_annotation
 from neurovec.choose.choosers import Chooser, FixedHint
 from neurovec.choose.decide import Verdict, decide
-from neurovec.choose.pool import RunJobs, Track, project_workers
+from neurovec.choose.pool import RunJobs, project_workers
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import try_hints
 from neurovec.hint import AUTO, Hint
 from neurovec.report import words
 from neurovec.report.unlocks import FP_REORDER, Unlock, find_unlocks
 from neurovec.toolchain.remarks import Copy
+from neurovec.workers import Track
 
 Key = tuple[Path, int]
 

@@ -11,7 +11,7 @@ from neurovec.agents.model import first_of_each_width
 from neurovec.choose.choosers import Candidate, ModelChooser, PlanChooser
 from neurovec.choose.decide import Verdict, decide
 from neurovec.choose.examine import examine
-from neurovec.choose.pool import Track, project_workers
+from neurovec.choose.pool import project_workers
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project
 from neurovec.errors import NeurovecError
@@ -25,6 +25,7 @@ from neurovec.toolchain.polly import rewritten_functions
 from neurovec.toolchain.probe import Place
 from neurovec.toolchain.profile import Heat, read_heat
 from neurovec.tune.sampling import Samples, Spot
+from neurovec.workers import Track
 
 _HINTS_PER_LOOP = 8
 _HOPELESS = 0.75
