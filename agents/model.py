@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors
@@ -19,8 +19,12 @@ from neurovec.embeddings.description import ANY_CPU, Description, MachineCode
 from neurovec.embeddings.features import UNKNOWN, Action, Vocabulary
 from neurovec.embeddings.machine_code import SCENARIOS, Costs, Run
 
+if TYPE_CHECKING:
+    from neurovec.embeddings.ir_encoder import IrEncoder
+
 CARD, WEIGHTS = "card.json", "weights.safetensors"
-_VERSION = 1
+_VERSION = 2
+"""Only a model with an encoder of IR needs the second."""
 _BATCH = 128
 _LATER_GAIN = 0.05
 """Each proposal costs a compile. The first must promise a gain, and a later one this much."""
@@ -164,10 +168,12 @@ class Model:
             "actions": self.actions,
         }
         arrays |= {f"costs/{name}": array for name, array in self.vocabulary.costs.to_arrays().items()}
+        encoder = self.vocabulary.encoder.to_arrays() if self.vocabulary.encoder else {}
+        arrays |= {f"encoder/{name}": array for name, array in encoder.items()}
         arrays["names"] = np.frombuffer(json.dumps(names).encode(), np.uint8)
         weights = safetensors_numpy.save(arrays)
         card = {
-            "version": _VERSION,
+            "version": _VERSION if encoder else 1,
             "instruction_sets": self.vocabulary.isas,
             "instruction_sets_by_cpu": {cpu: " ".join(isas) for cpu, isas in self.coverage.items()},
             "max_lanes": self.max_lanes,
@@ -202,13 +208,14 @@ class Model:
                 )
             words = {word: number for number, word in enumerate(names["words"], start=UNKNOWN + 1)}
             costs = Costs.from_arrays(networks.pop("costs"))
+            encoder = _encoder(networks.pop("encoder"), folder) if "encoder" in networks else None
             coverage = {cpu: isas.split() for cpu, isas in card["instruction_sets_by_cpu"].items()}
             if not coverage or not coverage.keys() <= set(costs.cpus):
                 raise ValueError(f"{CARD} names other CPUs than the weights know")
             limits = float(card["min_confidence"]), float(card["max_risk"])
             return cls(
                 Bandit(networks.pop("policy"), list(networks.values()), *limits),
-                Vocabulary(words, tuple(names["counts"]), tuple(card["instruction_sets"]), costs),
+                Vocabulary(words, tuple(names["counts"]), tuple(card["instruction_sets"]), costs, encoder),
                 [action and (action[0], action[1]) for action in names["actions"]],
                 coverage,
                 int(card["max_lanes"]),
@@ -218,5 +225,20 @@ class Model:
             raise ModelError(
                 f"{folder} is not a model: can't read {error.filename}: {error.strerror}"
             ) from None
-        except (ValueError, KeyError, TypeError, AttributeError, safetensors.SafetensorError) as error:
+        except (
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            RuntimeError,
+            safetensors.SafetensorError,
+        ) as error:
             raise ModelError(f"the model in {folder} is damaged: {error}") from None
+
+
+def _encoder(arrays: Weights, folder: Path) -> "IrEncoder":
+    try:
+        from neurovec.embeddings.ir_encoder import IrEncoder
+    except ImportError as error:
+        raise ModelError(f"the model in {folder} needs {error.name}, from the [train] extra") from None
+    return IrEncoder.from_arrays(arrays)

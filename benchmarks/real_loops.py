@@ -50,13 +50,17 @@ def configure(folder: Path) -> None:
             if not subprocess.run(timed, cwd=folder, env=os.environ | CLANG, capture_output=True).returncode:
                 break
     if not (folder / "build" / "compile_commands.json").exists():
-        with_headers = {path.parent for path in folder.rglob("*.h")}
-        usable = (each for each in with_headers if _PORTABILITY_HEADERS.isdisjoint(os.listdir(each)))  # noqa: PTH208
-        includes = sorted({folder, *usable, *folder.glob("include"), *folder.glob("src")}, key=_depth_first)
-        defines = ["-DHAVE_CONFIG_H"] if any(folder.rglob("config.h")) else []
-        (folder / "compile_flags.txt").write_text("\n".join([*defines, *(f"-I{each}" for each in includes)]))
+        guess_flags(folder)
     # Generated sources count too, and tests aren't what people want faster.
     (folder / ".gitignore").write_text("test/\ntests/\nexamples/\nexample/\ndebian/\ndoc/\n")
+
+
+def guess_flags(folder: Path) -> None:
+    with_headers = {path.parent for path in folder.rglob("*.h")}
+    usable = (each for each in with_headers if _PORTABILITY_HEADERS.isdisjoint(os.listdir(each)))  # noqa: PTH208
+    includes = sorted({folder, *usable, *folder.glob("include"), *folder.glob("src")}, key=_depth_first)
+    defines = ["-DHAVE_CONFIG_H"] if any(folder.rglob("config.h")) else []
+    (folder / "compile_flags.txt").write_text("\n".join([*defines, *(f"-I{each}" for each in includes)]))
 
 
 def _depth_first(path: Path) -> tuple[int, Path]:

@@ -50,3 +50,5 @@ class Description:
     """The family of CPUs that it is to run on."""
     usual_trips: int | None = None
     """The mean from a profile, if the trip count isn't a constant."""
+    ir: str = ""
+    """Only for a model that reads it. It is never stored."""

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from neurovec.embeddings.description import Description, MachineCode
 from neurovec.embeddings.machine_code import SCENARIOS, Costs, Run
 from neurovec.embeddings.paths import MAX_CONTEXTS
+
+if TYPE_CHECKING:
+    from neurovec.embeddings.ir_encoder import IrEncoder
 
 PADDING, UNKNOWN = 0, 1
 _SIZES = (1, 2, 4, 8)
@@ -41,17 +44,22 @@ class Vocabulary:
     counts: tuple[str, ...]
     isas: tuple[str, ...]
     costs: Costs
+    encoder: "IrEncoder | None" = None
+    """With one, a loop's IR is read in place of its path contexts."""
 
     @classmethod
-    def gather(cls, loops: Sequence[Description], costs: Costs) -> "Vocabulary":
+    def gather(
+        cls, loops: Sequence[Description], costs: Costs, encoder: "IrEncoder | None" = None
+    ) -> "Vocabulary":
         uses = Counter(word for loop in loops for word in {word for each in loop.contexts for word in each})
-        common = sorted(word for word, count in uses.items() if count >= _MIN_USES)
+        common = sorted(word for word, count in uses.items() if count >= _MIN_USES and not encoder)
         counts = Counter(name for loop in loops for name in loop.counts)
         return cls(
             {word: number for number, word in enumerate(common, start=UNKNOWN + 1)},
             tuple(sorted(name for name, count in counts.items() if count >= _MIN_USES)),
             tuple(sorted({loop.isa for loop in loops})),
             costs,
+            encoder,
         )
 
     @property
@@ -65,12 +73,13 @@ class Vocabulary:
         contexts = np.full((len(loops), MAX_CONTEXTS, 3), PADDING, dtype=np.int64)
         contexts[:, 0] = UNKNOWN  # Attention needs something to attend to.
         for row, loop in zip(contexts, loops, strict=True):
-            for position, context in enumerate(loop.contexts):
+            for position, context in enumerate(() if self.encoder else loop.contexts):
                 row[position] = [self.words.get(word, UNKNOWN) for word in context]
         # The CPU comes last, so that another can be added.
         cpus = _matrix([loop.cpu == cpu for cpu in self.costs.cpus] for loop in loops)
+        from_ir = [self.encoder.vectors([loop.ir for loop in loops])] if self.encoder else []
         features = np.concatenate(
-            [_matrix(map(self._loop_features, loops)), self._baselines(loops), cpus], -1
+            [_matrix(map(self._loop_features, loops)), self._baselines(loops), *from_ir, cpus], -1
         )
         pairs = zip(loops, actions, strict=True)
         by_action = np.stack([_matrix(_action_features(loop, each) for each in own) for loop, own in pairs])

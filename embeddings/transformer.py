@@ -1,4 +1,4 @@
-"""A transformer encoder for low-level code."""
+"""One transformer for machine code, IR and C: an encoder, and a decoder for translating."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ class Shape:
     dropout: float = 0
     """Drawing it takes a quarter of a CPU's time, and a small model does as well without."""
     max_length: int = 256
+    reach: int = 0
+    """A token's embedding takes in so many neighbours on each side, which attention is slow to learn."""
 
 
 PRESETS = {"small": Shape(), "paper": Shape(layers=6, heads=8, width=512, dropout=0.1)}
@@ -26,7 +28,7 @@ PRESETS = {"small": Shape(), "paper": Shape(layers=6, heads=8, width=512, dropou
 class Transformer(nn.Module):
     """Its inputs are rows of token ids, padded at the end."""
 
-    def __init__(self, vocabulary: int, shape: Shape) -> None:
+    def __init__(self, vocabulary: int, shape: Shape, translates: bool = False) -> None:
         super().__init__()
         self.shape = shape
         self.tokens, self.positions = (nn.Embedding(x, shape.width) for x in (vocabulary, shape.max_length))
@@ -35,14 +37,51 @@ class Transformer(nn.Module):
         sizes = shape.width, shape.heads, 3 * shape.width, shape.dropout, "gelu"
         layer = nn.TransformerEncoderLayer(*sizes, batch_first=True, norm_first=True)
         self.encoder = nn.TransformerEncoder(layer, shape.layers, nn.LayerNorm(shape.width), False)
+        self.around = nn.Conv1d(shape.width, shape.width, 2 * shape.reach + 1) if shape.reach else None
+        if translates:
+            decoding = nn.TransformerDecoderLayer(*sizes, batch_first=True, norm_first=True)
+            self.decoder = nn.TransformerDecoder(decoding, shape.layers, nn.LayerNorm(shape.width))
+            self.before = nn.Conv1d(shape.width, shape.width, shape.reach + 1) if shape.reach else None
         self.bias = nn.Parameter(torch.zeros(vocabulary))
         for name, weight in self.named_parameters():  # torch starts every layer as a copy of the first.
             if ".layers." in name and weight.dim() > 1:
                 nn.init.xavier_uniform_(weight, gain=0.5)
 
     def encode(self, rows: torch.Tensor) -> torch.Tensor:
-        states: torch.Tensor = self.encoder(self._embed(rows), src_key_padding_mask=rows == PADDING)
+        states: torch.Tensor = self.encoder(
+            self._embed(rows, self.around), src_key_padding_mask=rows == PADDING
+        )
         return states
+
+    def decode(self, prefixes: torch.Tensor, states: torch.Tensor, sources: torch.Tensor) -> torch.Tensor:
+        """`states` are the encoder's, for `sources`."""
+        causal = nn.Transformer.generate_square_subsequent_mask(prefixes.shape[1], prefixes.device)
+        decoded: torch.Tensor = self.decoder(
+            self._embed(prefixes, self.before),
+            states,
+            causal,
+            memory_key_padding_mask=sources == PADDING,
+            tgt_is_causal=True,
+        )
+        return decoded
+
+    def decode_last(
+        self, prefixes: torch.Tensor, states: torch.Tensor, earlier: Sequence[torch.Tensor]
+    ) -> tuple[torch.Tensor, list[torch.Tensor]]:
+        """As `decode` for the last token alone, where every prefix has the one source that `states` are for.
+
+        torch's decoder would start over. This is given each layer's inputs so far, and returns them extended.
+        """
+        last, seen = self._embed(prefixes, self.before)[:, -1:], []
+        for number, layer in enumerate(self.decoder.layers):
+            query = layer.norm1(last)
+            seen.append(torch.cat([earlier[number], query], 1) if earlier else query)
+            last = last + layer.self_attn(query, seen[-1], seen[-1], need_weights=False)[0]
+            query = layer.norm2(last).transpose(0, 1)
+            last = last + layer.multihead_attn(query, states, states, need_weights=False)[0].transpose(0, 1)
+            last = last + layer.linear2(layer.activation(layer.linear1(layer.norm3(last))))
+        assert self.decoder.norm is not None
+        return self.decoder.norm(last[:, 0]), seen
 
     def pooled(self, rows: torch.Tensor) -> torch.Tensor:
         """The mean of each row's states."""
@@ -61,9 +100,13 @@ class Transformer(nn.Module):
         shown = torch.where(hidden & (kinds < 0.8), MASK, torch.where(hidden & (kinds > 0.9), swapped, rows))
         return nn.functional.cross_entropy(self.logits(self.encode(shown)[hidden]), rows[hidden])
 
-    def _embed(self, rows: torch.Tensor) -> torch.Tensor:
-        embedded: torch.Tensor = self.tokens(rows) + self.positions.weight[: rows.shape[1]]
-        return embedded
+    def _embed(self, rows: torch.Tensor, mixer: nn.Conv1d | None) -> torch.Tensor:
+        embedded: torch.Tensor = self.tokens(rows)
+        if mixer is not None:
+            sides = self.shape.reach, mixer.kernel_size[0] - 1 - self.shape.reach
+            real = (embedded * (rows != PADDING).unsqueeze(-1)).transpose(1, 2)
+            embedded = embedded + mixer(nn.functional.pad(real, sides)).transpose(1, 2)
+        return embedded + self.positions.weight[: rows.shape[1]]
 
 
 def padded(rows: Sequence[Sequence[int]], device: torch.device | None = None) -> torch.Tensor:

@@ -21,14 +21,14 @@ _VERSION = 1
 
 
 def save(folder: Path, weights: Mapping[str, NDArray[Any]], fields: Mapping[str, Any]) -> None:
-    data = safetensors_numpy.save({name: each.astype(np.float16) for name, each in weights.items()})
+    data = safetensors_numpy.save(_with_precision(weights, np.float16))
     card = {"version": _VERSION, "sha256": hashlib.sha256(data).hexdigest(), **fields}
     write_whole(folder / _WEIGHTS, data)
     write_whole(folder / CARD, json.dumps(card, indent=1).encode() + b"\n")
 
 
 @contextlib.contextmanager
-def opened(folder: Path, what: str) -> Iterator[tuple[dict[str, NDArray[np.float32]], Any]]:
+def opened(folder: Path, what: str) -> Iterator[tuple[dict[str, NDArray[Any]], Any]]:
     """The weights and the card. An error in making sense of them is reported as their not being `what`."""
     try:
         card, data = json.loads((folder / CARD).read_bytes()), (folder / _WEIGHTS).read_bytes()
@@ -36,7 +36,7 @@ def opened(folder: Path, what: str) -> Iterator[tuple[dict[str, NDArray[np.float
             raise NeurovecError(f"{shown(folder)} is from a newer neurovec; upgrade to use it")
         if card["sha256"] != hashlib.sha256(data).hexdigest():
             raise ValueError("its weights don't match its card")
-        yield {name: x.astype(np.float32) for name, x in safetensors_numpy.load(data).items()}, card
+        yield _with_precision(safetensors_numpy.load(data), np.float32), card
     except OSError as error:
         raise NeurovecError(f"can't read {what} in {shown(folder)}: {error.strerror}") from None
     except (
@@ -49,3 +49,7 @@ def opened(folder: Path, what: str) -> Iterator[tuple[dict[str, NDArray[np.float
     ) as error:
         cause = f"its card lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise NeurovecError(f"{shown(folder)} is not {what}: {cause}") from None
+
+
+def _with_precision(arrays: Mapping[str, NDArray[Any]], real: type) -> dict[str, NDArray[Any]]:
+    return {name: each.astype(real) if each.dtype.kind == "f" else each for name, each in arrays.items()}

@@ -41,9 +41,10 @@ def on_machine(row, cpu, scalar_time):
     return replace(row, setup=replace(row.setup, cpu=cpu), outcomes=outcomes)
 
 
-@pytest.fixture
-def loops():
-    return list(examples.examples(find_clang(CLANG), examples.usable(store.load(recorded(30)))))
+@pytest.fixture(scope="module")
+def loops(tmp_path_factory):
+    rows = store.load(recorded(30, name=tmp_path_factory.mktemp("recorded") / "m.jsonl"))
+    return list(examples.examples(find_clang(CLANG), examples.usable(rows)))
 
 
 @pytest.fixture
@@ -151,7 +152,7 @@ def test_the_reward_can_weigh_code_size_and_compile_time(loops):
     weights = ({}, {"size_weight": 0.1}, {"compile_weight": 0.1})
     rewards = [tables.reward(loops[0], outcome, TrainingConfig(**each)) for each in weights]
     assert rewards == pytest.approx([0.5, 0.4, 0.3])
-    assert "--compile-times" in neurovec("train", "m.jsonl", "--compile-weight", 0.1, status=2).stderr
+    assert "--compile-times" in neurovec("train", recorded(30), "--compile-weight", 0.1, status=2).stderr
 
 
 def test_a_near_duplicate_of_a_training_loop_is_not_scored(loops):

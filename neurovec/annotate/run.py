@@ -46,8 +46,9 @@ def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untr
     named = {path.resolve(): path for path in files}
     texts = {real: files[path].plain for real, path in named.items()}
     changed = frozenset(real for real, path in named.items() if files[path].offsets)
+    chooser = options.chooser
     project = Project(
-        options.clang, texts, changed, options.profile, options.chooser.lifts, options.probes_all
+        options.clang, texts, changed, options.profile, chooser.lifts, options.probes_all, chooser.reads_ir
     )
 
     with project_workers(project, options.jobs, track) as run:

@@ -59,6 +59,11 @@ class Chooser(abc.ABC):
     lifts = False
     """Whether it runs the loops."""
 
+    @property
+    def reads_ir(self) -> bool:
+        """Whether descriptions must have it, which takes a further compile."""
+        return False
+
     @abc.abstractmethod
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]: ...
 
@@ -121,6 +126,10 @@ class ModelChooser(Chooser):
     cpu: str = ANY_CPU
     """The family to choose for."""
     reads_code = True
+
+    @property
+    def reads_ir(self) -> bool:
+        return self.model.vocabulary.encoder is not None
 
     def caution(self, isas: Collection[str]) -> str | None:
         covered = (isa for isa in isas if isa in self.model.vocabulary.isas)

@@ -10,6 +10,7 @@ from neurovec.errors import NeurovecError, SourceError
 from neurovec.safety.gate import source_risks
 from neurovec.source.find import Loop, find_loops
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.loop_ir import read_loops
 from neurovec.toolchain.probe import Probe, probe
 from neurovec.toolchain.profile import read_heat
 from neurovec.toolchain.target import find_target
@@ -59,7 +60,24 @@ def _examine(
     ]
     if project.lifts:
         views = [_with_job(project, unit, *pair) for pair in zip(loops, views, strict=True)]
-    return Survey(unit, target, findings.names, views, probed.functions), loops
+    found = Survey(unit, target, findings.names, views, probed.functions)
+    return with_ir(project, found) if project.reads_ir else found, loops
+
+
+def with_ir(project: Project, found: Survey) -> Survey:
+    """A loop whose IR can't be found loses its description, and so gets no hint."""
+    if not any(each.description for each in found.views):
+        return found
+    loops = read_loops(project.clang, found.unit, project.remapped(found.names))
+    texts = {(each.function, each.line, each.column): each.text for each in reversed(loops)}
+
+    def completed(seen: View) -> View:
+        text = texts.get((seen.function, seen.site.line, seen.site.column))
+        return replace(
+            seen, description=replace(seen.description, ir=text) if seen.description and text else None
+        )
+
+    return replace(found, views=list(map(completed, found.views)))
 
 
 def _with_job(project: Project, unit: Unit, loop: Loop, seen: View) -> View:

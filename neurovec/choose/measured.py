@@ -33,6 +33,10 @@ class MeasuringChooser(Chooser):
     """By the identity of a candidate's job."""
     reads_code = lifts = True
 
+    @property
+    def reads_ir(self) -> bool:
+        return self.fallback.reads_ir
+
     def caution(self, isas: Collection[str]) -> None:
         return None
 

@@ -31,6 +31,7 @@ class Project:
     """Whether each loop is to come with a job for the timing harness."""
     probes_all: bool = False
     """Whether LLVM is asked even about a unit whose loops can take no hint."""
+    reads_ir: bool = False
 
     def remapped(self, names: Mapping[Path, str]) -> dict[str, bytes]:
         """What a compile that reads these files must be given, to see them without earlier hints."""

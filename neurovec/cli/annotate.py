@@ -1,6 +1,8 @@
 """`neurovec annotate`"""
 
+import enum
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,11 +25,17 @@ from neurovec.cli.common import (
     counted,
     track,
 )
-from neurovec.errors import shown
+from neurovec.cli.ir_throughput import with_throughput_agent
+from neurovec.errors import NeurovecError, shown
 from neurovec.hint import Hint
 
 if TYPE_CHECKING:
     from neurovec.annotate.report import LoopReport, Report
+
+
+class Agent(enum.StrEnum):
+    BANDIT = "bandit"
+    THROUGHPUT = "throughput"
 
 
 def annotate(
@@ -40,6 +48,9 @@ def annotate(
         str | None, typer.Option(metavar="VF,IF", help="Use this hint wherever it is safe, not the model's.")
     ] = None,
     model: ModelDir = None,
+    agent: Annotated[
+        Agent, typer.Option(help="Or rank hints by `neurovec ir throughput`, which needs the [train] extra.")
+    ] = Agent.BANDIT,
     measure: Measure = False,
     plan: PlanFile = None,
     profile: Profile = None,
@@ -56,8 +67,13 @@ def annotate(
 
     excludes = ((Path.cwd(), tuple(exclude or ())),)
     given = settings.Settings(cc, hint, model, build_dir, fp_reorder, excludes, any_cpu, plan)
+    if by_throughput := agent is Agent.THROUGHPUT:
+        if hint or plan or measure:
+            raise NeurovecError("--agent throughput takes no --hint, --plan or --measure")
+        given = replace(given, hint="1,1", model=None)  # No other model is to be loaded.
     with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs) as options:
-        report = plan_annotation(paths, options, track)
+        chosen = with_throughput_agent(options, paths, model) if by_throughput else options
+        report = plan_annotation(paths, chosen, track)
     if not (check or diff):
         report.write()
     if output_format is Format.JSON:

@@ -17,6 +17,7 @@ from neurovec.cli import (
     generate,
     ir_throughput,
     ir_training,
+    ir_translate,
     measure,
     passes,
     passes_corpus,
@@ -59,12 +60,14 @@ app.add_typer(_passes, name="passes")
 
 _ir = typer.Typer(help="Transformers on machine code and IR.", no_args_is_help=True)
 _ir.command(cls=FlagsCommand)(ir_throughput.throughput)
-for _name, _help, _on_blocks in (
-    ("train", "Train a model.", ir_training.train),
-    ("evaluate", "Score a model.", ir_training.evaluate),
+_ir.command(cls=FlagsCommand)(ir_translate.translate)
+for _name, _help, _on_blocks, _on_functions in (
+    ("train", "Train a model.", ir_training.train, ir_translate.train),
+    ("evaluate", "Score a model.", ir_training.evaluate, ir_translate.evaluate),
 ):
     _ir.add_typer(_group := typer.Typer(help=_help, no_args_is_help=True), name=_name)
     _group.command("throughput")(_on_blocks)
+    _group.command("translate", cls=FlagsCommand)(_on_functions)
 app.add_typer(_ir, name="ir")
 
 

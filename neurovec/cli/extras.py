@@ -6,6 +6,7 @@ from neurovec.errors import NeurovecError
 
 TRAINING_PACKAGES = ("torch", "ray", "gensim")
 THROUGHPUT_PACKAGES = ("torch", "iced_x86", "elftools", "scipy")
+TRANSLATION_PACKAGES = ("torch", "sentencepiece", "sacrebleu")
 INSTALL_TRAINING = "run `pip install '.[train]'` in neurovec's checkout"
 
 

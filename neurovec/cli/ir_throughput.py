@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,6 +27,7 @@ from neurovec.errors import NeurovecError, shown
 from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES
 
 if TYPE_CHECKING:
+    from neurovec.annotate.run import Options
     from neurovec.ir.hot_blocks import HotLoop
     from neurovec.ir.throughput import ThroughputModel
     from neurovec.toolchain.clang import Clang
@@ -85,6 +87,18 @@ def throughput(
     for line in (*(f"note: {note}" for note in report.notes), *map(str, report.errors)):
         say(line)
     raise typer.Exit(ERROR if report.errors else 0)
+
+
+def with_throughput_agent(options: "Options", paths: Sequence[Path], model: Path | None) -> "Options":
+    require("the throughput agent", THROUGHPUT_PACKAGES)
+    from neurovec.ir.hot_blocks import hot_loops
+    from neurovec.ir.throughput import DEFAULT_MODEL, ThroughputModel
+    from neurovec.ir.throughput_agent import ThroughputChooser
+
+    loaded = ThroughputModel.load(model or DEFAULT_MODEL)
+    return replace(
+        options, chooser=ThroughputChooser.of(loaded, options.clang, hot_loops(paths, options, track)[0])
+    )
 
 
 def _block(argument: str, cc: str | None) -> bytes:

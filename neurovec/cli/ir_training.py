@@ -33,6 +33,9 @@ class Preset(enum.StrEnum):
     PAPER = "paper"
 
 
+PresetOption = Annotated[Preset, typer.Option(help="The paper's has 6 layers and 8 heads, for a GPU.")]
+
+
 def train(
     data: Data,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR")] = Path("throughput-model"),
@@ -48,9 +51,7 @@ def train(
     variants: Annotated[
         bool, typer.Option("--variants", help="Also train and score the paper's four.")
     ] = False,
-    preset: Annotated[
-        Preset, typer.Option(help="The paper's has 6 layers and 8 heads, for a GPU.")
-    ] = Preset.SMALL,
+    preset: PresetOption = Preset.SMALL,
     epochs: Annotated[int, typer.Option(min=1, metavar="N", help="Of fine-tuning.")] = 12,
     seed: Seed = 0,
     cc: Compiler = None,

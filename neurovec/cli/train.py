@@ -1,5 +1,6 @@
 """`neurovec train`"""
 
+import enum
 import math
 import time
 from dataclasses import replace
@@ -14,6 +15,17 @@ from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags
 from neurovec.cli.extras import TRAINING_PACKAGES, require
 from neurovec.cli.measure import RayAddress, Targets
 from neurovec.errors import NeurovecError
+
+
+class Embedding(enum.StrEnum):
+    PATHS = "paths"
+    TRANSFORMER = "transformer"
+
+
+Projects = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="For the IR of real loops: the folder that their projects are in."),
+]
 
 
 def train(
@@ -49,6 +61,10 @@ def train(
     validate: Annotated[
         list[str] | None, typer.Option(metavar="FAMILY", help="With --search: score the trials on these.")
     ] = None,
+    embedding: Annotated[
+        Embedding, typer.Option(help="Read a loop by its syntax tree, or by its IR.")
+    ] = Embedding.PATHS,
+    projects: Projects = None,
     size_weight: Annotated[
         float | None, typer.Option(min=0, max=1, help="The reward that doubling a loop's code costs.")
     ] = None,
@@ -67,7 +83,7 @@ def train(
 
     Run it again to go on after an interruption.
     """
-    began = time.monotonic()
+    began, reads_ir = time.monotonic(), embedding is Embedding.TRANSFORMER
     mistakes = {
         "--budget is for adapting a model; add --from default": budget and not start,
         "--budget must be a number of seconds": budget and not math.isfinite(budget),
@@ -79,6 +95,8 @@ def train(
         "give files from `neurovec measure`, or --live DIR, or --from default --budget SECONDS": not (
             measurements or budget or live
         ),
+        "--embedding transformer takes no --live, --from or --search": reads_ir and (live or start or search),
+        "--projects is for --embedding transformer": projects and not reads_ir,
         "--search and --validate go together": bool(search) != bool(validate),
         "--search trains from nothing, so it takes no --from": search and start,
         "with --steps 0 and no warm start, the policy would learn nothing": steps == 0
@@ -86,9 +104,9 @@ def train(
     }
     if mistake := next((message for message, is_made in mistakes.items() if is_made), None):
         raise NeurovecError(mistake)
-    require("training", TRAINING_PACKAGES)
+    require("training", TRAINING_PACKAGES + ("sentencepiece",) * reads_ir)
     from neurovec.choose.choosers import load_model
-    from neurovec.cli.training import Run, Sources
+    from neurovec.cli.training import Run, Sources, with_ir
     from neurovec.measure import store
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
     from neurovec.train import adapt, examples, score
@@ -96,6 +114,8 @@ def train(
     # A model is adapted to the clang that `annotate` will use.
     clang = find_clang(cc or settings.from_environment().cc, prefer=None if budget else MEASURING_VERSION)
     original = load_model(None if start == "default" else Path(start)) if start else None
+    if original and original.vocabulary.encoder:
+        raise NeurovecError(f"{start} has the transformer embedding, and such a model can't be adapted")
     config = adapt.config_for(original) if original else TrainingConfig()
     given: dict[str, Any] = {
         "ppo_steps": steps,
@@ -117,6 +137,8 @@ def train(
     if budget and original:
         rows += run.measure_within(original, sources, began, budget, config)
     training, held_out = run.examples(rows, hold_out, config)
+    if reads_ir:
+        training, held_out = (with_ir(clang, projects, each) for each in (training, held_out))
     if search:
         config = run.search(training, validate or [], config, search)
     model = run.adapt(original, training, config) if original else run.train(training, config)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -20,7 +21,11 @@ from neurovec.measure.record import Measurement
 from neurovec.toolchain.clang import Clang
 from neurovec.train import adapt, examples, fit, live, score
 from neurovec.train.examples import Example
+from neurovec.train.origins import Origins
 from neurovec.workers import usable_cores
+
+if TYPE_CHECKING:
+    from neurovec.embeddings.ir_encoder import IrEncoder
 
 _NOT_BETTER = 1
 _MAX_TRIALS_AT_ONCE = 8
@@ -107,9 +112,13 @@ class Run:
         return replace(config, **ranked[0][0])
 
     def train(self, loops: Sequence[Example], config: TrainingConfig) -> Model:
+        """With the transformer embedding, if the loops have their IR."""
         examples.require_enough(loops)
-        with self._trainer(config, [each.measurement.summary for each in loops]) as trainer:
-            return trainer.train(loops)
+        inputs = [(each.measurement.summary, each.description.ir) for each in loops]
+        checkpoint = fit.checkpoint_in(self.folder, config, inputs)
+        encoder = encoder_for(loops, config, checkpoint) if loops[0].description.ir else None
+        with self._trainer(config, inputs) as trainer:
+            return replace(trainer, encoder=encoder).train(loops)
 
     def adapt(self, original: Model, loops: Sequence[Example], config: TrainingConfig) -> Model:
         with self._trainer(config, original.about, [each.measurement.summary for each in loops]) as trainer:
@@ -150,3 +159,19 @@ class Run:
             say(f"Resuming from the checkpoint in {self.folder}.")
         with progress("Training", fit.step_count(config)) as advance:
             yield fit.Trainer(config, advance, checkpoint, ray_address=self.ray_address)
+
+
+def with_ir(clang: Clang, projects: Path | None, loops: Sequence[Example]) -> list[Example]:
+    found = Origins(clang, projects, track).with_ir(loops)
+    if lost := len(loops) - len(found):
+        advice = "" if projects or not any(x.is_real for x in loops) else "; real loops need --projects"
+        say(f"Left out {counted(lost, 'loop')} whose IR can't be found{advice}.")
+    return found
+
+
+def encoder_for(loops: Sequence[Example], config: TrainingConfig, checkpoint: Checkpoint) -> "IrEncoder":
+    from neurovec.ir.loop_encoder import pretrained_on
+    from neurovec.ir.trainer import Trainer
+
+    texts = [each.description.ir for each in loops]
+    return pretrained_on(texts, config.code_size, Trainer(checkpoint, progress, config.seed))

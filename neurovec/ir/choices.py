@@ -1,4 +1,4 @@
-"""The variants of the throughput model. The command line needs them before torch is loaded."""
+"""The variants of the models. The command line needs them before torch is loaded."""
 
 import enum
 
@@ -15,3 +15,10 @@ class Target(enum.StrEnum):
     LOG = "log"
     RAW = "raw"
     CLASSES = "classes"
+
+
+class Level(enum.StrEnum):
+    """Of optimization, for translating."""
+
+    O0 = "0"
+    O1 = "1"

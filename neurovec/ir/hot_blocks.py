@@ -6,7 +6,8 @@ from pathlib import Path
 
 from neurovec.annotate.report import LoopReport, Report
 from neurovec.annotate.run import Options, plan_annotation
-from neurovec.choose.pool import project_workers
+from neurovec.choose.choosers import Candidate, Chooser, Proposal
+from neurovec.choose.pool import project_workers, untracked
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project, plan_trials, try_hints
 from neurovec.hint import HINTS, Hint
@@ -25,8 +26,19 @@ class HotLoop:
     """None is for LLVM's own choice."""
 
 
-def hot_loops(paths: Sequence[Path], options: Options, track: Track) -> tuple[list[HotLoop], Report]:
-    report = plan_annotation(paths, replace(options, probes_all=True), track)
+class EveryHint(Chooser):
+    """It proposes none, since all are compiled afterwards."""
+
+    reads_code = True
+
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
+        return [Proposal([]) for _ in candidates]
+
+
+def hot_loops(
+    paths: Sequence[Path], options: Options, track: Track = untracked
+) -> tuple[list[HotLoop], Report]:
+    report = plan_annotation(paths, replace(options, chooser=EveryHint(), probes_all=True), track)
     assert report.project is not None
     found = {each.verdict.site.key: HotLoop(each) for each in report.loops}
     gates = [(x.verdict.site, x.verdict.candidates[0].gate) for x in report.loops if x.verdict.candidates]

@@ -31,7 +31,7 @@ def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def batches(lengths: Sequence[int], tokens: int, chance: random.Random) -> list[list[int]]:
+def batches(lengths: Sequence[float], tokens: int, chance: random.Random) -> list[list[int]]:
     """Indices of like length, so that little is padding. Their number is the same for any seed."""
     groups: list[list[int]] = []
     for index in sorted(range(len(lengths)), key=lambda index: (lengths[index], chance.random())):
@@ -53,7 +53,7 @@ class Trainer:
         self,
         stage: str,
         model: nn.Module,
-        lengths: Sequence[int],
+        lengths: Sequence[float],
         loss: Callable[[list[int]], torch.Tensor],
         schedule: Schedule,
     ) -> None:
@@ -80,7 +80,7 @@ class Trainer:
                 advance()
         model.eval()
 
-    def _batches(self, lengths: Sequence[int], schedule: Schedule) -> Iterator[list[int]]:
+    def _batches(self, lengths: Sequence[float], schedule: Schedule) -> Iterator[list[int]]:
         chance = random.Random(self.seed)
         for _ in range(schedule.epochs):
             yield from batches(lengths, schedule.batch_tokens, chance)

@@ -127,7 +127,7 @@ class Measurement:
             "control": self.control and _pack(self.control),
             "skipped": self.skipped,
             "placements": self.placements,
-            **({"description": asdict(self.description)} if self.description else {}),
+            **({"description": _without_ir(self.description)} if self.description else {}),
             **({"polly": _pack(self.polly)} if self.polly else {}),
             **({"untried": {str(h): int(r) for h, r in self.untried.items()}} if self.untried else {}),
         }
@@ -183,6 +183,10 @@ def _unpack(
 
 def _code(lanes: int, instructions: dict[str, int], tails: list[list[int]], setup: int) -> MachineCode:
     return MachineCode(lanes, instructions, tuple((count, size) for count, size in tails), setup)
+
+
+def _without_ir(description: Description) -> dict[str, Any]:
+    return {name: value for name, value in asdict(description).items() if name != "ir"}
 
 
 def _description(fields: dict[str, Any]) -> Description:

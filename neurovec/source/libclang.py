@@ -26,6 +26,7 @@ _BINARY_OPERATORS, _UNARY_OPERATORS = _BINARY.split(), _UNARY.split()
 _EVALUATES_TO_INT, _EVALUATES_TO_FLOAT = 1, 2
 _TERSE_OUTPUT = 17
 _INTERNAL_LINKAGE = 2
+_KEEP_GOING = 0x200
 
 SKIP_CHILDREN, VISIT_CHILDREN = 1, 2
 
@@ -39,7 +40,12 @@ def own_library(clang: Clang) -> Path | None:
 
 
 def parse(
-    clang: Clang, unit: Unit, target: Target, texts: Mapping[Path, bytes], instantiations: bool = False
+    clang: Clang,
+    unit: Unit,
+    target: Target,
+    texts: Mapping[Path, bytes],
+    instantiations: bool = False,
+    despite_errors: bool = False,
 ) -> Any:
     """The unit's syntax tree, reading `texts` in place of those files.
 
@@ -61,11 +67,14 @@ def parse(
     try:
         with contextlib.chdir(unit.directory):
             tree = _index(instantiations).parse(
-                os.fsencode(unit.name), list(map(os.fsencode, arguments)), unsaved
+                os.fsencode(unit.name),
+                list(map(os.fsencode, arguments)),
+                unsaved,
+                _KEEP_GOING * despite_errors,
             )
     except cindex.TranslationUnitLoadError:
         raise _failure(clang, unit, 1, "refuses its flags") from None
-    for diagnostic in tree.diagnostics:
+    for diagnostic in () if despite_errors else tree.diagnostics:
         where = diagnostic.location
         # One version's intrinsics headers name builtins that another lacks. No loop depends on those.
         in_builtin_header = where.file and Path(file_name(where.file)).is_relative_to(clang.resource_dir)
@@ -155,6 +164,10 @@ def has_global_storage(variable: Cursor) -> bool:
     return bool(_on_cursor("clang_Cursor_hasVarDeclGlobalStorage", ctypes.c_int)(variable) == 1)
 
 
+def is_thread_local(variable: Cursor) -> bool:
+    return bool(_on_cursor("clang_getCursorTLSKind", ctypes.c_int)(variable))
+
+
 def is_internal(declaration: Cursor) -> bool:
     return bool(_on_cursor("clang_getCursorLinkage", ctypes.c_int)(declaration) == _INTERNAL_LINKAGE)
 
@@ -181,10 +194,14 @@ def constant(cursor: Cursor) -> int | float | None:
 
 def signature(function: Cursor) -> bytes:
     """A function's declaration with macros expanded, attributes included."""
+    return printed(function, has_body=False)
+
+
+def printed(function: Cursor, has_body: bool = True) -> bytes:
     pointer = ctypes.c_void_p
     policy = _on_cursor("clang_getCursorPrintingPolicy", pointer)(function)
     set_property = _function("clang_PrintingPolicy_setProperty", None, pointer, ctypes.c_int, ctypes.c_uint)
-    set_property(policy, _TERSE_OUTPUT, 1)
+    set_property(policy, _TERSE_OUTPUT, not has_body)
     text = _text(_function("clang_getCursorPrettyPrinted", _String, cindex.Cursor, pointer)(function, policy))
     _function("clang_PrintingPolicy_dispose", None, pointer)(policy)
     return text

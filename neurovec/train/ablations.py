@@ -1,7 +1,7 @@
 """Train the policy on parts of what it is usually told, to see what each part is worth."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,8 +22,10 @@ def _innermost(loop: Description) -> Description:
     return replace(loop, contexts=loop.contexts[: loop.inner_contexts], counts=counts)
 
 
-# What is left of each loop's description, and whether its features are shown.
-ABLATIONS: dict[str, tuple[Callable[[Description], Description], bool]] = {
+Inputs = Mapping[str, tuple[Callable[[Description], Description], bool]]
+"""What is left of each loop's description, and whether its features are shown."""
+
+ABLATIONS: Inputs = {
     "Path contexts alone": (lambda loop: loop, False),
     "Features alone": (lambda loop: replace(loop, contexts=[]), True),
     "Both, innermost loop": (_innermost, True),
@@ -31,12 +33,18 @@ ABLATIONS: dict[str, tuple[Callable[[Description], Description], bool]] = {
 }
 
 
-def ablations(trainer: Trainer, vocabulary: Vocabulary, training: Sequence[Example]) -> dict[str, Method]:
+def embedded_by(name: str) -> Inputs:
+    return {f"{name} alone": (lambda loop: loop, False), f"{name} and features": (lambda loop: loop, True)}
+
+
+def ablations(
+    trainer: Trainer, vocabulary: Vocabulary, training: Sequence[Example], inputs: Inputs = ABLATIONS
+) -> dict[str, Method]:
     """Each is a warm-started policy with no judges, since they would see what it isn't to."""
     first = trainer.first_weights(training, vocabulary).policy
     table = reward_table(training, vocabulary, trainer.config)
     methods: dict[str, Method] = {}
-    for name, (reduce, has_features) in ABLATIONS.items():
+    for name, (reduce, has_features) in inputs.items():
         encode = functools.partial(_encode, vocabulary, reduce, has_features)
         # Without features, dropping the code vector would leave nothing to learn from.
         own = trainer if has_features else replace(trainer, config=replace(trainer.config, code_dropout=0))
@@ -56,7 +64,8 @@ def _encode(
     reduced = (reduce(each.at_home) for each in loops)
     encoded = vocabulary.encode([x if x.cpu in cpus else replace(x, cpu=cpus[0]) for x in reduced], ACTIONS)
     if not has_features:  # The CPU, which comes last, is no part of the loop.
-        encoded.features[:, : -len(cpus)] = 0
+        from_ir = vocabulary.encoder.size if vocabulary.encoder else 0
+        encoded.features[:, : -len(cpus) - from_ir] = 0
     return encoded
 
 

@@ -123,13 +123,17 @@ def require_enough(loops: Sequence[Example]) -> None:
         )
 
 
-def _read(clang: Clang, row: Measurement, folder: Path) -> tuple[Description, dict[Hint, Outcome]]:
-    assert row.llvm is not None and row.code is not None
-    # Nothing is run, so the target is named outright: this machine's `native` may be another.
+def portable_flags(row: Measurement) -> tuple[str, ...]:
+    """For compiling only. The target is named outright, since this machine's `native` may be another."""
     flags = tuple(flag for flag in row.setup.flags if not flag.startswith("-march="))
     if row.isa in MARCH:
         flags += ("--target=x86_64-linux-gnu", f"-march={MARCH[row.isa]}", "-ffreestanding", "-fbuiltin")
-    loop, target = kernel_loop(clang, row.kernel, flags, folder)
+    return flags
+
+
+def _read(clang: Clang, row: Measurement, folder: Path) -> tuple[Description, dict[Hint, Outcome]]:
+    assert row.llvm is not None and row.code is not None
+    loop, target = kernel_loop(clang, row.kernel, portable_flags(row), folder)
     gate = Gate([source_risks(loop, target)], [Copy("kernel", row.llvm)], target, may_reorder=True)
     outcomes = {
         hint: replace(outcome, reorders=True) if gate.fp_risk(hint) else outcome

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -26,6 +26,9 @@ from neurovec.embeddings.machine_code import Costs
 from neurovec.embeddings.pretrain import word_vectors
 from neurovec.train.examples import Example
 from neurovec.train.tables import ACTIONS, comparisons, results_table, reward_table
+
+if TYPE_CHECKING:
+    from neurovec.embeddings.ir_encoder import IrEncoder
 
 USEFUL_LANES = 64
 """Wider hints are slow to compile, and hardly ever the best."""
@@ -50,6 +53,7 @@ class Trainer:
     start: Model | None = None
     """A model to go on from, with its vocabulary."""
     ray_address: str | None = None
+    encoder: "IrEncoder | None" = None
 
     def train(self, examples: Sequence[Example]) -> Model:
         vocabulary = self.vocabulary(examples)
@@ -70,12 +74,14 @@ class Trainer:
         return (
             replace(known, costs=costs)
             if known
-            else Vocabulary.gather([x.description for x in examples], costs)
+            else Vocabulary.gather([x.description for x in examples], costs, self.encoder)
         )
 
     def first_weights(self, examples: Sequence[Example], vocabulary: Vocabulary) -> Bandit:
         if self.start:
             return self.start.bandit
+        if vocabulary.encoder:
+            return Bandit({}, [{}] * self.config.judges, self.config.min_confidence, self.config.max_risk)
         loops, config = [each.description for each in examples], self.config
         words = self._stage(
             "words",

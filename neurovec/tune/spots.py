@@ -98,7 +98,7 @@ class Scout:
         }
         texts = {path: path.read_bytes() for path in {place[0] for place in hot} if path.is_file()}
         busy = [unit for unit in units if not hot.isdisjoint(heats[unit])]
-        project = Project(self.clang, texts, profile=profile, probes_all=True)
+        project = Project(self.clang, texts, profile=profile, probes_all=True, reads_ir=self.model.reads_ir)
         with project_workers(project, self.jobs, self.track) as run:
             job = functools.partial(_survey, hot=hot, with_polly=self.with_polly)
             surveyed: list[tuple[Survey, set[str]]] = run(job, busy, "Reading hot loops")

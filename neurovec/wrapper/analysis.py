@@ -192,10 +192,14 @@ def _choose(
     from neurovec.choose.trial import Project, try_hints
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    project = Project(clang, texts)
+    project, chooser = Project(clang, texts), chooser_for(chosen)  # For any CPU, so that all build the same.
+    if chooser.reads_ir:
+        from neurovec.choose.examine import with_ir
+
+        surveys = [with_ir(project, each) for each in surveys]
     return decide(
         surveys,
-        chooser_for(chosen),  # For any CPU, so that every machine builds the same.
+        chooser,
         bool(chosen.fp_reorder),
         lambda trials: [try_hints(project, trial) for trial in trials],
         WRAPPER_ATTEMPTS,

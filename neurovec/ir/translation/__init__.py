@@ -1,0 +1,1 @@
+"""A transformer that translates a C function to LLVM IR."""

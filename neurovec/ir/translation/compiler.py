@@ -1,0 +1,52 @@
+"""What clang makes of isolated functions, and whether it accepts a module."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from neurovec.ir.choices import Level
+from neurovec.toolchain.clang import Clang
+
+OLDEST = 19
+TRIPLE = "x86_64-pc-linux-gnu"
+# The front end takes many files in one process, at a tenth of the cost of starting it for each.
+FRONT_END = ("-cc1", "-triple", TRIPLE, "-w", "-mrelocation-model", "pic", "-pic-level", "2", "-pic-is-pie")
+_AS_THE_DRIVER = ("-ffp-contract=on", "-fmath-errno", "-fno-caret-diagnostics")
+_FAILED = re.compile(r"^(\d+)\.c:\d+:\d+: error", re.MULTILINE)
+_RENUMBERED = re.compile(r"(%(?:struct|union)\.R\d+)\.\d+")
+"""The files of one process share their names for types."""
+_SECONDS = 60
+
+
+def modules(clang: Clang, texts: Sequence[str], level: Level) -> list[str | None]:
+    """None for a text that doesn't compile."""
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+        sources = [Path(scratch, f"{number}.c") for number in range(len(texts))]
+        for source, text in zip(sources, texts, strict=True):
+            source.write_text(text)
+        left = sources
+        while left:
+            options = [*FRONT_END, *_AS_THE_DRIVER, f"-O{level}", "-emit-llvm"]
+            done = clang.run([*options, *(each.name for each in left)], Path(scratch))
+            # After an error it only checks the rest. A crash names no file, and is the next one's.
+            left = [each for each in left if not each.with_suffix(".ll").exists()]
+            failed = set(_FAILED.findall(done.stderr)) | {each.stem for each in left[:1]}
+            left = [each for each in left if each.stem not in failed]
+        outputs = (each.with_suffix(".ll") for each in sources)
+        return [_RENUMBERED.sub(r"\1", each.read_text()) if each.exists() else None for each in outputs]
+
+
+def accepts(clang: Clang, module: str) -> bool:
+    """Whether it parses, passes LLVM's verifier, and becomes machine code."""
+    with tempfile.NamedTemporaryFile("w", prefix="neurovec-", suffix=".ll") as stream:
+        stream.write(module)
+        stream.flush()
+        try:
+            return not clang.run(
+                [*FRONT_END, "-emit-obj", stream.name, "-o", os.devnull], None, _SECONDS
+            ).returncode
+        except subprocess.TimeoutExpired:
+            return False

@@ -1,0 +1,74 @@
+"""Score translators on functions that they didn't learn from."""
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import sacrebleu
+import torch
+
+from neurovec.embeddings.ir_words import words_of
+from neurovec.ir.choices import Level
+from neurovec.ir.translation import compiler
+from neurovec.ir.translation.behaviour import Checker, Verdict
+from neurovec.ir.translation.function import Function
+from neurovec.ir.translation.model import Translator
+from neurovec.ir.translation.pairs import Pair
+
+_DEFINITION = re.compile(r"^define.*?(?:^\}|\Z)", re.MULTILINE | re.DOTALL)
+
+
+class Outcome(NamedTuple):
+    level: Level
+    right_tokens: int
+    tokens: int
+    is_exact: bool
+    predicted: str
+    expected: str
+    """Both are the function alone, in LLVM's own notation."""
+    is_valid: bool
+    verdict: Verdict
+
+
+@torch.no_grad()
+def outcome(model: Translator, pair: Pair, width: int, checker: Checker) -> Outcome:
+    function, (rows,) = Function(pair.text), model.rows([pair.level], [pair.source], [pair.target])
+    logits, tokens = model.guesses([rows])
+    found = model.translate(function, pair.level, width, functools.partial(compiler.accepts, checker.clang))
+    truth = model.notation.module(function, pair.level, pair.target)
+    predicted, expected = (" ".join(words_of("".join(_DEFINITION.findall(x)))) for x in (found.module, truth))
+    return Outcome(
+        pair.level,
+        int((logits.argmax(1) == tokens).sum()),
+        len(rows[1]) - 1,
+        found.target == pair.target,
+        predicted,
+        expected,
+        found.is_valid,
+        checker.check(function, found.module if found.is_valid else None),
+    )
+
+
+def markdown(outcomes: Mapping[str, tuple[Translator, Sequence[Outcome]]]) -> str:
+    columns = ["Model", "Preprocessed", "Level", "Limit", "Functions", "Token accuracy", "Exact", "BLEU"]
+    rows = [[*columns, "Assembles", "Behaves like the C"], ["---"] * (len(columns) + 2)]
+    for name, (model, every) in outcomes.items():
+        for level in Level:
+            if not (own := [each for each in every if each.level == level]):
+                continue
+            tested = [each.verdict is Verdict.SAME for each in own if each.verdict is not Verdict.UNTESTED]
+            texts = [each.predicted for each in own], [[each.expected for each in own]]
+            rows.append(
+                [
+                    *(name, "Yes" if model.notation.is_preprocessed else "No", f"-O{level}"),
+                    *(f"{model.limit} tokens", str(len(own))),
+                    f"{sum(each.right_tokens for each in own) / sum(each.tokens for each in own):.1%}",
+                    f"{fmean(each.is_exact for each in own):.1%}",
+                    f"{sacrebleu.corpus_bleu(*texts, tokenize='none', force=True).score:.1f}",
+                    f"{fmean(each.is_valid for each in own):.1%}",
+                    f"{fmean(tested):.1%} of {len(tested)}" if tested else "None could be run",
+                ]
+            )
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
