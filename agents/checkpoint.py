@@ -8,6 +8,7 @@ import safetensors
 from safetensors import numpy as safetensors_numpy
 
 from neurovec.agents.inference import Weights
+from neurovec.agents.storage import write_together
 
 _SUFFIX = ".neurovec-checkpoint"
 
@@ -38,10 +39,10 @@ class Checkpoint:
 
     def save(self, name: str, weights: Weights) -> None:
         if self.folder is not None:
-            partial = self.folder / f"partial{_SUFFIX}"
-            partial.write_bytes(safetensors_numpy.save(dict(weights)))
-            partial.replace(self.folder / f"{self.run}-{name}{_SUFFIX}")
+            write_together(
+                self.folder, {f"{self.run}-{name}{_SUFFIX}": safetensors_numpy.save(dict(weights))}
+            )
 
     def clear(self) -> None:
         for path in self.folder.glob(f"*{_SUFFIX}") if self.folder else ():
-            path.unlink()
+            path.unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors_numpy
 
 from neurovec.agents.inference import CHOICE, GAIN, Bandit, Weights, embed, forward
+from neurovec.agents.storage import write_together
 from neurovec.embeddings.description import ANY_CPU, Description, MachineCode
 from neurovec.embeddings.features import UNKNOWN, Action, Vocabulary
 from neurovec.embeddings.machine_code import SCENARIOS, Costs, Run
@@ -182,12 +183,7 @@ class Model:
             "weights_sha256": hashlib.sha256(weights).hexdigest(),
             "about": self.about,
         }
-        folder.mkdir(parents=True, exist_ok=True)
-        files = {WEIGHTS: weights, CARD: json.dumps(card, indent=2).encode() + b"\n"}
-        for name, data in files.items():
-            (folder / f"{name}.new").write_bytes(data)
-        for name in files:
-            (folder / f"{name}.new").replace(folder / name)
+        write_together(folder, {WEIGHTS: weights, CARD: json.dumps(card, indent=2).encode() + b"\n"})
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
@@ -227,7 +223,8 @@ class Model:
             ) from None
         except (
             ValueError,
-            KeyError,
+            LookupError,
+            OverflowError,
             TypeError,
             AttributeError,
             RuntimeError,

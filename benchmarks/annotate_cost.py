@@ -13,12 +13,14 @@ from benchmarks.projects import CLANG, against, shell
 from neurovec.loop_gen import corpus
 from neurovec.loop_gen.kernel import FUNCTION_MARK
 
-# The peak of this process alone, with libclang in it and the compiler outside.
+# The peak of each of neurovec's processes, with libclang in them and the compiler outside.
 _REPORTING_MEMORY = """
-import atexit, pathlib, resource
+import atexit, os, resource
 from neurovec.cli.app import main
-peak = lambda: str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
-atexit.register(lambda: pathlib.Path("peak.txt").write_text(peak()))
+peaks = open("peak.txt", "w", buffering=1)
+note = lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10, file=peaks)
+atexit.register(note)
+os._exit = lambda status, leave=os._exit: (note(), leave(status))
 main()
 """
 
@@ -40,7 +42,8 @@ def annotate(folder: Path, arguments: Sequence[str], plain_compile: str) -> Anno
         partial(shell, plain_compile, folder), partial(shell, f"{command} > report.json", folder)
     )
     loops = json.loads((folder / "report.json").read_text())["loops"]
-    hinted, megabytes = sum(bool(loop["hints"]) for loop in loops), int((folder / "peak.txt").read_text())
+    hinted = sum(bool(loop["hints"]) for loop in loops)
+    megabytes = max(map(int, (folder / "peak.txt").read_text().split()))
     return Annotation(len(loops), hinted, plain.seconds, run.seconds / plain.seconds, megabytes)
 
 

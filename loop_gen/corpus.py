@@ -1,6 +1,7 @@
 """Generate kernels, and keep them in a folder."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
@@ -32,7 +33,12 @@ def save(kernels: Sequence[Kernel], folder: Path) -> int:
         fields = kernel.to_json()
         (folder / f"{kernel.name}.c").write_text(fields.pop("source"))
         rows.append(json.dumps({"version": _VERSION, **fields}) + "\n")
-    (folder / MANIFEST).write_text("".join(rows))
+    scratch = folder / f".{MANIFEST}.{os.getpid()}"
+    try:
+        scratch.write_text("".join(rows))
+        scratch.replace(folder / MANIFEST)
+    finally:
+        scratch.unlink(missing_ok=True)
     return len(rows)
 
 

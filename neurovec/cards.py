@@ -12,8 +12,8 @@ import safetensors
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors_numpy
 
-from neurovec.errors import NeurovecError, shown
-from neurovec.files import write_whole
+from neurovec.agents.storage import write_together
+from neurovec.errors import MALFORMED, NeurovecError, shown
 
 CARD = "card.json"
 _WEIGHTS = "weights.safetensors"
@@ -23,8 +23,7 @@ _VERSION = 1
 def save(folder: Path, weights: Mapping[str, NDArray[Any]], fields: Mapping[str, Any]) -> None:
     data = safetensors_numpy.save(_with_precision(weights, np.float16))
     card = {"version": _VERSION, "sha256": hashlib.sha256(data).hexdigest(), **fields}
-    write_whole(folder / _WEIGHTS, data)
-    write_whole(folder / CARD, json.dumps(card, indent=1).encode() + b"\n")
+    write_together(folder, {_WEIGHTS: data, CARD: json.dumps(card, indent=1).encode() + b"\n"})
 
 
 @contextlib.contextmanager
@@ -39,14 +38,7 @@ def opened(folder: Path, what: str) -> Iterator[tuple[dict[str, NDArray[Any]], A
         yield _with_precision(safetensors_numpy.load(data), np.float32), card
     except OSError as error:
         raise NeurovecError(f"can't read {what} in {shown(folder)}: {error.strerror}") from None
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-        safetensors.SafetensorError,
-    ) as error:
+    except (*MALFORMED, safetensors.SafetensorError) as error:
         cause = f"its card lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
         raise NeurovecError(f"{shown(folder)} is not {what}: {cause}") from None
 

@@ -1,10 +1,18 @@
 """Errors that the user can act on. The command line prints them without a traceback."""
 
+import errno
 from pathlib import Path
+
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RuntimeError)
+"""What making sense of a damaged file may raise. Nesting that is too deep gives the last."""
 
 
 class NeurovecError(Exception):
     """Bad input or a missing tool. The message names the cause."""
+
+
+class MachineError(NeurovecError):
+    """A full disk, or a compiler that was killed. It says nothing of a source, so no verdict follows."""
 
 
 class SourceError(NeurovecError):
@@ -22,3 +30,11 @@ def shown(path: Path) -> str:
     """The path as the user would type it."""
     here = Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def described(error: OSError) -> str:
+    if error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"can't write the output, or a temporary file (see TMPDIR): {error.strerror}"
+    return error.strerror or str(error)

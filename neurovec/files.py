@@ -3,9 +3,11 @@
 import contextlib
 import os
 import shutil
+import stat
 import tempfile
 from pathlib import Path
 
+from neurovec import limits
 from neurovec.errors import NeurovecError, SourceError, shown
 
 _COMPILED = (b"\x7fELF", b"BC\xc0\xde", b"!<ar")
@@ -13,6 +15,10 @@ _COMPILED = (b"\x7fELF", b"BC\xc0\xde", b"!<ar")
 
 def read_source(path: Path) -> bytes:
     try:
+        if not stat.S_ISREG((status := path.stat()).st_mode):
+            raise SourceError(path, 1, "it is not a regular file")
+        if status.st_size > limits.FILE_BYTES:
+            raise SourceError(path, 1, f"{limits.TOO_LARGE}; leave it out with --exclude")
         data = path.read_bytes()
     except OSError as error:
         raise SourceError(path, 1, f"can't read it: {error.strerror}") from None
@@ -42,7 +48,7 @@ def replace_source(path: Path, old: bytes, new: bytes) -> None:
                 os.chown(scratch, status.st_uid, status.st_gid)
             shutil.copystat(target, scratch)
             os.utime(scratch)  # Build systems must see the change.
-            if target.read_bytes() != old:
+            if target.read_bytes() not in (old, new):  # Another run may have got here first.
                 raise SourceError(path, 1, "it was edited during the run, so it is left alone; run again")
             scratch.replace(target)
         finally:

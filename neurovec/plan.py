@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neurovec.errors import NeurovecError, shown
+from neurovec.errors import MALFORMED, NeurovecError, shown
 from neurovec.files import write_whole
 from neurovec.hint import Hint
 from neurovec.recipe import FUNCTION_PASSES, PASSES, Recipe, Step
@@ -127,7 +127,7 @@ class Plan:
             )
         except OSError as error:
             raise NeurovecError(f"can't read the plan {shown(path)}: {error.strerror}") from None
-        except (ValueError, RecursionError) as error:
+        except MALFORMED as error:
             raise NeurovecError(f"{shown(path)} is not a plan: {error}") from None
 
 

@@ -90,7 +90,7 @@ def _from_file(path: Path | None) -> Settings:
         values = tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeError:
         raise NeurovecError(f"{shown(path)}: it isn't UTF-8, as TOML must be") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise NeurovecError(f"{shown(path)}: {error}") from None
     values = {key.replace("_", "-"): value for key, value in values.items()}
     if problem := _problem(values):
@@ -114,6 +114,6 @@ def _problem(values: dict[str, Any]) -> str | None:
     for key, value in values.items():
         if key not in _KEYS:
             return f"unknown setting {key!r}; the settings are {', '.join(_KEYS)}"
-        if not isinstance(value, _KEYS[key][0]):
+        if not isinstance(value, _KEYS[key][0]) or "\0" in str(value):
             return f"{key} must be {_KEYS[key][1]}"
     return None

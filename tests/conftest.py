@@ -1,8 +1,23 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, configuration, settings
 
-from tests.support import CLANG
+from tests.support import CLANG, ROOT
+
+configuration.set_hypothesis_home_dir(ROOT / ".pytest_cache" / "hypothesis")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak", type=int, default=0, metavar="N", help="Try N times as many random cases.")
+
+
+def pytest_configure(config):
+    """Without --soak the cases are always the same, so that a failure is the change's doing."""
+    soak = config.getoption("soak")
+    options = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+    settings.register_profile("ours", max_examples=40 * max(1, soak), derandomize=not soak, **options)
+    settings.load_profile("ours")
 
 
 @pytest.fixture(autouse=True)

@@ -50,14 +50,14 @@ def neurovec(*arguments, **options):
     return run(sys.executable, "-m", "neurovec", *arguments, **options)
 
 
-def interruptible(command):
+def interruptible(command, **options):
     """A job in the background inherits an ignored SIGINT."""
 
     def heed_interrupts():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, **pipes, text=True, preexec_fn=heed_interrupts)
+    return subprocess.Popen(command, **pipes, text=True, preexec_fn=heed_interrupts, **options)
 
 
 def run_on_loopback(*command, **options):

@@ -9,7 +9,7 @@ from pathlib import Path
 from neurovec.annotate.report import Change, LoopReport, Report
 from neurovec.choose.choosers import Chooser, PlanChooser
 from neurovec.choose.decide import Verdict, decide
-from neurovec.choose.examine import survey
+from neurovec.choose.examine import crashed, survey
 from neurovec.choose.pool import project_workers, untracked
 from neurovec.choose.survey import Survey
 from neurovec.choose.trial import Project, try_hints
@@ -48,12 +48,19 @@ def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untr
     changed = frozenset(real for real, path in named.items() if files[path].offsets)
     chooser = options.chooser
     project = Project(
-        options.clang, texts, changed, options.profile, chooser.lifts, options.probes_all, chooser.reads_ir
+        options.clang,
+        texts,
+        changed,
+        options.profile,
+        lifts=chooser.lifts,
+        probes_all=options.probes_all,
+        reads_ir=chooser.reads_ir,
+        remembers=True,
     )
 
     with project_workers(project, options.jobs, track) as run:
         job = functools.partial(survey, reads_code=options.chooser.reads_code)
-        surveys = _survey_all(named, units, functools.partial(run, job), report)
+        surveys = _survey_all(named, units, functools.partial(run, job, if_fatal=crashed), report)
         verdicts = decide(
             surveys,
             options.chooser,

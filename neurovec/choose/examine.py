@@ -6,7 +6,7 @@ from dataclasses import replace
 from neurovec.choose.survey import Survey, View, view
 from neurovec.choose.trial import Project
 from neurovec.cpu import cpu_name
-from neurovec.errors import NeurovecError, SourceError
+from neurovec.errors import MachineError, NeurovecError, SourceError
 from neurovec.safety.gate import source_risks
 from neurovec.source.find import Loop, find_loops
 from neurovec.toolchain.database import Unit
@@ -21,16 +21,23 @@ def survey(project: Project, unit: Unit, reads_code: bool) -> Survey:
     return examine(project, unit, reads_code)[0]
 
 
+def crashed(unit: Unit) -> Survey:
+    cause = "libclang crashes or runs out of memory on it; an expression may be nested too deeply"
+    return Survey(unit, error=SourceError(unit.path, 1, cause))
+
+
 def examine(
     project: Project, unit: Unit, reads_code: bool, wanted: Callable[[Loop], bool] = lambda _: True
 ) -> tuple[Survey, list[Loop]]:
-    """A loop for each of the survey's views. What goes wrong is the survey's error."""
+    """A loop for each of the survey's views. What is wrong with the unit is the survey's error."""
     try:
         if not unit.directory.is_dir():
             raise NeurovecError(
                 f"its build folder {unit.directory} doesn't exist; make the compile database again"
             )
         return _examine(project, unit, reads_code, wanted)
+    except (MachineError, OSError):
+        raise
     except SourceError as error:
         failure = error
     except NeurovecError as error:
@@ -46,6 +53,7 @@ def _examine(
     target = find_target(project.clang, unit.language, unit.flags, unit.directory)
     unit = unit.with_flags([flag for flag in unit.flags if flag not in target.unknown_flags])
     findings = find_loops(project.clang, unit, target, project.texts, project.changed)
+    unit = replace(unit, reads=findings.reads) if project.remembers else unit
     loops = list(filter(wanted, findings.loops))
     risks = [source_risks(loop, target) for loop in loops]
     remapped = project.remapped(findings.names)

@@ -32,6 +32,8 @@ class Project:
     probes_all: bool = False
     """Whether LLVM is asked even about a unit whose loops can take no hint."""
     reads_ir: bool = False
+    remembers: bool = False
+    """Whether probes go into the cache."""
 
     def remapped(self, names: Mapping[Path, str]) -> dict[str, bytes]:
         """What a compile that reads these files must be given, to see them without earlier hints."""

@@ -10,7 +10,7 @@ import typer
 
 from neurovec import settings
 from neurovec.cli.changes import conclude, print_diff
-from neurovec.cli.choosing import AnyCpu, FpReorder, Measure, ModelDir, PlanFile, Profile, annotation_options
+from neurovec.cli.choosing import AnyCpu, FpReorder, Measure, ModelDir, PlanFile, Profile
 from neurovec.cli.common import (
     BuildDir,
     Check,
@@ -63,6 +63,7 @@ def annotate(
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Say why each loop is skipped.")] = False,
 ) -> None:
     """Add loop hints to C and C++ files, in place."""
+    from neurovec.annotate.options import annotation_options
     from neurovec.annotate.run import plan_annotation
 
     excludes = ((Path.cwd(), tuple(exclude or ())),)
@@ -71,7 +72,7 @@ def annotate(
         if hint or plan or measure:
             raise NeurovecError("--agent throughput takes no --hint, --plan or --measure")
         given = replace(given, hint="1,1", model=None)  # No other model is to be loaded.
-    with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs) as options:
+    with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs, track) as options:
         chosen = with_throughput_agent(options, paths, model) if by_throughput else options
         report = plan_annotation(paths, chosen, track)
     if not (check or diff):

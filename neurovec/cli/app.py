@@ -27,7 +27,7 @@ from neurovec.cli import (
     tune,
 )
 from neurovec.cli.common import ERROR, FlagsCommand, say
-from neurovec.errors import NeurovecError
+from neurovec.errors import NeurovecError, described
 
 app = typer.Typer(
     help="Make C and C++ faster under clang, with loop hints that keep results.",
@@ -90,12 +90,21 @@ def main() -> None:
     # The matrices are small, and a pool of BLAS threads would only slow start-up and forks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # Reading loops makes many small objects and few cycles.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that clean-up runs.
+    for ending in (
+        each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) is signal.SIG_DFL
+    ):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))  # So that clean-up runs.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="surrogateescape" if stream.encoding == "utf-8" else "backslashreplace")
     try:
         app(prog_name="neurovec")
-    except (NeurovecError, OSError) as error:
+    except NeurovecError as error:
         say(f"neurovec: {error}")
-        sys.exit(ERROR)
+    except OSError as error:
+        say(f"neurovec: {described(error)}")
+    except Exception:  # Python's own status of 1 would mean "would change".
+        import traceback
+
+        say(f"{traceback.format_exc()}neurovec: this is a fault in neurovec; please report it")
+    sys.exit(ERROR)

@@ -11,7 +11,7 @@ import typer
 
 from neurovec import settings
 from neurovec.cli.annotate import hint_as_json, loop_as_json, problems_as_json
-from neurovec.cli.choosing import AnyCpu, FpReorder, Measure, ModelDir, Profile, annotation_options
+from neurovec.cli.choosing import AnyCpu, FpReorder, Measure, ModelDir, Profile
 from neurovec.cli.common import (
     ERROR,
     BuildDir,
@@ -50,6 +50,7 @@ def explain(
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
     """Say what LLVM and the model make of each loop, and what would get it vectorized."""
+    from neurovec.annotate.options import annotation_options
     from neurovec.files import write_whole
     from neurovec.report import explain as explaining
 
@@ -61,7 +62,7 @@ def explain(
     )
     if model is None:  # A model from the settings counts, but not a hint or a plan, which have no opinions.
         given = replace(given, model=settings.resolve(settings.Settings(), *paths).model or given.model)
-    with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs) as options:
+    with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs, track) as options:
         loops, report = explaining.explain(paths, options, track)
     hinted = sum(bool(each.loop.verdict.hints) for each in loops)
     unlocked = sum(bool(each.unlocks) for each in loops)

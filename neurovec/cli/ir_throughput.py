@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from neurovec import settings
-from neurovec.cli.choosing import FpReorder, annotation_options
+from neurovec.cli.choosing import FpReorder
 from neurovec.cli.common import (
     ERROR,
     BuildDir,
@@ -70,11 +70,12 @@ def throughput(
         )
         return
 
+    from neurovec.annotate.options import annotation_options
     from neurovec.ir.hot_blocks import hot_loops
 
     # Any chooser will do, since every hint is tried.
     given = settings.Settings(cc, "1,1", None, build_dir, fp_reorder)
-    with annotation_options(given, [path], compiler_flags(ctx), False, None, jobs) as options:
+    with annotation_options(given, [path], compiler_flags(ctx), False, None, jobs, track) as options:
         loops, report = hot_loops([path], options, track)
     if any(each.target and each.target.isa and each.target.isa.name == "NEON" for each in report.surveys):
         raise NeurovecError("the model reads x86-64 only; add `-- --target=x86_64-linux-gnu`")

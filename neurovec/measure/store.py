@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neurovec.errors import NeurovecError
+from neurovec.errors import MALFORMED, NeurovecError
 from neurovec.measure.record import Measurement
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ def append(path: Path, measurement: Measurement) -> None:
 def read_rows(path: Path, parse: Callable[[dict[str, Any]], T], noun: str) -> list[T]:
     try:
         data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
-    except (OSError, lzma.LZMAError) as error:
+    except (OSError, EOFError, lzma.LZMAError) as error:
         raise NeurovecError(f"can't read the {noun}s in {path}: {error}") from None
     rows = []
     for number, line in enumerate(data[: _complete_length(data)].splitlines(), start=1):
@@ -37,9 +37,11 @@ def read_rows(path: Path, parse: Callable[[dict[str, Any]], T], noun: str) -> li
         try:
             row = json.loads(line)
             if row["version"] > _VERSION:
-                raise NeurovecError(f"{path}:{number}: written by a newer neurovec; upgrade to read it")
+                raise NeurovecError("written by a newer neurovec; upgrade to read it")
             rows.append(parse(row))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except NeurovecError as error:
+            raise NeurovecError(f"{path}:{number}: {error}") from None
+        except MALFORMED as error:
             raise NeurovecError(f"{path}:{number}: not a {noun}: {error!r}") from None
     return rows
 
@@ -64,7 +66,7 @@ def _complete_length(data: bytes) -> int:
     start = data.rfind(b"\n") + 1
     try:
         json.loads(data[start:])
-    except ValueError:
+    except MALFORMED:
         if _LINE_START.startswith(data[start : start + len(_LINE_START)]):
             return start
     return len(data)

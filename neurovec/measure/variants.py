@@ -129,7 +129,7 @@ class Compiler:
             return [], done.cpu_seconds
         if done.status != 0:
             raise KernelError(f"clang failed: {done.output.strip()[:300]}")
-        places = copies_by_place(read_remarks(record)).items()
+        places = copies_by_place(read_remarks(record.read_bytes())).items()
         copies = [copy for (_, line, _), group in places if line == _LOOP_LINE for copy in group]
         assembly = Assembly(output.read_text(), self._folder)
         return [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neurovec.errors import NeurovecError, shown
+from neurovec.errors import MALFORMED, NeurovecError, shown
 from neurovec.files import write_whole
 from neurovec.passes.features import NAMES
 from neurovec.recipe import PASSES, Passes
@@ -72,7 +72,7 @@ class Knowledge:
             return loaded
         except OSError as error:
             raise NeurovecError(f"can't read the knowledge base {shown(path)}: {error.strerror}") from None
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except MALFORMED as error:
             raise NeurovecError(f"{shown(path)} is not a knowledge base: {error!r}") from None
 
     def _check(self) -> None:

@@ -2,6 +2,8 @@
 
 import bisect
 import codecs
+import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,9 +46,7 @@ class Edited:
 
     def places(self, plain_offsets: Sequence[int]) -> dict[int, tuple[int, int]]:
         """The line and column in `text` of each of these offsets."""
-        starts = [0]
-        for line in self.text.splitlines(keepends=True):
-            starts.append(starts[-1] + len(line))
+        starts = _line_starts(self.text)
         lines = {offset: bisect.bisect_right(starts, self.position(offset)) for offset in plain_offsets}
         return {
             offset: (line, self.position(offset) - starts[line - 1] + 1) for offset, line in lines.items()
@@ -86,7 +86,7 @@ def insert(
 
 def invisible_hint(plain: bytes, offset: int, hint: Hint) -> tuple[int, bytes]:
     """Where to add which bytes for one compile, so that every token keeps its line and column."""
-    line = len((plain[:offset] + b"x").splitlines())
+    line = bisect.bisect_right(_line_starts(plain), offset)
     return _before_statement(plain, offset, [hint.pragma.encode(), b"#line %d" % line], b"")
 
 
@@ -208,6 +208,7 @@ def _can_rejoin(plain: bytearray, next_line: list[bytes]) -> bool:
     return not (last and last.type == "comment" and half[last.start_byte :].startswith(b"//"))
 
 
+@functools.lru_cache(maxsize=4)
 def _prologue_offset(plain: bytes) -> int:
     """After the licence comment, and inside an include guard that spans the file."""
     from neurovec.source.syntax import parse
@@ -233,6 +234,11 @@ def _prologue_offset(plain: bytes) -> int:
 
 def _squeezed(line: bytes) -> bytes:
     return b"".join(line.replace(b"\\", b"").split())
+
+
+@functools.lru_cache(maxsize=4)
+def _line_starts(text: bytes) -> list[int]:
+    return [0, *itertools.accumulate(map(len, text.splitlines(keepends=True)))]
 
 
 def _line_start(text: bytes | bytearray, offset: int) -> int:

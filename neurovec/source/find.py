@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from neurovec import limits
+from neurovec.errors import SourceError
 from neurovec.plan import Anchor
 from neurovec.source import kinds, libclang
 from neurovec.source.flow import Flow
@@ -91,6 +93,8 @@ class Findings:
     loops: list[Loop]
     names: dict[Path, str]
     """Each wanted file that the unit reads, with the name that clang knows it by."""
+    reads: tuple[str, ...]
+    """The names of all the files that it reads."""
 
 
 @dataclass
@@ -118,7 +122,7 @@ def find_loops(
         if not (missing := {path for path in names if path in changed} - given):
             break
         given |= missing
-    return Findings(loops_in(tree, unit, texts), names)
+    return Findings(loops_in(tree, unit, texts), names, tuple(resolved.values()))
 
 
 def loops_in(
@@ -161,17 +165,21 @@ class _Finder:
             self._search(cursor, cursor, [])
         return SKIP_CHILDREN
 
-    def _search(self, root: Cursor, function: Cursor, outer: list[Cursor]) -> None:
+    def _search(self, root: Cursor, function: Cursor, outer: list[Cursor], depth: int = 0) -> None:
+        if depth > limits.LOOP_DEPTH:
+            cause = f"loops and lambdas are nested past the limit of {limits.LOOP_DEPTH}"
+            raise SourceError(self._path(root.location.file), root.location.line, cause)
+
         def visit(cursor: Cursor, _: Cursor) -> int:
             category = cursor._kind_id
             if category in kinds.LOOPS and not runs_once(cursor):
                 before = len(self.found)
-                self._search(cursor, function, [*outer, cursor])
+                self._search(cursor, function, [*outer, cursor], depth + 1)
                 if len(self.found) == before:
                     self.found.append(_Found(cursor, function, outer))
             elif category in kinds.FUNCTIONS or category == kinds.LAMBDA:
                 if not self._passes_over(cursor):
-                    self._search(cursor, cursor, [])
+                    self._search(cursor, cursor, [], depth + 1)
             else:
                 return VISIT_CHILDREN
             return SKIP_CHILDREN
@@ -188,7 +196,9 @@ class _Finder:
         keyword = tokens.at(where.offset)
         first = tokens.attributes_start(keyword)
         starts = [tokens.attributes_start(tokens.at(each.location.offset)) for each in outer]
-        instructions = set().union(*map(tokens.instructions, (*starts, first, *_headings(tokens, found))))
+        is_far = where.column > limits.LINE_BYTES
+        marked = () if is_far else (*starts, first, *_headings(tokens, found))
+        instructions = set[str]().union(*map(tokens.instructions, marked))
         name = "(lambda)" if kind(found.function) == kinds.LAMBDA else found.function.spelling
         site = Site(
             path,
@@ -209,6 +219,10 @@ class _Finder:
             if self._path(found.function.location.file) != path:
                 raise OpaqueError(
                     "its file is included inside a function, and another could use it otherwise"
+                )
+            if is_far:
+                raise OpaqueError(
+                    f"its line has over {limits.LINE_BYTES} bytes before it, so it is generated"
                 )
             _check_comments(tokens, keyword, instructions)
             _check_place(tokens, cursor, first, starts)

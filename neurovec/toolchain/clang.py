@@ -94,6 +94,7 @@ def _run(
         command,
         cwd=cwd,
         timeout=timeout,
+        env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},  # It would be slow, and leave files behind.
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

@@ -2,9 +2,10 @@
 
 import functools
 import json
+import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neurovec.errors import NeurovecError, shown
@@ -25,6 +26,8 @@ class Unit:
     flags: tuple[str, ...]
     spelling: str = ""
     """The name on the command line, where it matters: `./a.c` gives other header names than `a.c`."""
+    reads: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """Every file that it reads. Where that is given, its probes are remembered."""
 
     @property
     def name(self) -> str:
@@ -39,7 +42,7 @@ class Unit:
         return cls(path, directory, language or ("c++" if cxx_driver else by_name), flags)
 
     def with_flags(self, flags: Sequence[str]) -> "Unit":
-        return replace(self, flags=tuple(flags))
+        return replace(self, flags=tuple(flags), reads=())
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,8 @@ class Builds:
             text = data.decode(json.detect_encoding(data), "surrogateescape")
         except (OSError, UnicodeError) as error:
             raise NeurovecError(f"can't read {shown(path)}: {error}") from None
+        if "\0" in text:
+            raise NeurovecError(f"{shown(path)} holds a NUL byte, so it is damaged or isn't text")
         if path.suffix == ".txt":
             lines = (line.strip() for line in text.splitlines())
             return Build(path, path.parent, (*filter(None, lines), *self._flags))
@@ -118,6 +123,8 @@ def _read_database(path: Path, text: str, extra: Sequence[str]) -> dict[Path, li
         entries = json.loads(text)
     except json.JSONDecodeError as error:
         raise NeurovecError(f"{shown(path)}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        raise NeurovecError(f"{shown(path)}: not valid JSON: {error}") from None
     if not isinstance(entries, list):
         raise NeurovecError(f"{shown(path)}: a compile database is a JSON list of entries")
     listed: dict[Path, list[Unit]] = {}
@@ -140,6 +147,8 @@ def _read_entry(entry: dict[str, str], base: Path, extra: Sequence[str]) -> Unit
     arguments = entry["arguments"] if "arguments" in entry else shlex.split(entry["command"] + "")
     if not isinstance(arguments, list) or not arguments:
         raise TypeError("the command is not a list of words")
+    if b"\0" in os.fsencode("".join([str(source), *arguments])):
+        raise ValueError("no command holds a NUL")
     if source.suffix not in SOURCE_LANGUAGES or "-cc1" in arguments:
         return None
     cxx_driver = any(

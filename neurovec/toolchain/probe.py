@@ -1,13 +1,17 @@
 """Compile a unit to see what LLVM does with its loops, without touching any file of the user's."""
 
+import functools
 import os
+import re
+import signal
 import subprocess
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurovec.errors import SourceError
+from neurovec.errors import MachineError, SourceError
+from neurovec.toolchain import probe_cache
 from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
@@ -18,6 +22,8 @@ Place = tuple[Path, int, int]
 # With these, a hint that needs floating-point reordering fails where it would otherwise take effect.
 _FORBID_REORDERING = ("-mllvm", "-hints-allow-reordering=false", "-mllvm", "-force-ordered-reductions=false")
 _TIMEOUT_SECONDS = 900
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_NO_ROOM = re.compile("No space left on device|Disk quota exceeded")
 
 
 @dataclass(frozen=True)
@@ -50,23 +56,34 @@ def probe(
     user_set = {flag.partition("=")[0] for flag in unit.flags}
     if forbid_reordering and user_set.isdisjoint(flag.partition("=")[0] for flag in _FORBID_REORDERING[1::2]):
         arguments += _FORBID_REORDERING
-    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-        record, output = Path(scratch, "remarks.yaml"), Path(scratch, "code.s")
-        arguments += (
-            [*ASSEMBLY_FLAGS, "-o", str(output)] if reads_code else ["-c", "-emit-llvm", "-o", os.devnull]
-        )
-        if names := [name for name in idle if name.isascii() and name.isidentifier()]:
-            options = (f"-mllvm -force-attribute={n}:{a}\n" for n in names for a in ("noinline", "optnone"))
-            Path(scratch, "idle").write_text("".join(options))
-            arguments.append(f"@{scratch}/idle")
-        diagnostics = compile_unit(clang, unit, texts, [*arguments, *record_flags(record)], Path(scratch))
-        copies = copies_by_place(read_remarks(record))
-        assembly = Assembly(output.read_text("latin-1") if reads_code else "", unit.directory)
+    arguments += ASSEMBLY_FLAGS if reads_code else ("-c", "-emit-llvm")
+    skipped = sorted(name for name in idle if name.isascii() and name.isidentifier())
+    key = functools.partial(probe_cache.key, clang, unit, texts, [*arguments, *skipped])
+    if not (output := probe_cache.recall(name := key())):
+        output = _compile(clang, unit, texts, arguments, skipped, reads_code)
+        if name and name == key():  # Or a file was saved in mid-compile.
+            probe_cache.remember(name, output)
+    copies = copies_by_place(read_remarks(output.remarks))
     resolved = {name: (unit.directory / name).resolve() for name in {name for name, _, _ in copies}}
     found: dict[Place, list[Copy]] = {}
     for (name, line, column), of_loop in copies.items():
         found.setdefault((resolved[name], line, column), []).extend(of_loop)
-    return Probe(found, assembly, diagnostics)
+    return Probe(found, Assembly(output.assembly.decode("latin-1"), unit.directory), output.diagnostics)
+
+
+def _compile(
+    clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], idle: list[str], reads_code: bool
+) -> probe_cache.Output:
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+        record, code = Path(scratch, "remarks.yaml"), Path(scratch, "code.s")
+        arguments = [*mode, "-o", str(code) if reads_code else os.devnull, *record_flags(record)]
+        if idle:
+            options = (f"-mllvm -force-attribute={n}:{a}\n" for n in idle for a in ("noinline", "optnone"))
+            Path(scratch, "idle").write_text("".join(options))
+            arguments.append(f"@{scratch}/idle")
+        diagnostics = compile_unit(clang, unit, texts, arguments, Path(scratch))
+        remarks, assembly = (path.read_bytes() if path.exists() else b"" for path in (record, code))
+    return probe_cache.Output(remarks, assembly, diagnostics)
 
 
 def check_syntax(clang: Clang, unit: Unit) -> None:
@@ -89,6 +106,10 @@ def compile_unit(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: lis
         done = clang.run([*arguments, "-x", unit.language, unit.name], unit.directory, _TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         raise SourceError(unit.path, 1, f"clang took over {_TIMEOUT_SECONDS} s") from None
+    if -done.returncode in _FROM_OUTSIDE:
+        raise MachineError(f"clang was ended by {signal.Signals(-done.returncode).name}; memory may be short")
+    if done.returncode != 0 and (cause := _NO_ROOM.search(done.stderr)):
+        raise MachineError(f"clang can't write to {tempfile.gettempdir()}: {cause[0]}; TMPDIR names another")
     if done.returncode != 0:
         raise first_error(unit, done.stderr)
     return done.stderr

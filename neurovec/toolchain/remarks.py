@@ -42,13 +42,11 @@ class Copy:
     """Why no hint could vectorize this copy."""
 
 
-def read_remarks(record: Path) -> list[Remark]:
+def read_remarks(record: bytes) -> list[Remark]:
     import yaml  # Most of the wrapper's compiles need no probe.
 
-    if not record.exists():
-        return []
     # Each document's kind is a YAML tag, which the loader would discard.
-    text = ("\n" + record.read_text("utf-8", "replace")).replace("\n--- !", "\n---\nKind: ")
+    text = ("\n" + record.decode(errors="replace")).replace("\n--- !", "\n---\nKind: ")
     documents = yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     return [_remark(document) for document in documents if document]
 

@@ -48,7 +48,7 @@ def analyse(compiler: Compiler, command: Compile) -> Decision:
     try:
         return _analyse(compiler, command)
     except SourceError as error:
-        is_ours = "libclang" in error.cause
+        is_ours = "libclang" in error.cause or "the limit of" in error.cause
         raise StepAside("libclang can't read the source" if is_ours else "clang reports an error") from None
     except NeurovecError as error:
         raise StepAside(f"error: {error}") from None

@@ -2,6 +2,7 @@
 
 import os
 
+from neurovec import limits
 from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES, expand_responses, options
 from neurovec.wrapper import StepAside
 
@@ -111,6 +112,8 @@ def _sources(groups: list[list[str]]) -> list[tuple[str, str]]:
         raise StepAside("linking" if has_inputs else "no input")
     if not all(os.path.isfile(name) for name, _ in sources):
         raise StepAside("a source is missing or is not a regular file")
+    if any(os.path.getsize(name) > limits.FILE_BYTES for name, _ in sources):
+        raise StepAside(limits.TOO_LARGE)
     return sources
 
 

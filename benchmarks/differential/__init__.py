@@ -1,0 +1,1 @@
+"""Differential testing: programs aimed at the safety gate, built with forced hints and without."""

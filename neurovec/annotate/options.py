@@ -1,0 +1,51 @@
+"""Turn what the user asked for into the options of a run."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from neurovec import settings
+from neurovec.annotate.run import Options
+from neurovec.choose.choosers import ModelChooser, chooser_for, load_model
+from neurovec.choose.pool import untracked
+from neurovec.cpu import cpu_family, cpu_name
+from neurovec.embeddings.description import ANY_CPU
+from neurovec.errors import NeurovecError
+from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.database import Builds
+from neurovec.toolchain.profile import prepared
+from neurovec.workers import Track, usable_cores
+
+
+@contextlib.contextmanager
+def annotation_options(
+    given: settings.Settings,
+    paths: Sequence[Path],
+    flags: Sequence[str],
+    measure: bool,
+    profile: Path | None,
+    jobs: int | None,
+    track: Track = untracked,
+) -> Iterator[Options]:
+    asked = {"--hint": given.hint is not None, "--plan": given.plan, "--model": given.model}
+    asked |= {} if given.model else {"--measure": measure}
+    if len(named := [name for name, value in asked.items() if value]) > 1:
+        raise NeurovecError(f"each says who chooses the hints, so give only one of {' and '.join(named)}")
+    chosen = settings.resolve(given, *paths)
+    clang, cpu = find_clang(chosen.cc), ANY_CPU if chosen.any_cpu else cpu_family(cpu_name())
+    if measure:
+        from neurovec.choose.measured import MeasuringChooser
+
+        cores = min(len(usable_cores()), jobs + 1) if jobs else len(usable_cores())
+        measuring = MeasuringChooser(ModelChooser(load_model(chosen.model), cpu), clang, cores, track)
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+        yield Options(
+            chooser=measuring if measure else chooser_for(chosen, cpu),
+            clang=clang,
+            builds=Builds(chosen.build_dir, flags),
+            fp_reorder=bool(chosen.fp_reorder),
+            excludes=chosen.excludes,
+            jobs=jobs or len(usable_cores()),
+            profile=profile and prepared(clang, profile, Path(scratch)),
+        )

@@ -1,0 +1,121 @@
+"""neurovec for Python programs. Only the names in `__all__` are kept stable."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neurovec import settings
+from neurovec.annotate.options import annotation_options
+from neurovec.annotate.report import LoopReport, Report
+from neurovec.annotate.run import plan_annotation
+from neurovec.annotate.strip import plan_strip
+from neurovec.errors import NeurovecError, SourceError
+
+__all__ = ["Loop", "LoopHint", "NeurovecError", "Result", "SourceError", "annotate", "strip"]
+
+_Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class LoopHint:
+    width: int
+    interleave: int | None
+    """None leaves the count to LLVM."""
+    instruction_set: str
+    reorders_fp: bool
+    speedup: float | None
+    """Predicted, or with `measure` or a plan, measured."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    path: Path
+    line: int
+    """In the file as it was read."""
+    function: str
+    hints: tuple[LoopHint, ...]
+    """One for each instruction set that it is built for."""
+    reason: str | None
+    """Why there is none."""
+
+
+@dataclass(frozen=True)
+class Result:
+    loops: tuple[Loop, ...]
+    changes: Mapping[Path, bytes]
+    """The new contents of each file that changed, or would."""
+    errors: tuple[SourceError, ...]
+    """For the files that couldn't be read, compiled or written. Those are left as they were."""
+    skipped_files: Mapping[Path, str]
+    notes: tuple[str, ...]
+
+
+def annotate(
+    paths: _Path | Iterable[_Path],
+    *,
+    write: bool = False,
+    flags: Sequence[str] = (),
+    build_dir: _Path | None = None,
+    cc: str | None = None,
+    hint: str | None = None,
+    model: _Path | None = None,
+    plan: _Path | None = None,
+    measure: bool = False,
+    profile: _Path | None = None,
+    fp_reorder: bool | None = None,
+    any_cpu: bool | None = None,
+    exclude: Sequence[str] = (),
+    jobs: int | None = None,
+) -> Result:
+    """As `neurovec annotate`, but no file changes without `write`. A bad setting raises NeurovecError."""
+    if isinstance(flags, str):
+        raise TypeError("flags is a list of words, such as ['-O2', '-march=native']")
+    named = _paths(paths)
+    given = settings.Settings(
+        cc, hint, _path(model), _path(build_dir), fp_reorder, _excludes(exclude), any_cpu, _path(plan)
+    )
+    with annotation_options(given, named, flags, measure, _path(profile), jobs) as options:
+        return _result(plan_annotation(named, options), write)
+
+
+def strip(paths: _Path | Iterable[_Path], *, write: bool = False, exclude: Sequence[str] = ()) -> Result:
+    """As `neurovec strip`, but no file changes without `write`."""
+    named = _paths(paths)
+    chosen = settings.resolve(settings.Settings(excludes=_excludes(exclude)), *named)
+    return _result(plan_strip(named, chosen.excludes), write)
+
+
+def _paths(paths: _Path | Iterable[_Path]) -> list[Path]:
+    if not (named := [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))):
+        raise NeurovecError("no path was given")
+    return named
+
+
+def _path(path: _Path | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _excludes(patterns: Sequence[str]) -> tuple[tuple[Path, tuple[str, ...]], ...]:
+    return ((Path.cwd(), (patterns,) if isinstance(patterns, str) else tuple(patterns)),)
+
+
+def _result(report: Report, write: bool) -> Result:
+    if write:
+        report.write()
+    return Result(
+        tuple(map(_loop, report.loops)),
+        {change.path: change.new for change in report.changes},
+        tuple(report.errors),
+        report.skipped_files,
+        tuple(report.notes),
+    )
+
+
+def _loop(loop: LoopReport) -> Loop:
+    verdict = loop.verdict
+    hints = tuple(
+        LoopHint(each.hint.width, each.hint.interleave or None, each.guard.isa, each.reorders, speedup)
+        for each, speedup in verdict.hints.items()
+    )
+    return Loop(loop.path, loop.line, verdict.site.function, hints, None if hints else verdict.reason)
