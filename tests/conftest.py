@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, configuration, settings
 
 from tests.support import CLANG, ROOT
 
+# Tests run side by side, and threads that spin for a busy core waste it. One thread also adds gradients up
+# in the same order every time.
+os.environ["OMP_NUM_THREADS"] = "1"
 configuration.set_hypothesis_home_dir(ROOT / ".pytest_cache" / "hypothesis")
 
 

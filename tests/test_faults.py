@@ -120,8 +120,7 @@ def test_measure_keeps_what_it_had_finished(only_in_a_soak, disturb):
         assert len(after := store.load(output)) == 6 and after[: len(before)] == before
 
 
-def test_train_ends_with_the_same_model(only_in_a_soak, disturb, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Several threads add gradients up in an order that varies.
+def test_train_ends_with_the_same_model(only_in_a_soak, disturb):
     command, cards = [*NEUROVEC, "train", recorded(60), "--epochs", 3, "--steps", 0], set()
     for _ in disturb(command, lambda: shutil.rmtree("model", ignore_errors=True)):
         run(*command)

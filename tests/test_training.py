@@ -106,7 +106,6 @@ def test_ppo_learns_from_nothing_and_ray_stays_on_loopback():
 
 
 def test_an_interrupted_training_goes_on_from_its_checkpoint(loops):
-    torch.set_num_threads(1)  # Several threads add gradients up in an order that varies.
     config = TrainingConfig(epochs=2, ppo_steps=0)
     checkpoint, steps = fit.checkpoint_in(Path.cwd(), config), []
 
