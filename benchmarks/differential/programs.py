@@ -56,7 +56,13 @@ def from_csmith(seed: int, folder: Path) -> Program:
     options = ["--max-array-dim", "2", "--max-array-len-per-dim", "60", "--max-block-depth", "3"]
     options += ["--max-expr-complexity", "3", "--no-volatiles", "--no-jumps", "--no-pointers"]
     text = subprocess.check_output([CSMITH, "--seed", str(seed), *options], cwd=folder, text=True)
-    flags = (*_target(random.Random(seed)), "-w", "-I/usr/include/csmith", "-fno-unroll-loops", "-fno-builtin")
+    flags = (
+        *_target(random.Random(seed)),
+        "-w",
+        "-I/usr/include/csmith",
+        "-fno-unroll-loops",
+        "-fno-builtin",
+    )
     return Program("csmith.c", {"csmith.c": text}, ("csmith.c",), flags)
 
 
