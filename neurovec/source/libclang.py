@@ -4,6 +4,8 @@ import contextlib
 import ctypes
 import functools
 import os
+import sys
+import threading
 from array import array
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -98,8 +100,8 @@ def file_name(file: Any) -> str:
 def included_files(tree: Any) -> list[Any]:
     """Every file that was read, the source first."""
     files: list[Any] = []
-    visit = cindex.callbacks["translation_unit_includes"]
-    cindex.conf.lib.clang_getInclusions(tree, visit(lambda file, *_: files.append(cindex.File(file))), None)
+    visit = cindex.callbacks["translation_unit_includes"](lambda file, *_: files.append(cindex.File(file)))
+    _call_back([], cindex.conf.lib.clang_getInclusions, tree, visit)
     return files
 
 
@@ -131,12 +133,32 @@ def walk(root: Cursor, visit: Callable[[Cursor, Cursor], int]) -> None:
     def call(cursor: Cursor, parent: Cursor, _: object) -> int:
         cursor._tu = parent._tu = root._tu
         try:
-            return visit(cursor, parent)
+            return 0 if failures else visit(cursor, parent)
         except BaseException as error:  # ctypes would print it and carry on.
             failures.append(error)
             return 0
 
-    cindex.conf.lib.clang_visitChildren(root, cindex.callbacks["cursor_visit"](call), None)
+    _call_back(failures, cindex.conf.lib.clang_visitChildren, root, cindex.callbacks["cursor_visit"](call))
+
+
+def _call_back(failures: list[BaseException], function: Any, subject: Any, callback: Any) -> None:
+    """A signal can raise as a callback is entered, where no `try` sees it, and ctypes would drop that."""
+    usual = sys.unraisablehook
+
+    def keep(dropped: Any) -> None:
+        if "ctypes callback" in (dropped.err_msg or ""):
+            failures.append(dropped.exc_value)
+        else:
+            usual(dropped)
+
+    if threading.current_thread() is not threading.main_thread():  # Signals are handled there alone.
+        function(subject, callback, None)
+    else:
+        try:
+            sys.unraisablehook = keep
+            function(subject, callback, None)
+        finally:
+            sys.unraisablehook = usual
     if failures:
         raise failures[0]
 

@@ -8,9 +8,10 @@ TAKES_VALUE = frozenset(
     --sysroot -target -arch -mllvm -Xclang -Xpreprocessor -Xassembler -Xlinker -Xanalyzer -framework --param
     --config --output --serialize-diagnostics -serialize-diagnostics -dependency-file -dependency-dot
     -resource-dir -dumpdir -dumpbase -aux-info -wrapper -specs -gen-cdb-fragment-path -rpath
-    -fdebug-compilation-dir -meabi -mthread-model -mmlir -module-dependency-dir -isystem-after -stdlib++-isystem
+    -fdebug-compilation-dir -meabi -mthread-model -mmlir -module-dependency-dir -isystem-after
     -Ttext -Tdata -Tbss -fexperimental-openacc-macro-override -fmodules-user-build-path -ftrapv-handler
-    -filelist -force_load -fnew-alignment -multiply_defined -lazy_library -lazy_framework""".split()  # noqa: SIM905
+    -stdlib++-isystem -filelist -force_load -fnew-alignment -multiply_defined
+    -lazy_library -lazy_framework""".split()  # noqa: SIM905
 )
 SOURCE_LANGUAGES = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"), "c++")
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".inl", ".ipp", ".tpp", ".tcc", ".inc")
