@@ -19,6 +19,10 @@ import pytest
 from neurovec import limits
 from neurovec.agents.storage import write_together
 from neurovec.measure import store
+from neurovec.source import libclang
+from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.target import find_target
 from tests.support import CLANG, LOOP, PRAGMA, annotate, hinted, interruptible, neurovec, recorded, run, write
 from tests.test_tune import COLUMNS, MAIN, MAKEFILE
 from tests.wrapper.support import CC, clang_that
@@ -138,6 +142,19 @@ def test_tune_leaves_the_sources_and_goes_on(only_in_a_soak, disturb):
     for number in disturb(command, lambda: Path("neurovec-plan.json").unlink(missing_ok=True)):
         assert files == {path: path.read_text() for path in files}
         assert not number or "Polly for sweep" in run(*command).stdout
+
+
+def test_an_interrupt_is_not_lost_as_libclang_calls_back():
+    clang, unit = find_clang(CLANG), Unit(write("a.c").resolve(), Path.cwd(), "c", ())
+    tree = libclang.parse(clang, unit, find_target(clang, "c", ()), {})
+
+    def interrupt(frame, event, _):
+        if event == "call" and frame.f_code.co_name == "call":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sys.setprofile(interrupt)
+        libclang.children(tree.cursor)
 
 
 def test_annotate_compiles_nothing_twice_until_a_header_changes():

@@ -15,6 +15,7 @@ import typer
 from benchmarks.differential import programs
 from benchmarks.differential.comparison import Comparison, FailureError, Tally
 from neurovec.cli.common import say, track
+from neurovec.tables import markdown_table
 from neurovec.workers import usable_cores
 
 _COMPILERS = ["clang-14", "clang-19", "clang-22"]
@@ -70,10 +71,9 @@ def _table(tallies: list[Tally]) -> str:
     columns = [
         sum((getattr(x, name) for x in tallies), Counter[str]()) for name in ("cases", "hinted", "different")
     ]
-    rows = [["Family", "Cases", "Took a hint", "Differ"], ["---"] * 4]
-    rows += [[family, *(str(each[family]) for each in columns)] for family in sorted(columns[0])]
+    rows = [[family, *(str(each[family]) for each in columns)] for family in sorted(columns[0])]
     rows.append(["All", *(str(each.total()) for each in columns)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown_table(["Family", "Cases", "Took a hint", "Differ"], rows)
 
 
 if __name__ == "__main__":

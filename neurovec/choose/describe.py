@@ -10,7 +10,7 @@ from neurovec.source.find import Loop
 from neurovec.source.flow import Flow, Stream
 from neurovec.source.machine import COMPARISONS
 from neurovec.source.syntax import parse_nest
-from neurovec.source.values import Value, Variable
+from neurovec.source.values import Value, Variable, unconverted
 from neurovec.toolchain.target import Target
 
 _LARGEST_GROUP = 8
@@ -171,7 +171,7 @@ class _Survey:
         if value.op != "select" or value.args[0].op not in COMPARISONS:
             return _OPERATIONS.get(value.op) == "minmax"
         compared, chosen = (
-            {self._key(_bare(arg)) for arg in args} for args in (value.args[0].args, value.args[1:])
+            {self._key(unconverted(arg)) for arg in args} for args in (value.args[0].args, value.args[1:])
         )
         return compared == chosen
 
@@ -181,10 +181,6 @@ class _Survey:
             shape = (value.op, value.info, value.type if value.args else None, *map(self._key, value.args))
             self._keys[value] = self._numbers.setdefault(shape, len(self._numbers))
         return self._keys[value]
-
-
-def _bare(value: Value) -> Value:
-    return _bare(value.args[0]) if value.op == "convert" else value
 
 
 def _class(value: Value) -> str:

@@ -11,6 +11,7 @@ from neurovec import settings
 from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, counted, say, status
 from neurovec.errors import NeurovecError, shown
 from neurovec.passes.measured import Objective
+from neurovec.tables import markdown_table
 
 if TYPE_CHECKING:
     from neurovec.passes.driver import Driver
@@ -129,11 +130,10 @@ def exhaustive(
         best = exhaust(
             module, length, lambda at, seen: show(f"length {at} of {length}, {seen} distinct results")
         )
-    print(f"| Scope | {objective.title()} | A shortest best sequence |\n|---|---|---|")
-    for name, each in best.functions.items():
-        print(f"| `{name}` | {each.size} | {' '.join(each.passes)} |")
-    print(f"| Each function its own | {sum(each.size for each in best.functions.values())} | |")
-    print(f"| One for the module | {best.module.size} | {' '.join(best.module.passes)} |\n| -Oz | {oz} | |")
+    rows = [(f"`{name}`", each.size, " ".join(each.passes)) for name, each in best.functions.items()]
+    rows.append(("Each function its own", sum(each.size for each in best.functions.values()), ""))
+    rows += [("One for the module", best.module.size, " ".join(best.module.passes)), ("-Oz", oz, "")]
+    print(markdown_table(["Scope", objective.title(), "A shortest best sequence"], rows))
     say(f"The sequences gave {counted(best.visited, 'distinct module')}.")
 
 

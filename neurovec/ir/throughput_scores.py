@@ -8,6 +8,7 @@ from scipy import stats
 
 from neurovec.ir.throughput import ThroughputModel
 from neurovec.ir.throughput_data import Example
+from neurovec.tables import markdown_table
 
 Estimates = Sequence[float | None]
 
@@ -30,7 +31,7 @@ def markdown(examples: Sequence[Example], estimates: Mapping[str, Estimates]) ->
     """A table for each CPU. A method is scored on the blocks that it has an estimate for."""
     tables = []
     for cpu in sorted({each.cpu for each in examples}):
-        lines = [f"| On {cpu} | Blocks | Spearman | Pearson | Mean error | Within 25% |", "|---" * 6 + "|"]
+        rows = []
         for name, own in estimates.items():
             pairs = [
                 (x, y.cycles) for x, y in zip(own, examples, strict=True) if y.cpu == cpu and x is not None
@@ -39,9 +40,8 @@ def markdown(examples: Sequence[Example], estimates: Mapping[str, Estimates]) ->
                 guesses, truths = np.array(pairs).T
                 errors = abs(guesses - truths) / truths
                 ranks, linear = stats.spearmanr(guesses, truths)[0], stats.pearsonr(guesses, truths)[0]
-                scores = (
-                    f"{ranks:.3f} | {linear:.3f} | {errors.mean():.1%} | {(errors <= _MARGIN).mean():.1%}"
-                )
-                lines.append(f"| {name} | {len(pairs)} | {scores} |")
-        tables.append("\n".join(lines))
+                shares = f"{errors.mean():.1%}", f"{(errors <= _MARGIN).mean():.1%}"
+                rows.append([name, len(pairs), f"{ranks:.3f}", f"{linear:.3f}", *shares])
+        columns = [f"On {cpu}", "Blocks", "Spearman", "Pearson", "Mean error", "Within 25%"]
+        tables.append(markdown_table(columns, rows))
     return "\n\n".join(tables)

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 
 from neurovec.source.machine import COMPARISONS
-from neurovec.source.values import Type, Value
+from neurovec.source.values import Type, Value, unconverted
 
 Range = tuple[int, int]
 
@@ -64,12 +64,8 @@ class Ranges:
     def _selected(self, value: Value, then: Range, otherwise: Range) -> Range:
         """A clamp is a choice between a value and the bound that it is compared with."""
         test, *sides = value.args
-        if test.op in ("<", "<=", ">", ">=") and {*map(_bare, test.args)} == {*map(_bare, sides)}:
-            picks_less = (test.op[0] == "<") == (_bare(test.args[0]) is _bare(sides[0]))
+        if test.op in ("<", "<=", ">", ">=") and {*map(unconverted, test.args)} == {*map(unconverted, sides)}:
+            picks_less = (test.op[0] == "<") == (unconverted(test.args[0]) is unconverted(sides[0]))
             pick = min if picks_less else max
             return pick(then[0], otherwise[0]), pick(then[1], otherwise[1])
         return min(then[0], otherwise[0]), max(then[1], otherwise[1])
-
-
-def _bare(value: Value) -> Value:
-    return _bare(value.args[0]) if value.op == "convert" else value

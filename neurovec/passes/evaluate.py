@@ -17,6 +17,7 @@ from neurovec.passes.evaluator import Evaluator
 from neurovec.passes.measured import Objective
 from neurovec.passes.methods import METHODS, Searcher
 from neurovec.passes.shrink import Options, shrink
+from neurovec.tables import markdown_table
 
 _RESAMPLES = 1000
 _MOMENTS = 20
@@ -117,7 +118,7 @@ def markdown(objective: Objective, groups: Mapping[str, Sequence[Result]]) -> st
     count = len(next(iter(groups.values())))
     columns = [f"Fewer {objective}, on {count} units", "Mean (95%)", "Of the total", "Units that gain"]
     columns += ["Over `genetic` (95%)", "Fewer bytes, in total", "Candidates"]
-    rows = [columns, ["---"] * len(columns), ["-Oz", "0.0%", "0.0%", "0", "", "0.0%", ""]]
+    rows = [["-Oz", "0.0%", "0.0%", "0", "", "0.0%", ""]]
     for method, own in groups.items():
         plain = groups.get("genetic") if method != "genetic" else None
         rows.append(
@@ -131,7 +132,7 @@ def markdown(objective: Objective, groups: Mapping[str, Sequence[Result]]) -> st
                 f"{fmean(each.candidates for each in own):.0f}",
             ]
         )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown_table(columns, rows)
 
 
 def draw_convergence(tables: Mapping[Objective, Mapping[str, Sequence[Result]]], path: Path) -> None:

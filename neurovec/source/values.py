@@ -58,6 +58,10 @@ class Value:
     info: Hashable = None
 
 
+def unconverted(value: Value) -> Value:
+    return unconverted(value.args[0]) if value.op == "convert" else value
+
+
 def const(number: int | float, type_: Type = OFFSET) -> Value:
     return Value("const", type_, info=number)
 

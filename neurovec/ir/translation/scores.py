@@ -16,6 +16,7 @@ from neurovec.ir.translation.behaviour import Checker, Verdict
 from neurovec.ir.translation.function import Function
 from neurovec.ir.translation.model import Translator
 from neurovec.ir.translation.pairs import Pair
+from neurovec.tables import markdown_table
 
 _DEFINITION = re.compile(r"^define.*?(?:^\}|\Z)", re.MULTILINE | re.DOTALL)
 
@@ -53,7 +54,7 @@ def outcome(model: Translator, pair: Pair, width: int, checker: Checker) -> Outc
 
 def markdown(outcomes: Mapping[str, tuple[Translator, Sequence[Outcome]]]) -> str:
     columns = ["Model", "Preprocessed", "Level", "Limit", "Functions", "Token accuracy", "Exact", "BLEU"]
-    rows = [[*columns, "Assembles", "Behaves like the C"], ["---"] * (len(columns) + 2)]
+    rows = []
     for name, (model, every) in outcomes.items():
         for level in Level:
             if not (own := [each for each in every if each.level == level]):
@@ -71,4 +72,4 @@ def markdown(outcomes: Mapping[str, tuple[Translator, Sequence[Outcome]]]) -> st
                     f"{fmean(tested):.1%} of {len(tested)}" if tested else "None could be run",
                 ]
             )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown_table([*columns, "Assembles", "Behaves like the C"], rows)
