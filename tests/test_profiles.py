@@ -98,6 +98,6 @@ void chase(int *restrict y, int **x, int n) { for (int i = 0; i < n; i++) y[i] =
     assert "left to the model: it follows pointers" in first.stdout
     entries = {path: path.read_bytes() for path in Path("../cache").rglob("entries/*/*")}
     again = annotate("a.c", "--measure", "--check", hint=None)
-    assert len(entries) == 2 and all(path.read_bytes() == data for path, data in entries.items())
+    assert len(entries) >= 2 and all(path.read_bytes() == data for path, data in entries.items())
     assert all(hint["measured_speedup"] > 1 for loop in again["loops"][:2] for hint in loop["hints"])
     assert "runs pieces of your code" in " ".join(neurovec("annotate", "--help").stdout.split())

@@ -72,8 +72,9 @@ def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project)
 
 @x86_only
 def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(project):
-    """The output names the build, so every choice changes it."""
-    done = neurovec("tune", "--build", "make LDFLAGS=-static", "--run", "./program; cksum sweep.o")
+    """The output names the build, so every choice changes it. A fixed time keeps noise out of it."""
+    workload = ("--run", "./program; cksum sweep.o; echo took 1", "--time-pattern", r"took (\d+)")
+    done = neurovec("tune", "--build", "make LDFLAGS=-static", *workload)
     assert "timed one at a time" in done.stderr
     assert "rejected sweep.c: Polly for sweep: it changes the output" in done.stderr
     assert done.stdout == "No gain found.\n"
