@@ -71,6 +71,19 @@ def test_check_and_diff_write_nothing():
     assert source.read_bytes() == expected.read_bytes()
 
 
+def test_the_diff_of_a_long_file_holds_only_the_hints_and_applies():
+    text = "".join(LOOP.replace("scale", f"scale{gap}") + "\n" * gap for gap in range(30))
+    source, expected = write("a.c", text), write("expected.c", text)
+    for hint in ("16,1", "8,2"):
+        before = len(source.read_text().splitlines())
+        annotate(expected, hint=hint)
+        diff = neurovec("annotate", "--hint", hint, "--diff", source, status=1).stdout
+        assert run("patch", "-p0", "--fuzz=0", input=diff).stdout == "patching file a.c\n"
+        assert source.read_bytes() == expected.read_bytes()
+        assert diff.count("\n-") == (30 if hint == "8,2" else 0)
+        assert diff.count("\n+") - 1 - diff.count("\n-") == len(source.read_text().splitlines()) - before
+
+
 def test_mode_and_links_are_kept():
     target = write("elsewhere/real.c")
     target.chmod(0o750)

@@ -1,11 +1,11 @@
 """What a run of `annotate` or `strip` found, and the changes that it would make."""
 
-import difflib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from neurovec.annotate.diff import hunks
 from neurovec.errors import SourceError, shown
 from neurovec.files import read_source, replace_source
 from neurovec.source.edit import Edited, strip
@@ -24,11 +24,7 @@ class Change:
 
     def diff(self) -> bytes:
         name = os.fsencode(shown(self.path)) + b"\t"  # The tab ends a name that has spaces.
-        old, new = (_lines(text) for text in (self.old, self.new))
-        lines = difflib.diff_bytes(difflib.unified_diff, old, new, name, name)
-        return b"".join(
-            line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines
-        )
+        return b"--- %s\n+++ %s\n" % (name, name) + b"".join(hunks(self.path, self.old, self.new))
 
 
 @dataclass(frozen=True)
@@ -73,9 +69,3 @@ class Report:
         failed = {change.path for change in self.changes} - {change.path for change in written}
         self.loops = [loop for loop in self.loops if loop.path not in failed]
         self.changes = written
-
-
-def _lines(text: bytes) -> list[bytes]:
-    """Lines as `patch` sees them: only a line feed ends one."""
-    *ended, last = text.split(b"\n")
-    return [line + b"\n" for line in ended] + [last] * bool(last)

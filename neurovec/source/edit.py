@@ -237,6 +237,7 @@ def _squeezed(line: bytes) -> bytes:
 
 
 @functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=1)  # The wrapper asks once for each hint.
 def _line_starts(text: bytes) -> list[int]:
     return [0, *itertools.accumulate(map(len, text.splitlines(keepends=True)))]
 

@@ -152,6 +152,7 @@ class _Finder:
         self._tokens: dict[Path, Tokens] = {}
         self._fp_pragmas: dict[Path, bool] = {}
         self._scopes: dict[int, Scope] = {}
+        self._headings: dict[int, list[tuple[range, set[str]]]] = {}
         self._alike: dict[Anchor, dict[int, int]] = {}
         """The number of each loop among those with the same text, by offset."""
 
@@ -197,8 +198,12 @@ class _Finder:
         first = tokens.attributes_start(keyword)
         starts = [tokens.attributes_start(tokens.at(each.location.offset)) for each in outer]
         is_far = where.column > limits.LINE_BYTES
-        marked = () if is_far else (*starts, first, *_headings(tokens, found))
+        marked = () if is_far else (*starts, first)
         instructions = set[str]().union(*map(tokens.instructions, marked))
+        if tokens.has_instructions() and not is_far:
+            if (key := identity(found.function)) not in self._headings:
+                self._headings[key] = _headings(tokens, found.function)
+            instructions.update(*(words for span, words in self._headings[key] if where.offset in span))
         name = "(lambda)" if kind(found.function) == kinds.LAMBDA else found.function.spelling
         site = Site(
             path,
@@ -289,20 +294,18 @@ class _Finder:
         return self._tokens[path]
 
 
-def _headings(tokens: Tokens, found: _Found) -> list[int]:
-    """The first tokens of the function, conditions and labels around a loop. A comment there covers it."""
-    if not tokens.has_instructions():
-        return []
-    offset, around = found.cursor.location.offset, [found.function]
+def _headings(tokens: Tokens, function: Cursor) -> list[tuple[range, set[str]]]:
+    """The comments on a function and on its conditions and labels, each with the offsets that it covers."""
+    headings = [function]
 
     def visit(cursor: Cursor, _: Cursor) -> int:
-        if not cursor.extent.start.offset <= offset < cursor.extent.end.offset:
-            return SKIP_CHILDREN
-        around.extend([cursor] * (kind(cursor) in (kinds.IF, kinds.LABEL, kinds.SWITCH)))
+        if kind(cursor) in (kinds.IF, kinds.LABEL, kinds.SWITCH):
+            headings.append(cursor)
         return VISIT_CHILDREN
 
-    walk(found.function, visit)
-    return [tokens.at(cursor.extent.start.offset) for cursor in around]
+    walk(function, visit)
+    spans = (range(each.extent.start.offset, each.extent.end.offset) for each in headings)
+    return [(span, words) for span in spans if (words := tokens.instructions(tokens.at(span.start)))]
 
 
 def _check_comments(tokens: Tokens, keyword: int, instructions: set[str]) -> None:

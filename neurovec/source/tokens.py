@@ -1,12 +1,14 @@
 """A file as clang's lexer sees it before preprocessing: what stands before, inside and beside a loop."""
 
 import bisect
+import re
 from collections.abc import Iterator, Sequence
 
 _STATEMENT_ENDS = (b";", b"{", b"}", b":", b"else", b"do")
 _CONTROL_WORDS = (b"if", b"for", b"while", b"switch", b"constexpr")
 _CONTINUATIONS = (b"\\", b"??/")
 _COMMENT_PREFIX = b"neurovec:"
+_LINE_END = re.compile(rb"[\r\n]")
 _OPENING = (b"if", b"ifdef", b"ifndef")
 _ALTERNATIVES = (b"else", b"elif", b"elifdef", b"elifndef")
 
@@ -20,6 +22,7 @@ class Tokens:
     def __init__(self, text: bytes, offsets: Sequence[int], lengths: Sequence[int]) -> None:
         self.text, self._offsets, self._lengths = text, offsets, lengths
         self._comments = self._read_comments()
+        self._switches = [at for at, word in self._comments.items() if word in ("on", "off")]
 
     def __getitem__(self, index: int) -> bytes:
         if not 0 <= index < len(self._offsets):
@@ -114,9 +117,11 @@ class Tokens:
         return {self._comments[each] for each in range(first, last + 1) if each in self._comments}
 
     def is_switched_off(self, index: int) -> bool:
-        switches = [word for at, word in self._comments.items() if at < index and word in ("on", "off")]
-        rest_of_line = map(self._comments.get, range(index, self._last_on_line(index) + 1))
-        return switches[-1:] == ["off"] or (bool(self._comments) and "off" in rest_of_line)
+        if not self._switches:
+            return False
+        latest = max(0, bisect.bisect_left(self._switches, index) - 1)
+        in_line = bisect.bisect_right(self._switches, self._last_on_line(index))
+        return any(self._comments[at] == "off" for at in self._switches[latest:in_line])
 
     def is_module_unit(self) -> bool:
         first = next((index for index in range(len(self._offsets)) if not self._is_comment(index)), 0)
@@ -152,8 +157,8 @@ class Tokens:
         return index
 
     def _last_on_line(self, index: int) -> int:
-        line_end = self.text.find(b"\n", self._offsets[index])
-        return self.at(line_end if line_end >= 0 else len(self.text))
+        line_end = _LINE_END.search(self.text, self._offsets[index])
+        return self.at(line_end.start() if line_end else len(self.text))
 
     def _code_after(self, index: int) -> int:
         index += 1
