@@ -23,6 +23,13 @@ atexit.register(note)
 os._exit = lambda status, leave=os._exit: (note(), leave(status))
 main()
 """
+_HELPER = """
+/* The weight of a record, or -1 for one that is out of range. */
+static inline int weight@(const int *record, int limit) {
+  if (!record || record[0] > limit) return -1;
+  return record[1] * 3 + (record[2] >> 1);
+}
+"""
 
 
 @dataclass(frozen=True)
@@ -47,12 +54,13 @@ def annotate(folder: Path, arguments: Sequence[str], plain_compile: str) -> Anno
     return Annotation(len(loops), hinted, plain.seconds, run.seconds / plain.seconds, megabytes)
 
 
-def write_sources(folder: Path, files: int, loops_per_file: int) -> None:
-    """Nothing but loops that can take a hint, which is the worst case."""
+def write_sources(folder: Path, files: int, loops_per_file: int, helpers_per_loop: int) -> None:
+    """Loops that can take a hint, which is the worst case. Unused helpers make an amalgamation of it."""
     kernels = (each for each in corpus.generate(10**6, seed=99) if _declares_nothing(each.source))
     for file in range(files):
         functions = (
             next(kernels).source.partition(FUNCTION_MARK)[2].replace("kernel(", f"kernel{number}(")
+            + "".join(_HELPER.replace("@", f"{number}_{each}") for each in range(helpers_per_loop))
             for number in range(loops_per_file)
         )
         includes = "#include <math.h>\n#include <stdint.h>\n#include <stdlib.h>\n"
@@ -66,14 +74,15 @@ def _declares_nothing(source: str) -> bool:
 
 
 def main() -> None:
-    print("| Files | Loops | Hinted | Plain compile | Annotating | Memory |\n" + "|---" * 6 + "|")
-    for files, loops_per_file in ((1, 100), (10, 100), (1, 1000)):
+    print("| Files | Size | Loops | Hinted | Plain compile | Annotating | Memory |\n" + "|---" * 7 + "|")
+    for files, *counts in ((1, 100, 0), (10, 100, 0), (1, 1000, 0), (1, 100, 40), (1, 1000, 40)):
         with tempfile.TemporaryDirectory(prefix="neurovec-") as name:
             folder = Path(name)
-            write_sources(folder, files, loops_per_file)
+            write_sources(folder, files, *counts)
+            size = sum(path.stat().st_size for path in folder.iterdir())
             run = annotate(folder, [".", "--", "-O3"], "$CC -O3 -w -DNEUROVEC_OFF -c *.c")
         print(
-            f"| {files} | {run.loops} | {run.hinted} | {run.plain_seconds:.1f} s "
+            f"| {files} | {size / 1e6:.2f} MB | {run.loops} | {run.hinted} | {run.plain_seconds:.1f} s "
             f"| {run.ratio:.1f}x | {run.megabytes} MB |",
             flush=True,
         )
