@@ -55,7 +55,7 @@ def compare(project: Project, folder: Path, wrapper: dict[str, str]) -> None:
 
 
 def loop_heavy_file(folder: Path, wrapper: dict[str, str]) -> None:
-    write_sources(folder, files=1, loops_per_file=300)
+    write_sources(folder, files=1, loops_per_file=300, helpers_per_loop=0)
     plain, wrapped = (
         partial(shell, "$CC -O3 -w -c file0.c -o $$.o", folder, each) for each in (CLANG, wrapper)
     )
