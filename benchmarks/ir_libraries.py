@@ -1,28 +1,60 @@
-"""Fetch compiled libraries from Debian, for the throughput model to pre-train on.
+"""Gather machine code for the throughput model to pre-train on: Debian's libraries, and vectorized loops.
 
 Usage: ir_libraries FOLDER
 It prints the --code options for `neurovec ir train throughput`.
 """
 
+import random
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.projects import shell
+from benchmarks.held_out import TEST_FAMILIES
+from benchmarks.projects import CLANG, shell
+from neurovec.cli.common import track
+from neurovec.loop_gen.corpus import generate
+from neurovec.loop_gen.families import FAMILIES
 
 _PACKAGES = """libclang-cpp19 libllvm19 libfftw3-single3 libopenblas0-serial libopus0 libprotobuf32
     libpython3.11 libssl3 libwebp7 libyuv0 libopencv-core406 libglpk40""".split()  # noqa: SIM905
+_LOOPS = "loops.o"
+_KERNELS = 1500
 
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for package in (each for each in _PACKAGES if not (folder / each).exists()):
+    names = [*_PACKAGES, _LOOPS]
+    for name in (each for each in names if not (folder / each).exists()):
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-            shell(f"apt-get download {package} && dpkg-deb -x *.deb files", Path(scratch))
-            libraries = (path for path in Path(scratch).rglob("*.so*") if not path.is_symlink())
-            shutil.move(max(libraries, key=lambda path: path.stat().st_size), folder / package)
-    print(" ".join(f"--code {folder / package}" for package in _PACKAGES))
+            made = _vectorized_loops(Path(scratch)) if name == _LOOPS else _library(name, Path(scratch))
+            shutil.move(made, folder / name)
+    print(" ".join(f"--code {folder / name}" for name in names))
+
+
+def _library(package: str, scratch: Path) -> Path:
+    shell(f"apt-get download {package} && dpkg-deb -x *.deb files", scratch)
+    libraries = (path for path in scratch.rglob("*.so*") if not path.is_symlink())
+    return max(libraries, key=lambda path: path.stat().st_size)
+
+
+def _vectorized_loops(scratch: Path) -> Path:
+    """Debian's libraries are built for SSE2, and hold little of the code that hints make."""
+    chance = random.Random(0)
+    kernels = generate(_KERNELS, 0, sorted(FAMILIES.keys() - TEST_FAMILIES))
+    for kernel in track(kernels, "Compiling loops", _KERNELS):
+        (scratch / "kernel.c").write_text(kernel.source)
+        target, width = chance.choice(["x86-64", "haswell", "haswell"]), chance.choice([2, 4, 8, 8, 16, 32])
+        forced = (
+            f"-mllvm -force-vector-width={width} -mllvm -force-vector-interleave={chance.choice([1, 1, 2])}"
+        )
+        naming = f"-Dkernel={kernel.name} -o {kernel.name}.part"
+        shell(
+            f"{CLANG['CC']} --target=x86_64-linux-gnu -O2 -march={target} {forced} -c kernel.c {naming}",
+            scratch,
+        )
+    shell(f"ld -r *.part -o {_LOOPS}", scratch)
+    return scratch / _LOOPS
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import nn
+from torch.nn.utils.rnn import pad_sequence
 
 PADDING, UNKNOWN, MASK, END = range(4)
 SPECIAL_TOKENS = ("<pad>", "<unknown>", "<mask>", "<end>")
@@ -26,7 +27,10 @@ PRESETS = {"small": Shape(), "paper": Shape(layers=6, heads=8, width=512, dropou
 
 
 class Transformer(nn.Module):
-    """Its inputs are rows of token ids, padded at the end."""
+    """Its inputs are rows of token ids, padded at the end.
+
+    With a third axis, each position holds a group of tokens, and their embeddings are added.
+    """
 
     def __init__(self, vocabulary: int, shape: Shape, translates: bool = False) -> None:
         super().__init__()
@@ -49,7 +53,7 @@ class Transformer(nn.Module):
 
     def encode(self, rows: torch.Tensor) -> torch.Tensor:
         states: torch.Tensor = self.encoder(
-            self._embed(rows, self.around), src_key_padding_mask=rows == PADDING
+            self._embed(rows, self.around), src_key_padding_mask=~is_filled(rows)
         )
         return states
 
@@ -85,7 +89,7 @@ class Transformer(nn.Module):
 
     def pooled(self, rows: torch.Tensor) -> torch.Tensor:
         """The mean of each row's states."""
-        is_real = (rows != PADDING).unsqueeze(-1)
+        is_real = is_filled(rows).unsqueeze(-1)
         return (self.encode(rows) * is_real).sum(1) / is_real.sum(1)
 
     def logits(self, states: torch.Tensor) -> torch.Tensor:
@@ -98,13 +102,16 @@ class Transformer(nn.Module):
         hidden = draws <= draws.min().clamp(min=share)
         swapped = torch.randint_like(rows, len(SPECIAL_TOKENS), self.tokens.num_embeddings)
         shown = torch.where(hidden & (kinds < 0.8), MASK, torch.where(hidden & (kinds > 0.9), swapped, rows))
-        return nn.functional.cross_entropy(self.logits(self.encode(shown)[hidden]), rows[hidden])
+        states = self.encode(shown)[hidden.nonzero(as_tuple=True)[:2]]
+        return nn.functional.cross_entropy(self.logits(states), rows[hidden])
 
     def _embed(self, rows: torch.Tensor, mixer: nn.Conv1d | None) -> torch.Tensor:
         embedded: torch.Tensor = self.tokens(rows)
+        if rows.dim() == 3:
+            embedded = (embedded * (rows != PADDING).unsqueeze(-1)).sum(2)
         if mixer is not None:
             sides = self.shape.reach, mixer.kernel_size[0] - 1 - self.shape.reach
-            real = (embedded * (rows != PADDING).unsqueeze(-1)).transpose(1, 2)
+            real = (embedded * is_filled(rows).unsqueeze(-1)).transpose(1, 2)
             embedded = embedded + mixer(nn.functional.pad(real, sides)).transpose(1, 2)
         return embedded + self.positions.weight[: rows.shape[1]]
 
@@ -112,3 +119,15 @@ class Transformer(nn.Module):
 def padded(rows: Sequence[Sequence[int]], device: torch.device | None = None) -> torch.Tensor:
     length = max(map(len, rows))
     return torch.tensor([[*row, *[PADDING] * (length - len(row))] for row in rows], device=device)
+
+
+def padded_groups(
+    rows: Sequence[Sequence[Sequence[int]]], device: torch.device | None = None
+) -> torch.Tensor:
+    groups = padded([group for row in rows for group in row], device)
+    return pad_sequence(list(groups.split(list(map(len, rows)))), batch_first=True, padding_value=PADDING)
+
+
+def is_filled(rows: torch.Tensor) -> torch.Tensor:
+    """For each position, whether it holds more than padding."""
+    return (rows[..., 0] if rows.dim() == 3 else rows) != PADDING

@@ -1,6 +1,7 @@
 """`neurovec ir throughput`, its tokens, and training it."""
 
 import contextlib
+import itertools
 import json
 import random
 import re
@@ -11,6 +12,7 @@ import pytest
 from neurovec.errors import NeurovecError
 from neurovec.ir import blocks, mca
 from neurovec.ir.block_sources import assemble, from_hex, from_text, read_bhive
+from neurovec.ir.invented_blocks import invented
 from neurovec.toolchain.clang import find_clang
 from tests.support import CASES, CLANG, LOOP, neurovec, run, write, x86_only
 
@@ -52,6 +54,15 @@ def test_code_is_split_at_branches_and_their_targets():
     assert list(blocks.split(whole)) == parts
 
 
+def test_invented_blocks_hold_chains_and_independent_work():
+    clang = find_clang(CLANG)
+    real = from_text(clang, "vaddps ymm0, ymm1, [rax + 4*rbx]; shl eax, cl; push rbp")
+    made = set(map(blocks.tokens, itertools.islice(invented([real], random.Random(0)), 300)))
+    assert tokens("vaddps ymm0, ymm0, [rdi]; vaddps ymm0, ymm0, [rdi + 32]") in made
+    assert tokens("vaddps ymm0, ymm0, [rdi]; vaddps ymm1, ymm1, [rdi + 32]") in made
+    assert not list(invented([from_text(clang, "push rbp")], random.Random(0)))
+
+
 def test_bhive_files_may_come_from_a_spreadsheet():
     path = write("a.csv", '\ufeffhex,cycles\r\n"4889c3",50\r\n\r\n,100\r\n90,25.0\r\n')
     rows, skipped = read_bhive(path, "cpu")
@@ -71,6 +82,7 @@ def test_the_shipped_model_knows_a_chain_from_independent_work_and_takes_long_bl
     model = ThroughputModel.load(DEFAULT_MODEL)
     slow, quick, long = model.estimate([tokens(chain), tokens(apart), tokens(apart) * 100], "skylake")
     assert 6 < slow < 12 and 1.1 < quick < 2 and 100 < long < 200
+    assert 2 * model.estimate([tokens("imul rax, rax; imul rbx, rbx; imul rcx, rcx")], "skylake")[0] < slow
 
 
 @x86_only

@@ -42,7 +42,7 @@ def train(
     code: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A program, library or object to pre-train on.")
     ] = None,
-    blocks: Annotated[int, typer.Option(min=1, metavar="N", help="To take from --code.")] = 60_000,
+    blocks: Annotated[int, typer.Option(min=1, metavar="N", help="To take from --code.")] = 150_000,
     mca: Annotated[bool, typer.Option(help="Learn llvm-mca's estimates before the measurements.")] = True,
     scope: Annotated[
         Scope, typer.Option(help="What fine-tuning may change, beside the projection.")
@@ -72,12 +72,14 @@ def train(
         sorted({x.cpu for x in training}),
         throughput_training.Settings(PRESETS[preset], epochs=epochs),
     )
-    found = throughput_data.unmeasured(code or [], blocks, {each.block for each in held_out}, seed)
+    avoided = {each.block for each in held_out}
+    found = throughput_data.unmeasured(code or [], blocks, avoided, seed)
     others = [each._replace(cpu=cpus[number % len(cpus)]) for number, each in enumerate(found)]
     labelled = []
     if mca:
-        times = throughput_data.by_mca(_clang(cc), others + training, track)
-        labelled = [x._replace(cycles=time) for x, time in zip(others + training, times, strict=True) if time]
+        asked = others + training + throughput_data.invented(others + training, avoided, seed)
+        times = throughput_data.by_mca(_clang(cc), asked, track)
+        labelled = [x._replace(cycles=time) for x, time in zip(asked, times, strict=True) if time]
         for cpu in sorted(set(cpus) - {each.cpu for each in labelled}):
             say(f"note: llvm-mca doesn't know a CPU named {cpu}, so only its measurements teach that")
     output.mkdir(parents=True, exist_ok=True)

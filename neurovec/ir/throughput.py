@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from neurovec import cards
-from neurovec.embeddings.transformer import PADDING, UNKNOWN, Shape, Transformer, padded
+from neurovec.embeddings.transformer import UNKNOWN, Shape, Transformer, is_filled, padded_groups
 from neurovec.errors import NeurovecError
 from neurovec.ir.blocks import Instruction
 from neurovec.ir.choices import Target
@@ -24,7 +24,7 @@ Block = Sequence[Instruction]
 _WHAT = "a model from `neurovec ir train throughput`"
 _CLASS_RATIO, _LEAST_CYCLES, _CLASSES = 1.06, 0.1, 200
 """Each label class is 6% above the one before, up to 11,000 cycles."""
-_BATCH_TOKENS = 8000
+_BATCH_INSTRUCTIONS = 2000
 
 
 class ThroughputModel(nn.Module):
@@ -41,20 +41,12 @@ class ThroughputModel(nn.Module):
         outputs = _CLASSES if target == Target.CLASSES else 1
         self.target, self.projection = target, nn.Linear(self.transformer.shape.width + 1, outputs)
 
-    def rows(self, block: Block, cpu: str) -> Iterator[list[int]]:
-        """A block that is too long comes in parts of about one length."""
-        room = self.transformer.shape.max_length - 1
-        count = math.ceil(sum(map(len, block)) / room)
-        while True:
-            cuts = [round(len(block) * part / count) for part in range(count + 1)]
-            parts = [
-                [word for each in block[a:b] for word in each] for a, b in itertools.pairwise(cuts) if b > a
-            ]
-            if max(map(len, parts)) <= room or count >= len(block):
-                break
-            count += 1
-        for part in parts:
-            yield [self.words[f"<{cpu}>"], *(self.words.get(word, UNKNOWN) for word in part[:room])]
+    def rows(self, block: Block, cpu: str) -> Iterator[list[list[int]]]:
+        """The CPU, then a position for each instruction. A block that is too long comes in equal parts."""
+        count = math.ceil(len(block) / (self.transformer.shape.max_length - 1))
+        for start, end in itertools.pairwise(len(block) * part // count for part in range(count + 1)):
+            part = ((f"<{cpu}>",), *block[start:end])
+            yield [[self.words.get(word, UNKNOWN) for word in each] for each in part]
 
     def loss(self, rows: torch.Tensor, cycles: torch.Tensor) -> torch.Tensor:
         outputs = self._outputs(rows)
@@ -71,8 +63,8 @@ class ThroughputModel(nn.Module):
             raise NeurovecError(f"the model knows {' and '.join(self.cpus)}, not {cpu}")
         parts = [(number, row) for number, block in enumerate(blocks) for row in self.rows(block, cpu)]
         totals, device = [0.0] * len(blocks), self.projection.weight.device
-        for batch in batches([len(row) for _, row in parts], _BATCH_TOKENS, random.Random(0)):
-            cycles = self._cycles(self._outputs(padded([parts[at][1] for at in batch], device)))
+        for batch in batches([len(row) for _, row in parts], _BATCH_INSTRUCTIONS, random.Random(0)):
+            cycles = self._cycles(self._outputs(padded_groups([parts[at][1] for at in batch], device)))
             for at, each in zip(batch, cycles.tolist(), strict=True):
                 totals[parts[at][0]] += each
         return totals
@@ -97,10 +89,10 @@ class ThroughputModel(nn.Module):
             return model.eval()
 
     def _outputs(self, rows: torch.Tensor) -> torch.Tensor:
-        length = (rows != PADDING).sum(1, keepdim=True).log()
+        length = (is_filled(rows).sum(1, keepdim=True) - 1).log()
         outputs: torch.Tensor = self.projection(torch.cat([self.transformer.pooled(rows), length], 1))
         # Time grows about in step with length, which leaves the network only the rest to learn.
-        return outputs + length - 3 if self.target == Target.LOG else outputs
+        return outputs + length - 1 if self.target == Target.LOG else outputs
 
     def _cycles(self, outputs: torch.Tensor) -> torch.Tensor:
         if self.target == Target.CLASSES:

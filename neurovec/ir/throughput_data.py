@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from neurovec import cache
 from neurovec.errors import NeurovecError, shown
-from neurovec.ir import blocks, mca
+from neurovec.ir import blocks, invented_blocks, mca
 from neurovec.ir.block_sources import in_program, read_bhive
 from neurovec.toolchain.clang import Clang
 from neurovec.workers import Track
@@ -56,6 +56,13 @@ def unmeasured(programs: Sequence[Path], count: int, avoided: Collection[object]
         if len(found) >= count:
             break
     return list(found.values())[:count]
+
+
+def invented(real: Sequence[Example], avoided: Collection[object], seed: int) -> list[Example]:
+    """A third as many, for the same CPUs. They have no time yet."""
+    codes = invented_blocks.invented((each.code for each in real), random.Random(seed))
+    made = (Example(code, blocks.tokens(code), x.cpu, 0) for code, x in zip(codes, real[::3], strict=False))
+    return [each for each in made if each.block not in avoided]
 
 
 def by_mca(clang: Clang, examples: Sequence[Example], track: Track) -> list[float | None]:

@@ -3,17 +3,20 @@
 import copy
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
-from neurovec.embeddings.transformer import SPECIAL_TOKENS, Shape, padded
+from neurovec.embeddings.transformer import SPECIAL_TOKENS, Shape, padded_groups
 from neurovec.ir.choices import Scope, Target
 from neurovec.ir.throughput import ThroughputModel
 from neurovec.ir.throughput_data import Example
 from neurovec.ir.trainer import Schedule, Trainer
 
 _LEAST_USES = 3
+_MOST_INSTRUCTIONS = 64
+"""Few measured blocks are longer, so later positions would never be learnt."""
+_BATCH_INSTRUCTIONS = 600
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,14 @@ def pretrained(
         *sorted(x for x in uses if uses[x] >= _LEAST_USES),
     ]
     torch.manual_seed(trainer.seed)
-    model = ThroughputModel(words, cpus, settings.shape, Target.LOG)
+    shape = replace(settings.shape, max_length=1 + _MOST_INSTRUCTIONS)
+    model = ThroughputModel(words, cpus, shape, Target.LOG)
     rows = [row for each in (*measured, *others) for row in model.rows(each.block, each.cpu)]
 
     def loss(batch: list[int]) -> torch.Tensor:
-        return model.transformer.masked_loss(padded([rows[at] for at in batch], trainer.device))
+        return model.transformer.masked_loss(padded_groups([rows[at] for at in batch], trainer.device))
 
-    schedule = Schedule(settings.masked_epochs, settings.learning_rate)
+    schedule = Schedule(settings.masked_epochs, settings.learning_rate, _BATCH_INSTRUCTIONS)
     trainer.fit("Masked modelling", model, list(map(len, rows)), loss, schedule)
     return model
 
@@ -56,7 +60,10 @@ def pretrained(
 def taught_by_mca(
     start: ThroughputModel, labelled: Sequence[Example], settings: Settings, trainer: Trainer
 ) -> ThroughputModel:
-    model, schedule = copy.deepcopy(start), Schedule(settings.mca_epochs, settings.learning_rate)
+    model, schedule = (
+        copy.deepcopy(start),
+        Schedule(settings.mca_epochs, settings.learning_rate, _BATCH_INSTRUCTIONS),
+    )
     _regress(model, labelled, "Learning from llvm-mca", schedule, trainer)
     return model
 
@@ -77,7 +84,7 @@ def fine_tuned(
     model.transformer.requires_grad_(scope == Scope.ALL)
     model.transformer.tokens.requires_grad_(scope != Scope.PROJECTION)
     rate = settings.learning_rate * (0.5 if scope == Scope.ALL else 5)
-    _regress(model, measured, stage, Schedule(settings.epochs, rate, 1000), trainer)
+    _regress(model, measured, stage, Schedule(settings.epochs, rate, _BATCH_INSTRUCTIONS // 2), trainer)
     return model
 
 
@@ -89,6 +96,6 @@ def _regress(
 
     def loss(batch: list[int]) -> torch.Tensor:
         cycles = torch.tensor([pairs[at][1] for at in batch], device=trainer.device)
-        return model.loss(padded([pairs[at][0] for at in batch], trainer.device), cycles)
+        return model.loss(padded_groups([pairs[at][0] for at in batch], trainer.device), cycles)
 
     trainer.fit(stage, model, [len(row) for row, _ in pairs], loss, schedule)
