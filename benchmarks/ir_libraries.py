@@ -53,7 +53,7 @@ def _vectorized_loops(scratch: Path) -> Path:
             f"{CLANG['CC']} --target=x86_64-linux-gnu -O2 -march={target} {forced} -c kernel.c {naming}",
             scratch,
         )
-    shell(f"ld -r *.part -o {_LOOPS}", scratch)
+    shell(f"{CLANG['CC']} --target=x86_64-linux-gnu -fuse-ld=lld -r *.part -o {_LOOPS}", scratch)
     return scratch / _LOOPS
 
 

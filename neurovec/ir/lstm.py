@@ -7,7 +7,8 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from neurovec.embeddings.transformer import UNKNOWN, padded
+from neurovec.embeddings.transformer import padded
+from neurovec.ir.throughput import token_groups
 from neurovec.ir.throughput_data import Example
 from neurovec.ir.trainer import Schedule, Trainer, batches
 
@@ -22,9 +23,9 @@ class HierarchicalLstm(nn.Module):
         self.projection = nn.Linear(_WIDTH, 1)
 
     def forward(self, examples: Sequence[Example]) -> torch.Tensor:
-        """The log of each one's cycles. The CPU is read as a first instruction."""
-        blocks = [((f"<{each.cpu}>",), *each.block) for each in examples]
-        rows = [[self.words.get(word, UNKNOWN) for word in words] for block in blocks for words in block]
+        """The log of each one's cycles."""
+        blocks = [token_groups(each.block, each.cpu, self.words) for each in examples]
+        rows = [row for block in blocks for row in block]
         embedded = self.tokens(padded(rows, self.tokens.weight.device))
         counts = list(map(len, blocks))
         instructions = _last(self.inner(embedded)[0], list(map(len, rows))).split(counts)

@@ -25,6 +25,13 @@ _WHAT = "a model from `neurovec ir train throughput`"
 _CLASS_RATIO, _LEAST_CYCLES, _CLASSES = 1.06, 0.1, 200
 """Each label class is 6% above the one before, up to 11,000 cycles."""
 _BATCH_INSTRUCTIONS = 2000
+_POSITION = "instruction"
+"""What one position holds. Weights that were learnt for something else would load, and be wrong."""
+
+
+def token_groups(block: Block, cpu: str, words: Mapping[str, int]) -> list[list[int]]:
+    """One for the CPU, and then one for each instruction."""
+    return [[words.get(word, UNKNOWN) for word in each] for each in ((f"<{cpu}>",), *block)]
 
 
 class ThroughputModel(nn.Module):
@@ -42,11 +49,10 @@ class ThroughputModel(nn.Module):
         self.target, self.projection = target, nn.Linear(self.transformer.shape.width + 1, outputs)
 
     def rows(self, block: Block, cpu: str) -> Iterator[list[list[int]]]:
-        """The CPU, then a position for each instruction. A block that is too long comes in equal parts."""
+        """A block that is too long comes in equal parts."""
         count = math.ceil(len(block) / (self.transformer.shape.max_length - 1))
         for start, end in itertools.pairwise(len(block) * part // count for part in range(count + 1)):
-            part = ((f"<{cpu}>",), *block[start:end])
-            yield [[self.words.get(word, UNKNOWN) for word in each] for each in part]
+            yield token_groups(block[start:end], cpu, self.words)
 
     def loss(self, rows: torch.Tensor, cycles: torch.Tensor) -> torch.Tensor:
         outputs = self._outputs(rows)
@@ -76,11 +82,14 @@ class ThroughputModel(nn.Module):
     def save(self, folder: Path) -> None:
         fields = {"cpus": self.cpus, "shape": asdict(self.transformer.shape), "target": self.target}
         weights = {name: each.cpu().numpy() for name, each in self.state_dict().items()}
-        cards.save(folder, weights, fields | {"about": self.about, "words": "|".join(self.words)})
+        fields |= {"position": _POSITION, "about": self.about, "words": "|".join(self.words)}
+        cards.save(folder, weights, fields)
 
     @classmethod
     def load(cls, folder: Path) -> "ThroughputModel":
         with cards.opened(folder, _WHAT) as (weights, card):
+            if card.get("position") != _POSITION:
+                raise ValueError("it reads blocks in another way, so train it again")
             model = cls(
                 card["words"].split("|"), card["cpus"], Shape(**card["shape"]), Target(card["target"])
             )
