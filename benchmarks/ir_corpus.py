@@ -11,11 +11,10 @@ from benchmarks import debian
 from benchmarks.real_loops import TEST_PACKAGES, guess_flags
 
 # Each is plain C with many short functions, and needs few other libraries' headers.
-_LEARNING_PACKAGES = """alsa-lib apr bash c-ares cairo cmark curl dash dbus e2fsprogs elfutils
-    expat fontconfig freetype git glib2.0 glpk gmp gsl hwloc isl jansson jq krb5 lcms2 leptonlib
-    libarchive libevent libgcrypt20 libgit2 libpng1.6 libsndfile libsodium libssh libuv1 libvpx libwebp
-    libxml2 libyaml lz4 mbedtls metis mpfr4 nettle nghttp2 nlopt openssh openssl opus
-    readline rsync tmux util-linux xz-utils"""
+_LEARNING_PACKAGES = """alsa-lib apr bash c-ares cairo cmark curl dash dbus e2fsprogs elfutils expat
+    fontconfig freetype git glib2.0 glpk gsl hwloc isl jansson jq krb5 lcms2 leptonlib libevent
+    libgcrypt20 libgit2 libpng1.6 libsndfile libsodium libssh libwebp libxml2 libyaml lz4 mbedtls metis
+    nghttp2 nlopt openssh openssl opus readline rsync tmux util-linux xz-utils"""
 _PACKAGES = {
     "learn": _LEARNING_PACKAGES.split(),
     "validation": ["flac", "libgd2", "jbig2dec", "json-c"],

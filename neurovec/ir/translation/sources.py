@@ -1,5 +1,6 @@
 """The functions of C files, each isolated."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,9 @@ from neurovec.toolchain.target import find_target
 _NODES_FOR_A_TOKEN = 2
 """Implicit casts, parentheses and constants that are folded make nodes that leave no token."""
 _BYTES_FOR_A_TOKEN = 12
+
+_seen: dict[tuple[str, int, bytes], str | None] = {}
+"""By file, limit and definition. Most are a header's, and come again with each file that includes it."""
 
 
 def in_file(clang: Clang, unit: Unit, limit: int, names: Sequence[str] | None) -> dict[str, Function | str]:
@@ -56,19 +60,24 @@ def for_corpus(clang: Clang, unit: Unit, limit: int) -> list[str]:
 
 
 def _short(tree: Any, limit: int) -> Iterator[str]:
-    places = (each.location for each in tree.diagnostics if each.severity >= cindex.Diagnostic.Error)
-    errors = [(libclang.file_name(each.file), each.line) for each in places if each.file]
+    faulty_lines = defaultdict[str, set[int]](set)
+    for place in (each.location for each in tree.diagnostics if each.severity >= cindex.Diagnostic.Error):
+        if place.file:
+            faulty_lines[libclang.file_name(place.file)].add(place.line)
     for definition in _definitions(tree):
-        start, end = definition.extent.start, definition.extent.end
-        name = libclang.file_name(definition.location.file)
+        start, end = (extent := definition.extent).start, extent.end
         if end.offset - start.offset > _BYTES_FOR_A_TOKEN * limit:
             continue
-        if any(file == name and start.line <= line <= end.line for file, line in errors):
+        name = libclang.file_name(definition.location.file)
+        if not faulty_lines[name].isdisjoint(range(start.line, end.line + 1)):
             continue
-        try:
-            yield _within(definition, limit, _NODES_FOR_A_TOKEN).text
-        except Exception:  # The tree of a file with errors can have any shape.
-            continue
+        if (key := (name, limit, cache.digest(libclang.printed(definition)))) not in _seen:
+            try:
+                _seen[key] = _within(definition, limit, _NODES_FOR_A_TOKEN).text
+            except Exception:  # The tree of a file with errors can have any shape.
+                _seen[key] = None
+        if text := _seen[key]:
+            yield text
 
 
 def _within(definition: Cursor, limit: int, nodes_for_a_token: int) -> Function:
