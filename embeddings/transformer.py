@@ -48,7 +48,7 @@ class Transformer(nn.Module):
             self.before = nn.Conv1d(shape.width, shape.width, shape.reach + 1) if shape.reach else None
         self.bias = nn.Parameter(torch.zeros(vocabulary))
         for name, weight in self.named_parameters():  # torch starts every layer as a copy of the first.
-            if ".layers." in name and weight.dim() > 1:
+            if is_layer_matrix(name, weight):
                 nn.init.xavier_uniform_(weight, gain=0.5)
 
     def encode(self, rows: torch.Tensor) -> torch.Tensor:
@@ -114,6 +114,10 @@ class Transformer(nn.Module):
             real = (embedded * is_filled(rows).unsqueeze(-1)).transpose(1, 2)
             embedded = embedded + mixer(nn.functional.pad(real, sides)).transpose(1, 2)
         return embedded + self.positions.weight[: rows.shape[1]]
+
+
+def is_layer_matrix(name: str, weight: torch.Tensor) -> bool:
+    return ".layers." in name and weight.dim() > 1
 
 
 def padded(rows: Sequence[Sequence[int]], device: torch.device | None = None) -> torch.Tensor:

@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,14 @@ def test_the_shipped_model_knows_a_chain_from_independent_work_and_takes_long_bl
 
 
 @x86_only
+def test_a_model_that_reads_blocks_another_way_is_refused():
+    from neurovec.ir.throughput import DEFAULT_MODEL
+
+    card = Path(shutil.copytree(DEFAULT_MODEL, "model"), "card.json")
+    card.write_text(card.read_text().replace(' "position": "instruction",\n', ""))
+    assert "train it again" in neurovec("ir", "throughput", "90", "--model", "model", status=2).stderr
+
+
 def test_a_file_gets_an_estimate_for_each_hint_and_a_block_one_that_names_its_cpu():
     report = json.loads(neurovec("ir", "throughput", write("a.c", LOOP), "--format", "json").stdout)
     by_hint = {each["hint"]: each for each in report["loops"][0]["blocks"]}
@@ -114,7 +123,8 @@ def test_a_model_is_trained_from_a_csv_and_scored_beside_the_baselines():
     assert "Hierarchical LSTM" in spearman
 
 
-def test_an_interrupted_training_ends_where_a_whole_one_does(monkeypatch):
+@pytest.mark.parametrize("uses_muon", [False, True])
+def test_an_interrupted_training_ends_where_a_whole_one_does(monkeypatch, uses_muon):
     import torch
 
     from neurovec.agents.checkpoint import Checkpoint
@@ -137,7 +147,7 @@ def test_an_interrupted_training_ends_where_a_whole_one_does(monkeypatch):
         own = trainer.Trainer(
             Checkpoint(folder, "run"), lambda *_: contextlib.nullcontext(int), 0, torch.device("cpu")
         )
-        own.fit("stage", model, list(map(len, rows)), loss, trainer.Schedule(2, 0.01, 40))
+        own.fit("stage", model, list(map(len, rows)), loss, trainer.Schedule(2, 0.01, 40, uses_muon))
         return model.tokens.weight
 
     with pytest.raises(KeyboardInterrupt):

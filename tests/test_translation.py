@@ -9,6 +9,7 @@ import torch
 
 from neurovec.embeddings.transformer import Shape, Transformer
 from neurovec.ir.choices import Level
+from neurovec.ir.muon import Muon
 from neurovec.ir.translation import behaviour, compiler, generated, restore, sources
 from neurovec.ir.translation.behaviour import Verdict
 from neurovec.ir.translation.function import Function
@@ -107,6 +108,20 @@ def test_decoding_a_token_at_a_time_matches_torchs_decoder():
     for length in range(1, 7):
         last, seen = model.decode_last(prefixes[:, :length], states, seen)
         torch.testing.assert_close(last, whole[:, length - 1], atol=1e-4, rtol=1e-4)
+
+
+def test_muon_takes_the_steps_that_torchs_own_does():
+    torch.manual_seed(0)
+    ours, theirs = ([torch.zeros(each) for each in ((8, 24), (24, 8), (8, 24))] for _ in range(2))
+    same = {"lr": 1, "weight_decay": 0.1, "momentum": 0.9, "adjust_lr_fn": "match_rms_adamw"}
+    optimizers = Muon(ours, 0.1), torch.optim.Muon(theirs, **same)
+    optimizers[0].param_groups[0]["lr"] = 1
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = other.grad = torch.randn_like(one)
+        for each in optimizers:
+            each.step()
+    torch.testing.assert_close(ours, theirs, atol=0.05, rtol=0)
 
 
 def test_the_search_goes_past_a_module_that_is_refused(clang, trained):

@@ -89,16 +89,16 @@ def train(
     limit: Annotated[
         int, typer.Option("--max-tokens", min=20, max=200, metavar="N", help="Of C, in one function.")
     ] = 120,
-    variations: Annotated[int, typer.Option(min=0, metavar="N", help="To make of each real function.")] = 2,
+    variations: Annotated[int, typer.Option(min=0, metavar="N", help="To make of each real function.")] = 1,
     invented: Annotated[
         int,
         typer.Option(min=0, metavar="PERCENT", help="Further functions to generate, as a share of the real."),
-    ] = 50,
+    ] = 30,
     preprocessing: Annotated[
         bool, typer.Option(help="Without it, the model learns IR as clang prints it.")
     ] = True,
     preset: PresetOption = Preset.SMALL,
-    epochs: Annotated[int, typer.Option(min=1, metavar="N")] = 3,
+    epochs: Annotated[int, typer.Option(min=1, metavar="N")] = 2,
     seed: Seed = 0,
     build_dir: BuildDir = None,
     cc: Compiler = None,
@@ -106,6 +106,8 @@ def train(
 ) -> None:
     """Train on the short functions of C sources, and generated ones. Needs the [train] extra. It resumes."""
     require("training", TRANSLATION_PACKAGES)
+    import torch
+
     from neurovec import cache, cards
     from neurovec.agents.checkpoint import Checkpoint
     from neurovec.ir.trainer import Trainer
@@ -126,6 +128,7 @@ def train(
     trainer = Trainer(Checkpoint(output, cache.key([x.target for x in pairs], chosen, seed)), progress, seed)
     sizes = f"{counted(len(real), 'real function')}, and {counted(len(pairs), 'pair')} in all"
     say(f"Training on the {trainer.device.type.upper()}, with {sizes}.")
+    torch.set_flush_denormal(True)  # A confident softmax is full of them, and a CPU is slow with those.
     model = training.trained(pairs, chosen, trainer)
     model.about = {"real": len(real), "pairs": len(pairs), "clang": gatherer.clang.version, "seed": seed}
     model.about |= {

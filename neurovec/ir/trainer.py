@@ -11,20 +11,25 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import nn
+from torch.optim import AdamW, Optimizer
 
 from neurovec.agents.checkpoint import Checkpoint
+from neurovec.embeddings.transformer import is_layer_matrix
+from neurovec.ir.muon import Muon
 
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 
 _CHECKPOINT_SECONDS = 60
-_WARM_UP = 0.05
-_STEP, _MODEL, _MOMENTS = "step", "model/", "adam/"
+_WARM_UP, _WEIGHT_DECAY = 0.05, 0.05
+_STEP, _MODEL, _MOMENTS = "step", "model/", "moments/"
 
 
 class Schedule(NamedTuple):
     epochs: int
     learning_rate: float
     batch_tokens: int = 2000
+    uses_muon: bool = False
+    """For the matrices in a transformer's layers. AdamW trains the rest."""
 
 
 def best_device() -> torch.device:
@@ -59,9 +64,9 @@ class Trainer:
     ) -> None:
         """Train the parameters that require gradients. `loss` is given indices into `lengths`."""
         trained = [each for each in model.to(self.device).train().parameters() if each.requires_grad]
-        optimizer = torch.optim.AdamW(trained, betas=(0.9, 0.98), weight_decay=0.05, foreach=True)
+        optimizers = _optimizers(model, schedule)
         total = schedule.epochs * len(batches(lengths, schedule.batch_tokens, random.Random(0)))
-        done, saved = self._restore(stage, model, optimizer), time.monotonic()
+        done, saved = self._restore(stage, model, optimizers), time.monotonic()
         with self.progress(stage, total - done) as advance:
             for step, batch in enumerate(self._batches(lengths, schedule) if done < total else (), start=1):
                 if step <= done:
@@ -69,13 +74,14 @@ class Trainer:
                 torch.manual_seed(self.seed * 1_000_003 + step)  # So that a resumed run is the same run.
                 share = (step - 0.5) / total
                 rate = min(share / _WARM_UP, 0.5 + 0.5 * math.cos(math.pi * share))
-                optimizer.param_groups[0]["lr"] = schedule.learning_rate * rate
-                optimizer.zero_grad()
+                model.zero_grad()
                 loss(batch).backward()
                 nn.utils.clip_grad_norm_(trained, 1)
-                optimizer.step()
+                for optimizer in optimizers:
+                    optimizer.param_groups[0]["lr"] = schedule.learning_rate * rate
+                    optimizer.step()
                 if step == total or time.monotonic() - saved > _CHECKPOINT_SECONDS:
-                    self._save(stage, step, model, optimizer)
+                    self._save(stage, step, model, optimizers)
                     saved = time.monotonic()
                 advance()
         model.eval()
@@ -85,26 +91,37 @@ class Trainer:
         for _ in range(schedule.epochs):
             yield from batches(lengths, schedule.batch_tokens, chance)
 
-    def _save(self, stage: str, step: int, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    def _save(self, stage: str, step: int, model: nn.Module, optimizers: Sequence[Optimizer]) -> None:
         tensors = {_MODEL + name: each for name, each in model.state_dict().items()}
-        for number, state in optimizer.state_dict()["state"].items():
-            tensors |= {f"{_MOMENTS}{number}/{name}": each for name, each in state.items()}
+        for owner, optimizer in enumerate(optimizers):
+            for number, state in optimizer.state_dict()["state"].items():
+                tensors |= {f"{_MOMENTS}{owner}/{number}/{name}": each for name, each in state.items()}
         arrays = {name: each.detach().cpu().numpy() for name, each in tensors.items()}
         self.checkpoint.save(_file_name(stage), arrays | {_STEP: np.array([step])})
 
-    def _restore(self, stage: str, model: nn.Module, optimizer: torch.optim.Optimizer) -> int:
+    def _restore(self, stage: str, model: nn.Module, optimizers: Sequence[Optimizer]) -> int:
         if (arrays := self.checkpoint.load(_file_name(stage))) is None:
             return 0
-        weights, moments = {}, dict[int, dict[str, torch.Tensor]]()
+        weights, moments = {}, [dict[int, dict[str, torch.Tensor]]() for _ in optimizers]
         for name, array in arrays.items():
             if name.startswith(_MODEL):
                 weights[name.removeprefix(_MODEL)] = torch.tensor(array)
             elif name.startswith(_MOMENTS):
-                _, number, kind = name.split("/")
-                moments.setdefault(int(number), {})[kind] = torch.tensor(array)
+                _, owner, number, kind = name.split("/")
+                moments[int(owner)].setdefault(int(number), {})[kind] = torch.tensor(array)
         model.load_state_dict(weights)
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+        for optimizer, state in zip(optimizers, moments, strict=True):
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         return int(arrays[_STEP][0])
+
+
+def _optimizers(model: nn.Module, schedule: Schedule) -> list[Optimizer]:
+    matrices, others = list[torch.Tensor](), list[torch.Tensor]()
+    for name, each in model.named_parameters():
+        if each.requires_grad:
+            (matrices if schedule.uses_muon and is_layer_matrix(name, each) else others).append(each)
+    adam = AdamW(others, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, foreach=True)
+    return [adam, Muon(matrices, _WEIGHT_DECAY)] if matrices else [adam]
 
 
 def _file_name(stage: str) -> str:

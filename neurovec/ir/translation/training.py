@@ -17,10 +17,10 @@ from neurovec.ir.translation.generated import invented, varied
 from neurovec.ir.translation.model import Rows, Translator
 from neurovec.ir.translation.pairs import Notation, Pair
 
-SHAPES = PRESETS | {"small": replace(PRESETS["small"], width=128, reach=2)}
+SHAPES = PRESETS | {"small": replace(PRESETS["small"], layers=4, width=128, reach=2)}
 VOCABULARY, _TEXTS_FOR_VOCABULARY = 1000, 20_000
 _NOISE, _SHUFFLE_DISTANCE = 0.1, 3
-_BUCKET = 8
+_BUCKET, _BATCH_TOKENS = 8, 4000
 
 
 @dataclass(frozen=True)
@@ -60,24 +60,18 @@ def trained(pairs: Sequence[Pair], settings: Settings, trainer: Trainer) -> Tran
         for source, target in chance.sample(parallel, max(1, round(settings.monolingual * len(parallel))))
         for row in ([language_token("<c>"), *source[1 : shape.max_length - 1]], target[:-1])
     ]
-    rate = 0.25 / shape.width
+    schedule = Schedule(settings.epochs, 0.4 / shape.width, _BATCH_TOKENS, uses_muon=True)
 
     def masked_loss(batch: list[int]) -> torch.Tensor:
         return model.transformer.masked_loss(padded([texts[at] for at in batch], trainer.device))
 
-    trainer.fit("Masked modelling", model, list(map(len, texts)), masked_loss, Schedule(1, rate))
+    trainer.fit("Masked modelling", model, list(map(len, texts)), masked_loss, schedule._replace(epochs=1))
     rows = parallel + [(_noisy(each, chance), [*each, END]) for each in chance.sample(texts, len(texts) // 4)]
 
     def loss(batch: list[int]) -> torch.Tensor:
         return nn.functional.cross_entropy(*model.guesses([rows[at] for at in batch]))
 
-    trainer.fit(
-        "Translating and denoising",
-        model,
-        list(map(_length, rows)),
-        loss,
-        Schedule(settings.epochs, rate, 3000),
-    )
+    trainer.fit("Translating and denoising", model, list(map(_length, rows)), loss, schedule)
     return model
 
 
