@@ -146,6 +146,16 @@ def test_a_prediction_is_labelled_and_runs_and_the_rest_are_refused_by_name(trai
     assert "no function named absent" in neurovec(*command, "-f", "absent", status=2).stderr
 
 
+@pytest.mark.parametrize("level", Level)
+def test_the_shipped_model_translates_what_then_runs(level):
+    text = "struct Box { long unused[9]; int width, height; };\n"
+    write("a.c", text + "int area(const struct Box *box) { return box ? box->width * box->height : -1; }")
+    module = write("a.ll", neurovec("ir", "translate", "a.c", f"-O{level}").stdout)
+    main = "int area(struct Box *); int main(void) { return area(&(struct Box){{0}, 6, 7}) + area(0); }"
+    run(CLANG, write("main.c", text + main), module, "-o", "program")
+    run("./program", status=41)
+
+
 def test_a_model_is_trained_and_scored_only_on_what_it_never_saw(trained):
     shutil.copytree(trained / "learn", "test")
     write("test/b.c", "int next(int x) { return x + 1; }")

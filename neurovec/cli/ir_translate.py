@@ -54,14 +54,12 @@ def translate(
     """Predict the LLVM IR of short C functions, as a module for each. Needs the [train] extra."""
     require("translating", TRANSLATION_PACKAGES)
     from neurovec.ir.translation import compiler, restore, sources
-    from neurovec.ir.translation.model import Translator, shipped
+    from neurovec.ir.translation.model import DEFAULT_MODEL, Translator
 
     if not file.is_file():
         raise NeurovecError(f"{file}: no such file")
-    loaded, (gatherer, builds) = (
-        Translator.load(model) if model else shipped(),
-        _setting(ctx, file, build_dir, cc, 1),
-    )
+    loaded = Translator.load(model or DEFAULT_MODEL)
+    gatherer, builds = _setting(ctx, file, build_dir, cc, 1)
     if not (units := builds.of(file.absolute()).units(file.absolute())):
         raise NeurovecError(f"{shown(file)} isn't in the compile database; give its flags after --")
     found = sources.in_file(gatherer.clang, units[0], loaded.limit, function)
@@ -158,9 +156,10 @@ def evaluate(
     import torch
 
     from neurovec.ir.translation import behaviour, scores
-    from neurovec.ir.translation.model import Translator, shipped
+    from neurovec.ir.translation.model import DEFAULT_MODEL, Translator
 
-    models = {str(each): Translator.load(each) for each in model or ()} or {"shipped": shipped()}
+    folders = {str(each): each for each in model or ()} or {"shipped": DEFAULT_MODEL}
+    models = {name: Translator.load(folder) for name, folder in folders.items()}
     gatherer, builds = _setting(ctx, paths[0], build_dir, cc, jobs)
     real = gatherer.real(paths, builds, min(each.limit for each in models.values()))
     fresh = [x for x in real if not any(x.fingerprint in each.fingerprints for each in models.values())]

@@ -1,23 +1,20 @@
-"""Make the encoder of loops: masked modelling on the loops, from the shipped translator's if there is one."""
+"""Make the encoder of loops: the shipped translator's, after masked modelling on the loops."""
 
 from collections.abc import Sequence
 
 import torch
 
 from neurovec.embeddings.ir_encoder import IrEncoder
-from neurovec.embeddings.ir_preprocess import loop_words
-from neurovec.embeddings.ir_vocabulary import Vocabulary
 from neurovec.embeddings.transformer import Transformer, padded
 from neurovec.ir.trainer import Schedule, Trainer
 from neurovec.ir.translation.model import DEFAULT_MODEL, Translator
-from neurovec.ir.translation.training import SHAPES, VOCABULARY
 
 _SCHEDULE = Schedule(epochs=2, learning_rate=1e-3)
 
 
 def pretrained_on(loops: Sequence[str], size: int, trainer: Trainer) -> IrEncoder:
     """Its vectors have `size` numbers."""
-    encoder = _first_encoder(texts := sorted(set(loops)), trainer.seed)
+    encoder, texts = _translators_encoder(), sorted(set(loops))
     transformer, rows = encoder.transformer, encoder.rows(texts)
 
     def loss(batch: list[int]) -> torch.Tensor:
@@ -30,11 +27,7 @@ def pretrained_on(loops: Sequence[str], size: int, trainer: Trainer) -> IrEncode
     return encoder
 
 
-def _first_encoder(texts: Sequence[str], seed: int) -> IrEncoder:
-    if not DEFAULT_MODEL.exists():
-        torch.manual_seed(seed)
-        vocabulary = Vocabulary.learnt((" ".join(loop_words(each)) for each in texts), VOCABULARY)
-        return IrEncoder(vocabulary, Transformer(vocabulary.size, SHAPES["small"]))
+def _translators_encoder() -> IrEncoder:
     translator = Translator.load(DEFAULT_MODEL)
     transformer = Transformer(translator.vocabulary.size, translator.transformer.shape)
     transformer.load_state_dict(translator.transformer.state_dict(), strict=False)

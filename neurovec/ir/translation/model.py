@@ -13,7 +13,6 @@ from torch import nn
 from neurovec import cards
 from neurovec.embeddings.ir_vocabulary import FIRST_WORD, Vocabulary, language_token
 from neurovec.embeddings.transformer import END, PADDING, Shape, Transformer, padded
-from neurovec.errors import NeurovecError
 from neurovec.ir.choices import Level
 from neurovec.ir.translation.function import Function
 from neurovec.ir.translation.pairs import Notation
@@ -108,9 +107,3 @@ class Translator(nn.Module):
             model.fingerprints, model.about = frozenset(arrays.pop("fingerprints").tolist()), card["about"]
             model.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
             return model.eval()
-
-
-def shipped() -> Translator:
-    if not DEFAULT_MODEL.exists():
-        raise NeurovecError(f"this build has no translator of its own; name {_WHAT} with --model")
-    return Translator.load(DEFAULT_MODEL)

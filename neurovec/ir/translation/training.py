@@ -18,7 +18,7 @@ from neurovec.ir.translation.model import Rows, Translator
 from neurovec.ir.translation.pairs import Notation, Pair
 
 SHAPES = PRESETS | {"small": replace(PRESETS["small"], layers=4, width=128, reach=2)}
-VOCABULARY, _TEXTS_FOR_VOCABULARY = 1000, 20_000
+_VOCABULARY, _TEXTS_FOR_VOCABULARY = 1000, 20_000
 _NOISE, _SHUFFLE_DISTANCE = 0.1, 3
 _BUCKET, _BATCH_TOKENS = 8, 4000
 
@@ -78,7 +78,7 @@ def trained(pairs: Sequence[Pair], settings: Settings, trainer: Trainer) -> Tran
 def _vocabulary(pairs: Sequence[Pair], trainer: Trainer) -> Vocabulary:
     def learn() -> dict[str, np.ndarray]:
         sample = pairs[:: 1 + len(pairs) // _TEXTS_FOR_VOCABULARY]
-        learnt = Vocabulary.learnt((x for each in sample for x in (each.source, each.target)), VOCABULARY)
+        learnt = Vocabulary.learnt((x for each in sample for x in (each.source, each.target)), _VOCABULARY)
         return {"text": np.frombuffer(learnt.description, np.uint8)}
 
     return Vocabulary(trainer.checkpoint.stage("vocabulary", learn)["text"].tobytes())
