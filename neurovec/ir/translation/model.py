@@ -72,7 +72,10 @@ class Translator(nn.Module):
         return first or Prediction("", "", False)
 
     def _finished(self, source: Sequence[int], width: int) -> Iterator[list[int]]:
-        """Beam search, likeliest first. A row comes once no unfinished one can overtake it."""
+        """Beam search. A row comes once no unfinished one is ahead of it.
+
+        Rows are ranked by their likelihood for each token. By the whole, `ret i32 0` can beat a real attempt.
+        """
         transformer, room = self.transformer, self.transformer.shape.max_length
         sources = padded([source[:room]], transformer.bias.device)
         states, prefixes, scores = transformer.encode(sources), sources[:, :1], sources.new_zeros(1).float()
@@ -83,11 +86,12 @@ class Translator(nn.Module):
             totals[:, :END] = totals[:, END + 1 : FIRST_WORD] = -torch.inf
             scores, places = totals.flatten().topk(width)
             parents, tokens = places // totals.shape[1], places % totals.shape[1]
+            length = prefixes.shape[1]
             for score, parent in zip(scores[tokens == END].tolist(), parents[tokens == END], strict=True):
-                heapq.heappush(done, (-score, prefixes[parent, 1:].tolist()))
+                heapq.heappush(done, (-score / length, prefixes[parent, 1:].tolist()))
             scores, parents, tokens = (each[tokens != END] for each in (scores, parents, tokens))
             prefixes, seen = torch.cat([prefixes[parents], tokens[:, None]], 1), [x[parents] for x in seen]
-            while done and len(scores) and -done[0][0] >= scores[0]:
+            while done and len(scores) and -done[0][0] >= scores[0] / length:
                 yield heapq.heappop(done)[1]
         yield from (row for _, row in sorted(done))
 
