@@ -36,6 +36,28 @@ def test_hex_is_read_in_its_usual_spellings():
         b"\x48\x89\xc3"
     }
     assert from_hex("add eax, ebx") is None
+    with pytest.raises(NeurovecError, match="single bytes"):
+        from_hex("4889c3,50")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a.o:     file format elf64-x86-64\n\n0000000000000000 <f>:\n   0:\t48 01 d8   \tadd    %rbx,%rax\n"
+        "   3:\t48 b9 01 00 00 00 01 \tmovabs $0x100000001,%rcx\n   a:\t00 00 00 \n   d:\t75 f1\tjne 0 <f>\n",
+        "Disassembly of section .text:\n\n0000000000401000 <f>:\n  401000:\tadd    rax,rbx\n"
+        "  401003:\tmovabs rcx,0x100000001\n  40100d:\tjne    401000 <f>\n",
+        "=> 0x1000 <f+0>:\tadd %rbx,%rax\n   0x1003 <+3>:\tmovabs $0x100000001,%rcx\n   0x100d:\tjne 0x0 <f>",
+        "\t.text\n\t.loc 1 2 3\n1: add rax, rbx # 50% of it\n\t.p2align 6\nmov rcx, 0x100000001\njne 1b",
+    ],
+)
+def test_assembly_may_be_pasted_from_a_disassembler_or_a_compiler(text):
+    assert tokens(text) == tokens("add rax, rbx; mov rcx, 0x100000001")
+
+
+def test_a_store_feeds_only_a_load_of_the_same_symbol():
+    assert ">m0" in tokens("movl a(,%rax,4), %ecx; movl %ecx, a(,%rax,4)")[1]
+    assert ">m" in tokens("movl a(,%rax,4), %ecx; movl %ecx, b(,%rax,4)")[1]
 
 
 @pytest.mark.parametrize(
@@ -65,12 +87,15 @@ def test_invented_blocks_hold_chains_and_independent_work():
 
 
 def test_bhive_files_may_come_from_a_spreadsheet():
-    path = write("a.csv", '\ufeffhex,cycles\r\n"4889c3",50\r\n\r\n,100\r\n90,25.0\r\n')
+    path = write("a.csv", '\ufeffhex,cycles\r\n"4889c3",50\r\n\r\n,100\r\n90,25.0,\r\n')
     rows, skipped = read_bhive(path, "cpu")
     assert [(row.code.hex(), row.cycles) for row in rows] == [("4889c3", 0.5), ("90", 0.25)] and skipped == 1
     for row in ("90;25", "90,25,5", "90,nan", "9,25"):
         with pytest.raises(NeurovecError, match=r"a\.csv:2: a row is hex"):
             read_bhive(write("a.csv", f"90,25\n{row}\n"), "cpu")
+    for row in ("90,nan", "90,inf", "90,-5", "90,", "90,n/a", "9" * 200_000):  # None is a header.
+        with pytest.raises(NeurovecError, match=r"a\.csv:1: "):
+            read_bhive(write("a.csv", f"{row}\n90,25\n"), "cpu")
 
 
 def test_the_shipped_model_knows_a_chain_from_independent_work_and_takes_long_blocks():
@@ -102,6 +127,18 @@ def test_a_file_gets_an_estimate_for_each_hint_and_a_block_one_that_names_its_cp
     assert by_hint["1,1"]["cycles_per_iteration"] > by_hint[None]["cycles_per_iteration"]
     done = neurovec("ir", "throughput", "-", "--cpu", "Haswell", input="add rax, rbx\njne .LBB0_1\n")
     assert re.fullmatch(r"\d\.\d\d cycles an iteration, estimated for haswell\n", done.stdout)
+
+
+@x86_only
+def test_an_estimate_follows_march_and_says_what_it_leaves_out():
+    bodies = "y[i] = g(i);", '__asm__ volatile("syscall; nop");', "y[i] = 0;"
+    loops = (f"void f{at}(int *y) {{ for (int i = 0; i < 999; i++) {x} }}\n" for at, x in enumerate(bodies))
+    source = write("a.c", "int g(int);\n" + "".join(loops))
+    done = neurovec("ir", "throughput", source, "--", "-O2", "-march=haswell")
+    assert done.stdout.startswith("a.c:2: in f0, estimated for haswell")
+    for note in ("2 takes no hint", "2 makes calls", "3 has no estimate", "4 has no estimate"):
+        assert f"a.c:{note}" in done.stderr
+    assert "left out" in neurovec("ir", "throughput", "mov edi, 1; call g").stderr
 
 
 @x86_only

@@ -27,6 +27,7 @@ from neurovec.errors import NeurovecError, shown
 from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES
 
 if TYPE_CHECKING:
+    from neurovec.annotate.report import Report
     from neurovec.annotate.run import Options
     from neurovec.ir.hot_blocks import HotLoop
     from neurovec.ir.throughput import ThroughputModel
@@ -46,7 +47,9 @@ def throughput(
             help="C or C++; or one basic block as assembly or hex: in a file, inline, or - for stdin.",
         ),
     ],
-    cpu: Annotated[str | None, typer.Option(metavar="NAME", help="One that the model knows.")] = None,
+    cpu: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One that the model knows. The default follows -march.")
+    ] = None,
     model: ModelDir = None,
     fp_reorder: FpReorder = None,
     build_dir: BuildDir = None,
@@ -56,12 +59,16 @@ def throughput(
 ) -> None:
     """Estimate an x86-64 basic block's cycles, or each loop's under each hint. Needs the [train] extra."""
     require("estimating throughput", THROUGHPUT_PACKAGES)
+    from neurovec.ir.blocks import calls
     from neurovec.ir.throughput import DEFAULT_MODEL, ThroughputModel
 
     loaded, path = ThroughputModel.load(model or DEFAULT_MODEL), Path(block)
+    is_cpu_given = bool(cpu)
     loaded.estimate([], cpu := (cpu or loaded.cpus[-1]).lower())
     if path.suffix not in (*SOURCE_LANGUAGES, *HEADER_SUFFIXES):
-        cycles = _estimates(loaded, [_block(block, cc)], cpu)[0]
+        cycles = _estimates(loaded, [code := _block(block, cc)], cpu)[0]
+        if calls(code):
+            say("warning: the call at the block's end is left out")
         as_json = json.dumps({"version": 1, "cpu": cpu, "cycles": round(cycles, 2)})
         print(
             as_json
@@ -79,13 +86,18 @@ def throughput(
         loops, report = hot_loops([path], options, track)
     if any(each.target and each.target.isa and each.target.isa.name == "NEON" for each in report.surveys):
         raise NeurovecError("the model reads x86-64 only; add `-- --target=x86_64-linux-gnu`")
-    rows = [_loop_as_json(each, loaded, options.clang, cpu) for each in loops]
+    built_for = {each.target.cpu for each in report.surveys if each.target} & set(loaded.cpus)
+    if len(built_for) == 1 and not is_cpu_given:
+        (cpu,) = built_for
+    rows, notes = _rows(loops, report, loaded, options.clang, cpu)
     if output_format is Format.JSON:
         print(json.dumps({"version": 1, "cpu": cpu, "loops": rows}, indent=2))
     else:
         _print_loops(rows, cpu)
+    if not (report.loops or report.errors):
+        notes.append("no loop was found")
     sys.stdout.flush()
-    for line in (*(f"note: {note}" for note in report.notes), *map(str, report.errors)):
+    for line in (*(f"note: {note}" for note in (*notes, *report.notes)), *map(str, report.errors)):
         say(line)
     raise typer.Exit(ERROR if report.errors else 0)
 
@@ -131,6 +143,28 @@ def _estimates(model: "ThroughputModel", codes: Sequence[bytes], cpu: str) -> li
     return model.estimate(blocks, cpu)
 
 
+def _rows(
+    loops: Sequence["HotLoop"], report: "Report", model: "ThroughputModel", clang: "Clang", cpu: str
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Also a note for each loop that lacks an estimate, its hints or a part of its time."""
+    rows, notes, found = [], [], {each.loop.verdict.site.key: each for each in loops}
+    for loop in report.loops:
+        where, reason = f"{shown(loop.path)}:{loop.line}", loop.verdict.reason
+        try:
+            if not (each := found.get(loop.verdict.site.key)):
+                raise NeurovecError(reason or "it wasn't found in the machine code")
+            rows.append(_loop_as_json(each, model, clang, cpu))
+        except NeurovecError as error:
+            if str(error) not in report.notes:  # Those are said once, for every loop.
+                notes.append(f"{where} has no estimate: {error}")
+            continue
+        if reason and len(each.bodies) == 1:
+            notes.append(f"{where} takes no hint: {reason}")
+        if any(line.lstrip().startswith("call") for body in each.bodies.values() for line in body.lines):
+            notes.append(f"{where} makes calls, whose time is left out")
+    return rows, notes
+
+
 def _loop_as_json(each: "HotLoop", model: "ThroughputModel", clang: "Clang", cpu: str) -> dict[str, Any]:
     from neurovec.ir.block_sources import assemble
 
@@ -157,5 +191,3 @@ def _print_loops(loops: Sequence[dict[str, Any]], cpu: str) -> None:
             counts = f"{row['hint'] or 'LLVM':8}{row['iterations']:10}{row['instructions']:14}"
             print(f"  {counts}{row['cycles']:8.2f}{row['cycles_per_iteration']:20.3f}")
         print()
-    if not loops:
-        say("No loop was found in the machine code.")

@@ -32,6 +32,12 @@ def decode(code: bytes) -> list[x86.Instruction]:
     return instructions
 
 
+def calls(code: bytes) -> bool:
+    """Whether it calls a function or the kernel, whose time no estimate holds."""
+    kinds = x86.FlowControl.CALL, x86.FlowControl.INDIRECT_CALL, x86.FlowControl.INTERRUPT
+    return any(each.flow_control in kinds for each in x86.Decoder(64, code))
+
+
 def split(code: bytes) -> Iterator[bytes]:
     """Cut a stretch of code at each branch and each target of one, and leave out the branches and padding."""
     instructions = list(x86.Decoder(64, code))
