@@ -142,6 +142,23 @@ def test_a_line_added_above_a_split_loop_keeps_its_place():
     assert source.read_text().split("\n")[1] == "// neurovec: skip"
 
 
+def test_code_is_never_joined_to_a_loop_that_was_commented_out():
+    source = write("a.c", "void f(int *y, int n) { for (int i = 0; i < n; i++) y[i] *= 3; y[0] = 7; }\n")
+    annotate(source)
+    source.write_text(source.read_text().replace("   for (", "// for ("))
+    neurovec("strip", source)
+    assert source.read_text().splitlines()[-1].strip() == "y[0] = 7; }"
+
+
+def test_hints_that_are_quoted_in_a_raw_string_stay():
+    annotate(quoted := write("quoted.c", LOOP.replace("{\n ", "{").replace(";\n", "; y[0] = 7;")))
+    text = f'const char *kernel = R"end(\n{quoted.read_text()})end";\n{LOOP}'
+    source = write("a.cpp", text)
+    assert len(hinted(annotate(source))) == 1
+    neurovec("strip", source)
+    assert source.read_text() == text
+
+
 def test_the_conditions_go_below_the_licence_and_inside_the_include_guard():
     header = write("a.h", f"/* Licence. */\n\n#ifndef A_H\n#define A_H\n{LOOP}#endif\n")
     source = write("a.c", f'/* Licence. */\n\n#include "a.h"\n{LOOP.replace("scale", "other")}')

@@ -4,7 +4,8 @@ import bisect
 import codecs
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _SPLIT_MARK = b"/* neurovec split this line */"
 _BREAK_MARK = b" /* neurovec split this line too */"
 _LOOP_STARTS = (b"for", b"while", b"do", b"[[", b"__attribute__")
 _BEGIN = b"/* neurovec begin"
+_RAW_STRING = re.compile(rb'R"[^\s()\\]{0,16}\(')
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,9 @@ def strip(text: bytes, path: Path) -> Edited:
     bom = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
     lines = text[len(bom) :].splitlines(keepends=True)
     plain, offsets, added = bytearray(bom), [], []
-    position, number = len(bom), 0
+    position, number, is_quoted = len(bom), 0, _quoted(text)
     while number < len(lines):
-        count = _added_lines(lines, number, path)
+        count = 0 if is_quoted(position) else _added_lines(lines, number, path)
         line = lines[number]
         if count:
             position += sum(map(len, lines[number : number + count]))
@@ -111,11 +113,12 @@ def strip(text: bytes, path: Path) -> Edited:
                 lines[number] = rest
             offsets.append(len(plain))
             added.append(position - len(plain))
-        elif (body := line.rstrip(b"\r\n")).endswith(_BREAK_MARK):
+        elif (body := line.rstrip(b"\r\n")).endswith(_BREAK_MARK) and not is_quoted(position + len(body)):
             plain += body.removesuffix(_BREAK_MARK)
             position, number = position + len(line), number + 1
             offsets.append(len(plain))
-            if number < len(lines) and not lines[number].lstrip().startswith((b"#", b"//")):
+            following = b"".join(lines[number : number + 1])
+            if following and not following.lstrip().startswith((b"#", b"//")) and _ends_in_code(body):
                 rest = _second_half(plain, lines[number])
                 position += len(lines[number]) - len(rest)
                 lines[number] = rest
@@ -187,6 +190,18 @@ def _added_lines(lines: list[bytes], number: int, path: Path) -> int:
     return 0
 
 
+def _quoted(text: bytes) -> Callable[[int], bool]:
+    """Whether an offset is in a raw string, where lines that look like ours are the program's data."""
+    if not _RAW_STRING.search(text):
+        return lambda _: False
+    from neurovec.source.syntax import parse
+
+    root = parse(text, "c++")
+    return lambda at: (
+        (node := root.descendant_for_byte_range(at, at + 1)) is not None and node.type == "raw_string_content"
+    )
+
+
 def _is_prologue_line(line: bytes, previous: bytes) -> bool:
     """Only lines of the kinds that we write are ever deleted."""
     ours = (b"#if", b"#endif", b"#defineNEUROVEC_", b'#pragmaclangdiagnosticignored"-Wpass-failed"')
@@ -198,9 +213,15 @@ def _can_rejoin(plain: bytearray, next_line: list[bytes]) -> bool:
     """False when a split line has since gained a `//` comment, or another line between its halves."""
     if not b"".join(next_line).lstrip().startswith(_LOOP_STARTS):
         return False
-    half = bytes(plain[_line_start(plain, max(0, len(plain) - 2)) :])
+    return bool(plain) and _ends_in_code(bytes(plain[_line_start(plain, max(0, len(plain) - 2)) :]))
+
+
+def _ends_in_code(half: bytes) -> bool:
+    """Whether what is joined to this line stays code."""
+    if half.lstrip().startswith(b"#"):
+        return False
     if b"//" not in half:
-        return not half.lstrip().startswith(b"#") and bool(plain)
+        return True
     from neurovec.source.syntax import parse
 
     root = parse(half.rstrip(), "c++")
@@ -236,8 +257,7 @@ def _squeezed(line: bytes) -> bytes:
     return b"".join(line.replace(b"\\", b"").split())
 
 
-@functools.lru_cache(maxsize=4)
-@functools.lru_cache(maxsize=1)  # The wrapper asks once for each hint.
+@functools.lru_cache(maxsize=4)  # The wrapper asks once for each hint.
 def _line_starts(text: bytes) -> list[int]:
     return [0, *itertools.accumulate(map(len, text.splitlines(keepends=True)))]
 
