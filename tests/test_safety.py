@@ -119,6 +119,14 @@ def test_a_hint_for_fast_math_is_off_without_it():
     assert active_hints(CLANG, source, "-O3") == 0
 
 
+@x86_only
+@pytest.mark.parametrize("pragma", ["float_control(precise, off)", "clang fp reassociate(on)"])
+def test_a_floating_point_pragma_in_a_header_counts(pragma):
+    write("fast.h", f"#pragma {pragma}\n")
+    source = write("a.c", '#include "fast.h"\n' + LOOP + LOOP.replace("scale(int", "scale_floats(float"))
+    assert hinted(annotate(source)) == [("a.c", 3)]
+
+
 def test_a_floating_point_hint_is_off_under_later_fast_math():
     source = write("a.c", LOOP.replace("int *y", "float *y"))
     assert hinted(annotate(source))

@@ -133,7 +133,8 @@ class _FloatAnalysis:
 
     def signed_zero(self) -> str | None:
         for value in self.values:
-            if value.op in ("fmin", "fmax") and not any(arg.op == "const" for arg in value.args):
+            # Clang 14 picks one zero in a vector and the other in a scalar, even beside a constant 0.
+            if value.op in ("fmin", "fmax") and not any(arg.op == "const" and arg.info for arg in value.args):
                 return f"{value.op} may pick either of +0 and -0"
         return None
 

@@ -9,7 +9,9 @@ from neurovec.source.libclang import (
     binary_operator,
     children,
     constant,
+    identity,
     initializer,
+    is_anonymous,
     kind,
     unary_operator,
 )
@@ -92,7 +94,11 @@ class Expressions:
         return Value("symbol", type_) if number is None else const(number, type_)
 
     def _cast(self, cursor: Cursor) -> Operand:
-        inner = _operands(cursor)
+        parts = children(cursor)
+        inner = [part for part in parts if kind(part) in kinds.EXPRESSIONS]
+        # libclang shows `offsetof(S, a[i])` as it would a cast of `i`. A designated initializer has no type.
+        if any(kind(part) == kinds.MEMBER_REFERENCE for part in parts) and reduce_type(cursor.type) != VOID:
+            inner = []
         if len(inner) != 1:
             if not inner and (number := constant(cursor)) is not None:
                 return const(number, reduce_type(cursor.type))
@@ -108,7 +114,12 @@ class Expressions:
             return operand
         if kind(cursor) != kinds.IMPLICIT and _casts_to_reference(cursor):
             return Memory(self.machine.address_of(operand), type_)
-        return self.machine.convert(self.machine.read(operand), type_)
+        value = self.machine.read(operand)
+        # A constant may not fit a narrow type, as in `(bool)8`.
+        is_narrowed = value.op == "const" and type_.kind == value.type.kind == "int" and type_.size < INT.size
+        if is_narrowed and (number := constant(cursor)) is not None:
+            return const(number, type_)
+        return self.machine.convert(value, type_)
 
     def _object(self, member: Cursor) -> Value:
         """The address of the object that `member` belongs to."""
@@ -130,6 +141,8 @@ class Expressions:
         bits = field.get_field_offsetof()
         offset = const(bits // 8) if bits >= 0 else Value("symbol", OFFSET, info=field.spelling)
         address = self.machine.offset(self._object(cursor), offset)
+        if is_anonymous(record := field.semantic_parent):  # libclang hides the step into it.
+            address = self.machine.offset(address, Value("symbol", OFFSET, info=f"{identity(record):x}"))
         if is_reference(field.type):
             address = self.machine.read(Memory(address, ADDRESS))
         return Memory(address, reduce_type(cursor.type))
@@ -208,6 +221,8 @@ class Expressions:
         parts, type_ = [self.value(child) for child in _operands(cursor)], reduce_type(cursor.type)
         if type_.is_scalar:
             return self.machine.convert(parts[0], type_) if parts else const(0, type_)
+        if type_.kind == "record" and not cursor.type.is_pod():  # Its destructor and defaults don't show.
+            raise OpaqueError(f"it constructs a '{cursor.type.spelling}'")
         return Value("aggregate", type_, tuple(parts))
 
     def _call(self, cursor: Cursor) -> Operand:

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import os
+import re
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -33,6 +35,8 @@ _KEYWORDS = (b"for", b"while", b"do")
 _INSTRUCTIONS = frozenset(("skip", "fp-reorder", "on", "off"))
 _NEST_PRAGMAS = (b"collapse", b"simd", b"ordered", b"tile", b"unroll_and_jam", b"?")
 _FP_PRAGMAS = (b"float_control", b"clang fp", b"FP_CONTRACT", b"FENV_")
+# Two patterns are five times as fast as one with alternatives.
+_RELAXING_PRAGMAS = (re.compile(rb"float_control\s*\(\s*precise\s*,\s*off"), re.compile(rb"clang\s+fp\s"))
 _MAX_OUTER_LOOPS = 2
 _CONTAINERS = (kinds.NAMESPACE, kinds.LINKAGE, kinds.UNEXPOSED_DECLARATION)
 
@@ -245,8 +249,18 @@ class _Finder:
             flow=flow,
             obstacle=obstacle,
             may_reorder="fp-reorder" in instructions,
-            has_fp_pragma=self._fp_pragmas[path],
+            has_fp_pragma=self._fp_pragmas[path] or (flow is not None and self._inherits_fp_pragma),
             nest_flows=functools.partial(self._follow_nest, [*outer, cursor], found.function, tokens),
+        )
+
+    @functools.cached_property
+    def _inherits_fp_pragma(self) -> bool:
+        """A header's pragma reaches its includer, as does one in a macro or in a function that is inlined."""
+        files = {libclang.file_name(file): file for file in libclang.included_files(self._tree)}
+        texts = (libclang.file_contents(self._tree, file) for file in files.values())
+        flags = os.fsencode(" ".join(self._unit.flags))
+        return any(
+            pragma.search(text) for text in itertools.chain([flags], texts) for pragma in _RELAXING_PRAGMAS
         )
 
     def _fingerprint(self, path: Path, function: str, found: _Found, text: bytes) -> str:
@@ -269,7 +283,7 @@ class _Finder:
     def _follow(self, found: _Found, tokens: Tokens, keyword: int) -> Flow:
         function = found.function
         if identity(function) not in self._scopes:
-            self._scopes[identity(function)] = read_scope(function, self._unit.language == "c++")
+            self._scopes[identity(function)] = read_scope(function, tokens.text, self._unit.language == "c++")
         trace = trace_loop(
             found.cursor, self._scopes[identity(function)], _clauses(found.cursor, tokens, keyword)
         )

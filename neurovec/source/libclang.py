@@ -194,6 +194,11 @@ def is_internal(declaration: Cursor) -> bool:
     return bool(_on_cursor("clang_getCursorLinkage", ctypes.c_int)(declaration) == _INTERNAL_LINKAGE)
 
 
+def is_anonymous(record: Cursor) -> bool:
+    """Whether the fields of this struct or union are named as those of the one around it."""
+    return bool(_on_cursor("clang_Cursor_isAnonymousRecordDecl", ctypes.c_uint)(record))
+
+
 def initializer(variable: Cursor) -> Cursor | None:
     found = _on_cursor("clang_Cursor_getVarDeclInitializer", cindex.Cursor)(variable)
     found._tu = variable._tu

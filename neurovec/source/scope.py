@@ -1,9 +1,10 @@
 """How a function uses its variables outside the loop: which are reassigned, and whose address escapes."""
 
+import re
 from dataclasses import dataclass, field
 
 from neurovec.source import kinds
-from neurovec.source.libclang import VISIT_CHILDREN, Cursor, identity, kind, unary_operator, walk
+from neurovec.source.libclang import VISIT_CHILDREN, Cursor, children, identity, kind, unary_operator, walk
 
 
 @dataclass
@@ -19,14 +20,23 @@ class Scope:
     """Bound to a const reference, through which it can be read but not changed."""
 
 
-def read_scope(function: Cursor, is_cxx: bool) -> Scope:
+def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
+    """`text` is that of the function's file."""
     scope = Scope()
+    variables: list[Cursor] = []
     around_parentheses: dict[int, Cursor] = {}
 
     def visit(cursor: Cursor, parent: Cursor) -> int:
         category = kind(cursor)
         if category in (kinds.VARIABLE, kinds.PARAMETER):
             scope.declared.add(identity(cursor))
+            variables.append(cursor)
+        elif category == kinds.RANGE_FOR:
+            # libclang hides the first statement of `for (first; element : range)`, which could do anything.
+            header = text[cursor.extent.start.offset : children(cursor)[0].extent.start.offset]
+            if hidden := header.rpartition(b";")[0].partition(b"(")[2]:
+                words = set(re.findall(r"\w+", hidden.decode(errors="replace")))
+                scope.escaped.update(identity(each) for each in variables if each.spelling in words)
         elif category in (kinds.NAME, kinds.PARENTHESES):
             if kind(parent) == kinds.PARENTHESES:
                 parent = around_parentheses.get(identity(parent), parent)

@@ -2,11 +2,20 @@
 
 from neurovec.source import kinds
 from neurovec.source.expressions import NO_RESULT, Expressions
-from neurovec.source.libclang import Cursor, children, constant, has_global_storage, initializer, kind
+from neurovec.source.libclang import (
+    Cursor,
+    binary_operator,
+    children,
+    constant,
+    has_global_storage,
+    initializer,
+    kind,
+    signature,
+)
 from neurovec.source.library import Container
 from neurovec.source.machine import Jump, Machine, Operand
 from neurovec.source.scope import Scope
-from neurovec.source.types import reduce_type
+from neurovec.source.types import is_bool, reduce_type
 from neurovec.source.values import BOOL, OFFSET, OpaqueError, Trace, Value, Variable, const
 
 _MAX_CALL_DEPTH = 6
@@ -106,6 +115,8 @@ class Interpreter:
             for child in children(statement):
                 self._run(child)
         elif category == kinds.VARIABLE:
+            if _has_cleanup(statement):
+                raise OpaqueError(f"'{statement.spelling}' has a cleanup function")
             if not has_global_storage(statement):
                 initial = initializer(statement)
                 value = None if initial is None else self._expressions.evaluate(initial)
@@ -138,6 +149,8 @@ class Interpreter:
         if len(parts) > 3 or kind(parts[0]) not in kinds.EXPRESSIONS:
             raise OpaqueError("it declares a variable in a condition")
         test, then, *otherwise = parts
+        if otherwise and _may_be_condition(then):
+            raise OpaqueError("it has an `if` with a statement before its condition")
 
         def run_else() -> None:
             for statement in otherwise:
@@ -162,6 +175,20 @@ class Interpreter:
         finally:
             returns, expressions.this = self._returns.pop(), caller
         return self._machine.join(returns, guards) or NO_RESULT
+
+
+def _has_cleanup(variable: Cursor) -> bool:
+    has_attribute = any(kind(part) == kinds.ATTRIBUTE for part in children(variable))
+    return has_attribute and b"cleanup" in signature(variable)
+
+
+def _may_be_condition(part: Cursor) -> bool:
+    """libclang shows `if (a; b) c;` as it does `if (a) b; else c;`. A bare assignment is no condition."""
+    if kind(part) not in kinds.EXPRESSIONS or not is_bool(part.type):
+        return False
+    return kind(part) != kinds.COMPOUND_ASSIGNMENT and (
+        kind(part) != kinds.BINARY or binary_operator(part) != "="
+    )
 
 
 def _is_lambda(function: Cursor) -> bool:

@@ -42,11 +42,14 @@ class Tokens:
         while True:
             last = self._code_before(index)
             if self[last] == b"]":
-                index = self._opener(last, b"[", b"]")
+                start = self._opener(last, b"[", b"]")
             elif self[last] == b")" and self[self._opener(last, b"(", b")") - 1] == b"__attribute__":
-                index = self._opener(last, b"(", b")") - 1
+                start = self._opener(last, b"(", b")") - 1
             else:
                 return index
+            if self._is_in_directive(last):
+                return index
+            index = start
 
     def pragmas_before(self, index: int) -> list[bytes]:
         """Pragmas that would apply to this statement under some configuration; `?` for a macro."""
@@ -141,6 +144,10 @@ class Tokens:
         if self[index] == b")":
             return self[self._code_before(self._opener(index, b"(", b")"))] in _CONTROL_WORDS
         return self[index] in _STATEMENT_ENDS
+
+    def _is_in_directive(self, index: int) -> bool:
+        first, _ = next(self._lines_before(index + 1))
+        return self[self._code_after(first - 1)] == b"#"
 
     def _opener(self, index: int, opening: bytes, closing: bytes) -> int:
         depth = 0

@@ -6,7 +6,7 @@ from neurovec.source import kinds
 from neurovec.source.libclang import Cursor, kind
 from neurovec.source.values import VOID, OpaqueError, Type
 
-_VOID, _POINTER, _RECORD, _ENUM = 2, 101, 105, 106
+_VOID, _BOOL, _POINTER, _RECORD, _ENUM = 2, 3, 101, 105, 106
 _UNSIGNED, _SIGNED, _FLOATS = range(3, 12), range(13, 20), (21, 22)
 _REFERENCES, _ARRAYS = (103, 104), (112, 114, 115, 116)
 _DEPENDENT_SIZE = -3
@@ -50,6 +50,10 @@ def in_template(declaration: Cursor) -> bool:
     while declaration is not None and kind(declaration) not in kinds.TEMPLATES:
         declaration = declaration.semantic_parent
     return declaration is not None
+
+
+def is_bool(clang_type: Any) -> bool:
+    return bool(clang_type.get_canonical()._kind_id == _BOOL)
 
 
 def is_reference(clang_type: Any) -> bool:

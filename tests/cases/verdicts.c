@@ -52,6 +52,7 @@ float floats(float *restrict y, const float *restrict x, float gain, int n) {
   for (int i = 0; i < n; i++) y[i] += gain * x[i];                     // want hint
   for (int i = 0; i < n; i++) total += x[i];                           // want --fp-reorder
   for (int i = 0; i < n; i++) y[i] = fminf(x[i], y[i]);                // want +0 and -0
+  for (int i = 0; i < n; i++) y[i] = fmaxf(x[i], 1.0f);                // want hint
   for (int i = 0; i < n; i++) y[i] = sinf(x[i]);                       // want calls 'sinf'
   /* neurovec: fp-reorder */
   for (int i = 0; i < n; i++) total += y[i] * y[i];                    // want hint
@@ -115,6 +116,8 @@ void whole_function(int *restrict y, int n) {
 void odd_ones(int *p, char *restrict text, int gap, int n) {
   for (int i = 0; i < n; i++) text[i] = "0123456789abcdef"[p[i] & 15]; // want hint
   for (int *s = p, *e = (p += gap) + n; p < e; p++, s++) *p = *s + 1;  // want may overlap
+#define AT(i) p[i]
+  for (int i = 0; i < n; i++) AT(i) *= 3;                              // want hint
 #define TEN(x) x + x + x + x + x + x + x + x + x + x
   for (int i = 0; i < n; i++) p[i] = TEN(TEN(TEN(p[i])));              // want nested too deeply
 }
