@@ -209,7 +209,7 @@ class Model:
             if not coverage or not coverage.keys() <= set(costs.cpus):
                 raise ValueError(f"{CARD} names other CPUs than the weights know")
             limits = float(card["min_confidence"]), float(card["max_risk"])
-            return cls(
+            model = cls(
                 Bandit(networks.pop("policy"), list(networks.values()), *limits),
                 Vocabulary(words, tuple(names["counts"]), tuple(card["instruction_sets"]), costs, encoder),
                 [action and (action[0], action[1]) for action in names["actions"]],
@@ -217,6 +217,9 @@ class Model:
                 int(card["max_lanes"]),
                 card["about"],
             )
+            if encoder is None:  # One would need a loop's IR.
+                model._check_fit()
+            return model
         except OSError as error:
             raise ModelError(
                 f"{folder} is not a model: can't read {error.filename}: {error.strerror}"
@@ -230,7 +233,16 @@ class Model:
             RuntimeError,
             safetensors.SafetensorError,
         ) as error:
-            raise ModelError(f"the model in {folder} is damaged: {error}") from None
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ModelError(f"the model in {folder} is damaged: {cause}") from None
+
+    def _check_fit(self) -> None:
+        """Each instruction set on the card is an input of the networks, and no checksum covers the card."""
+        loop = Description([], {}, 4, 4, 1, None, "", 16, 1, 1, MachineCode(1, {"addl": 1}, (), 0))
+        try:
+            self.embed([loop])
+        except ValueError:
+            raise ValueError(f"{CARD} names other instruction sets than the weights know") from None
 
 
 def _encoder(arrays: Weights, folder: Path) -> "IrEncoder":

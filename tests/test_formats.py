@@ -184,6 +184,14 @@ def test_a_damaged_file_is_read_or_refused_by_name(make):
     assert refused > 15
 
 
+def test_a_card_must_fit_its_weights():
+    path, load = a_model()
+    card = json.loads(path.read_bytes())
+    path.write_text(json.dumps(card | {"instruction_sets": [*card["instruction_sets"], "NEON"]}))
+    with pytest.raises(NeurovecError, match="other instruction sets"):
+        load(path)
+
+
 @given(st.sampled_from(["hint", "model", "plan", "build-dir", "exclude", "version"]), st.data())
 def test_a_config_file_is_read_or_refused(key, data):
     values = [

@@ -6,7 +6,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CLANG, LOOP, PRAGMA, active_hints, annotate, hinted, neurovec, run, write, x86_only
+from tests.support import (
+    CLANG,
+    LOOP,
+    PRAGMA,
+    SUM,
+    active_hints,
+    annotate,
+    hinted,
+    neurovec,
+    run,
+    write,
+    x86_only,
+)
 
 NEEDS_GAIN = LOOP.replace("3", "GAIN")
 
@@ -32,7 +44,7 @@ def test_a_nearby_database_gives_the_flags(form):
     write("my include/gain.h", "#define GAIN FACTOR\n")
     unlisted = write("my src/unlisted.c")
     words = ["ccache", "gcc", "-O2", "-I../my include", "-DFACTOR=(1 + 2)", "-fno-gnu-unique", "-c"]
-    words += ["../my src/a.c"]
+    words += ["-mtune=intel", "-mfpmath=both", "-falign-functions=32:16", "../my src/a.c"]
     database({"file": "../my src/a.c", form: words if form == "arguments" else shlex.join(words)})
     report = annotate("my src")
     assert hinted(report) == [("my src/a.c", 3)]
@@ -46,6 +58,14 @@ def test_probes_write_nothing_and_load_no_plugin():
     found = database(entry("../a.c", "-O2", "-ftime-trace", *outputs, *plugins), folder="out")
     assert hinted(annotate("a.c", "-p", "out"))
     assert set(Path().rglob("*")) == {Path("a.c"), Path("out"), found}
+
+
+def test_a_database_is_utf_8_in_any_locale():
+    write("données/a.c")
+    write(
+        "compile_commands.json", json.dumps([{"directory": ".", **entry("données/a.c")}], ensure_ascii=False)
+    )
+    assert hinted(annotate(".", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}))
 
 
 def test_compile_flags_txt():
@@ -73,6 +93,21 @@ def test_a_header_is_judged_by_every_file_that_includes_it(flags):
     assert hinted(annotate("include", "--check", status=1)) == [("include/sum.h", 3)]
     database(entry("../src/int.c", "-O2"), entry("../src/float.c", *flags.split()))
     assert annotate("include", "src/int.c")["changed"] == []
+
+
+@pytest.mark.parametrize("has_database", [False, True])
+def test_a_source_is_judged_by_the_sources_that_include_it(has_database):
+    source = write("sum.c", "#ifndef T\n#define T int\n#endif\n" + SUM.replace("float", "T"))
+    if has_database:
+        database(entry("../sum.c", "-O2"), entry("../other.c", "-O2"))
+    for type_, count in (("unsigned", 1), ("float", 0)):
+        write("other.c", f'#define T {type_}\n#include "sum.c"\n')
+        assert len(hinted(annotate(source))) == count == source.read_bytes().count(PRAGMA)
+
+
+def test_flags_for_the_preprocessor_count():
+    write("a.c", NEEDS_GAIN)
+    assert hinted(annotate("a.c", "--", "-Xpreprocessor", "-D", "-Xpreprocessor", "GAIN=3"))
 
 
 def test_files_outside_the_named_paths_are_not_edited():
@@ -119,6 +154,8 @@ def test_flags_beat_variables_which_beat_the_config_file():
     ("files", "arguments", "message"),
     [
         ({}, "--hint 3,1", "bad hint '3,1'"),
+        ({}, "--hint=", "bad hint ''"),
+        ({"neurovec.toml": 'hint = "3"'}, "", "neurovec.toml: bad hint"),
         ({}, "--cc gcc", "is not clang"),
         ({}, "--cc absent", "'absent' was not found"),
         ({}, "-p absent", "found neither"),

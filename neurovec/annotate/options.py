@@ -12,6 +12,7 @@ from neurovec.choose.pool import untracked
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.errors import NeurovecError
+from neurovec.hint import Hint
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.profile import prepared
@@ -32,6 +33,8 @@ def annotation_options(
     asked |= {} if given.model else {"--measure": measure}
     if len(named := [name for name, value in asked.items() if value]) > 1:
         raise NeurovecError(f"each says who chooses the hints, so give only one of {' and '.join(named)}")
+    if given.hint is not None:
+        Hint.parse(given.hint)  # An empty one would leave the choice to the model.
     chosen = settings.resolve(given, *paths)
     clang, cpu = find_clang(chosen.cc), ANY_CPU if chosen.any_cpu else cpu_family(cpu_name())
     if measure:

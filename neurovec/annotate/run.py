@@ -106,18 +106,17 @@ def _survey_all(
             path for real, path in named.items() if real not in seen and path.suffix not in SOURCE_LANGUAGES
         ]
 
-    # A header's hint must be safe in every includer. These compiles weren't asked for, so their errors
-    # aren't reported.
+    # A hint must be safe in every includer, which a source may have too. These compiles weren't asked for,
+    # so their errors aren't reported.
     surveys += run(units.that_may_include(unseen_headers()), "Looking for includers")
     open_to_hints = {view.site.path for each in surveys for view in each.views if not view.risks.obstacle}
-    headers = {real for real in open_to_hints if named[real].suffix not in SOURCE_LANGUAGES}
-    surveys += run(units.that_may_include([named[real] for real in headers]), "Looking for includers")
+    surveys += run(units.that_may_include([named[real] for real in open_to_hints]), "Looking for includers")
     for failed in (each for each in surveys if each.error):
-        for real in units.reach(failed.unit, set(headers)):
+        for real in units.reach(failed.unit, open_to_hints):
             why = f"{shown(failed.unit.path)} may include it and doesn't compile, so it is left as it is"
             report.skipped_files[named[real]] = why
             report.notes.append(f"{shown(named[real])}: {why}")
-            headers.remove(real)
+            open_to_hints.remove(real)
     for language in ("c", "c++"):
         surveys += run(units.of_lone_headers(unseen_headers(), language), "Reading headers")
     return surveys

@@ -103,6 +103,7 @@ class Builds:
             # json knows the UTF-16 that PowerShell writes, and byte order marks.
             data = path.read_bytes()
             text = data.decode(json.detect_encoding(data), "surrogateescape")
+            text = os.fsdecode(text.encode(errors="surrogateescape"))  # As paths are spelled in this locale.
         except (OSError, UnicodeError) as error:
             raise NeurovecError(f"can't read {shown(path)}: {error}") from None
         if "\0" in text:

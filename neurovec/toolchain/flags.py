@@ -9,7 +9,7 @@ from neurovec.toolchain.arguments import TAKES_VALUE, expand_responses, options
 # A probe must write nothing, load nothing and see the optimised, uninstrumented code.
 _DROPPED = frozenset(
     """-c -S -E -P -v -w -### -pipe -pg -emit-llvm -emit-pch -emit-ast -fsyntax-only -include-pch --param
-    -Xlinker -Xassembler -Xanalyzer -Xpreprocessor -framework -z -u -dependency-file -dependency-dot -dumpdir
+    -Xlinker -Xassembler -Xanalyzer -framework -z -u -dependency-file -dependency-dot -dumpdir
     -dumpbase -aux-info -wrapper -load -plugin -add-plugin -fno-pch-timestamp -fstack-usage""".split()  # noqa: SIM905
 )
 _DROPPED_PREFIXES = tuple(
@@ -26,6 +26,7 @@ _PLUGIN_OPTIONS = ("-load", "-plugin", "-add-plugin", "-plugin-arg-")
 def code_flags(arguments: Sequence[str], directory: Path) -> tuple[str, ...]:
     """Drop inputs, outputs, depfiles, plugins, warnings and instrumentation."""
     kept: list[str] = []
+    passed_on: list[str] = []
     try:
         groups = iter(options(expand_responses(list(arguments), str(directory))))
     except ValueError as error:
@@ -39,12 +40,14 @@ def code_flags(arguments: Sequence[str], directory: Path) -> tuple[str, ...]:
                 kept += [option, *value]
         elif option.startswith("-Wp,"):
             kept += code_flags(option.split(",")[1:], directory)
+        elif option == "-Xpreprocessor":
+            passed_on += value
         elif option == "-include" and value:
             # The driver would prefer a precompiled copy, which may be gcc's and can't be remapped.
             kept += ["-Xclang", option, "-Xclang", *value]
         elif option.startswith("-") and option not in ("-", "--") and not _is_dropped(option):
             kept += [option, *value]
-    return tuple(kept)
+    return (*kept, *(code_flags(passed_on, directory) if passed_on else ()))
 
 
 def split_language(flags: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """Read what the loop vectorizer did from LLVM's optimization record."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,7 +94,7 @@ def _remark(document: dict[str, Any]) -> Remark:
     return Remark(
         name=document["Name"],
         function=document["Function"],
-        file=place.get("File", ""),
+        file=os.fsdecode(place.get("File", "").encode()),  # The locale may not be UTF-8.
         line=int(place.get("Line", 0)),
         column=int(place.get("Column", 0)),
         message="".join(str(value) for _, value in arguments).partition("\n")[0],

@@ -98,8 +98,7 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         errors = [line.partition("error: ")[2] for line in done.stderr.splitlines() if "error: " in line]
         if done.returncode == 0 and not errors:
             break
-        refusals = [error for error in errors if error.startswith(("unknown argument", "unsupported option"))]
-        refused = [flag for flag in known if any(f"'{flag}'" in error for error in refusals)]
+        refused = [flag for flag in known if any(_is_foreign(flag, error) for error in errors)]
         if not refused:
             raise NeurovecError(f"clang refuses the flags: {errors[0] if errors else done.stderr.strip()}")
         unknown += refused
@@ -121,6 +120,17 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         standard=_standard(macros),
         defines=tuple(f"-D{name}={macros[name]}" for name in _VERSION_MACROS if name in macros),
         unknown_flags=tuple(unknown),
+    )
+
+
+def _is_foreign(flag: str, error: str) -> bool:
+    """Whether clang's error says that it lacks this flag of gcc's, or this value of it."""
+    name, _, value = flag.partition("=")
+    if name in ("-mtune", "-mfpmath"):
+        return error.startswith("unknown") and error.endswith(f"'{value}'")
+    lacks_value = error.startswith(("invalid value", "invalid integral value")) and flag[:2] in ("-f", "-m")
+    return f"'{flag}'" in error and (
+        lacks_value or error.startswith(("unknown argument", "unsupported option"))
     )
 
 

@@ -27,30 +27,35 @@ class Units:
     def of_sources(self, sources: Iterable[Path]) -> list[Unit]:
         return self._new(unit for path in sources for unit in self._builds.of(path).units(path))
 
-    def that_may_include(self, headers: Sequence[Path]) -> list[Unit]:
-        """From the rest of the compile database; without one, from the sources beside the headers."""
-        builds = {id(build): build for build in map(self._builds.of, headers)}.values()
+    def that_may_include(self, files: Sequence[Path]) -> list[Unit]:
+        """From the rest of the compile database; without one, from the sources beside the files."""
+        builds = {id(build): build for build in map(self._builds.of, files)}.values()
         listed = [unit for build in builds for units in (build.listed or {}).values() for unit in units]
-        folders = sorted({path.parent for path in headers if self._builds.of(path).listed is None})
+        folders = sorted({path.parent for path in files if self._builds.of(path).listed is None})
         beside = (
             path for folder in folders for path in sorted(folder.iterdir()) if path.suffix in SOURCE_LANGUAGES
         )
         units = [*listed, *(unit for path in beside for unit in self._builds.of(path).units(path))]
-        wanted = {path.resolve() for path in headers}
+        wanted = {path.resolve() for path in files}
         return self._new(unit for unit in units if unit not in self._seen and self.reach(unit, wanted))
 
-    def reach(self, unit: Unit, headers: set[Path]) -> set[Path]:
-        """Those of these resolved headers that the unit might read, whether or not it compiles."""
+    def reach(self, unit: Unit, wanted: set[Path]) -> set[Path]:
+        """Those of these resolved files that the unit might include, whether or not it compiles."""
+        headers = {path for path in wanted if path.suffix not in SOURCE_LANGUAGES}
         flags = options([flag for flag in unit.flags if flag != "-Xclang"])
         folders = [
             str(unit.directory / each) for each in search_folders(flags, PROJECT_FOLDERS + SYSTEM_FOLDERS)
         ]
         forced = search_folders(flags, ("-include", "-imacros"))
         starts = [Path(place, name) for name in forced for place in (str(unit.directory), *folders)]
-        files = list(reachable([str(unit.path), *map(str, starts)], folders, self._names_in))
-        if not all(name for file in files for name in self._names_in(file)):
-            return headers
-        return headers & {Path(os.path.realpath(file)) for file in files}
+        # Nearly every run asks about a source, and following all headers would take too long for that.
+        names_in = self._names_in if headers else self._sources_in
+        files = list(reachable([str(unit.path), *map(str, starts)], folders, names_in))
+        read = wanted & {Path(os.path.realpath(file)) for file in files} - {unit.path.resolve()}
+        return read if all(name for file in files for name in names_in(file)) else read | headers
+
+    def _sources_in(self, path: str) -> list[str]:
+        return [name for name in self._names_in(path) if Path(name).suffix in SOURCE_LANGUAGES]
 
     def of_lone_headers(self, headers: Iterable[Path], language: str) -> list[Unit]:
         """A header that nothing includes is read on its own, unless a database says that it is unused."""

@@ -49,7 +49,7 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
         raise StepAside("a standard stream is closed")
     ccache.check_arrangement(compiler)
 
-    from neurovec.wrapper import decisions, identity
+    from neurovec.wrapper import identity
 
     if command.level == FOR_SIZE:
         if not identity.may_have_plan([name for name, _ in command.sources]):
@@ -58,6 +58,9 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
         from neurovec.wrapper import sized
 
         sized.compile_and_exit(compiler, command)
+
+    from neurovec.wrapper import decisions
+
     key = decisions.key(compiler, command)
     for decision in (decisions.recall(key), None):
         stats.note_cache(is_hit=decision is not None)
