@@ -165,8 +165,10 @@ class _FloatAnalysis:
     def _holds_runtime_data(self, load: Stream) -> bool:
         if load.is_private or load.access.value in self._overwritten:
             return False
+        # A global that is updated is no constant table. A pointer may lead to a caller's local constants.
+        variable = load.variable
         is_updated = any(store.distance_to(load) == 0 for store in self._stores)
-        return is_updated or bool(load.variable and load.variable.holds_runtime_data)
+        return variable is not None and (variable.holds_runtime_data or (variable.is_global and is_updated))
 
 
 def _is_power_of_two(value: Value) -> bool:

@@ -37,6 +37,7 @@ class Variable:
     is_argument: bool = False
     """A parameter that still points into what the caller passed."""
     is_restrict: bool = False
+    is_global: bool = False
     holds_runtime_data: bool = False
     """A global array with no initializer, which the compiler can't fold to constants."""
     origin: "Value | None" = None

@@ -73,7 +73,7 @@ class Variables:
         if is_global or is_watched or not type_.is_scalar:
             is_defined_here = is_global and declaration.storage_class.value != _EXTERN
             is_blank = is_defined_here and initializer(declaration.get_definition() or declaration) is None
-            variable = Variable(type_, holds_runtime_data=is_blank)
+            variable = Variable(type_, is_global=is_global, holds_runtime_data=is_blank)
             return Memory(Value("object", ADDRESS, info=variable), type_)
 
         variable = Variable(type_)

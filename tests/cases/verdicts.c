@@ -11,6 +11,7 @@
 #define SWAP(a, b) do { int t = a; a = b; b = t; } while (0)
 struct pixel { uint8_t r, g, b; };
 int unseen(int);
+extern float levels[];
 static int twice(int x) { return 2 * x; }
 
 void kinds(int *restrict y, const int *restrict x, int n) {
@@ -49,7 +50,8 @@ void overlap(int *y, const int *x, int n) {
 
 float floats(float *restrict y, const float *restrict x, float gain, int n) {
   float total = 0;
-  for (int i = 0; i < n; i++) y[i] += gain * x[i];                     // want hint
+  for (int i = 0; i < n; i++) y[i] += gain * x[i];                     // want multiply-add
+  for (int i = 0; i < n; i++) levels[i] += gain * x[i];                // want hint
   for (int i = 0; i < n; i++) total += x[i];                           // want --fp-reorder
   for (int i = 0; i < n; i++) y[i] = fminf(x[i], y[i]);                // want +0 and -0
   for (int i = 0; i < n; i++) y[i] = fmaxf(x[i], 1.0f);                // want hint
