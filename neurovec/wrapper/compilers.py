@@ -9,6 +9,8 @@ _TRIED = "NEUROVEC_TRIED"
 _OWN_PREFIX = "neurovec-c"
 _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 _INPUT_SUFFIXES = (*SOURCE_LANGUAGES, *HEADER_SUFFIXES, ".o", ".a", ".so", ".s", ".S", ".i", ".ii", ".dylib")
+_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # The last two are Mach-O's.
+_RELOCATABLE = b"\x01"
 _DEFAULT_NAMES = ("clang", *(f"clang-{major}" for major in range(22, 13, -1)))
 _CXX_NAMES = (("clang", "clang++"), ("gcc", "g++"), ("cc", "c++"))
 
@@ -82,7 +84,17 @@ def _is_program(word: str) -> bool:
     name = os.path.basename(word)
     if word.startswith(("-", "@")) or name.endswith(_INPUT_SUFFIXES) or ".so." in name:
         return False
-    return bool(_on_path(word)) or (name.startswith("clang") and not os.path.exists(word))
+    return any(map(_can_start, _on_path(word))) or (name.startswith("clang") and not os.path.exists(word))
+
+
+def _can_start(path: str) -> bool:
+    """On a Windows or shared drive every file is marked executable, objects and sources too."""
+    try:
+        with open(path, "rb") as stream:
+            head = stream.read(17)
+    except OSError:
+        return True
+    return head.startswith(_PROGRAM_STARTS) and not (head[1:4] == b"ELF" and head[16:] == _RELOCATABLE)
 
 
 def _on_path(name: str) -> list[str]:

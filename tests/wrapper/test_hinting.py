@@ -225,3 +225,9 @@ def test_the_cxx_wrapper_links_the_cxx_library():
         "a.cpp", "#include <string>\nint main(int n, char **) { return std::string(n + 40, 0).size() != 41; }"
     )
     assert behaviour(CXX, "a.cpp") == behaviour(CLANGXX, "a.cpp") == (0, "")
+
+
+def test_an_input_that_is_marked_executable_is_not_taken_for_the_compiler():
+    run(CLANG, "-c", write("main.c", MAIN + LOOP), "-o", "main.obj")
+    Path("main.obj").chmod(0o755)
+    assert behaviour(CC, "./main.obj") == (0, "21\n")
