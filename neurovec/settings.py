@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from neurovec.errors import NeurovecError, shown
-from neurovec.hint import Hint
 
 CONFIG = "neurovec.toml"
 DEFAULT_MODEL = Path(__file__).parent / "models" / "default"
@@ -117,8 +116,4 @@ def _problem(values: dict[str, Any]) -> str | None:
             return f"unknown setting {key!r}; the settings are {', '.join(_KEYS)}"
         if not isinstance(value, _KEYS[key][0]) or "\0" in str(value):
             return f"{key} must be {_KEYS[key][1]}"
-    try:
-        Hint.parse(values.get("hint") or "1")
-    except NeurovecError as error:
-        return str(error)
     return None

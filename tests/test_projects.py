@@ -155,7 +155,7 @@ def test_flags_beat_variables_which_beat_the_config_file():
     [
         ({}, "--hint 3,1", "bad hint '3,1'"),
         ({}, "--hint=", "bad hint ''"),
-        ({"neurovec.toml": 'hint = "3"'}, "", "neurovec.toml: bad hint"),
+        ({"neurovec.toml": 'hint = "3"'}, "", "bad hint '3'"),
         ({}, "--cc gcc", "is not clang"),
         ({}, "--cc absent", "'absent' was not found"),
         ({}, "-p absent", "found neither"),
