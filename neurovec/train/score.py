@@ -10,6 +10,7 @@ from neurovec.agents.model import Model
 from neurovec.choose.choosers import ATTEMPTS
 from neurovec.hint import Hint
 from neurovec.measure.record import CLEARLY_SLOWER, Outcome
+from neurovec.tables import markdown_table
 from neurovec.train.examples import Example
 
 Choice = Hint | Literal["polly"] | None
@@ -120,22 +121,18 @@ def scores(model: Model, groups: dict[str, Sequence[Example]], attempts: int = A
 
 
 def markdown(heading: str, scores: dict[str, Score]) -> str:
-    rows = [
-        f"| {heading} | Count | Hinted | Speed-up | Brute force | Share of the gain (95%) "
-        "| Over 10% slower | When short | Either (95%) |",
-        "|---" * 9 + "|",
-    ]
+    columns = [heading, "Count", "Hinted", "Speed-up", "Brute force", "Share of the gain (95%)"]
+    columns += ["Over 10% slower", "When short", "Either (95%)"]
+    rows = []
     for name, s in scores.items():
+        speedups = f"{s.speedup:.3f}x", f"{s.brute_force:.3f}x"
         share = _percentages(s.share, s.share_interval, digits=0)
         harmed = _percentages(s.harmed / s.loops, s.harmed_interval, digits=1)
-        rows.append(
-            f"| {name} | {s.loops} | {s.hinted} | {s.speedup:.3f}x | {s.brute_force:.3f}x "
-            f"| {share} | {s.slower} | {s.slower_when_short} | {harmed} |"
-        )
+        rows.append([name, s.loops, s.hinted, *speedups, share, s.slower, s.slower_when_short, harmed])
     changed = [name for name, s in scores.items() if s.changed_outputs]
     outputs = f"An output changed with: {'; '.join(changed)}." if changed else "No output changed."
     error = max((s.control_error for s in scores.values()), default=0)
-    return "\n".join([*rows, "", f"{outputs} The median A/A error is at most {error:.2%}."])
+    return f"{markdown_table(columns, rows)}\n\n{outputs} The median A/A error is at most {error:.2%}."
 
 
 def _percentages(value: float, interval: tuple[float, float], digits: int) -> str:
