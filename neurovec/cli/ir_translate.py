@@ -57,7 +57,7 @@ def translate(
     from neurovec.ir.translation.model import DEFAULT_MODEL, Translator
 
     if not file.is_file():
-        raise NeurovecError(f"{file}: no such file")
+        raise NeurovecError(f"{file}: {'give one C file, not a folder' if file.is_dir() else 'no such file'}")
     loaded = Translator.load(model or DEFAULT_MODEL)
     gatherer, builds = _setting(ctx, file, build_dir, cc, 1)
     if not (units := builds.of(file.absolute()).units(file.absolute())):
