@@ -15,6 +15,7 @@ from tests.support import CASES, CLANGS, annotate, hinted, neurovec, write, x86_
         ("verdicts.c", "8,2", []),
         ("verdicts.cpp", "16,1", ["-std=c++20"]),
         ("hidden.cpp", "4,16", ["-std=c++20"]),
+        ("misread.cpp", "4,16", ["-std=c++20"]),
     ],
 )
 def test_each_loop_gets_its_verdict(clang, name, hint, flags):

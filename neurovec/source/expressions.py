@@ -18,7 +18,15 @@ from neurovec.source.libclang import (
 from neurovec.source.library import Container, apply_function, is_container, known_function
 from neurovec.source.machine import Machine, Memory, Operand, negation
 from neurovec.source.scope import Scope
-from neurovec.source.types import DEPENDS_ON_TEMPLATE, in_template, is_reference, library_name, reduce_type
+from neurovec.source.types import (
+    DEPENDS_ON_TEMPLATE,
+    class_of,
+    enclosing_class,
+    in_template,
+    is_reference,
+    library_name,
+    reduce_type,
+)
 from neurovec.source.values import ADDRESS, BOOL, INT, OFFSET, VOID, OpaqueError, Value, Variable, const
 from neurovec.source.variables import Variables
 
@@ -32,6 +40,7 @@ class Expressions:
         self.machine = machine
         self.variables = Variables(machine, scope, self._preview)
         self.this = Value("outer", ADDRESS, info=Variable(ADDRESS))
+        self.this_class = scope.owner
         self._run_function = run_function
         self._depth = 0
         self._handlers: dict[int, Callable[[Cursor], Operand]] = {
@@ -106,9 +115,13 @@ class Expressions:
             raise OpaqueError("it holds an expression that can't be vectorized safely")
         operand, type_ = self.evaluate(inner[0]), reduce_type(cursor.type)
         if type_.kind == "record" and operand.type != type_:
-            # The step from a class to one of its bases, whose offset libclang doesn't give.
-            base = Value("symbol", OFFSET, info=cursor.type.get_canonical().spelling)
-            return Memory(self.machine.offset(self.machine.address_of(operand), base), type_)
+            step = _step_between(class_of(inner[0].type), class_of(cursor.type))
+            return Memory(self.machine.offset(self.machine.address_of(operand), step), type_)
+        if type_.kind == operand.type.kind == "pointer" and (target := class_of(cursor.type)):
+            source = class_of(inner[0].type)
+            if source and source != target:
+                moved = self.machine.offset(self.machine.read(operand), _step_between(source, target))
+                return self.machine.convert(moved, type_)
         # libclang shows an array parameter with its written type, though it is a pointer.
         if operand.type == type_ or type_.kind == "array":
             return operand
@@ -123,8 +136,15 @@ class Expressions:
 
     def _object(self, member: Cursor) -> Value:
         """The address of the object that `member` belongs to."""
-        inner = _operands(member)
-        return self._object_address(self.evaluate(inner[0])) if inner else self.this
+        if (written := _written_object(member)) is not None:
+            return self._object_address(self.evaluate(written))
+        # libclang hides an implicit `this`, and with it the step to a base class.
+        owner = enclosing_class(member.referenced)
+        if owner == self.this_class:
+            return self.this
+        # A base may occur twice, as in `Left::count` and `Right::count`.
+        path = [x.spelling if kind(x) == kinds.TYPE_REFERENCE else identity(member) for x in children(member)]
+        return self.machine.offset(self.this, _step_between(self.this_class, owner, *path))
 
     def _object_address(self, operand: Operand) -> Value:
         is_object = operand.type.kind == "record"
@@ -296,6 +316,17 @@ NO_RESULT = Value("symbol", VOID)
 
 def _operands(cursor: Cursor) -> list[Cursor]:
     return [child for child in children(cursor) if kind(child) in kinds.EXPRESSIONS]
+
+
+def _written_object(member: Cursor) -> Cursor | None:
+    """None for an implicit `this`. Template arguments are operands too, as in `get<1>()`."""
+    inner = _operands(member)
+    return inner[0] if inner and reduce_type(inner[0].type).kind != "int" else None
+
+
+def _step_between(*classes: int | str | None) -> Value:
+    """The offset of a base class, which libclang doesn't give."""
+    return Value("symbol", OFFSET, info=repr(classes))
 
 
 def _is_pointer(cursor: Cursor) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from neurovec.source import kinds
 from neurovec.source.libclang import VISIT_CHILDREN, Cursor, children, identity, kind, unary_operator, walk
+from neurovec.source.types import enclosing_class
 
 
 @dataclass
@@ -18,11 +19,13 @@ class Scope:
     escaped: set[int] = field(default_factory=set)
     observed: set[int] = field(default_factory=set)
     """Bound to a const reference, through which it can be read but not changed."""
+    owner: int | None = None
+    """The class of `this`."""
 
 
 def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
     """`text` is that of the function's file."""
-    scope = Scope()
+    scope = Scope(owner=enclosing_class(function))
     variables: list[Cursor] = []
     around_parentheses: dict[int, Cursor] = {}
 

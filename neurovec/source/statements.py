@@ -15,7 +15,7 @@ from neurovec.source.libclang import (
 from neurovec.source.library import Container
 from neurovec.source.machine import Jump, Machine, Operand
 from neurovec.source.scope import Scope
-from neurovec.source.types import is_bool, reduce_type
+from neurovec.source.types import enclosing_class, is_bool, reduce_type
 from neurovec.source.values import BOOL, OFFSET, OpaqueError, Trace, Value, Variable, const
 
 _MAX_CALL_DEPTH = 6
@@ -167,13 +167,15 @@ class Interpreter:
             raise OpaqueError(f"it calls '{function.spelling}', whose code can't be followed")
         for parameter, argument in zip(parameters, arguments, strict=True):
             expressions.variables.declare(parameter, argument)
-        guards, caller = self._machine.guards, expressions.this
-        expressions.this = this or caller
+        guards, caller = self._machine.guards, (expressions.this, expressions.this_class)
+        if this is not None:
+            expressions.this, expressions.this_class = this, enclosing_class(function)
         self._returns.append([])
         try:
             self._run(parts[-1])
         finally:
-            returns, expressions.this = self._returns.pop(), caller
+            returns = self._returns.pop()
+            expressions.this, expressions.this_class = caller
         return self._machine.join(returns, guards) or NO_RESULT
 
 

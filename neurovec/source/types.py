@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurovec.source import kinds
-from neurovec.source.libclang import Cursor, kind
+from neurovec.source.libclang import Cursor, identity, is_anonymous, kind
 from neurovec.source.values import VOID, OpaqueError, Type
 
 _VOID, _BOOL, _POINTER, _RECORD, _ENUM = 2, 3, 101, 105, 106
@@ -50,6 +50,20 @@ def in_template(declaration: Cursor) -> bool:
     while declaration is not None and kind(declaration) not in kinds.TEMPLATES:
         declaration = declaration.semantic_parent
     return declaration is not None
+
+
+def class_of(clang_type: Any) -> int | None:
+    """The identity of the class that this type is or points to."""
+    canonical = without_reference(clang_type)
+    if canonical._kind_id == _POINTER:
+        canonical = canonical.get_pointee()
+    return identity(canonical.get_declaration().canonical) if canonical._kind_id == _RECORD else None
+
+
+def enclosing_class(cursor: Cursor) -> int | None:
+    while cursor is not None and (kind(cursor) not in kinds.CLASSES or is_anonymous(cursor)):
+        cursor = cursor.semantic_parent
+    return None if cursor is None else identity(cursor.canonical)
 
 
 def is_bool(clang_type: Any) -> bool:
