@@ -75,6 +75,12 @@ class Expressions:
     def value(self, cursor: Cursor) -> Value:
         return self.machine.read(self.evaluate(cursor))
 
+    def referent(self, cursor: Cursor) -> Operand:
+        """What a reference is bound to. libclang shows the end of temporaries' lives as it does a read."""
+        inner = children(cursor) if kind(cursor) == kinds.IMPLICIT else []
+        is_wrapper = len(inner) == 1 and inner[0].type.get_canonical() == cursor.type.get_canonical()
+        return self.evaluate(inner[0] if is_wrapper else cursor)
+
     def start_counter(self, declaration: Cursor) -> None:
         """Note the first value of a variable that a `for` header declares."""
         initial = initializer(declaration)
@@ -124,7 +130,9 @@ class Expressions:
                 return self.machine.convert(moved, type_)
         # libclang shows an array parameter with its written type, though it is a pointer.
         if operand.type == type_ or type_.kind == "array":
-            return operand
+            # A read makes a copy, which no later write changes. Its type is never const.
+            is_read = kind(cursor) == kinds.IMPLICIT and not cursor.type.get_canonical().is_const_qualified()
+            return self.machine.read(operand) if is_read and operand.type.is_scalar else operand
         if kind(cursor) != kinds.IMPLICIT and _casts_to_reference(cursor):
             return Memory(self.machine.address_of(operand), type_)
         value = self.machine.read(operand)
@@ -215,8 +223,8 @@ class Expressions:
             value, place = self.value(right), self.evaluate(left)
             if op == "=":
                 machine.write(place, value)
-                return machine.convert(value, place.type)
-            return self._update(op[:-1], place, machine.read(place), value)
+                return machine.borrow(machine.convert(value, place.type), place)
+            return machine.borrow(self._update(op[:-1], place, machine.read(place), value), place)
         if op in (".*", "->*", "<=>"):
             raise OpaqueError(f"it uses '{op}'")
         return machine.binary(op, self.value(left), self.value(right))
@@ -233,9 +241,13 @@ class Expressions:
 
     def _conditional(self, cursor: Cursor) -> Operand:
         test, then, otherwise = children(cursor)
-        condition = self.value(test)
-        sides = self.machine.branch(condition, lambda: self.value(then), lambda: self.value(otherwise))
-        return self.machine.select(condition, *sides)
+        machine, condition = self.machine, self.value(test)
+        first, second = machine.branch(condition, lambda: self._both(then), lambda: self._both(otherwise))
+        return machine.borrow(machine.select(condition, first[1], second[1]), first[0], second[0])
+
+    def _both(self, cursor: Cursor) -> tuple[Operand, Value]:
+        operand = self.evaluate(cursor)
+        return operand, self.machine.read(operand)
 
     def _initializer_list(self, cursor: Cursor) -> Operand:
         parts, type_ = [self.value(child) for child in _operands(cursor)], reduce_type(cursor.type)
@@ -255,8 +267,9 @@ class Expressions:
             raise OpaqueError("it calls through a pointer or a template argument, which could run anything")
         name = callee.spelling
         if op := known_function(callee, len(arguments)):
-            values = [self.value(argument) for argument in arguments]
-            return apply_function(self.machine, op, reduce_type(cursor.type), values, name)
+            given = [self._both(argument) for argument in arguments]
+            value = apply_function(self.machine, op, reduce_type(cursor.type), [x for _, x in given], name)
+            return self.machine.borrow(value, *(place for place, _ in given))
         if kind(callee) == kinds.CONSTRUCTOR:
             return self._construct(cursor, callee, arguments)
         is_method = kind(callee) != kinds.FUNCTION and not callee.is_static_method()

@@ -38,7 +38,20 @@ class Memory(NamedTuple):
     type: Type
 
 
-Operand = Value | Memory | Variable
+class Borrowed(NamedTuple):
+    """What one of some places held. C++ can refer to that place itself, as in `int &r = c ? x : y`."""
+
+    value: Value
+    registers: dict[Variable, Value]
+    accesses: int | None
+    """How many had been made by then, if a place is in memory."""
+
+    @property
+    def type(self) -> Type:
+        return self.value.type
+
+
+Operand = Value | Memory | Variable | Borrowed
 """What an expression gives: a value, or a place that can be read and written."""
 
 
@@ -81,14 +94,36 @@ class Machine:
             return operand
         if isinstance(operand, Variable):
             return self.registers.get(operand) or self._entry(operand)
+        if isinstance(operand, Borrowed):
+            later = [] if operand.accesses is None else self.trace.accesses[operand.accesses :]
+            if any(access.is_store for access in later) or any(
+                self.read(variable) is not value for variable, value in operand.registers.items()
+            ):
+                raise OpaqueError("it refers to a choice of objects, one of which may change")
+            return operand.value
         if operand.type.kind == "array":
             return self.convert(operand.address, Type("pointer", 8, element_size=operand.type.element_size))
         value = Value("load", operand.type, (operand.address,))
         self.trace.accesses.append(Access(operand.address, value, False, self.guards))
         return value
 
+    def borrow(self, value: Value, *places: Operand) -> Operand:
+        if all(isinstance(place, Value) for place in places):
+            return value
+        variables, in_memory = [], False
+        for place in places:
+            if isinstance(place, Borrowed):
+                variables += place.registers
+                in_memory |= place.accesses is not None
+            elif isinstance(place, Variable):
+                variables.append(place)
+            else:
+                in_memory |= isinstance(place, Memory)
+        registers = {variable: self.read(variable) for variable in variables}
+        return Borrowed(value, registers, len(self.trace.accesses) if in_memory else None)
+
     def write(self, place: Operand, value: Value) -> None:
-        if isinstance(place, Value):
+        if isinstance(place, Value | Borrowed):
             raise OpaqueError("it assigns to a temporary or to a choice of objects")
         value = self.convert(value, place.type)
         self._rounded.add(value)
@@ -104,10 +139,12 @@ class Machine:
             temporary = self.private_object(place.type)
             self.write(temporary, place)
             return temporary.address
-        raise OpaqueError("it takes the address of a local variable")
+        what = "a choice of objects" if isinstance(place, Borrowed) else "a local variable"
+        raise OpaqueError(f"it takes the address of {what}")
 
     def private_object(self, type_: Type) -> Memory:
-        return Memory(Value("object", ADDRESS, info=Variable(type_, is_private=True)), type_)
+        # One that was made before the loop, as by `p = &(struct S){0}`, is shared by all iterations.
+        return Memory(Value("object", ADDRESS, info=Variable(type_, is_private=self.in_loop)), type_)
 
     def apply(self, op: str, type_: Type, *args: Value, function: str | None = None) -> Value:
         value = Value(op, type_, args, function)
@@ -190,6 +227,8 @@ class Machine:
             self.registers = self._merge(condition, jump.registers, self.registers)
             if jump.result is not None and result is not None:
                 result = self.select(condition, self.read(jump.result), self.read(result))
+        if len(jumps) > 1 and isinstance(result, Value):
+            return self.borrow(result, *(jump.result for jump in jumps if jump.result is not None))
         return result
 
     def select(self, condition: Value, then: Value, otherwise: Value) -> Value:

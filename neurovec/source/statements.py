@@ -15,7 +15,7 @@ from neurovec.source.libclang import (
 from neurovec.source.library import Container
 from neurovec.source.machine import Jump, Machine, Operand
 from neurovec.source.scope import Scope
-from neurovec.source.types import enclosing_class, is_bool, reduce_type
+from neurovec.source.types import enclosing_class, is_bool, is_reference, reduce_type
 from neurovec.source.values import BOOL, OFFSET, OpaqueError, Trace, Value, Variable, const
 
 _MAX_CALL_DEPTH = 6
@@ -44,6 +44,7 @@ class Interpreter:
         self._expressions = Expressions(self._machine, scope, self._run_function)
         self._continues: list[Jump] = []
         self._returns: list[list[Jump]] = []
+        self._gives_reference = False
         self._statements = 0
 
     def trace(self, loop: Cursor, clauses: ForClauses) -> Trace:
@@ -119,14 +120,14 @@ class Interpreter:
                 raise OpaqueError(f"'{statement.spelling}' has a cleanup function")
             if not has_global_storage(statement):
                 initial = initializer(statement)
-                value = None if initial is None else self._expressions.evaluate(initial)
+                value = None if initial is None else self._initial(initial, is_reference(statement.type))
                 self._expressions.variables.declare(statement, value)
         elif category == kinds.IF:
             self._if(children(statement))
         elif category == kinds.CONTINUE:
             self._continues.append(machine.jump())
         elif category == kinds.RETURN and self._returns:
-            results = [self._expressions.evaluate(child) for child in children(statement)]
+            results = [self._initial(child, self._gives_reference) for child in children(statement)]
             self._returns[-1].append(machine.jump(results[0] if results else None))
         elif category in (kinds.BREAK, kinds.RETURN, kinds.GOTO):
             raise OpaqueError(_LEAVES_EARLY)
@@ -139,6 +140,9 @@ class Interpreter:
         elif category >= kinds.ATTRIBUTED:
             what = "a switch" if category == kinds.SWITCH else "a label, assembly or exception handling"
             raise OpaqueError(f"it holds {what}")
+
+    def _initial(self, cursor: Cursor, of_reference: bool) -> Operand:
+        return self._expressions.referent(cursor) if of_reference else self._expressions.value(cursor)
 
     def _inner_block(self, block: Cursor) -> None:
         self._run(block)
@@ -165,16 +169,18 @@ class Interpreter:
             raise OpaqueError(f"it calls '{function.spelling}', which is too deep or variadic")
         if not parts or kind(parts[-1]) != kinds.BLOCK or _is_lambda(function):
             raise OpaqueError(f"it calls '{function.spelling}', whose code can't be followed")
-        for parameter, argument in zip(parameters, arguments, strict=True):
-            expressions.variables.declare(parameter, argument)
         guards, caller = self._machine.guards, (expressions.this, expressions.this_class)
         if this is not None:
             expressions.this, expressions.this_class = this, enclosing_class(function)
+        gave_reference, self._gives_reference = self._gives_reference, is_reference(function.result_type)
         self._returns.append([])
         try:
-            self._run(parts[-1])
+            with expressions.variables.frame():
+                for parameter, argument in zip(parameters, arguments, strict=True):
+                    expressions.variables.declare(parameter, argument)
+                self._run(parts[-1])
         finally:
-            returns = self._returns.pop()
+            returns, self._gives_reference = self._returns.pop(), gave_reference
             expressions.this, expressions.this_class = caller
         return self._machine.join(returns, guards) or NO_RESULT
 

@@ -1,6 +1,7 @@
 """Give each name in a loop a place: a register, or memory that pointers might reach."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 from neurovec.source import kinds
 from neurovec.source.libclang import Cursor, constant, has_global_storage, identity, initializer, kind
@@ -17,6 +18,21 @@ class Variables:
         """`preview` evaluates an expression from before the loop, with no effect on the trace."""
         self._machine, self._scope, self._preview = machine, scope, preview
         self._places: dict[int, Operand] = {}
+        self._shadowed: dict[int, Operand | None] = {}
+
+    @contextlib.contextmanager
+    def frame(self) -> Iterator[None]:
+        """Keep a call's variables apart from its caller's, which may be the same function."""
+        outer, self._shadowed = self._shadowed, {}
+        try:
+            yield
+        finally:
+            for key, place in self._shadowed.items():
+                if place is None:
+                    del self._places[key]
+                else:
+                    self._places[key] = place
+            self._shadowed = outer
 
     def lookup(self, name: Cursor) -> Operand:
         declaration = name.referenced
@@ -33,7 +49,8 @@ class Variables:
         machine, type_ = self._machine, reduce_type(declaration.type)
         place: Operand
         if is_reference(declaration.type) and initial is not None:
-            place = initial
+            is_temporary = isinstance(initial, Value) and initial.type.kind == "record"
+            place = Memory(machine.address_of(initial), type_) if is_temporary else initial
         else:
             if type_.kind == "record" and not declaration.type.is_pod():
                 raise OpaqueError(f"it constructs a '{declaration.type.spelling}'")
@@ -41,7 +58,9 @@ class Variables:
                 type_ = _decayed(type_)
             place = Variable(type_, is_private=True) if type_.is_scalar else machine.private_object(type_)
             machine.write(place, Value("symbol", type_) if initial is None else machine.read(initial))
-        self._places[identity(declaration.canonical)] = place
+        key = identity(declaration.canonical)
+        self._shadowed.setdefault(key, self._places.get(key))
+        self._places[key] = place
 
     def _outer_place(self, name: Cursor, declaration: Cursor) -> Operand:
         category, type_ = kind(declaration), reduce_type(declaration.type)

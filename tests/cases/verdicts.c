@@ -123,3 +123,10 @@ void odd_ones(int *p, char *restrict text, int gap, int n) {
 #define TEN(x) x + x + x + x + x + x + x + x + x + x
   for (int i = 0; i < n; i++) p[i] = TEN(TEN(TEN(p[i])));              // want nested too deeply
 }
+
+struct samples { int v[2000]; };
+int compound_literal(int n) {
+  struct samples *p = &(struct samples){0};
+  for (int i = 0; i < n; i++) p->v[i + 8] = p->v[i] + 1;               // want may overlap
+  return p->v[n];
+}
