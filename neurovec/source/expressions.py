@@ -1,6 +1,7 @@
 """Evaluate C and C++ expressions symbolically. Whatever isn't understood raises OpaqueError."""
 
 import contextlib
+import itertools
 from collections.abc import Callable
 
 from neurovec.source import kinds
@@ -22,13 +23,17 @@ from neurovec.source.types import (
     DEPENDS_ON_TEMPLATE,
     class_of,
     enclosing_class,
+    has_variable_length,
     in_template,
+    is_dependent,
+    is_enum,
     is_reference,
     library_name,
+    list_may_hide_calls,
     reduce_type,
 )
 from neurovec.source.values import ADDRESS, BOOL, INT, OFFSET, VOID, OpaqueError, Value, Variable, const
-from neurovec.source.variables import Variables
+from neurovec.source.variables import VARIABLE_LENGTH, Variables
 
 RunFunction = Callable[[Cursor, list[Operand], Value | None], Operand]
 _MAX_DEPTH = 120  # Python's own limit would strike inside a call into libclang.
@@ -106,7 +111,13 @@ class Expressions:
 
     def _literal(self, cursor: Cursor) -> Value:
         number, type_ = constant(cursor), reduce_type(cursor.type)
-        return Value("symbol", type_) if number is None else const(number, type_)
+        if number is not None:
+            return const(number, type_)
+        # The size of a variable-length array runs its operand.
+        for operand in _operands(cursor):
+            if not is_dependent(operand.type) and self.evaluate(operand).type.kind == "int":
+                raise OpaqueError(VARIABLE_LENGTH)
+        return Value("symbol", type_)
 
     def _cast(self, cursor: Cursor) -> Operand:
         parts = children(cursor)
@@ -119,6 +130,9 @@ class Expressions:
                 return const(number, reduce_type(cursor.type))
             reduce_type(cursor.type)
             raise OpaqueError("it holds an expression that can't be vectorized safely")
+        # Rows are told apart by their spelling, though one `int[n]` may be longer than another.
+        if kind(cursor) in kinds.CASTS and self.machine.in_loop and has_variable_length(cursor.type):
+            raise OpaqueError(VARIABLE_LENGTH)
         operand, type_ = self.evaluate(inner[0]), reduce_type(cursor.type)
         if type_.kind == "record" and operand.type != type_:
             step = _step_between(class_of(inner[0].type), class_of(cursor.type))
@@ -154,6 +168,11 @@ class Expressions:
         path = [x.spelling if kind(x) == kinds.TYPE_REFERENCE else identity(member) for x in children(member)]
         return self.machine.offset(self.this, _step_between(self.this_class, owner, *path))
 
+    def _run_object(self, member: Cursor) -> None:
+        """A static member ignores its object, but not the effects of it, as in `p++->count`."""
+        if kind(member) == kinds.MEMBER and (written := _written_object(member)) is not None:
+            self.evaluate(written)
+
     def _object_address(self, operand: Operand) -> Value:
         is_object = operand.type.kind == "record"
         return self.machine.address_of(operand) if is_object else self.machine.read(operand)
@@ -163,6 +182,7 @@ class Expressions:
         if field is None:
             raise OpaqueError(DEPENDS_ON_TEMPLATE)
         if kind(field) != kinds.FIELD:
+            self._run_object(cursor)
             return self.variables.lookup(cursor)
         if field.is_bitfield():
             raise OpaqueError("it uses a bit-field")
@@ -250,23 +270,27 @@ class Expressions:
         return operand, self.machine.read(operand)
 
     def _initializer_list(self, cursor: Cursor) -> Operand:
-        parts, type_ = [self.value(child) for child in _operands(cursor)], reduce_type(cursor.type)
+        written = _operands(cursor)
+        parts, type_ = [self.value(child) for child in written], reduce_type(cursor.type)
         if type_.is_scalar:
             return self.machine.convert(parts[0], type_) if parts else const(0, type_)
-        if type_.kind == "record" and not cursor.type.is_pod():  # Its destructor and defaults don't show.
+        is_plain = type_ == VOID or cursor.type.is_pod()  # Destructors and defaults don't show.
+        if not is_plain or list_may_hide_calls(cursor.type, [child.type for child in written]):
             raise OpaqueError(f"it constructs a '{cursor.type.spelling}'")
         return Value("aggregate", type_, tuple(parts))
 
     def _call(self, cursor: Cursor) -> Operand:
         callee, arguments = cursor.referenced, list(cursor.get_arguments())
-        if callee is None or kind(callee) not in kinds.FUNCTIONS - {kinds.FUNCTION_TEMPLATE}:
-            if len(arguments) == 1 and _copies_plain_object(cursor, arguments[0]):
+        if callee is None or not _calls_by_name(cursor, callee):
+            if len(arguments) == len(_operands(cursor)) == 1 and _copies_plain_object(cursor, arguments[0]):
                 return self.value(arguments[0])  # An elided copy.
             for child in arguments:
                 reduce_type(child.type)
             raise OpaqueError("it calls through a pointer or a template argument, which could run anything")
         name = callee.spelling
         if op := known_function(callee, len(arguments)):
+            if op in ("min", "max", "clamp") and is_enum(cursor.type):
+                raise OpaqueError(f"it calls '{name}' on an enum, which may have a comparison of its own")
             given = [self._both(argument) for argument in arguments]
             value = apply_function(self.machine, op, reduce_type(cursor.type), [x for _, x in given], name)
             return self.machine.borrow(value, *(place for place, _ in given))
@@ -298,8 +322,18 @@ class Expressions:
         if in_template(callee):  # A later specialization could give it another body.
             raise OpaqueError(DEPENDS_ON_TEMPLATE)
         this = self._method_owner(target, arguments, is_operator) if is_method else None
-        result = self._run_function(definition, [self.evaluate(argument) for argument in arguments], this)
+        if not is_method:
+            self._run_object(_bare(target))
+        parameters = itertools.chain(callee.get_arguments(), itertools.repeat(None))
+        result = self._run_function(definition, list(map(self._argument, arguments, parameters)), this)
         return result if is_reference(callee.result_type) else self.machine.read(result)
+
+    def _argument(self, argument: Cursor, parameter: Cursor | None) -> Operand:
+        # A default argument shows no parts, and libclang gives its value whatever else it does.
+        is_default = kind(argument) == kinds.IMPLICIT and not children(argument)
+        if is_default and parameter is not None and (default := initializer(parameter)) is not None:
+            return self.referent(default) if is_reference(parameter.type) else self.value(default)
+        return self.evaluate(argument)
 
     def _method_owner(self, target: Cursor, arguments: list[Cursor], is_operator: bool) -> Value:
         """The object of a method call. An operator has it as its first argument, which is taken off."""
@@ -329,6 +363,21 @@ NO_RESULT = Value("symbol", VOID)
 
 def _operands(cursor: Cursor) -> list[Cursor]:
     return [child for child in children(cursor) if kind(child) in kinds.EXPRESSIONS]
+
+
+def _bare(cursor: Cursor) -> Cursor:
+    while kind(cursor) in (kinds.IMPLICIT, kinds.PARENTHESES) and len(inner := children(cursor)) == 1:
+        cursor = inner[0]
+    return cursor
+
+
+def _calls_by_name(call: Cursor, callee: Cursor) -> bool:
+    """libclang names `choose` as what `choose(x)(y)` calls. An operator's name follows its first operand."""
+    if kind(callee) == kinds.CONSTRUCTOR:
+        return True
+    names = (part for part in map(_bare, children(call)[:2]) if kind(part) in (kinds.NAME, kinds.MEMBER))
+    is_function = kind(callee) in kinds.FUNCTIONS - {kinds.FUNCTION_TEMPLATE}
+    return is_function and any(name.referenced is not None and name.referenced == callee for name in names)
 
 
 def _written_object(member: Cursor) -> Cursor | None:

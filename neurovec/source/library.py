@@ -66,7 +66,7 @@ class Container:
             raise OpaqueError(f"it goes through '{clang_type.spelling}', which is not a contiguous container")
         self._machine = machine
         self._address = machine.address_of(place)
-        self.element = reduce_type(element)
+        self.element_type, self.element = element, reduce_type(element)
         self._pointer = Type("pointer", 8, element_size=self.element.size)
         self._is_inline = whole.kind == "array" or name == "array"
         known = self._is_inline and whole.size and self.element.size

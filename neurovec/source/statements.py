@@ -15,8 +15,16 @@ from neurovec.source.libclang import (
 from neurovec.source.library import Container
 from neurovec.source.machine import Jump, Machine, Operand
 from neurovec.source.scope import Scope
-from neurovec.source.types import enclosing_class, is_bool, is_reference, reduce_type
+from neurovec.source.types import (
+    enclosing_class,
+    has_variable_length,
+    is_bool,
+    is_reference,
+    is_same_object,
+    reduce_type,
+)
 from neurovec.source.values import BOOL, OFFSET, OpaqueError, Trace, Value, Variable, const
+from neurovec.source.variables import VARIABLE_LENGTH
 
 _MAX_CALL_DEPTH = 6
 _MAX_STATEMENTS = 2000
@@ -89,6 +97,8 @@ class Interpreter:
         element, sequence, body = parts
         reduce_type(sequence.type)
         container = Container(machine, sequence.type, self._expressions.evaluate(sequence))
+        if not is_same_object(element.type, container.element_type):
+            raise OpaqueError(f"it converts each element to '{element.type.spelling}'")
         begin, size, index = container.data(), container.size(), Variable(OFFSET)
         machine.registers = {index: const(0)}
         self._enter()
@@ -122,6 +132,10 @@ class Interpreter:
                 initial = initializer(statement)
                 value = None if initial is None else self._initial(initial, is_reference(statement.type))
                 self._expressions.variables.declare(statement, value)
+        elif category in (kinds.TYPEDEF, kinds.TYPE_ALIAS) and has_variable_length(statement.type):
+            raise OpaqueError(VARIABLE_LENGTH)
+        elif category == kinds.UNEXPOSED_DECLARATION:
+            raise OpaqueError("it unpacks an object into several names")
         elif category == kinds.IF:
             self._if(children(statement))
         elif category == kinds.CONTINUE:
@@ -134,6 +148,7 @@ class Interpreter:
         elif runs_once(statement):
             outer, self._continues = self._continues, []
             self._inner_block(children(statement)[0])
+            self._expressions.evaluate(children(statement)[-1])
             self._continues = outer
         elif category in kinds.LOOPS:
             raise OpaqueError("it calls a function that has a loop of its own")

@@ -3,12 +3,13 @@
 from typing import Any
 
 from neurovec.source import kinds
-from neurovec.source.libclang import Cursor, identity, is_anonymous, kind
+from neurovec.source.libclang import Cursor, children, identity, is_anonymous, kind
 from neurovec.source.values import VOID, OpaqueError, Type
 
 _VOID, _BOOL, _POINTER, _RECORD, _ENUM = 2, 3, 101, 105, 106
 _UNSIGNED, _SIGNED, _FLOATS = range(3, 12), range(13, 20), (21, 22)
 _REFERENCES, _ARRAYS = (103, 104), (112, 114, 115, 116)
+_VARIABLE_ARRAY = 115
 _DEPENDENT_SIZE = -3
 _ITERATORS = ("__normal_iterator", "__wrap_iter")
 _LIBRARY_NAMESPACES = ("std", "__gnu_cxx")
@@ -64,6 +65,52 @@ def enclosing_class(cursor: Cursor) -> int | None:
     while cursor is not None and (kind(cursor) not in kinds.CLASSES or is_anonymous(cursor)):
         cursor = cursor.semantic_parent
     return None if cursor is None else identity(cursor.canonical)
+
+
+def has_variable_length(clang_type: Any) -> bool:
+    """Whether it is or points to an array whose length is computed where the type is written."""
+    canonical = without_reference(clang_type)
+    if canonical._kind_id == _POINTER:
+        return has_variable_length(canonical.get_pointee())
+    if canonical._kind_id == _VARIABLE_ARRAY:
+        return True
+    return canonical._kind_id in _ARRAYS and has_variable_length(canonical.get_array_element_type())
+
+
+def is_same_object(first: Any, second: Any) -> bool:
+    """Whether one can start from the other with no constructor or conversion operator between them."""
+    one, other = reduce_type(first), reduce_type(second)
+    return (one.is_scalar and other.is_scalar) or (one == other and class_of(first) == class_of(second))
+
+
+def list_may_hide_calls(whole: Any, parts: list[Any]) -> bool:
+    """libclang shows a braced list as written, without what turns a part into a member of class type."""
+    whole = whole.get_canonical()
+    if whole._kind_id in _ARRAYS:
+        members = [whole.get_array_element_type()] * len(parts)
+    elif whole._kind_id != _RECORD:  # A list that the members around it don't account for.
+        return False
+    elif parts and any(kind(part) == kinds.BASE for part in children(whole.get_declaration())):
+        return True
+    else:
+        members = [field.type for field in whole.get_fields()]
+    return any(map(_may_convert, (*members, *parts))) and not all(map(is_same_object, members, parts))
+
+
+def _may_convert(clang_type: Any) -> bool:
+    canonical = clang_type.get_canonical()
+    if canonical._kind_id in _ARRAYS:
+        return _may_convert(canonical.get_array_element_type())
+    if canonical._kind_id != _RECORD:
+        return False
+    members = {kind(part) for part in children(canonical.get_declaration())}  # An instantiation shows none.
+    if not members or members & {kinds.CONSTRUCTOR, kinds.CONVERSION, kinds.FUNCTION_TEMPLATE, kinds.BASE}:
+        return True
+    return any(_may_convert(field.type) for field in canonical.get_fields())
+
+
+def is_enum(clang_type: Any) -> bool:
+    return bool(clang_type.get_canonical()._kind_id == _ENUM)
 
 
 def is_bool(clang_type: Any) -> bool:

@@ -7,9 +7,16 @@ from neurovec.source import kinds
 from neurovec.source.libclang import Cursor, constant, has_global_storage, identity, initializer, kind
 from neurovec.source.machine import Machine, Memory, Operand
 from neurovec.source.scope import Scope
-from neurovec.source.types import DEPENDS_ON_TEMPLATE, in_template, is_reference, reduce_type
+from neurovec.source.types import (
+    DEPENDS_ON_TEMPLATE,
+    has_variable_length,
+    in_template,
+    is_reference,
+    reduce_type,
+)
 from neurovec.source.values import ADDRESS, OpaqueError, Type, Value, Variable, const
 
+VARIABLE_LENGTH = "it computes the length of an array type"
 _EXTERN = 2
 
 
@@ -47,6 +54,8 @@ class Variables:
     def declare(self, declaration: Cursor, initial: Operand | None) -> None:
         """Start a variable of the loop's body, or of a function that it calls."""
         machine, type_ = self._machine, reduce_type(declaration.type)
+        if has_variable_length(declaration.type):
+            raise OpaqueError(VARIABLE_LENGTH)
         place: Operand
         if is_reference(declaration.type) and initial is not None:
             is_temporary = isinstance(initial, Value) and initial.type.kind == "record"

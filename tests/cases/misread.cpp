@@ -47,3 +47,39 @@ int recursive(int *a, int n, bool again) {
   for (int i = 0; i < count; i++) a[i + 8] = a[i] + 1;                       // want may overlap
   return 0;
 }
+
+struct Place { int *p; };
+struct Spread { int x; Spread() = default; Spread(int *p) { p[8] = p[0] + 1; } };
+struct Holder { Spread inner; };
+struct Proxy { int x; operator int() { this[8].x = x + 1; return x; } };
+struct Statics { static const int one = 1; static int unit() { return 1; } };
+enum Level : int {};
+int table[4000], position;
+static bool operator<(Level x, Level) { table[x + 8] = table[x] + 1; return true; }
+static Place spread(Place at) { at.p[8] = at.p[0] + 1; return at; }
+static Place (*const indirect)(Place) = spread;
+static auto chosen(Place) { return indirect; }
+static int defaulted(int = (table[position + 8] = table[position] + 1, 0)) { return 0; }
+static int limited(int x, int most = 20) { return x > most ? most : x; }
+
+int effects(int *a, Proxy (&proxies)[1000], Statics s, int n) {
+  int k, sum = 0;
+  for (int i = 0; i < n; i++) auto [p] = spread({a + i});                    // want unpacks
+  for (int i = 0; i < n; i++) indirect(Place{a + i});                        // want through a pointer
+  for (int i = 0; i < n; i++) chosen({a})(Place{a + i});                     // want through a pointer
+  for (int i = 0; i < n; i++) position = i, defaulted();                     // want may overlap
+  for (int i = 0; i < n; i++) a[i] = limited(a[i] * 3);                      // want hint
+  for (int i = 0; i < n; i++) Holder holder = {a + i};                       // want constructs a 'Holder'
+  for (int x : proxies) sum += x;                                            // want converts each element
+  for (int i = 0; i < n; i++) sum += std::min(Level(i), Level(i));           // want on an enum
+  for (int i = 0; i < n; i++) { k = i; do {} while (k += 8, 0); a[k] = a[i] + 1; } // want may overlap
+  for (int i = 0; i < n; i++) k = i, (void)(k += 8, s).one, a[k] = a[i] + 1; // want may overlap
+  for (int i = 0; i < n; i++) k = i, (k += 8, s).unit(), a[k] = a[i] + 1;    // want may overlap
+  return sum;
+}
+
+void lengths(int *a, int n) {
+  for (int i = 0; i < n; i++) { int k = i; char(*row)[(k += 8)]; a[k] = a[i] + 1; }   // want length of
+  for (int i = 0; i < n; i++) { int k = i; using T = char[(k += 8)]; a[k] = a[i] + 1; } // want length of
+  for (long i = 1; i < n; i++) a[i + 8] = a[sizeof(char[i])] + 1;            // want length of
+}
