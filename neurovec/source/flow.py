@@ -86,7 +86,9 @@ class Flow:
             for load in self.streams
             if load.stride == 0 and not load.access.is_store
             for store in fixed_stores
-            if store.access.value.type[:2] == load.access.value.type[:2] and store.may_alias(load)
+            if store.access.value.type[:2] == load.access.value.type[:2]
+            or store.distance_to(load) is not None
+            if store.may_alias(load)
         }
         if self._unstable:
             self._solve()

@@ -2,6 +2,7 @@
 
 from neurovec.source import kinds
 from neurovec.source.expressions import NO_RESULT, Expressions
+from neurovec.source.flow import reachable
 from neurovec.source.libclang import (
     Cursor,
     binary_operator,
@@ -78,7 +79,7 @@ class Interpreter:
 
     def _enter(self, first: Cursor | None = None) -> None:
         """Run what comes before the first iteration, and keep only the values that it leaves."""
-        machine = self._machine
+        machine, earlier = self._machine, len(self._machine.trace.accesses)
         for part in [] if first is None else [first] if kind(first) in kinds.EXPRESSIONS else children(first):
             try:
                 if kind(part) == kinds.VARIABLE:
@@ -87,6 +88,12 @@ class Interpreter:
                     self._expressions.evaluate(part)
             except OpaqueError:  # It may have changed anything.
                 machine.registers, machine.guards, machine.reachable = {}, (), True
+        accesses = machine.trace.accesses[earlier:]
+        if any(access.is_store for access in accesses):  # Then two loads of one address may differ.
+            loads = {access.value for access in accesses if not access.is_store}
+            for variable, value in machine.registers.items():
+                if not loads.isdisjoint(reachable([value])):
+                    machine.registers[variable] = Value("symbol", variable.type)
         machine.trace = Trace(start=machine.registers)
         machine.registers, machine.guards, machine.in_loop = {}, (), True
 

@@ -4,7 +4,16 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from neurovec.source import kinds
-from neurovec.source.libclang import Cursor, constant, has_global_storage, identity, initializer, kind
+from neurovec.source.libclang import (
+    Cursor,
+    children,
+    constant,
+    has_global_storage,
+    identity,
+    initializer,
+    kind,
+    signature,
+)
 from neurovec.source.machine import Machine, Memory, Operand
 from neurovec.source.scope import Scope
 from neurovec.source.types import (
@@ -94,7 +103,8 @@ class Variables:
         if is_parameter and type_.kind == "array" and not is_reference(declaration.type):
             type_ = _decayed(type_)
         # What a lambda captures may be a copy or a reference, so it could be anywhere.
-        if is_reference(declaration.type) or not (is_global or key in scope.declared):
+        is_elsewhere = _is_alias(declaration) if is_global else key not in scope.declared
+        if is_reference(declaration.type) or is_elsewhere:
             target = Variable(ADDRESS, is_argument=is_parameter)
             return Memory(Value("outer", ADDRESS, info=target), type_)
         is_watched = key in scope.escaped or (key in scope.observed and type_.kind == "float")
@@ -110,7 +120,8 @@ class Variables:
             variable.is_argument = is_parameter
             # LLVM honours `restrict` on parameters alone, so a wrong one elsewhere has gone unpunished.
             variable.is_restrict = is_parameter and name.type.get_canonical().is_restrict_qualified()
-            keeps_origin = type_.kind == "pointer" or (type_.kind == "int" and key not in scope.stepped)
+            may_change = key in scope.stepped or key in scope.observed  # A cast can take `const` away.
+            keeps_origin = type_.kind == "pointer" or (type_.kind == "int" and not may_change)
             if keeps_origin and not is_parameter and (initial := initializer(declaration)) is not None:
                 variable.origin = self._preview(initial)
         return variable
@@ -118,6 +129,15 @@ class Variables:
 
 def _decayed(array: Type) -> Type:
     return Type("pointer", 8, element_size=array.element_size)
+
+
+def _is_alias(variable: Cursor) -> bool:
+    """Whether it may be another name for another global."""
+    for declaration in (variable, variable.get_definition() or variable):
+        parts = {kind(part) for part in children(declaration)}
+        if kinds.ASSEMBLER_NAME in parts or (kinds.ATTRIBUTE in parts and b"alias" in signature(declaration)):
+            return True
+    return False
 
 
 def _is_template_member(variable: Cursor) -> bool:

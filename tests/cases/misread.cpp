@@ -83,3 +83,29 @@ void lengths(int *a, int n) {
   for (int i = 0; i < n; i++) { int k = i; using T = char[(k += 8)]; a[k] = a[i] + 1; } // want length of
   for (long i = 1; i < n; i++) a[i + 8] = a[sizeof(char[i])] + 1;            // want length of
 }
+
+struct Bound { int &to; };
+static int take(int *next) { int first = *next; *next += 8; return first; }
+extern "C" int renamed[4000] asm("table");
+extern "C" int aliased[4000] __attribute__((alias("table")));
+
+void earlier(int *a, int next, int n) {
+  for (int s = take(&next), d = take(&next); s < n; s++, d++) a[d] = a[s] + 1; // want may overlap
+  int switched = 1, bound = 1, cast = 1;
+  switch (switched = 9; n) { default:; }
+  Bound{.to = bound}.to = 9;
+  const int &view = cast;
+  const_cast<int &>(view) = 9;
+  for (int i = 0; i < n; i++) a[i + switched] = a[i + 1] + 1;                // want may overlap
+  for (int i = 0; i < n; i++) a[i + bound] = a[i + 1] + 1;                   // want may overlap
+  for (int i = 0; i < n; i++) a[i + cast] = a[i + 1] + 1;                    // want may overlap
+  for (int i = 0; i < n; i++) renamed[i + 8] = table[i] + 1;                 // want may overlap
+  for (int i = 0; i < n; i++) aliased[i + 8] = table[i] + 1;                 // want may overlap
+}
+
+void derived(int *__restrict p, int *q, int *r, int n) {
+  __extension__ q = p + 8;
+  ++r = p + 8;
+  for (int i = 0; i < n; i++) q[i] = p[i] + 1;                               // want may overlap
+  for (int i = 0; i < n; i++) r[i] = p[i] + 1;                               // want may overlap
+}
