@@ -25,6 +25,7 @@ from neurovec.source.types import (
     enclosing_class,
     has_variable_length,
     in_template,
+    is_bool,
     is_dependent,
     is_enum,
     is_reference,
@@ -32,7 +33,18 @@ from neurovec.source.types import (
     list_may_hide_calls,
     reduce_type,
 )
-from neurovec.source.values import ADDRESS, BOOL, INT, OFFSET, VOID, OpaqueError, Value, Variable, const
+from neurovec.source.values import (
+    ADDRESS,
+    BOOL,
+    INT,
+    OFFSET,
+    TO_BOOL,
+    VOID,
+    OpaqueError,
+    Value,
+    Variable,
+    const,
+)
 from neurovec.source.variables import VARIABLE_LENGTH, Variables
 
 RunFunction = Callable[[Cursor, list[Operand], Value | None], Operand]
@@ -142,6 +154,11 @@ class Expressions:
             if source and source != target:
                 moved = self.machine.offset(self.machine.read(operand), _step_between(source, target))
                 return self.machine.convert(moved, type_)
+        if type_ == BOOL and is_bool(cursor.type) and not is_bool(inner[0].type):
+            if isinstance(operand, Value) and operand.op == "const":
+                return const(int(bool(operand.info)), BOOL)
+            if operand.type == BOOL:
+                return Value("convert", BOOL, (self.machine.read(operand),), TO_BOOL)
         # libclang shows an array parameter with its written type, though it is a pointer.
         if operand.type == type_ or type_.kind == "array":
             # A read makes a copy, which no later write changes. Its type is never const.
@@ -149,12 +166,7 @@ class Expressions:
             return self.machine.read(operand) if is_read and operand.type.is_scalar else operand
         if kind(cursor) != kinds.IMPLICIT and _casts_to_reference(cursor):
             return Memory(self.machine.address_of(operand), type_)
-        value = self.machine.read(operand)
-        # A constant may not fit a narrow type, as in `(bool)8`.
-        is_narrowed = value.op == "const" and type_.kind == value.type.kind == "int" and type_.size < INT.size
-        if is_narrowed and (number := constant(cursor)) is not None:
-            return const(number, type_)
-        return self.machine.convert(value, type_)
+        return self.machine.convert(self.machine.read(operand), type_)
 
     def _object(self, member: Cursor) -> Value:
         """The address of the object that `member` belongs to."""
@@ -240,6 +252,8 @@ class Expressions:
             )
             return machine.apply(op, BOOL, first, second)
         if op == "=" or op in _ASSIGNMENTS:
+            if op not in ("=", "&=", "|=", "^=") and is_bool(left.type):
+                raise OpaqueError(f"it uses '{op}' on a bool")
             value, place = self.value(right), self.evaluate(left)
             if op == "=":
                 machine.write(place, value)
@@ -251,7 +265,8 @@ class Expressions:
 
     def _update(self, op: str, place: Operand, old: Value, change: Value) -> Value:
         machine = self.machine
-        if op in "+-" and old.type.kind == change.type.kind == "int":
+        may_wrap = old.op == change.op == "const" and old.type.size < INT.size
+        if op in "+-" and old.type.kind == change.type.kind == "int" and not may_wrap:
             # The same as promoting and truncating, and it shows a narrow counter to be a counter.
             new = machine.apply(op, old.type, old, machine.convert(change, old.type))
         else:

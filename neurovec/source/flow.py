@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from neurovec.source.values import Access, Trace, Value, Variable
+from neurovec.source.values import TO_BOOL, Access, Trace, Value, Variable
 
 Polynomial = dict[tuple[int, ...], int]
 """Coefficients of products of invariant terms, which are numbered. Term 0 is the iteration number."""
@@ -128,6 +128,10 @@ class Flow:
         for variable, end in self.trace.end.items():
             self._forms = {}
             if variable.type.kind != "float" and (step := self._step_of(variable, end)) is not None:
+                # Adding 255 to a byte steps back by one.
+                if variable.type.kind == "int" and variable.type.size > 0 and () in step:
+                    half = 1 << 8 * variable.type.size - 1
+                    step = _add({}, step | {(): (step[()] + half) % (2 * half) - half})
                 self.steps[variable] = step
         self._forms = {}
         self.streams = [
@@ -169,7 +173,7 @@ class Flow:
         if any(map(_step, forms)):
             return None
         operands = tuple(frozenset(form.items()) for form in forms)
-        return self._term((op, info, value.type, operands))
+        return self._term((op, info, value.type, operands, tuple(arg.type.signed for arg in value.args)))
 
     def _variable_form(self, variable: Variable, is_carried: bool) -> Polynomial | None:
         first = self.trace.start.get(variable) if is_carried else None
@@ -222,7 +226,11 @@ def _keeps_number(value: Value) -> bool:
     """A conversion that leaves an index or an address as it is."""
     if value.op != "convert" or value.type.kind != value.args[0].type.kind or value.type.kind == "float":
         return False
-    return value.type.size >= min(4, value.args[0].type.size)
+    source, target = value.args[0].type, value.type
+    if target.size >= 4:
+        return True
+    fits = target.size >= source.size + (target.signed and not source.signed)
+    return fits and (target.signed or not source.signed) and value.info != TO_BOOL
 
 
 def _arithmetic(op: str, forms: list[Polynomial]) -> Polynomial | None:

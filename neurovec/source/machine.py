@@ -4,6 +4,7 @@ import contextlib
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
 from neurovec.source.values import (
@@ -29,7 +30,7 @@ _FOLDS: dict[str, Callable[[Any, Any], int]] = {
     "*": operator.mul,
     "<<": lambda left, right: left << right % 64,
     ">>": lambda left, right: left >> right % 64,
-    "/": lambda left, right: int(left / right) if right else 0,
+    "/": lambda left, right: int(Fraction(left, right)) if right else 0,
 }
 
 
@@ -67,6 +68,20 @@ class Jump:
 def negation(condition: Value) -> Value:
     """Unlike `!`, it is no operation of the source's."""
     return Value("not", BOOL, (condition,))
+
+
+def _wrapped(number: int, type_: Type) -> int:
+    """The number that an integer of this type holds."""
+    if type_.kind != "int" or type_.size <= 0:
+        return number
+    half = 1 << 8 * type_.size - 1
+    return (number + half) % (2 * half) - half if type_.signed else number % (2 * half)
+
+
+def _integer(number: int, type_: Type) -> Value:
+    """An unsigned -1 stays -1, which is what adding it to an index does."""
+    stays = type_.size >= INT.size and _wrapped(number, type_._replace(signed=True)) == number
+    return const(number if stays else _wrapped(number, type_), type_)
 
 
 class Machine:
@@ -156,10 +171,13 @@ class Machine:
         if value.type == type_ or not (type_.is_scalar and value.type.is_scalar):
             return value
         if isinstance(value.info, int | float) and type_.kind != "pointer":
+            number = value.info
+            if isinstance(number, int) and (type_.kind == "float" or type_.size > value.type.size):
+                number = _wrapped(number, value.type)
             if type_.kind == "float":
-                return const(float(value.info), type_)
-            if isinstance(value.info, int):
-                return const(value.info, type_)
+                return const(float(number), type_)
+            if isinstance(number, int):
+                return _integer(number, type_)
         return Value("convert", type_, (value,))
 
     def binary(self, op: str, left: Value, right: Value) -> Value:
@@ -180,7 +198,11 @@ class Machine:
         if op in ("<<", ">>"):
             type_ = max(left.type, INT, key=lambda each: each.size)
         if op in _FOLDS and isinstance(left.info, int) and isinstance(right.info, int):
-            return const(_FOLDS[op](left.info, right.info), type_)
+            numbers = _wrapped(left.info, left.type), _wrapped(right.info, right.type)
+            if op == "/":
+                numbers = _wrapped(numbers[0], type_), _wrapped(numbers[1], type_)
+            result = _wrapped(_FOLDS[op](*numbers), type_._replace(signed=True))
+            return _integer(result, type_) if op == "-" else const(_wrapped(result, type_), type_)
         left, right = self.convert(left, type_), self.convert(right, type_)
         if type_.kind == "float" and op in ("+", "-"):
             for term, addend in ((left, right), (right, left)):

@@ -23,6 +23,8 @@ def reduce_type(clang_type: Any) -> Type:
     category = canonical._kind_id
     if canonical.is_volatile_qualified():
         raise OpaqueError("it uses a volatile object")
+    if category == _ENUM and 0 < canonical.get_size() < 4:  # Its sign decides how a constant wraps.
+        return reduce_type(canonical.get_declaration().enum_type)
     if category in _UNSIGNED or category in _SIGNED or category == _ENUM:
         return Type("int", canonical.get_size(), signed=category not in _UNSIGNED)
     if category in _FLOATS:

@@ -27,6 +27,8 @@ INT = Type("int", 4, signed=True)
 OFFSET = Type("int", 8, signed=True)
 ADDRESS = Type("pointer", 8, element_size=1)
 VOID = Type("void", 0)
+TO_BOOL = ("bool",)
+"""The info of a conversion from a byte to `bool`, which its types don't show."""
 
 
 @dataclass(eq=False)

@@ -109,3 +109,10 @@ void derived(int *__restrict p, int *q, int *r, int n) {
   for (int i = 0; i < n; i++) q[i] = p[i] + 1;                               // want may overlap
   for (int i = 0; i < n; i++) r[i] = p[i] + 1;                               // want may overlap
 }
+
+void numbers(int *a, unsigned char byte, int k, int n) {
+  for (int i = 0; i < n; i++) a[i + (-1u >> 29) + 2] = a[i + 1] + 1;         // want may overlap
+  for (int i = 0; i < n; i++) a[i + byte] = a[i + (bool)byte] + 1;           // want may overlap
+  for (int i = 0; i < n; i++) a[i + 8 * (k > 5u)] = a[i + 8 * (k > 5)] + 1;  // want may overlap
+  for (int i = 0; i < n; i++) { bool b = 1; b += 8; a[i + 9] = a[i + b] + 1; } // want on a bool
+}
