@@ -168,7 +168,9 @@ class Flow:
         forms = [form for form in map(self.form, value.args) if form is not None]
         if len(forms) < len(value.args):
             return None
-        if value.type.kind != "float" and (result := _arithmetic(op, forms)) is not None:
+        # A narrow sum may wrap. LLVM checks at run time that a counter doesn't.
+        may_wrap = value.type.kind == "int" and value.type.size < 4 and not any(map(_step, forms))
+        if value.type.kind != "float" and not may_wrap and (result := _arithmetic(op, forms)) is not None:
             return result
         if any(map(_step, forms)):
             return None

@@ -125,7 +125,8 @@ class Machine:
     def borrow(self, value: Value, *places: Operand) -> Operand:
         if all(isinstance(place, Value) for place in places):
             return value
-        variables, in_memory = [], False
+        variables: list[Variable] = []
+        in_memory = False
         for place in places:
             if isinstance(place, Borrowed):
                 variables += place.registers

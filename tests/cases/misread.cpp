@@ -1,4 +1,4 @@
-// What a symbolic run could misread. With `--hint 4,16`, clang 19 miscompiles each loop that is refused here.
+// What a symbolic run could misread. With a count, clang 19 can miscompile each loop that is refused here.
 #include <algorithm>
 
 struct Reader { int *from; int *in() { return from; } };
@@ -115,4 +115,5 @@ void numbers(int *a, unsigned char byte, int k, int n) {
   for (int i = 0; i < n; i++) a[i + byte] = a[i + (bool)byte] + 1;           // want may overlap
   for (int i = 0; i < n; i++) a[i + 8 * (k > 5u)] = a[i + 8 * (k > 5)] + 1;  // want may overlap
   for (int i = 0; i < n; i++) { bool b = 1; b += 8; a[i + 9] = a[i + b] + 1; } // want on a bool
+  for (int i = 0; i < n; i++) { auto b = byte; b++; a[i + byte + 1] = a[i + b] + 1; } // want may overlap
 }
