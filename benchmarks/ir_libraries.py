@@ -18,16 +18,17 @@ from neurovec.loop_gen.families import FAMILIES
 
 _PACKAGES = """libclang-cpp19 libllvm19 libfftw3-single3 libopenblas0-serial libopus0 libprotobuf32
     libpython3.11 libssl3 libwebp7 libyuv0 libopencv-core406 libglpk40""".split()  # noqa: SIM905
-_LOOPS = "loops.o"
+_LOOPS = ("loops-0.o", "loops-1.o")
+"""Training takes as many blocks from each file."""
 _KERNELS = 1500
 
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    names = [*_PACKAGES, _LOOPS]
+    names = [*_PACKAGES, *_LOOPS]
     for name in (each for each in names if not (folder / each).exists()):
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-            made = _vectorized_loops(Path(scratch)) if name == _LOOPS else _library(name, Path(scratch))
+            made = (_vectorized_loops if name in _LOOPS else _library)(name, Path(scratch))
             shutil.move(made, folder / name)
     print(" ".join(f"--code {folder / name}" for name in names))
 
@@ -38,23 +39,22 @@ def _library(package: str, scratch: Path) -> Path:
     return max(libraries, key=lambda path: path.stat().st_size)
 
 
-def _vectorized_loops(scratch: Path) -> Path:
+def _vectorized_loops(name: str, scratch: Path) -> Path:
     """Debian's libraries are built for SSE2, and hold little of the code that hints make."""
-    chance = random.Random(0)
-    kernels = generate(_KERNELS, 0, sorted(FAMILIES.keys() - TEST_FAMILIES))
+    chance = random.Random(seed := _LOOPS.index(name))
+    kernels = generate(_KERNELS, seed, sorted(FAMILIES.keys() - TEST_FAMILIES))
     for kernel in track(kernels, "Compiling loops", _KERNELS):
         (scratch / "kernel.c").write_text(kernel.source)
-        target, width = chance.choice(["x86-64", "haswell", "haswell"]), chance.choice([2, 4, 8, 8, 16, 32])
-        forced = (
-            f"-mllvm -force-vector-width={width} -mllvm -force-vector-interleave={chance.choice([1, 1, 2])}"
-        )
+        target, width = chance.choice(["x86-64", "haswell"]), chance.choice([1, 2, 4, 4, 8, 8, 16, 32])
+        count = chance.choice([each for each in (1, 2, 4, 8) if width * each <= 64])
+        forced = f"-mllvm -force-vector-width={width} -mllvm -force-vector-interleave={count}"
         naming = f"-Dkernel={kernel.name} -o {kernel.name}.part"
         shell(
             f"{CLANG['CC']} --target=x86_64-linux-gnu -O2 -march={target} {forced} -c kernel.c {naming}",
             scratch,
         )
-    shell(f"{CLANG['CC']} --target=x86_64-linux-gnu -fuse-ld=lld -r *.part -o {_LOOPS}", scratch)
-    return scratch / _LOOPS
+    shell(f"{CLANG['CC']} --target=x86_64-linux-gnu -fuse-ld=lld -r *.part -o {name}", scratch)
+    return scratch / name
 
 
 if __name__ == "__main__":

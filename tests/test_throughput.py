@@ -80,10 +80,28 @@ def test_code_is_split_at_branches_and_their_targets():
 def test_invented_blocks_hold_chains_and_independent_work():
     clang = find_clang(CLANG)
     real = from_text(clang, "vaddps ymm0, ymm1, [rax + 4*rbx]; shl eax, cl; push rbp")
-    made = set(map(blocks.tokens, itertools.islice(invented([real], random.Random(0)), 300)))
+    made = set(map(blocks.tokens, itertools.islice(invented([real], random.Random(0)), 2000)))
     assert tokens("vaddps ymm0, ymm0, [rdi]; vaddps ymm0, ymm0, [rdi + 32]") in made
     assert tokens("vaddps ymm0, ymm0, [rdi]; vaddps ymm1, ymm1, [rdi + 32]") in made
     assert not list(invented([from_text(clang, "push rbp")], random.Random(0)))
+    needs_distinct_registers = from_text(
+        clang, "vfmaddcph xmm0, xmm1, xmm2; vpgatherdd ymm0, [rax + 4*ymm1], ymm2"
+    )
+    assert all(
+        map(blocks.tokens, itertools.islice(invented([needs_distinct_registers], random.Random(0)), 50))
+    )
+
+
+def test_nothing_that_a_model_takes_for_a_held_out_block_is_learnt():
+    from neurovec.ir.throughput_data import Example, unmeasured
+
+    pairs = [[f"mov rdx, [rsi]; {'nop; ' * n} cmp {x}" for x in ("rdx, rbp", "rbp, rdx")] for n in range(20)]
+    sides = [{Example(b"", tokens(each), "", 0).is_held_out for each in pair} for pair in pairs]
+    assert {frozenset(each) for each in sides} == {frozenset([True]), frozenset([False])}
+    unrolled = write("a.s", "".join(f"{'addl %eax, %ecx; ' * length} ret\n" for length in range(1, 200)))
+    run(CLANG, "--target=x86_64-linux-gnu", "-c", unrolled)
+    found = unmeasured([Path("a.o")], 999, 0)
+    assert 40 < len(found) < 64 and not any(x.is_held_out or len(x.block) > 64 for x in found)
 
 
 def test_bhive_files_may_come_from_a_spreadsheet():
@@ -109,6 +127,7 @@ def test_the_shipped_model_knows_a_chain_from_independent_work_and_takes_long_bl
     slow, quick, long = model.estimate([tokens(chain), tokens(apart), tokens(apart) * 100], "skylake")
     assert 6 < slow < 12 and 1.1 < quick < 2 and 100 < long < 200
     assert 2 * model.estimate([tokens("imul rax, rax; imul rbx, rbx; imul rcx, rcx")], "skylake")[0] < slow
+    assert 70 < model.estimate([tokens("imul rax, rax;" * 32)], "skylake")[0] < 125
 
 
 @x86_only
@@ -127,6 +146,7 @@ def test_a_file_gets_an_estimate_for_each_hint_and_a_block_one_that_names_its_cp
     assert by_hint["1,1"]["cycles_per_iteration"] > by_hint[None]["cycles_per_iteration"]
     done = neurovec("ir", "throughput", "-", "--cpu", "Haswell", input="add rax, rbx\njne .LBB0_1\n")
     assert re.fullmatch(r"\d\.\d\d cycles an iteration, estimated for haswell\n", done.stdout)
+    assert not done.stderr and "no AVX-512" in neurovec("ir", "throughput", "vaddps zmm0, zmm0, zmm1").stderr
 
 
 @x86_only

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 ModelDir = Annotated[Path | None, typer.Option(metavar="DIR", help="From `neurovec ir train throughput`.")]
 
 _MOST_BYTES = 1 << 20
+_WITHOUT_AVX512 = ("ivybridge", "haswell", "skylake")
+"""BHive's CPUs. llvm-mca gives such code a time all the same."""
 
 
 def throughput(
@@ -135,11 +137,13 @@ def _block(argument: str, cc: str | None) -> bytes:
 
 
 def _estimates(model: "ThroughputModel", codes: Sequence[bytes], cpu: str) -> list[float]:
-    from neurovec.ir.blocks import tokens
+    from neurovec.ir.blocks import tokens, uses_avx512
 
     blocks = list(map(tokens, codes))
     if unknown := model.unknown([each for block in blocks for each in block]):
         say(f"warning: the model never saw {', '.join(unknown)}, so it can only guess")
+    if cpu in _WITHOUT_AVX512 and any(map(uses_avx512, codes)):
+        say(f"warning: {cpu} has no AVX-512, so the model can only guess")
     return model.estimate(blocks, cpu)
 
 

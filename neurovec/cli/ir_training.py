@@ -42,7 +42,7 @@ def train(
     code: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A program, library or object to pre-train on.")
     ] = None,
-    blocks: Annotated[int, typer.Option(min=1, metavar="N", help="To take from --code.")] = 150_000,
+    blocks: Annotated[int, typer.Option(min=1, metavar="N", help="To take from --code.")] = 120_000,
     mca: Annotated[bool, typer.Option(help="Learn llvm-mca's estimates before the measurements.")] = True,
     scope: Annotated[
         Scope, typer.Option(help="What fine-tuning may change, beside the projection.")
@@ -72,14 +72,11 @@ def train(
         sorted({x.cpu for x in training}),
         throughput_training.Settings(PRESETS[preset], epochs=epochs),
     )
-    avoided = {each.block for each in held_out}
-    found = throughput_data.unmeasured(code or [], blocks, avoided, seed)
+    found = throughput_data.unmeasured(code or [], blocks, seed)
     others = [each._replace(cpu=cpus[number % len(cpus)]) for number, each in enumerate(found)]
-    labelled = []
+    labelled, rehearsed = list["Example"](), list["Example"]()
     if mca:
-        asked = others + training + throughput_data.invented(others + training, avoided, seed)
-        times = throughput_data.by_mca(_clang(cc), asked, track)
-        labelled = [x._replace(cycles=time) for x, time in zip(asked, times, strict=True) if time]
+        others, labelled, rehearsed = throughput_data.lessons(_clang(cc), training, others, seed, track)
         for cpu in sorted(set(cpus) - {each.cpu for each in labelled}):
             say(f"note: llvm-mca doesn't know a CPU named {cpu}, so only its measurements teach that")
     output.mkdir(parents=True, exist_ok=True)
@@ -91,7 +88,7 @@ def train(
 
     masked = throughput_training.pretrained(training, others, chosen, trainer)
     start = throughput_training.taught_by_mca(masked, labelled, chosen, trainer) if labelled else masked
-    model = throughput_training.fine_tuned(start, training, scope, target, chosen, trainer)
+    model = throughput_training.fine_tuned(start, training + rehearsed, scope, target, chosen, trainer)
     model.about = {"measured": len(training), "unmeasured": len(others), "from_mca": len(labelled)}
     model.about |= {"scope": scope, "seed": seed, **asdict(chosen), "shape": preset}
     model.save(output)

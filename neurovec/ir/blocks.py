@@ -1,9 +1,11 @@
 """Basic blocks of x86-64 machine code, and their tokens."""
 
 import functools
+import itertools
+import math
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import iced_x86 as x86
 
@@ -11,6 +13,9 @@ from neurovec.errors import NeurovecError
 
 Instruction = tuple[str, ...]
 """Its tokens."""
+Item = TypeVar("Item")
+MOST_INSTRUCTIONS = 64
+"""That a model reads at once. Few measured blocks are longer."""
 
 _PREFIXES = {x86.OpAccess.WRITE: ">", x86.OpAccess.READ_WRITE: "=", x86.OpAccess.READ_COND_WRITE: "="}
 _PREFIXES |= {x86.OpAccess.COND_WRITE: "=", x86.OpAccess.READ: "<", x86.OpAccess.COND_READ: "<"}
@@ -38,6 +43,10 @@ def calls(code: bytes) -> bool:
     return any(each.flow_control in kinds for each in x86.Decoder(64, code))
 
 
+def uses_avx512(code: bytes) -> bool:
+    return any(each.encoding == x86.EncodingKind.EVEX for each in x86.Decoder(64, code))
+
+
 def split(code: bytes) -> Iterator[bytes]:
     """Cut a stretch of code at each branch and each target of one, and leave out the branches and padding."""
     instructions = list(x86.Decoder(64, code))
@@ -49,6 +58,17 @@ def split(code: bytes) -> Iterator[bytes]:
             if each.ip > start:
                 yield code[start : each.ip]
             start = each.next_ip if is_end else each.ip
+
+
+def equal_parts(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
+    count = math.ceil(len(items) / most)
+    for start, end in itertools.pairwise(len(items) * part // count for part in range(count + 1)):
+        yield items[start:end]
+
+
+def in_parts(code: bytes) -> list[bytes]:
+    """As a model reads a long block."""
+    return [code[part[0].ip : part[-1].next_ip] for part in equal_parts(decode(code), MOST_INSTRUCTIONS)]
 
 
 def tokens(code: bytes) -> tuple[Instruction, ...]:

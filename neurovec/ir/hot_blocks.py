@@ -1,6 +1,6 @@
 """The machine code of each loop's main body, as LLVM makes it and under each hint that the gate allows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -36,12 +36,14 @@ class EveryHint(Chooser):
 
 
 def hot_loops(
-    paths: Sequence[Path], options: Options, track: Track = untracked
+    paths: Sequence[Path], options: Options, track: Track = untracked, lines: Collection[int] = ()
 ) -> tuple[list[HotLoop], Report]:
+    """If `lines` are given, only the loops there are hinted."""
     report = plan_annotation(paths, replace(options, chooser=EveryHint(), probes_all=True), track)
     assert report.project is not None
     found = {each.verdict.site.key: HotLoop(each) for each in report.loops}
-    gates = [(x.verdict.site, x.verdict.candidates[0].gate) for x in report.loops if x.verdict.candidates]
+    verdicts = [each.verdict for each in report.loops if not lines or each.line in lines]
+    gates = [(each.site, each.candidates[0].gate) for each in verdicts if each.candidates]
     trials = []
     for hint in (each for each in HINTS if each.interleave and each.lanes <= _MOST_LANES):
         own = [

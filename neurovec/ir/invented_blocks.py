@@ -1,4 +1,4 @@
-"""Short blocks of real instructions with other registers, for llvm-mca to label.
+"""Blocks of real instructions with other registers, for llvm-mca to label.
 
 Compilers avoid chains of dependent instructions, so compiled code hardly shows what one costs. That cost is
 what interleaving saves.
@@ -17,6 +17,7 @@ _POOL = 8
 """Each class has so many registers below its first one here, and so many from it on."""
 _EXAMPLES_OF_A_FORM = 200
 _STRIDE = 32
+_LONGEST = (8,) * 9 + (48,)
 
 
 def invented(real: Iterable[bytes], chance: random.Random) -> Iterator[bytes]:
@@ -32,7 +33,7 @@ def invented(real: Iterable[bytes], chance: random.Random) -> Iterator[bytes]:
         kinds = [
             chance.choice(each) for each in chance.choices(groups, weights, k=chance.choice([1, 1, 2, 3]))
         ]
-        pool, places = chance.choice([1, 2, 4, _POOL]), range(chance.randint(1, 8))
+        pool, places = chance.choice([1, 2, 4, _POOL]), range(chance.randint(1, chance.choice(_LONGEST)))
         if code := b"".join(_encoded(_renamed(chance.choice(kinds), at, pool, chance)) for at in places):
             yield code
 
@@ -63,4 +64,5 @@ def _encoded(each: x86.Instruction) -> bytes:
         encoder.encode(each, 0)
     except ValueError:
         return b""
-    return encoder.take_buffer()
+    code = encoder.take_buffer()
+    return b"" if x86.Decoder(64, code).decode().is_invalid else code

@@ -1,6 +1,5 @@
 """A transformer that estimates a basic block's cycles for each iteration."""
 
-import itertools
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from torch import nn
 from neurovec import cards
 from neurovec.embeddings.transformer import UNKNOWN, Shape, Transformer, is_filled, padded_groups
 from neurovec.errors import NeurovecError
-from neurovec.ir.blocks import Instruction
+from neurovec.ir.blocks import Instruction, equal_parts
 from neurovec.ir.choices import Target
 from neurovec.ir.trainer import batches
 
@@ -50,9 +49,8 @@ class ThroughputModel(nn.Module):
 
     def rows(self, block: Block, cpu: str) -> Iterator[list[list[int]]]:
         """A block that is too long comes in equal parts."""
-        count = math.ceil(len(block) / (self.transformer.shape.max_length - 1))
-        for start, end in itertools.pairwise(len(block) * part // count for part in range(count + 1)):
-            yield token_groups(block[start:end], cpu, self.words)
+        for part in equal_parts(block, self.transformer.shape.max_length - 1):
+            yield token_groups(part, cpu, self.words)
 
     def loss(self, rows: torch.Tensor, cycles: torch.Tensor) -> torch.Tensor:
         outputs = self._outputs(rows)
@@ -76,8 +74,9 @@ class ThroughputModel(nn.Module):
         return totals
 
     def unknown(self, block: Block) -> list[str]:
-        """The mnemonics that it never saw."""
-        return sorted({each[0] for each in block} - self.words.keys())
+        """The mnemonics that it never saw, and those with kinds of operand that it never saw."""
+        new = [(name, form) for name, form, *_ in block if not {name, form} <= self.words.keys()]
+        return sorted({f"{name} {form}" if name in self.words else name for name, form in new})
 
     def save(self, folder: Path) -> None:
         fields = {"cpus": self.cpus, "shape": asdict(self.transformer.shape), "target": self.target}
@@ -88,7 +87,7 @@ class ThroughputModel(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> "ThroughputModel":
         with cards.opened(folder, _WHAT) as (weights, card):
-            if card.get("position") != _POSITION:
+            if "cpus" in card and card.get("position") != _POSITION:
                 raise ValueError("it reads blocks in another way, so train it again")
             model = cls(
                 card["words"].split("|"), card["cpus"], Shape(**card["shape"]), Target(card["target"])

@@ -26,7 +26,8 @@ def choices(
         for unit, numbers in origins.track(units.items(), "Compiling each hint", len(units)):
             builds = Builds.of_unit(unit)
             options = Options(origins.clang, builds, EveryHint(), fp_reorder, jobs=len(usable_cores()))
-            compiled = hot_loops([unit.path], options)[0]
+            lines = {each.line for each in found if each and each.unit == unit and each.line}
+            compiled = hot_loops([unit.path], options, lines=lines)[0]
             for number in numbers:
                 loop, line = loops[number], (origin := found[number]) and origin.line
                 for hot in [each for each in compiled if line in (None, each.loop.line)][:1]:

@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 import torch
 
 from neurovec.embeddings.transformer import SPECIAL_TOKENS, Shape, padded_groups
+from neurovec.ir.blocks import MOST_INSTRUCTIONS
 from neurovec.ir.choices import Scope, Target
 from neurovec.ir.throughput import ThroughputModel
 from neurovec.ir.throughput_data import Example
 from neurovec.ir.trainer import Schedule, Trainer
 
 _LEAST_USES = 3
-_MOST_INSTRUCTIONS = 64
-"""Few measured blocks are longer, so later positions would never be learnt."""
-_BATCH_INSTRUCTIONS = 600
+_BATCH_INSTRUCTIONS, _TUNING_BATCH_INSTRUCTIONS = 1000, 300
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,14 @@ def pretrained(
         *sorted(x for x in uses if uses[x] >= _LEAST_USES),
     ]
     torch.manual_seed(trainer.seed)
-    shape = replace(settings.shape, max_length=1 + _MOST_INSTRUCTIONS)
+    shape = replace(settings.shape, max_length=1 + MOST_INSTRUCTIONS)
     model = ThroughputModel(words, cpus, shape, Target.LOG)
     rows = [row for each in (*measured, *others) for row in model.rows(each.block, each.cpu)]
 
     def loss(batch: list[int]) -> torch.Tensor:
         return model.transformer.masked_loss(padded_groups([rows[at] for at in batch], trainer.device))
 
-    schedule = Schedule(settings.masked_epochs, settings.learning_rate, _BATCH_INSTRUCTIONS)
+    schedule = Schedule(settings.masked_epochs, settings.learning_rate, _BATCH_INSTRUCTIONS, uses_muon=True)
     trainer.fit("Masked modelling", model, list(map(len, rows)), loss, schedule)
     return model
 
@@ -60,10 +59,8 @@ def pretrained(
 def taught_by_mca(
     start: ThroughputModel, labelled: Sequence[Example], settings: Settings, trainer: Trainer
 ) -> ThroughputModel:
-    model, schedule = (
-        copy.deepcopy(start),
-        Schedule(settings.mca_epochs, settings.learning_rate, _BATCH_INSTRUCTIONS),
-    )
+    model = copy.deepcopy(start)
+    schedule = Schedule(settings.mca_epochs, settings.learning_rate, _BATCH_INSTRUCTIONS, uses_muon=True)
     _regress(model, labelled, "Learning from llvm-mca", schedule, trainer)
     return model
 
@@ -84,7 +81,7 @@ def fine_tuned(
     model.transformer.requires_grad_(scope == Scope.ALL)
     model.transformer.tokens.requires_grad_(scope != Scope.PROJECTION)
     rate = settings.learning_rate * (0.5 if scope == Scope.ALL else 5)
-    _regress(model, measured, stage, Schedule(settings.epochs, rate, _BATCH_INSTRUCTIONS // 2), trainer)
+    _regress(model, measured, stage, Schedule(settings.epochs, rate, _TUNING_BATCH_INSTRUCTIONS), trainer)
     return model
 
 
