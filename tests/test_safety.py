@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from neurovec import api
 from neurovec.hint import Hint
+from neurovec.safety import risks
 from tests.support import (
     CASES,
     CLANG,
@@ -49,6 +51,19 @@ def test_a_hint_that_changes_results_is_refused(case):
     line = text.count("\n", 0, marker.start()) + 2
     assert [loop["hints"] for loop in report["loops"] if loop["line"] == line] == [[]]
     assert {clang: behaviour(clang, source, *flags) for clang in CLANGS} == expected
+
+
+@x86_only
+@pytest.mark.parametrize("clang", CLANGS)
+@pytest.mark.parametrize("hint", ["8,2", "1,16", "4,16"])
+def test_a_dependence_that_the_rules_miss_is_found_by_asking_llvm(clang, hint, monkeypatch):
+    monkeypatch.setattr(risks, "_overlap", lambda _: None)
+    bodies = "y[i + 8] = y[i] + 1", "y[i] /= y[i] + 3"
+    write(
+        "a.c", "".join(LOOP.replace("scale", f"f{at}").replace("y[i] *= 3", x) for at, x in enumerate(bodies))
+    )
+    unsafe, safe = api.annotate("a.c", hint=hint, cc=clang, jobs=1).loops
+    assert safe.hints and not unsafe.hints
 
 
 @pytest.mark.parametrize("compiler", [*CLANGS, "gcc"])

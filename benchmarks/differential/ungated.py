@@ -7,6 +7,7 @@ import os
 import sys
 from unittest import mock
 
+from neurovec.choose import decide
 from neurovec.safety import gate
 from neurovec.safety.risks import Risks
 
@@ -18,5 +19,8 @@ if __name__ == "__main__":
         sys.argv[:2] = ["neurovec-cc"]
     else:
         from neurovec.cli.app import main
-    with mock.patch.object(gate, "assess", return_value=Risks()):
+    with (
+        mock.patch.object(gate, "assess", return_value=Risks()),
+        mock.patch.object(decide, "distance_test", return_value=None),
+    ):
         main()

@@ -7,7 +7,7 @@ from neurovec.choose.choosers import ATTEMPTS, Candidate, Chooser
 from neurovec.choose.survey import COLD, Survey, View
 from neurovec.choose.trial import Check, Result, Trial, plan_trials
 from neurovec.hint import Hint
-from neurovec.safety.gate import Gate
+from neurovec.safety.gate import Gate, distance_test
 from neurovec.source.edit import GuardedHint
 from neurovec.source.find import Site
 from neurovec.source.guards import Guard
@@ -67,6 +67,7 @@ def decide(
     for attempt in range(attempts):
         tried = [(q, q.proposals[attempt]) for q in questions if q.proposals[attempt:] and not q.is_settled]
         _try(chooser, tried, surveys, run)
+    _test_distances(questions, surveys, run)
     _mark_unlockable(chooser, [each for each in questions if not each.verdict.hints])
     return verdicts
 
@@ -130,6 +131,22 @@ def _try(
             each.verdict.reason = judgement.objection
         else:
             each.verdict.hints[hint], each.is_settled = judgement.speedup, True
+
+
+def _test_distances(questions: Sequence[_Question], surveys: Sequence[Survey], run: RunTrials) -> None:
+    tested = [
+        (each.verdict, chosen, replace(chosen, hint=wide))
+        for each in questions
+        for chosen in each.proposals
+        if chosen in each.verdict.hints and (wide := distance_test(chosen.hint, each.candidate.gate.copies))
+    ]
+    trials = plan_trials(surveys, [(verdict.site, test) for verdict, _, test in tested])
+    results = run([replace(each, tests_distance=True) for each in trials])
+    failures = {check: result.failure for of_unit in results for check, result in of_unit.items()}
+    for verdict, chosen, test in tested:
+        if failure := failures.get((verdict.site.key, test)):
+            verdict.hints.pop(chosen, None)
+            verdict.reason = failure
 
 
 def _mark_unlockable(chooser: Chooser, questions: Sequence[_Question]) -> None:

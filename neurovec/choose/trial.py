@@ -7,7 +7,7 @@ from pathlib import Path
 from neurovec.choose.survey import Survey, View
 from neurovec.embeddings.description import MachineCode
 from neurovec.errors import SourceError
-from neurovec.safety.gate import took_effect
+from neurovec.safety.gate import took_effect, was_narrowed
 from neurovec.source.edit import GuardedHint, insert
 from neurovec.source.find import Site
 from neurovec.toolchain.assembly import MainLoop
@@ -17,6 +17,9 @@ from neurovec.toolchain.probe import probe
 
 Check = tuple[tuple[Path, int], GuardedHint]
 """A site's key, and a hint for it."""
+_KEEPS_COUNTS_SAFE = 22
+"""From this clang on, a count that would pass a dependence distance is ignored, which a trial shows."""
+_DISTANCE = "LLVM finds a dependence between iterations, which makes a count above 1 unsafe before clang 22"
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Trial:
     idle: frozenset[str]
     """Functions that have other loops only. No checked loop calls them, since it would be opaque."""
     lists_code: bool = False
+    tests_distance: bool = False
+    """A hint then fails only if LLVM narrows it."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ def plan_trials(surveys: Sequence[Survey], proposals: Sequence[tuple[Site, Guard
 
 
 def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
+    if trial.tests_distance and project.clang.major >= _KEEPS_COUNTS_SAFE:
+        return {}
     edited = {path: insert(project.texts[path], trial.hints[path]) for path in trial.names}
     texts = {
         trial.names[path]: each.text
@@ -98,6 +105,8 @@ def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
     # Beside hints that reorder, the other floating-point ones need a compile of their own that forbids it.
     strict = [not reorders or bool(hint.guard.fp and not hint.reorders) for _, hint in trial.checks]
     reads_code = trial.lists_code or any(view.description for view, _ in trial.checks)
+    if trial.tests_distance:
+        strict, reads_code = [False] * len(strict), False
     try:
         probes = {
             mode: probe(
@@ -118,7 +127,11 @@ def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
     for (view, each), mode in zip(trial.checks, strict, strict=True):
         site = view.site
         start, end = places[site.path][site.offset], places[site.path][site.end_offset - 1]
-        if not took_effect(each.hint, probes[mode].copies.get((site.path, *start), [])):
+        copies = probes[mode].copies.get((site.path, *start), [])
+        if trial.tests_distance:
+            if was_narrowed(each.hint, copies):
+                results[site.key, each] = Result(_DISTANCE)
+        elif not took_effect(each.hint, copies):
             results[site.key, each] = Result(f"LLVM would ignore the hint {each.hint}")
         elif trial.lists_code:
             function = view.function or view.copies[0].function

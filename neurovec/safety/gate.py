@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from neurovec.hint import AUTO, HINTS, SCALAR, Hint
+from neurovec.hint import AUTO, HINTS, SCALAR, WIDTHS, Hint
 from neurovec.safety.risks import Risks, assess
 from neurovec.source.find import Loop
 from neurovec.source.guards import Guard
@@ -102,3 +102,17 @@ def took_effect(hint: Hint, copies: Sequence[Copy]) -> bool:
     if hint == SCALAR:  # LLVM reports such a loop as disabled, with no verdict.
         return all(copy.outcome == SCALAR for copy in copies)
     return bool(copies) and all(copy.refusal is None and hint.is_met_by(copy.outcome) for copy in copies)
+
+
+def distance_test(hint: Hint, copies: Sequence[Copy]) -> Hint | None:
+    """A second opinion on overlap, should the source be misread: LLVM narrows this to a dependence distance.
+
+    None if it isn't needed. LLVM itself interleaves only a loop that has no such distance.
+    """
+    if hint.interleave <= 1 or all(copy.outcome.interleave > 1 for copy in copies):
+        return None
+    return Hint(min(hint.lanes, WIDTHS[-1]), 1)
+
+
+def was_narrowed(hint: Hint, copies: Sequence[Copy]) -> bool:
+    return any(1 < copy.outcome.width < hint.width for copy in copies)
