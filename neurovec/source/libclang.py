@@ -186,6 +186,11 @@ def has_global_storage(variable: Cursor) -> bool:
     return bool(_on_cursor("clang_Cursor_hasVarDeclGlobalStorage", ctypes.c_int)(variable) == 1)
 
 
+def has_attributes(declaration: Cursor) -> bool:
+    """Also those that a pragma gave it, which don't show as children."""
+    return bool(_on_cursor("clang_Cursor_hasAttrs", ctypes.c_uint)(declaration))
+
+
 def is_thread_local(variable: Cursor) -> bool:
     return bool(_on_cursor("clang_getCursorTLSKind", ctypes.c_int)(variable))
 

@@ -14,14 +14,18 @@ _MATH = {
     "fabs": "abs",
 }
 _BITS = ("popcount", "clz", "ctz")
-_FUNCTIONS = {
+_C_FUNCTIONS = {
     **{name + suffix: op for name, op in _MATH.items() for suffix in ("", "f")},
-    **{name + suffix: "bitcount" for name in _BITS for suffix in ("", "l", "ll")},
     **dict.fromkeys(("abs", "labs", "llabs"), "abs"),
+}
+_BUILTINS = {
+    **_C_FUNCTIONS,
+    **{name + suffix: "bitcount" for name in _BITS for suffix in ("", "l", "ll")},
     **dict.fromkeys(("bswap16", "bswap32", "bswap64"), "bswap"),
     "expect": "first",
 }
-_STD_FUNCTIONS = _FUNCTIONS | {"min": "min", "max": "max", "clamp": "clamp", "move": "first"}
+_FUNCTIONS = _C_FUNCTIONS | {f"__builtin_{name}": op for name, op in _BUILTINS.items()}
+_STD_FUNCTIONS = _BUILTINS | {"min": "min", "max": "max", "clamp": "clamp", "move": "first"}
 _ARITY = {"min": 2, "max": 2, "clamp": 3}
 _CONTAINERS = ("array", "vector", "span", "valarray", "basic_string", "basic_string_view")
 _SIZE = Type("int", 8)
@@ -35,7 +39,7 @@ def known_function(callee: Cursor, argument_count: int) -> str | None:
             return None
         return op if op and _ARITY.get(op, argument_count) == argument_count else None
     if callee.get_definition() is None:
-        return _FUNCTIONS.get(callee.spelling.removeprefix("__builtin_"))
+        return _FUNCTIONS.get(callee.spelling)
     return None
 
 

@@ -17,6 +17,7 @@ from neurovec.source.libclang import (
 from neurovec.source.types import enclosing_class
 
 _STEPS = ("++", "--", "x++", "x--", "*", "+", "-", "~", "!")  # In a template, a read may have no cast.
+_OWN_KEYWORD = re.compile(rb"(for|switch)\b")
 
 
 @dataclass
@@ -49,7 +50,9 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
         elif category in (kinds.RANGE_FOR, kinds.SWITCH):
             # libclang hides the first statement of `for (first; element : range)` and `switch (first; x)`.
             header = text[cursor.extent.start.offset : children(cursor)[0].extent.start.offset]
-            if hidden := header.rpartition(b";")[0].partition(b"(")[2]:
+            if is_cxx and not _OWN_KEYWORD.match(header):  # A macro could hold any.
+                scope.escaped |= scope.declared
+            elif hidden := header.rpartition(b";")[0].partition(b"(")[2]:
                 words = set(re.findall(r"\w+", hidden.decode(errors="replace")))
                 scope.escaped.update(identity(each) for each in variables if each.spelling in words)
         elif category in (kinds.NAME, kinds.PARENTHESES) or (is_cxx and _gives_its_variable(cursor)):

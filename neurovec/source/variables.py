@@ -8,6 +8,7 @@ from neurovec.source.libclang import (
     Cursor,
     children,
     constant,
+    has_attributes,
     has_global_storage,
     identity,
     initializer,
@@ -137,7 +138,8 @@ def _is_alias(variable: Cursor) -> bool:
         parts = {kind(part) for part in children(declaration)}
         if kinds.ASSEMBLER_NAME in parts or (kinds.ATTRIBUTE in parts and b"alias" in signature(declaration)):
             return True
-    return False
+    # libclang doesn't tell `#pragma weak a = b` from another pragma's attribute.
+    return has_attributes(variable) and not any(kind(x) in kinds.ATTRIBUTES for x in children(variable))
 
 
 def _is_template_member(variable: Cursor) -> bool:

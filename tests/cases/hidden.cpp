@@ -39,3 +39,19 @@ void constants(int *a, int n) {
   for (int i = 0; i < n; i++) a[i + 9] = a[i + (bool)9] + 1;                 // want may overlap
   for (int i = 0; i < n; i++) a[i] = Pair{.first = a[i], .second = 3}.first * 3; // want hint
 }
+
+#define AFTER(first) switch (first; 0) default:
+int expect(int);
+
+void in_a_macro(int *a, int far, int n) {
+  int gap = 1;
+  AFTER(gap = far) far++;
+  for (int i = 0; i < n; i++) a[i + gap] = a[i + 1] + 1;                     // want may overlap
+}
+
+void nothing_hidden(int *a, Pending (&all)[9], int n) {
+  for (const auto &[to, value] : all) *to = value;                           // want unpacks
+  for (const Pending &each : all) expect(each.value);                        // want can't be seen
+  switch (int odd = n & 1) default: n -= odd;
+  for (int i = 0; i < n; i++) a[i] *= 3;                                     // want hint
+}

@@ -130,3 +130,9 @@ int compound_literal(int n) {
   for (int i = 0; i < n; i++) p->v[i + 8] = p->v[i] + 1;               // want may overlap
   return p->v[n];
 }
+
+int strong[4000];
+#pragma weak feeble = strong
+void weak_alias(int n) {
+  for (int i = 0; i < n; i++) feeble[i + 8] = strong[i] + 1;           // want may overlap
+}
