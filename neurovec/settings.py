@@ -116,4 +116,11 @@ def _problem(values: dict[str, Any]) -> str | None:
             return f"unknown setting {key!r}; the settings are {', '.join(_KEYS)}"
         if not isinstance(value, _KEYS[key][0]) or "\0" in str(value):
             return f"{key} must be {_KEYS[key][1]}"
+    if "hint" in values:
+        from neurovec.hint import Hint
+
+        try:
+            Hint.parse(values["hint"])
+        except NeurovecError as error:
+            return str(error)
     return None

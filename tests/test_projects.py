@@ -44,7 +44,8 @@ def test_a_nearby_database_gives_the_flags(form):
     write("my include/gain.h", "#define GAIN FACTOR\n")
     unlisted = write("my src/unlisted.c")
     words = ["ccache", "gcc", "-O2", "-I../my include", "-DFACTOR=(1 + 2)", "-fno-gnu-unique", "-c"]
-    words += ["-mtune=intel", "-mfpmath=both", "-falign-functions=32:16", "../my src/a.c"]
+    words += ["-mtune=intel", "-mfpmath=both", "-falign-functions=32:16", "-fprofile-use"]
+    words += ["@a.o.modmap", "../my src/a.c"]
     database({"file": "../my src/a.c", form: words if form == "arguments" else shlex.join(words)})
     report = annotate("my src")
     assert hinted(report) == [("my src/a.c", 3)]
@@ -155,7 +156,7 @@ def test_flags_beat_variables_which_beat_the_config_file():
     [
         ({}, "--hint 3,1", "bad hint '3,1'"),
         ({}, "--hint=", "bad hint ''"),
-        ({"neurovec.toml": 'hint = "3"'}, "", "bad hint '3'"),
+        ({"neurovec.toml": 'hint = "3"'}, "", "neurovec.toml: bad hint '3'"),
         ({}, "--cc gcc", "is not clang"),
         ({}, "--cc absent", "'absent' was not found"),
         ({}, "-p absent", "found neither"),
@@ -163,6 +164,11 @@ def test_flags_beat_variables_which_beat_the_config_file():
         ({}, "-- -march=absent", "clang refuses the flags"),
         ({"compile_commands.json": "[{"}, "", "compile_commands.json:1: not valid JSON"),
         ({"compile_commands.json": "[{}]"}, "", "entry 1 needs"),
+        (
+            {"compile_commands.json": '[{"directory": ".", "file": "a.c", "command": "cc @flags a.c"}]'},
+            "",
+            "entry 1: can't read the response file",
+        ),
         ({"neurovec.toml": "hnit = 1"}, "", "unknown setting 'hnit'"),
         ({"neurovec.toml": 'cc = "sh"'}, "", "may not name a program"),
         ({"other/neurovec.toml": "fp-reorder = true"}, "other", "don't share one neurovec.toml"),

@@ -137,6 +137,8 @@ def _read_database(path: Path, text: str, extra: Sequence[str]) -> dict[Path, li
                 f"{shown(path)}: entry {number} needs a 'directory' and a 'file' as text, and either a list"
                 " of 'arguments' or a 'command' with balanced quotes"
             ) from None
+        except NeurovecError as error:
+            raise NeurovecError(f"{shown(path)}: entry {number}: {error}") from None
         if unit and unit not in listed.setdefault(unit.path.resolve(), []):
             listed[unit.path.resolve()].append(unit)
     return listed
@@ -155,5 +157,11 @@ def _read_entry(entry: dict[str, str], base: Path, extra: Sequence[str]) -> Unit
     cxx_driver = any(
         "++" in Path(word).name for word in arguments[:2] if word[:1] != "-" and ".c" not in word
     )
-    unit = Unit.from_arguments(source, directory, [*arguments[1:], *extra], cxx_driver)
+    words = [word for word in arguments[1:] if not _is_unbuilt_module_map(word, directory)]
+    unit = Unit.from_arguments(source, directory, [*words, *extra], cxx_driver)
     return unit if unit.language in ("c", "c++") else None
+
+
+def _is_unbuilt_module_map(word: str, directory: Path) -> bool:
+    """CMake names one for each C++20 source, but only the build writes it. It is empty without an import."""
+    return word.startswith("@") and word.endswith(".modmap") and not (directory / word[1:]).exists()

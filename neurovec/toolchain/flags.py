@@ -42,6 +42,10 @@ def code_flags(arguments: Sequence[str], directory: Path) -> tuple[str, ...]:
             kept += code_flags(option.split(",")[1:], directory)
         elif option == "-Xpreprocessor":
             passed_on += value
+        elif option.partition("=")[0] == "-fprofile-use":
+            # In a database for gcc it names a folder of .gcda files, which clang can't read.
+            profile = directory / option.partition("=")[2]
+            kept += [option] * (profile.is_file() or (profile / "default.profdata").is_file())
         elif option == "-include" and value:
             # The driver would prefer a precompiled copy, which may be gcc's and can't be remapped.
             kept += ["-Xclang", option, "-Xclang", *value]
