@@ -105,6 +105,7 @@ def test_bad_files_are_named_and_do_not_stop_the_others():
         write(name, text)
     Path("locked.c").chmod(0o444)
     Path("circle.c").symlink_to("circle.c")
+    os.mkfifo("pipe.c")
     good = write("good.c")
     errors = neurovec("annotate", "--hint", "16,1", ".", "absent.c", status=2).stderr
     assert "broken.c:5: expected expression" in errors

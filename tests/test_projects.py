@@ -46,7 +46,9 @@ def test_a_nearby_database_gives_the_flags(form):
     words = ["ccache", "gcc", "-O2", "-I../my include", "-DFACTOR=(1 + 2)", "-fno-gnu-unique", "-c"]
     words += ["-mtune=intel", "-mfpmath=both", "-falign-functions=32:16", "-fprofile-use"]
     words += ["@a.o.modmap", "../my src/a.c"]
-    database({"file": "../my src/a.c", form: words if form == "arguments" else shlex.join(words)})
+    Path("circle.c").symlink_to("circle.c")
+    command = words if form == "arguments" else shlex.join(words)
+    database({"file": "../my src/a.c", form: command}, entry("../circle.c"))
     report = annotate("my src")
     assert hinted(report) == [("my src/a.c", 3)]
     assert report["skipped_files"][0]["path"] == "my src/unlisted.c" and unlisted.read_text() == LOOP

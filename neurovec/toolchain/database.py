@@ -139,7 +139,8 @@ def _read_database(path: Path, text: str, extra: Sequence[str]) -> dict[Path, li
             ) from None
         except NeurovecError as error:
             raise NeurovecError(f"{shown(path)}: entry {number}: {error}") from None
-        if unit and unit not in listed.setdefault(unit.path.resolve(), []):
+        leads_nowhere = unit and unit.path.is_symlink() and not unit.path.exists()
+        if unit and not leads_nowhere and unit not in listed.setdefault(unit.path.resolve(), []):
             listed[unit.path.resolve()].append(unit)
     return listed
 

@@ -32,9 +32,8 @@ class Units:
         builds = {id(build): build for build in map(self._builds.of, files)}.values()
         listed = [unit for build in builds for units in (build.listed or {}).values() for unit in units]
         folders = sorted({path.parent for path in files if self._builds.of(path).listed is None})
-        beside = (
-            path for folder in folders for path in sorted(folder.iterdir()) if path.suffix in SOURCE_LANGUAGES
-        )
+        entries = (path for folder in folders for path in sorted(folder.iterdir()))
+        beside = (path for path in entries if path.suffix in SOURCE_LANGUAGES and path.is_file())
         units = [*listed, *(unit for path in beside for unit in self._builds.of(path).units(path))]
         wanted = {path.resolve() for path in files}
         return self._new(unit for unit in units if unit not in self._seen and self.reach(unit, wanted))
