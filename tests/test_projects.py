@@ -84,6 +84,8 @@ def test_a_file_listed_twice_gets_a_hint_for_each_instruction_set():
     (loop,) = annotate(source)["loops"]
     assert {hint["instruction_set"] for hint in loop["hints"]} == {"SSE2", "AVX2"}
     assert active_hints(CLANG, source, "-O2") == active_hints(CLANG, source, "-O2", "-mavx2") == 1
+    (note,) = annotate(source, "--", "-O2")["notes"]
+    assert note.startswith("the hints for AVX2 go")
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O1", "-O2 -include absent.h"])

@@ -77,8 +77,9 @@ def test_the_model_hints_some_loops_and_leaves_others():
 
 
 def test_the_model_leaves_an_unknown_instruction_set_alone():
-    (loop,) = annotate(write("a.c"), "--", "-O2", "--target=aarch64-linux-gnu", hint=None)["loops"]
-    assert loop["reason"] == "the model wasn't trained for NEON"
+    report = annotate(write("a.c"), "--", "-O2", "--target=aarch64-linux-gnu", hint=None)
+    assert [loop["reason"] for loop in report["loops"]] == ["the model wasn't trained for NEON"]
+    assert "annotate --measure" in report["notes"][0]
 
 
 @pytest.mark.parametrize("damage", ["weights", "card", "version"])

@@ -16,6 +16,7 @@ from neurovec.choose.trial import Project, try_hints
 from neurovec.errors import SourceError, shown
 from neurovec.patterns import Excludes
 from neurovec.plan import Plan
+from neurovec.source import guards
 from neurovec.source.collect import collect
 from neurovec.source.edit import Edited, insert, strip
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
@@ -151,6 +152,12 @@ def _add_notes(report: Report, units: Units, surveys: Sequence[Survey], unlisted
         )
     if unknown := sorted({flag for target in targets for flag in target.unknown_flags}):
         report.notes.append(f"clang doesn't know these flags, so they are left out: {' '.join(unknown)}")
+    hinted_for = {isa for change in report.changes for isa in guards.instruction_sets(change.old)}
+    if lost := sorted(hinted_for - {target.isa.name for target in targets if target.isa}):
+        report.notes.append(
+            f"the hints for {' and '.join(lost)} go, since these flags are for another instruction set;"
+            " to keep both, list each file once for each in the compile database"
+        )
     if targets and all(target.obstacle for target in targets):
         report.notes.append(str(targets[0].obstacle))
 

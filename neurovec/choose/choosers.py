@@ -132,8 +132,12 @@ class ModelChooser(Chooser):
         return self.model.vocabulary.encoder is not None
 
     def caution(self, isas: Collection[str]) -> str | None:
-        covered = (isa for isa in isas if isa in self.model.vocabulary.isas)
-        unknown = sorted(isa for isa in covered if not self.model.knows(self.cpu, isa))
+        if untrained := sorted(set(isas) - set(self.model.vocabulary.isas)):
+            return (
+                f"the model wasn't trained for {' or '.join(untrained)}, so it gives no hints there; time the"
+                " loops with `annotate --measure` or `tune`, or make a model with `neurovec train`"
+            )
+        unknown = sorted(isa for isa in isas if not self.model.knows(self.cpu, isa))
         if self.cpu == ANY_CPU or not unknown:
             return None
         targets = "".join(f" --march {MARCH[isa]}" for isa in unknown if isa in MARCH)

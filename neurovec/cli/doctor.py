@@ -41,6 +41,9 @@ def doctor(cc: Compiler = None) -> None:
         loaded = load_model(chosen.model)
         machines = " and ".join(f"{cpu} ({', '.join(isas)})" for cpu, isas in loaded.coverage.items() if isas)
         advice = "" if cpu_family(cpu_name()) in loaded.coverage else "; it is more cautious on this CPU"
+        isa = find_target(find_clang(chosen.cc), "c", ()).isa if healthy[0] else None
+        if isa and isa.name not in loaded.vocabulary.isas:
+            advice = f"; it gives no hints for {isa.name}, so use `annotate --measure`, `tune` or `train`"
         return f"from {loaded.about.get('loops')} loops, measured on {machines}{advice}"
 
     def flags() -> str:

@@ -1,5 +1,6 @@
 """The conditions under which hints are active, stated once at the top of a file."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -36,6 +37,12 @@ class Guard:
         return " && ".join(
             [*(f"defined({name})" for name in needs), *(f"!defined({name})" for name in excludes)]
         )
+
+
+def instruction_sets(text: bytes) -> set[str]:
+    """Those that a file has hints for."""
+    names = re.findall(rb"#\s*define %s([A-Z0-9]+)" % MACRO_PREFIX.encode(), text)
+    return {name.decode() for name in names} & INSTRUCTION_SETS.keys()
 
 
 def prologue(guards: Iterable[Guard]) -> list[str]:
