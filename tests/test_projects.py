@@ -38,6 +38,12 @@ def test_without_flags_o3_is_assumed_and_said():
     assert annotate("a.c", "--", "-O2")["notes"] == []
 
 
+def test_a_missing_header_comes_with_advice_that_works():
+    write("a.c", '#include "a.h"\n' + LOOP), write("include/a.h", "")
+    assert "`-- -Iinclude`" in annotate("a.c", "--", "-O2", status=2)["notes"][0]
+    assert annotate("a.c", "--", "-O2", "-Iinclude")["notes"] == []
+
+
 @pytest.mark.parametrize("form", ["arguments", "command"])
 def test_a_nearby_database_gives_the_flags(form):
     write("my src/a.c", '#include "gain.h"\n' + NEEDS_GAIN)

@@ -146,6 +146,11 @@ def _add_notes(report: Report, units: Units, surveys: Sequence[Survey], unlisted
         report.notes.append(
             "no optimization level was given, so -O3 is assumed; pass flags with -p or after --"
         )
+    if any(error.cause.endswith("' file not found") for error in report.errors):
+        report.notes.append(
+            "some headers weren't found; name their folders as in `-- -Iinclude`, or give a compile database"
+            " with -p, from `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`, Meson or `bear -- make`"
+        )
     if unlisted:
         report.notes.append(
             f"the compile database doesn't list {unlisted} of the sources, so they are skipped"
