@@ -19,6 +19,11 @@ def cpu_name() -> str:
     return " ".join(filter(None, (platform.processor() or platform.machine(), fields.get("CPU part"))))
 
 
+def target_flag(name: str) -> str:
+    """On Arm, -march=native is missing from clang 14 and leaves out the CPU's costs in later ones."""
+    return "-mcpu=native" if name == "native" and platform.machine() != "x86_64" else f"-march={name}"
+
+
 def cpu_family(name: str) -> str:
     """AMD numbers its designs by family. Intel has kept one family for decades, and numbers them by model."""
     found = _X86.search(name)

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from neurovec.cpu import cpu_name
+from neurovec.cpu import cpu_name, target_flag
 from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
 from neurovec.loop_gen import corpus
@@ -176,7 +176,7 @@ def test_a_killed_run_resumes_and_leaves_no_worker(has_ray, monkeypatch):
     rows = store.load(output)
     assert sorted(row.kernel.name for row in rows) == ["k3", "k5", "k7"]
     assert {row.setup for row in rows} == {
-        Setup(cpu_name(), find_clang(CLANG).version, ("-O3", "-march=native"))
+        Setup(cpu_name(), find_clang(CLANG).version, ("-O3", target_flag("native")))
     }
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import (
     CLANG,
+    CLANGS,
     LOOP,
     PRAGMA,
     SUM,
@@ -58,6 +59,14 @@ def test_a_nearby_database_gives_the_flags(form):
     report = annotate("my src")
     assert hinted(report) == [("my src/a.c", 3)]
     assert report["skipped_files"][0]["path"] == "my src/unlisted.c" and unlisted.read_text() == LOOP
+
+
+@pytest.mark.parametrize("compiler", CLANGS)
+def test_a_tuning_that_clang_lacks_for_arm_is_left_out(compiler):
+    report = annotate(
+        write("a.c"), "--cc", compiler, "--", "-O2", "--target=aarch64-linux-gnu", "-mtune=xgene1"
+    )
+    assert hinted(report) and report["notes"][0].endswith("left out: -mtune=xgene1")
 
 
 def test_probes_write_nothing_and_load_no_plugin():

@@ -85,7 +85,7 @@ def test_same_output_and_no_warning_at_every_level(compiler):
         "-fsanitize=unsigned-integer-overflow",
         "-fsanitize=bounds",
         "-ftrapv",
-        "-ffp-model=strict",
+        "-ffp-model=strict -Wno-unsupported-floating-point-opt",
         "--coverage",
         "-fno-vectorize",
         "-save-temps -Wno-pedantic",

@@ -139,6 +139,7 @@ def test_a_model_that_reads_blocks_another_way_is_refused():
     assert "train it again" in neurovec("ir", "throughput", "90", "--model", "model", status=2).stderr
 
 
+@x86_only
 def test_a_file_gets_an_estimate_for_each_hint_and_a_block_one_that_names_its_cpu():
     report = json.loads(neurovec("ir", "throughput", write("a.c", LOOP), "--format", "json").stdout)
     by_hint = {each["hint"]: each for each in report["loops"][0]["blocks"]}

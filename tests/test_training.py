@@ -27,7 +27,7 @@ from neurovec.toolchain.clang import find_clang
 from neurovec.train import examples, fit, tables
 from neurovec.train.adapt import Adaptation
 from neurovec.train.score import bandit_choices, score
-from tests.support import CLANG, annotate, neurovec, recorded, run_on_loopback, write
+from tests.support import CLANG, annotate, neurovec, recorded, run_on_loopback, write, x86_only
 
 
 def on_machine(row, cpu, scalar_time):
@@ -175,6 +175,7 @@ def test_an_adapted_model_is_kept_only_if_it_is_better(machine):
     )
 
 
+@x86_only
 def test_a_budget_measures_the_users_loops_beside_generated_ones_and_trains():
     write("src/a.c")
     arguments = ("--from", "default", "--budget", 15, "--code", "src", "--march", "none")

@@ -19,7 +19,7 @@ def doctor(cc: Compiler = None) -> None:
     """Say what was found and what is missing."""
     from neurovec.annotate.run import Options, plan_annotation
     from neurovec.choose.choosers import FixedHint, load_model
-    from neurovec.cpu import cpu_family, cpu_name
+    from neurovec.cpu import cpu_family, cpu_name, target_flag
     from neurovec.hint import Hint
     from neurovec.source.libclang import own_library
     from neurovec.toolchain.clang import find_clang
@@ -33,7 +33,7 @@ def doctor(cc: Compiler = None) -> None:
         return f"{clang.path}, version {clang.version}"
 
     def cpu() -> str:
-        flag = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
+        flag = target_flag("native")
         isa = find_target(find_clang(chosen.cc), "c", (flag,)).isa
         return f"{cpu_name()}; {flag} gives {isa.name if isa else 'no instruction set that neurovec knows'}"
 

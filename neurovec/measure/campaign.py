@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurovec.agents.ray_session import ray_session
-from neurovec.cpu import cpu_name
+from neurovec.cpu import cpu_name, target_flag
 from neurovec.errors import NeurovecError
 from neurovec.hint import HINTS
 from neurovec.loop_gen.kernel import Kernel
@@ -29,7 +29,7 @@ def flag_sets(clang: Clang, cpus: Sequence[str], extra: Sequence[str]) -> list[t
     """The flags for each named -march. With neither names nor flags, the target is this CPU."""
     base = tuple(extra) if sets_optimization(extra) else ("-O3", *extra)
     names = dict.fromkeys(cpus or ["none" if extra else "native"])
-    sets = [base if name == "none" else (*base, f"-march={name}") for name in names]
+    sets = [base if name == "none" else (*base, target_flag(name)) for name in names]
     for flags in sets:
         target = find_target(clang, "c", flags)
         if target.unknown_flags or target.obstacle:

@@ -127,7 +127,9 @@ def _is_foreign(flag: str, error: str) -> bool:
     """Whether clang's error says that it lacks this flag of gcc's, or this value of it."""
     name, _, value = flag.partition("=")
     if name in ("-mtune", "-mfpmath"):
-        return error.startswith("unknown") and error.endswith(f"'{value}'")
+        # The wording depends on the target and on the version.
+        unsupported = error.endswith((f"'{value}' to option '{name}='", f"does not support '{flag}'"))
+        return unsupported or (error.startswith("unknown") and error.endswith(f"'{value}'"))
     lacks_value = error.startswith(("invalid value", "invalid integral value")) and flag[:2] in ("-f", "-m")
     return f"'{flag}'" in error and (
         lacks_value or error.startswith(("unknown argument", "unsupported option"))

@@ -125,7 +125,7 @@ def require_enough(loops: Sequence[Example]) -> None:
 
 def portable_flags(row: Measurement) -> tuple[str, ...]:
     """For compiling only. The target is named outright, since this machine's `native` may be another."""
-    flags = tuple(flag for flag in row.setup.flags if not flag.startswith("-march="))
+    flags = tuple(flag for flag in row.setup.flags if not flag.startswith(("-march=", "-mcpu=native")))
     if row.isa in MARCH:
         flags += ("--target=x86_64-linux-gnu", f"-march={MARCH[row.isa]}", "-ffreestanding", "-fbuiltin")
     return flags
