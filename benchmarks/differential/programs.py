@@ -2,6 +2,7 @@
 
 import platform
 import random
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,12 @@ from pathlib import Path
 from benchmarks.differential.loops import REALS, Loop, distance, random_loop, shapes
 
 CSMITH = "csmith"
+_CSMITH_OPTIONS = """--max-funcs 1 --max-block-size 8 --max-block-depth 3 --max-expr-complexity 3
+    --max-array-dim 2 --max-array-len-per-dim 60
+    --no-volatiles --no-jumps --no-pointers --no-bitfields --no-structs --no-unions"""
+# Running totals, in percent. Nothing leaves a loop early.
+_CSMITH_STATEMENTS = {"ifelse": 5, "for": 15, "arrayop": 60, "assign": 100}
+_CSMITH_STATEMENTS |= dict.fromkeys(("block", "return", "continue", "break", "goto"), 0)
 _CALLERS = 3
 _TRIPS = (1, 7, 33, 64, 100, 128, 200, 255, 256)
 _TABLE_SIZE = 1400
@@ -52,10 +59,14 @@ def generated(seed: int, size: int, has_openmp: bool) -> Program:
 
 
 def from_csmith(seed: int, folder: Path) -> Program:
-    """Csmith leaves a file in `folder`. Few of its loops can take a hint, even with these options."""
-    options = ["--max-array-dim", "2", "--max-array-len-per-dim", "60", "--max-block-depth", "3"]
-    options += ["--max-expr-complexity", "3", "--no-volatiles", "--no-jumps", "--no-pointers"]
-    text = subprocess.check_output([CSMITH, "--seed", str(seed), *options], cwd=folder, text=True)
+    """Csmith leaves files in `folder`. As it comes, next to none of its loops can take a hint."""
+    shares = ",".join(f"statement_{name}_prob={limit}" for name, limit in _CSMITH_STATEMENTS.items())
+    (folder / "probabilities").write_text(f"[statement_prob,{shares}]\n")
+    options = ["--seed", str(seed), "--probability-configuration", "probabilities", *_CSMITH_OPTIONS.split()]
+    text = subprocess.check_output([CSMITH, *options], cwd=folder, text=True)
+    # The gate refuses a global counter. With one function, no callee relies on its value as an index.
+    text = re.sub(r"for \((g_\d+) =", r"for (__typeof__(\1) \1 =", text)
+    text = re.sub(r"(?m)^static ", "", text)  # Or LLVM would fold the whole program.
     flags = (
         *_target(random.Random(seed)),
         "-w",
