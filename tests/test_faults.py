@@ -58,6 +58,7 @@ def disturb(request, tmp_path_factory, monkeypatch):
     """Runs a command to its end, and then again and again with a signal. It yields after each."""
     # Ray's sockets need a short path.
     monkeypatch.setenv("TMPDIR", str(scratch := tmp_path_factory.mktemp("t")))
+    monkeypatch.delenv("TORCHINDUCTOR_CACHE_DIR", raising=False)  # Earlier tests' torch has set it.
     soak = request.config.getoption("soak")
     chance = random.Random(None if soak else 0)
 
@@ -122,6 +123,11 @@ def test_measure_keeps_what_it_had_finished(only_in_a_soak, disturb):
         before = store.load(output) if output.exists() else []
         run(*command)
         assert len(after := store.load(output)) == 6 and after[: len(before)] == before
+
+
+def test_train_leaves_no_temporary_file(disturb):
+    next(disturb([*NEUROVEC, "train", recorded(30), "--epochs", 1, "--steps", 0], lambda: None))
+    assert not os.listdir(os.environ["TMPDIR"])
 
 
 def test_train_ends_with_the_same_model(only_in_a_soak, disturb):

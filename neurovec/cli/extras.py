@@ -1,6 +1,8 @@
-"""Say how to install what a command needs beyond the base install."""
+"""Get ready what a command needs beyond the base install, or say how to install it."""
 
 import importlib.util
+import os
+import tempfile
 
 from neurovec.errors import NeurovecError
 
@@ -17,3 +19,6 @@ def missing_packages(names: tuple[str, ...] = TRAINING_PACKAGES) -> list[str]:
 def require(purpose: str, names: tuple[str, ...]) -> None:
     if missing := missing_packages(names):
         raise NeurovecError(f"{purpose} needs {', '.join(missing)}: {INSTALL_TRAINING}")
+    if "torch" in names:
+        # Any optimizer makes this folder, and leaves it. Nothing is compiled, so one that exists will do.
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", tempfile.gettempdir())
