@@ -127,7 +127,7 @@ def test_measure_keeps_what_it_had_finished(only_in_a_soak, disturb):
 
 def test_train_leaves_no_temporary_file(disturb):
     next(disturb([*NEUROVEC, "train", recorded(30), "--epochs", 1, "--steps", 0], lambda: None))
-    assert not os.listdir(os.environ["TMPDIR"])
+    assert not list(Path(os.environ["TMPDIR"]).iterdir())
 
 
 def test_train_ends_with_the_same_model(only_in_a_soak, disturb):

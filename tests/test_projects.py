@@ -69,6 +69,21 @@ def test_a_tuning_that_clang_lacks_for_arm_is_left_out(compiler):
     assert hinted(report) and report["notes"][0].endswith("left out: -mtune=xgene1")
 
 
+@pytest.mark.parametrize("compiler", CLANGS)
+@pytest.mark.parametrize(
+    ("flag", "macro"),
+    [
+        ("--target=aarch64-linux-gnu", "__aarch64__"),
+        ("-funsigned-char", "__CHAR_UNSIGNED__"),
+        ("-DSITE", "SITE"),
+    ],
+)
+def test_the_source_is_read_with_what_the_compiler_adds_by_itself(compiler, flag, macro):
+    write("cc", f'#!/bin/sh\nexec {compiler} {flag} "$@"\n').chmod(0o755)
+    source = write("a.c", f"#ifdef {macro}\n{LOOP}#endif\n")
+    assert hinted(annotate(source, "--cc", "./cc", "--", "-O2")) == [("a.c", 3)]
+
+
 def test_probes_write_nothing_and_load_no_plugin():
     write("a.c")
     outputs = ["-o", "a.o", "-MD", "-MF", "a.d", "-Wp,-MMD,b.d", "-MJ", "a.json", "-save-temps", "--coverage"]

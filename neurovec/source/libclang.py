@@ -59,8 +59,9 @@ def parse(
         if library := own_library(clang):
             cindex.Config.set_library_file(str(library))
     arguments = [f"-std={target.standard}"] if unit.language == "c++" else []
+    arguments += target.implied_flags
     # libclang hides what is inside an OpenMP region, so it sees the macro but not the directives.
-    arguments += [*target.defines, *(flag for flag in unit.flags if flag.partition("=")[0] != "-fopenmp")]
+    arguments += [flag for flag in unit.flags if flag.partition("=")[0] != "-fopenmp"]
     arguments += ["-resource-dir", str(clang.resource_dir), "-x", unit.language]
     arguments += ["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]
     # clang looks for includes beside the name that it was given, which matters when that is a link.

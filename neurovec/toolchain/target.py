@@ -1,6 +1,7 @@
 """What a set of flags compiles for: the instruction set and the floating-point rules."""
 
 import functools
+import itertools
 import os
 import shlex
 from collections.abc import Sequence
@@ -71,8 +72,9 @@ class Target:
     obeys_hints: bool
     """It may do so without vectorizing by itself, as at -O1."""
     standard: str
-    defines: tuple[str, ...]
-    """What a libclang of another version, or without OpenMP, must be told to see the same code."""
+    implied_flags: tuple[str, ...]
+    """What libclang must be told to see the same code: it may be of another version, it runs without OpenMP,
+    and it knows nothing of a cross compiler's target, a config file or a shim."""
     unknown_flags: tuple[str, ...]
     """Flags that this clang refuses, such as gcc's own."""
 
@@ -104,7 +106,9 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         unknown += refused
 
     macros = parse_macros(done.stdout)
-    frontend = shlex.split(next(line for line in done.stderr.splitlines() if " -cc1 " in line))
+    said = done.stderr.splitlines()
+    frontend = shlex.split(next(line for line in said if " -cc1 " in line))
+    triple = next(line.removeprefix("Target: ") for line in said if line.startswith("Target: "))
     matching = (
         isa
         for isa in INSTRUCTION_SETS.values()
@@ -118,8 +122,17 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         vectorizes="-vectorize-loops" in frontend and "__OPTIMIZE_SIZE__" not in macros,
         obeys_hints="__OPTIMIZE__" in macros and "__OPTIMIZE_SIZE__" not in macros,
         standard=_standard(macros),
-        defines=tuple(f"-D{name}={macros[name]}" for name in _VERSION_MACROS if name in macros),
+        implied_flags=_implied_flags(triple, frontend, macros),
         unknown_flags=tuple(unknown),
+    )
+
+
+def _implied_flags(triple: str, frontend: list[str], macros: dict[str, str]) -> tuple[str, ...]:
+    return (
+        f"--target={triple}",
+        "-funsigned-char" if "__CHAR_UNSIGNED__" in macros else "-fsigned-char",
+        *(f"-D{name}={macros[name]}" for name in _VERSION_MACROS if name in macros),
+        *(option + name for option, name in itertools.pairwise(frontend) if option in ("-D", "-U")),
     )
 
 
