@@ -90,6 +90,12 @@ class Loop:
     has_fp_pragma: bool = False
     nest_flows: Callable[[], Iterator[Flow]] = lambda: iter(())
     """Its flow within the loops around it: with as many of them as can be followed, then with fewer."""
+    configuration: str = ""
+    """For `#if`: true here, and false wherever a definition that the loop depends on would be another."""
+    unstorable: str | None = None
+    """Why no hint may be stored with it, if no such condition can be made."""
+    checksum: str = ""
+    """Of its own tokens, then a dash, then of the definitions that it depends on."""
 
 
 @dataclass(frozen=True)
