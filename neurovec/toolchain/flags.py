@@ -13,7 +13,7 @@ _DROPPED = frozenset(
     -dumpbase -aux-info -wrapper -load -plugin -add-plugin -fno-pch-timestamp -fstack-usage""".split()  # noqa: SIM905
 )
 _DROPPED_PREFIXES = tuple(
-    """-o --output -M -W -R -g -l -L -B -pedantic -specs -flto -fplugin -fpass-plugin -plugin-arg- -save-
+    """-o --output -M -W -R -g -l -L -B -pedantic -specs -flto- -fplugin -fpass-plugin -plugin-arg- -save-
     --save- -fsave-optimization-record -foptimization-record -ftime- -fproc-stat-report -fdiagnostics-
     -fcolor-diagnostics -serialize-diagnostics --serialize-diagnostics -fsanitize -fno-sanitize --coverage
     -coverage -fcoverage- -ftest-coverage -fprofile-arcs -fprofile-generate -fprofile-instr-generate
@@ -46,6 +46,9 @@ def code_flags(arguments: Sequence[str], directory: Path) -> tuple[str, ...]:
             # In a database for gcc it names a folder of .gcda files, which clang can't read.
             profile = directory / option.partition("=")[2]
             kept += [option] * (profile.is_file() or (profile / "default.profdata").is_file())
+        elif option.partition("=")[0] == "-flto":
+            # The target needs to know of it, but not which kind. Whatever compiles a unit adds -fno-lto.
+            kept.append("-flto")
         elif option == "-include" and value:
             # The driver would prefer a precompiled copy, which may be gcc's and can't be remapped.
             kept += ["-Xclang", option, "-Xclang", *value]

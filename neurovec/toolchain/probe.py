@@ -95,7 +95,7 @@ def compile_unit(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: lis
     """Gives the diagnostics."""
     # Prefix maps would rename the files in remarks.
     arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag] + [KEEP_FILE_NAMES]
-    arguments += ["-fno-caret-diagnostics", "-fno-crash-diagnostics", *mode]
+    arguments += ["-fno-caret-diagnostics", "-fno-crash-diagnostics", "-fno-lto", *mode]
     for number, (name, text) in enumerate(texts.items()):
         if ";" in name:
             raise SourceError(Path(name), 1, "clang can't probe a file with ';' in its path")

@@ -77,6 +77,8 @@ class Target:
     and it knows nothing of a cross compiler's target, a config file or a shim."""
     unknown_flags: tuple[str, ...]
     """Flags that this clang refuses, such as gcc's own."""
+    lto: bool = False
+    """The build optimizes again at link time, across units."""
 
     @property
     def obstacle(self) -> str | None:
@@ -107,7 +109,9 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
 
     macros = parse_macros(done.stdout)
     said = done.stderr.splitlines()
-    frontend = shlex.split(next(line for line in said if " -cc1 " in line))
+    # The preprocessor's command lacks the options for code generation.
+    planned = clang.run([*known, "-w", "-###", "-c", "-x", language, os.devnull], directory).stderr
+    frontend = shlex.split(next(line for line in planned.splitlines() if '"-cc1"' in line))
     triple = next(line.removeprefix("Target: ") for line in said if line.startswith("Target: "))
     matching = (
         isa
@@ -124,6 +128,7 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         standard=_standard(macros),
         implied_flags=_implied_flags(triple, frontend, macros),
         unknown_flags=tuple(unknown),
+        lto=any(flag.partition("=")[0] == "-flto" for flag in frontend),
     )
 
 
