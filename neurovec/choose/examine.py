@@ -68,7 +68,7 @@ def _examine(
     ]
     if project.lifts:
         views = [_with_job(project, unit, *pair) for pair in zip(loops, views, strict=True)]
-    found = Survey(unit, target, findings.names, views, probed.functions)
+    found = Survey(unit, target, findings.names, views, probed.functions, reads=findings.reads)
     return with_ir(project, found) if project.reads_ir else found, loops
 
 

@@ -38,6 +38,10 @@ class View:
     job: "Job | None" = None
     not_lifted: str | None = None
     """Why there is no job, if one was asked for."""
+    configuration: str = ""
+    checksum: str = ""
+    unstorable: str | None = None
+    """These three are the loop's own."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Survey:
     functions: frozenset[str] = frozenset()
     """Those that have a loop after inlining."""
     error: SourceError | None = None
+    reads: tuple[str, ...] = ()
+    """Every file that the unit reads."""
 
 
 def view(
@@ -56,7 +62,17 @@ def view(
 ) -> View:
     site = loop.site
     gate = Gate([risks], probed.copies.get(site.place, []), target, loop.may_reorder)
-    plain = View(site, target, risks, list(gate.copies), loop.may_reorder, heat=heat)
+    plain = View(
+        site,
+        target,
+        risks,
+        list(gate.copies),
+        loop.may_reorder,
+        heat=heat,
+        configuration=loop.configuration,
+        checksum=loop.checksum,
+        unstorable=loop.unstorable,
+    )
     if gate.obstacle():
         return plain
     # One copy stands for all.

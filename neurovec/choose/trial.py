@@ -1,7 +1,7 @@
 """Compile the text with hints in it, to see whether LLVM obeys them and what it makes of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neurovec.choose.survey import Survey, View
@@ -19,6 +19,8 @@ Check = tuple[tuple[Path, int], GuardedHint]
 """A site's key, and a hint for it."""
 _KEEPS_COUNTS_SAFE = 22
 """From this clang on, a count that would pass a dependence distance is ignored, which a trial shows."""
+_HINTS_IN_HEADERS = "-DNEUROVEC_HEADERS"
+"""Hints in included files are active only with this macro."""
 _DISTANCE = "LLVM finds a dependence between iterations, which makes a count above 1 unsafe before clang 22"
 
 
@@ -64,6 +66,8 @@ class Result:
     was_described: bool = False
     code: MachineCode | None = None
     body: MainLoop | None = None
+    is_slow_to_compile: bool = False
+    """Whether that is the failure."""
 
 
 def plan_trials(surveys: Sequence[Survey], proposals: Sequence[tuple[Site, GuardedHint]]) -> list[Trial]:
@@ -107,11 +111,12 @@ def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
     reads_code = trial.lists_code or any(view.description for view, _ in trial.checks)
     if trial.tests_distance:
         strict, reads_code = [False] * len(strict), False
+    unit = replace(trial.unit, flags=(*trial.unit.flags, _HINTS_IN_HEADERS))
     try:
         probes = {
             mode: probe(
                 project.clang,
-                trial.unit,
+                unit,
                 texts,
                 forbid_reordering=mode,
                 reads_code=reads_code and not later,
