@@ -6,9 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from neurovec.annotate.includers import includers_of_hints
+from neurovec.annotate.line_numbers import SHIFTS_LINES, files_using_line_numbers
 from neurovec.annotate.report import Change, LoopReport, Report
-from neurovec.choose.choosers import Chooser, PlanChooser
-from neurovec.choose.decide import Verdict, decide
+from neurovec.annotate.stale import fresh_hints
+from neurovec.choose.choosers import Chooser, FixedHint, PlanChooser
+from neurovec.choose.decide import Storing, Verdict, decide
 from neurovec.choose.examine import crashed, survey
 from neurovec.choose.pool import project_workers, untracked
 from neurovec.choose.survey import Survey
@@ -16,7 +19,6 @@ from neurovec.choose.trial import Project, try_hints
 from neurovec.errors import SourceError, shown
 from neurovec.patterns import Excludes
 from neurovec.plan import Plan
-from neurovec.source import guards
 from neurovec.source.collect import collect
 from neurovec.source.edit import Edited, insert, strip
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
@@ -67,7 +69,14 @@ def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untr
             options.chooser,
             options.fp_reorder,
             lambda trials: run(try_hints, trials, "Trying hints"),
+            storing=Storing(options.clang.major, isinstance(chooser, FixedHint)),
         )
+        hinted = {verdict.site.path for verdict in verdicts if verdict.hints}
+        affected = [found for found in surveys if not hinted.isdisjoint(found.names)]
+        numbered = set[Path]().union(*run(files_using_line_numbers, affected, "Checking line numbers"))
+    for verdict in verdicts:
+        if verdict.hints and verdict.site.path in numbered:
+            verdict.hints, verdict.reason = {}, SHIFTS_LINES
 
     report.project, report.surveys = project, surveys
     by_file: dict[Path, dict[int, Verdict]] = {}
@@ -77,11 +86,18 @@ def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untr
         Path(os.path.realpath(path)) for path in (*(e.path for e in report.errors), *report.skipped_files)
     }
     seen = {real for each in surveys for real in each.names}
-    # A file that only debug builds compile keeps the hints that it has.
+    # A file that only debug builds compile keeps the hints that still fit their loops.
     judged = {real for each in surveys if each.target and not each.target.obstacle for real in each.names}
+    editable = {real: files[named[real]] for real in judged - failed - numbered}
+    includers = includers_of_hints(surveys, editable, hinted & editable.keys(), report.notes)
     for real, path in named.items():
         if real in seen and real not in failed:
-            _finish_file(report, path, files[path], by_file.get(real, {}), real in judged)
+            try:
+                _finish_file(
+                    report, path, files[path], by_file.get(real, {}), real in judged, real in includers
+                )
+            except SourceError as error:
+                report.errors.append(error)
         elif real not in failed:
             report.skipped_files[path] = "no source that compiles includes it"
     _add_notes(report, units, surveys, len(unlisted))
@@ -124,17 +140,19 @@ def _survey_all(
 
 
 def _finish_file(
-    report: Report, path: Path, file: Edited, verdicts: dict[int, Verdict], judged: bool
+    report: Report, path: Path, file: Edited, verdicts: dict[int, Verdict], judged: bool, includes_hints: bool
 ) -> None:
-    hints = {verdict.site.hint_offset: verdict.in_order() for verdict in verdicts.values() if verdict.hints}
-    breaks = {each.site.hint_offset: each.site.break_offset for each in verdicts.values()}
-    new = insert(file.plain, hints, breaks).text
+    breaks = {verdict.site.hint_offset: verdict.site.break_offset for verdict in verdicts.values()}
+    if judged:
+        hints = {x.site.hint_offset: x.in_order() for x in verdicts.values() if x.hints}
+        new = insert(file.plain, hints, breaks, includes_hints).text
+    else:
+        hints, stale = fresh_hints(path, file, list(verdicts.values()))
+        report.notes += [f"{shown(path)}:{line}: the hint is stale: its loop has changed" for line in stale]
+        new = insert(file.plain, hints, breaks, file.includes_hints).text if stale else file.text
     if strip(new, path).plain != file.plain:
-        report.errors.append(
-            SourceError(path, 1, "hints couldn't be taken out again exactly, so none were added")
-        )
-        return
-    if judged and new != file.text:
+        raise SourceError(path, 1, "hints couldn't be taken out again exactly, so none were added")
+    if new != file.text:
         report.changes.append(Change(path, file.text, new))
     places = file.places(sorted(verdicts))
     report.loops += [LoopReport(path, *place, verdicts[offset]) for offset, place in places.items()]
@@ -157,7 +175,14 @@ def _add_notes(report: Report, units: Units, surveys: Sequence[Survey], unlisted
         )
     if unknown := sorted({flag for target in targets for flag in target.unknown_flags}):
         report.notes.append(f"clang doesn't know these flags, so they are left out: {' '.join(unknown)}")
-    hinted_for = {isa for change in report.changes for isa in guards.instruction_sets(change.old)}
+    for loop in report.loops:
+        if loop.verdict.is_slow_to_compile and not loop.verdict.hints:
+            report.notes.append(f"{shown(loop.path)}:{loop.line}: {loop.verdict.reason}")
+
+    def instruction_sets(change: Change, text: bytes) -> set[str]:
+        return {stored.hint.guard.isa for stored in strip(text, change.path).stored if stored.hint}
+
+    hinted_for = {x for c in report.changes for x in instruction_sets(c, c.old) - instruction_sets(c, c.new)}
     if lost := sorted(hinted_for - {target.isa.name for target in targets if target.isa}):
         report.notes.append(
             f"the hints for {' and '.join(lost)} go, since these flags are for another instruction set;"

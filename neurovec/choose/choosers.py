@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -96,6 +96,17 @@ class FixedHint(Chooser):
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         return [Proposal([self.hint]) for _ in candidates]
+
+
+@dataclass(frozen=True)
+class StoredHints(Chooser):
+    """Proposes the hint that each loop has in its file, so that it is judged again."""
+
+    hints: Mapping[tuple[Path, int], Hint]
+    """By a site's key."""
+
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
+        return [Proposal([self.hints[candidate.view.site.key]]) for candidate in candidates]
 
 
 class PlanChooser(Chooser):

@@ -7,13 +7,23 @@ from neurovec.choose.choosers import ATTEMPTS, Candidate, Chooser
 from neurovec.choose.survey import COLD, Survey, View
 from neurovec.choose.trial import Check, Result, Trial, plan_trials
 from neurovec.hint import Hint
-from neurovec.safety.gate import Gate, distance_test
+from neurovec.safety.gate import KEEPS_COUNTS_SAFE, Gate, distance_test
+from neurovec.safety.risks import Risks
 from neurovec.source.edit import GuardedHint
 from neurovec.source.find import Site
 from neurovec.source.guards import Guard
 from neurovec.toolchain.profile import Heat
 
 RunTrials = Callable[[list[Trial]], Iterable[dict[Check, Result]]]
+
+
+@dataclass(frozen=True)
+class Storing:
+    """The hints go into the user's files, where they outlive edits and meet other configurations."""
+
+    clang: int
+    is_named: bool
+    """The user gave the hint, and with it its count."""
 
 
 @dataclass
@@ -33,6 +43,10 @@ class Verdict:
     """The speed-ups come from runs, not from the model."""
     not_measured: str | None = None
     """Why they don't, if they were asked to."""
+    is_slow_to_compile: bool = False
+    """A hint was refused for that."""
+    configurations: dict[str, set[str]] = field(default_factory=dict)
+    """The loop's checksums, by the configuration that it was seen in."""
 
     def in_order(self) -> list[GuardedHint]:
         return sorted(self.hints, key=lambda each: each.guard)
@@ -49,7 +63,12 @@ class _Question:
 
 
 def decide(
-    surveys: Sequence[Survey], chooser: Chooser, fp_reorder: bool, run: RunTrials, attempts: int = ATTEMPTS
+    surveys: Sequence[Survey],
+    chooser: Chooser,
+    fp_reorder: bool,
+    run: RunTrials,
+    attempts: int = ATTEMPTS,
+    storing: Storing | None = None,
 ) -> list[Verdict]:
     by_place: dict[object, list[View]] = {}
     for view in (view for survey in surveys for view in survey.views):
@@ -58,12 +77,12 @@ def decide(
     for views in by_place.values():
         heat = max((view.heat for view in views if view.heat), default=None)
         verdicts.append(verdict := Verdict(views[0].site, heat=heat))
-        verdict.candidates = _candidates(verdict, views, fp_reorder)
+        verdict.candidates = _candidates(verdict, views, fp_reorder, storing)
         if heat and heat.is_cold:
             verdict.reason, verdict.candidates = COLD, []
         questions += [_Question(verdict, each) for each in verdict.candidates]
 
-    _propose(chooser, questions)
+    _propose(chooser, questions, storing)
     for attempt in range(attempts):
         tried = [(q, q.proposals[attempt]) for q in questions if q.proposals[attempt:] and not q.is_settled]
         _try(chooser, tried, surveys, run)
@@ -72,19 +91,27 @@ def decide(
     return verdicts
 
 
-def _candidates(verdict: Verdict, views: Sequence[View], fp_reorder: bool) -> list[Candidate]:
+def _candidates(
+    verdict: Verdict, views: Sequence[View], fp_reorder: bool, storing: Storing | None
+) -> list[Candidate]:
     # A debug build's assertions are no reason to leave the loop alone, since hints are off there.
     counted = [v for v in views if not v.risks.obstacle or (v.target.obeys_hints and v.target.isa)] or views
     risks = list({view.risks: None for view in counted})
     views = [view for view in views if not view.target.obstacle] or views
     may_reorder = fp_reorder or views[0].may_reorder
+    for view in views:
+        verdict.configurations.setdefault(view.configuration, set()).add(view.checksum)
+    if storing and not any(risk.obstacle for risk in risks):
+        risks += [Risks(obstacle=view.unstorable) for view in views if view.unstorable]
+    allows_counts = not storing or storing.is_named or storing.clang >= KEEPS_COUNTS_SAFE
     by_guard: dict[Guard | None, list[View]] = {}
     for view in views:
         guard = Gate(risks, [], view.target, may_reorder).guard if view.target.isa else None
         by_guard.setdefault(guard, []).append(view)
     candidates = []
     for group in by_guard.values():
-        gate = Gate(risks, [copy for view in group for copy in view.copies], group[0].target, may_reorder)
+        copies = [copy for view in group for copy in view.copies]
+        gate = Gate(risks, copies, group[0].target, may_reorder, allows_counts)
         if gate.copies:
             verdict.llvm = gate.llvm_choice
         if obstacle := gate.obstacle():
@@ -94,7 +121,7 @@ def _candidates(verdict: Verdict, views: Sequence[View], fp_reorder: bool) -> li
     return candidates
 
 
-def _propose(chooser: Chooser, questions: Sequence[_Question]) -> None:
+def _propose(chooser: Chooser, questions: Sequence[_Question], storing: Storing | None) -> None:
     for each, proposal in zip(questions, chooser.propose([q.candidate for q in questions]), strict=True):
         gate = each.candidate.gate
         each.verdict.is_measured = chooser.has_measured(each.candidate)
@@ -104,7 +131,17 @@ def _propose(chooser: Chooser, questions: Sequence[_Question]) -> None:
             if objection := gate.objection(hint):
                 each.verdict.reason = objection
             else:
-                each.proposals.append(GuardedHint(hint, gate.guard, bool(gate.fp_risk(hint))))
+                guarded = GuardedHint(hint, gate.guard, bool(gate.fp_risk(hint)))
+                each.proposals.append(_for_storing(guarded, each.verdict, storing) if storing else guarded)
+
+
+def _for_storing(guarded: GuardedHint, verdict: Verdict, storing: Storing) -> GuardedHint:
+    if guarded.hint.interleave > 1 and not storing.is_named:
+        guarded = replace(guarded, guard=replace(guarded.guard, oldest_clang=KEEPS_COUNTS_SAFE))
+    conditions = sorted(filter(None, verdict.configurations))
+    either = " || ".join(f"({text})" for text in conditions) if conditions[1:] else "".join(conditions)
+    checksum = min(verdict.configurations[conditions[0] if conditions else ""])
+    return replace(guarded, configuration=either, checksum=checksum)
 
 
 def _try(
@@ -122,6 +159,7 @@ def _try(
         own = results[each.verdict.site.key, hint]
         if failure := next((result.failure for result in own if result.failure), None):
             each.verdict.reason = failure
+            each.verdict.is_slow_to_compile |= any(result.is_slow_to_compile for result in own)
         else:
             # Like the description, the code comes from the first unit that has the loop's.
             obeyed.append((each, hint, next((result.code for result in own if result.was_described), None)))

@@ -10,6 +10,9 @@ from neurovec.source.guards import Guard
 from neurovec.toolchain.remarks import Copy
 from neurovec.toolchain.target import Target
 
+KEEPS_COUNTS_SAFE = 22
+"""From this clang on, a count that would pass a dependence distance is ignored."""
+
 _NO_COPY = "it never reaches the vectorizer: it is unused, fully unrolled or turned into a library call"
 
 
@@ -21,6 +24,8 @@ def source_risks(loop: Loop, target: Target) -> Risks:
         risks = assess(loop.flow, target.isa.may_have_fma)
     except RecursionError:
         return Risks(obstacle="its chain of operations is too long to follow")
+    if target.lto and risks.overlap:
+        return Risks(obstacle="inlining at link time could leave it scalar, and the linker would warn")
     if risks.uses_fp and (target.relaxed_fp or loop.has_fp_pragma):
         how = "a pragma sets" if loop.has_fp_pragma else "the build relaxes"
         reason = f"{how} floating-point rules, so results may depend on the width"
@@ -38,6 +43,8 @@ class Gate:
     """What LLVM does without a hint."""
     target: Target
     may_reorder: bool
+    allows_counts: bool = True
+    """Whether the interleave count may be above 1."""
 
     @property
     def guard(self) -> Guard:
@@ -89,6 +96,11 @@ class Gate:
             return f"{risk}; --fp-reorder allows it"
         if hint.interleave > 1 and (overlap := next((r.overlap for r in self.risks if r.overlap), None)):
             return overlap
+        if hint.interleave > 1 and not self.allows_counts:
+            return (
+                f"before clang {KEEPS_COUNTS_SAFE}, an edit to the loop could make a stored count above 1"
+                " unsafe; the wrapper can use one"
+            )
         if all(hint.is_met_by(copy.outcome) for copy in self.copies):
             return "LLVM already does the same"
         # Only a width above 1 permits reordering, and LLVM won't interleave a sum without it.

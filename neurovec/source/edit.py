@@ -6,21 +6,28 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neurovec.errors import SourceError
-from neurovec.hint import Hint
+from neurovec.hint import AUTO, HINTS, Hint
 from neurovec.source import guards
 from neurovec.source.guards import Guard
 from neurovec.source.tokens import is_continued
 
-_MARK = b"/* neurovec */"
-_REORDER_MARK = b"/* neurovec, with floating-point reordering */"
+_REORDER_MARK = ", with floating-point reordering"
 _SPLIT_MARK = b"/* neurovec split this line */"
 _BREAK_MARK = b" /* neurovec split this line too */"
 _LOOP_STARTS = (b"for", b"while", b"do", b"[[", b"__attribute__")
+_LONGEST_DIRECTIVE = 100  # In lines, after a formatter.
 _BEGIN = b"/* neurovec begin"
+# These two match directives without their white space.
+_CONDITION = re.compile(rb"#if(?:def(NEUROVEC_\w+)|defined\((NEUROVEC_\w+)\)&&\((.*)\))")
+_PRAGMA = re.compile(
+    rb"#pragmaclangloop(.*)/\*\**neurovec\**([0-9a-f]+-[0-9a-f]*)?(,[-a-z*]+)?\*/", re.DOTALL
+)
+_CLAUSES = re.compile(rb"vectorize_width\((\d{1,2})\)(?:interleave_count\((\d{1,2})\))?")
+_GAP = re.compile(rb"(?:\s|\\|/\*.*?\*/|//[^\r\n]*)*+", re.DOTALL)
 _RAW_STRING = re.compile(rb'R"[^\s()\\]{0,16}\(')
 
 
@@ -29,6 +36,23 @@ class GuardedHint:
     hint: Hint
     guard: Guard
     reorders: bool = False
+    configuration: str = ""
+    """A further condition, which is false where a type or macro of the loop's has another definition."""
+    checksum: str = ""
+    """Of the loop and of what it uses, as they were when the hint was chosen."""
+
+
+@dataclass(frozen=True)
+class StoredHint:
+    """A hint that was found in a file."""
+
+    hint: GuardedHint | None
+    """None if its lines were edited into something that neurovec doesn't write."""
+    line: int
+    span: range
+    """The bytes of its directives."""
+    plain_offset: int
+    """Where it stood, in the text without hints."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +65,25 @@ class Edited:
     """Where in the plain text each addition goes."""
     added: list[int]
     """The running total of bytes added."""
+    stored: Sequence[StoredHint] = ()
+    """The hints that `strip` found."""
+
+    @property
+    def includes_hints(self) -> bool:
+        """Whether its block switches on the hints in the files that it includes."""
+        return bool(self.offsets and re.search(rb"#\s*define\s+" + guards.HEADERS.encode(), self.text))
+
+    def with_blank_hints(self) -> bytes:
+        """The text with spaces for the stored hints, so that all else keeps its offset and its line."""
+        text = bytearray(self.text)
+        for span in (stored.span for stored in self.stored):
+            text[span.start : span.stop] = re.sub(rb"[^\r\n]", b" ", text[span.start : span.stop])
+        return bytes(text)
+
+    def statement_after(self, stored: StoredHint) -> int:
+        """The offset in the plain text of the statement that a hint stands before."""
+        gap = _GAP.match(self.plain, stored.plain_offset)
+        return gap.end() if gap else stored.plain_offset
 
     def position(self, plain_offset: int) -> int:
         count = bisect.bisect_right(self.offsets, plain_offset)
@@ -56,7 +99,10 @@ class Edited:
 
 
 def insert(
-    plain: bytes, hints: Mapping[int, Sequence[GuardedHint]], breaks: Mapping[int, int | None] | None = None
+    plain: bytes,
+    hints: Mapping[int, Sequence[GuardedHint]],
+    breaks: Mapping[int, int | None] | None = None,
+    includes_hints: bool = False,
 ) -> Edited:
     """Put hints before the statements at these offsets. Every statement keeps its column.
 
@@ -72,9 +118,9 @@ def insert(
                 _BREAK_MARK + _newline(plain, end) + _padding(plain[_line_start(plain, end) : end])
             )
     additions = sorted(by_offset.items())
-    if additions:
-        start = min(_prologue_offset(plain), additions[0][0])
-        lines = guards.prologue(each.guard for group in hints.values() for each in group)
+    if additions or (includes_hints and plain):
+        start = min([_prologue_offset(plain), *by_offset])
+        lines = guards.prologue((hint.guard for group in hints.values() for hint in group), includes_hints)
         additions.insert(0, (start, b"".join(line.encode() + _newline(plain, start) for line in lines)))
     added: list[int] = []
     pieces, offsets, position = [], [], 0
@@ -98,16 +144,25 @@ def strip(text: bytes, path: Path) -> Edited:
         return Edited(text, text, [], [])
     bom = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
     lines = text[len(bom) :].splitlines(keepends=True)
-    plain, offsets, added = bytearray(bom), [], []
+    plain, offsets, added, stored = bytearray(bom), [], [], []
     position, number, is_quoted = len(bom), 0, _quoted(text)
     while number < len(lines):
-        count = 0 if is_quoted(position) else _added_lines(lines, number, path)
-        line = lines[number]
+        line, count = lines[number], 0
+        if b"neurovec" in line.lower() and not is_quoted(position):
+            count, hint = _read_hint(lines, number, path)
+            if count:
+                span = range(position, position + sum(map(len, lines[number : number + count])))
+                stored.append(StoredHint(hint, number + 1, span, len(plain)))
+            count = count or _prologue_lines(lines, number, path)
         if count:
             position += sum(map(len, lines[number : number + count]))
             number += count
             if _SPLIT_MARK in lines[number - 1] and _can_rejoin(plain, lines[number : number + 1]):
                 del plain[-2 if plain.endswith(b"\r\n") else -1 :]
+                for at in range(len(stored) - 1, -1, -1):
+                    if stored[at].plain_offset <= len(plain):
+                        break
+                    stored[at] = replace(stored[at], plain_offset=len(plain))
                 rest = _second_half(plain, lines[number])
                 position += len(lines[number]) - len(rest)
                 lines[number] = rest
@@ -128,15 +183,20 @@ def strip(text: bytes, path: Path) -> Edited:
         else:
             plain += line
             position, number = position + len(line), number + 1
-    return Edited(text, bytes(plain), offsets, added)
+    return Edited(text, bytes(plain), offsets, added, stored)
 
 
 def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> tuple[int, bytes]:
     lines = []
-    for each in hints:
-        pragma = each.hint.pragma.encode() + b" " + (_REORDER_MARK if each.reorders else _MARK)
-        lines += [b"#ifdef " + each.guard.macro.encode(), pragma, b"#endif"]
-    return _before_statement(plain, offset, lines, b" " + _SPLIT_MARK)
+    for guarded in hints:
+        macro, configuration = guarded.guard.macro, guarded.configuration
+        mark = f"neurovec {guarded.checksum}".strip() + _REORDER_MARK * guarded.reorders
+        lines += [
+            f"#if defined({macro}) && ({configuration})" if configuration else f"#ifdef {macro}",
+            f"{guarded.hint.pragma} /* {mark} */",
+            "#endif",
+        ]
+    return _before_statement(plain, offset, [line.encode() for line in lines], b" " + _SPLIT_MARK)
 
 
 def _before_statement(plain: bytes, offset: int, lines: list[bytes], split_mark: bytes) -> tuple[int, bytes]:
@@ -164,30 +224,45 @@ def _second_half(plain: bytearray, line: bytes) -> bytes:
     return rest if line.startswith(padding) and not joins_words else b" " + line.lstrip(b" \t")
 
 
-def _added_lines(lines: list[bytes], number: int, path: Path) -> int:
-    """How many lines of ours start here."""
-    line = lines[number]
-    if line.lstrip().startswith(_BEGIN):
-        for last in range(number + 1, len(lines)):
-            if lines[last].strip() == guards.END.encode():
-                return last - number + 1
-            if not _is_prologue_line(lines[last], lines[last - 1]):
-                break
-        raise SourceError(
-            path, number + 1, "neurovec's block of conditions was edited; restore it or delete it"
-        )
-    if guards.MACRO_PREFIX.encode() in line and _squeezed(line).startswith(b"#ifdefNEUROVEC_"):
-        last = number + 1
-        while last < len(lines) and is_continued(lines[last].rstrip(b"\r\n")):
-            last += 1
-        pragma = _squeezed(b"".join(lines[number + 1 : last + 1]))
-        marked = pragma.endswith((_squeezed(_MARK), _squeezed(_REORDER_MARK)))
-        if pragma.startswith(b"#pragmaclangloop") and marked:
-            closing = _squeezed(b"".join(lines[last + 1 : last + 2]))
-            if closing.removesuffix(_squeezed(_SPLIT_MARK)) != b"#endif":
-                raise SourceError(path, last + 2, "text was added inside a neurovec hint; move it out")
-            return last - number + 2
-    return 0
+def _prologue_lines(lines: list[bytes], number: int, path: Path) -> int:
+    """How many lines the block of conditions has, if it starts here."""
+    if not lines[number].lstrip().startswith(_BEGIN):
+        return 0
+    for last in range(number + 1, len(lines)):
+        if lines[last].strip() == guards.END.encode():
+            return last - number + 1
+        if not _is_prologue_line(lines[last], lines[last - 1]):
+            break
+    raise SourceError(path, number + 1, "neurovec's block of conditions was edited; restore it or delete it")
+
+
+def _read_hint(lines: list[bytes], number: int, path: Path) -> tuple[int, GuardedHint | None]:
+    """How many lines a hint has, if one starts here, and what they say."""
+    if not _squeezed(lines[number]).startswith(b"#if"):
+        return 0, None
+    opening, second = _directive(lines, number)
+    body, third = _directive(lines, second)
+    if not ((condition := _CONDITION.fullmatch(opening)) and (pragma := _PRAGMA.fullmatch(body))):
+        return 0, None
+    if _squeezed(b"".join(lines[third : third + 1])).removesuffix(_squeezed(_SPLIT_MARK)) != b"#endif":
+        raise SourceError(path, third + 1, "text was added inside a neurovec hint; move it out")
+    guard, clauses = Guard.parse((condition[1] or condition[2]).decode()), _CLAUSES.fullmatch(pragma[1])
+    hint = clauses and Hint(int(clauses[1]), int(clauses[2] or AUTO))
+    if guard is None or hint not in HINTS or hint is None:
+        return third - number + 1, None
+    configuration = re.sub(r"&&|\|\|", r" \g<0> ", (condition[3] or b"").decode("latin-1"))
+    checksum = (pragma[2] or b"").decode()
+    return third - number + 1, GuardedHint(hint, guard, bool(pragma[3]), configuration, checksum)
+
+
+def _directive(lines: list[bytes], number: int) -> tuple[bytes, int]:
+    """The logical line that starts here, without white space, and the number of the line after it."""
+    text = b""
+    for last in range(number, min(len(lines), number + _LONGEST_DIRECTIVE)):
+        text += lines[last]
+        if not is_continued(lines[last].rstrip(b"\r\n")) and text.rfind(b"/*") <= text.rfind(b"*/"):
+            return _squeezed(text), last + 1
+    return b"", number
 
 
 def _quoted(text: bytes) -> Callable[[int], bool]:

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
+from neurovec.toolchain.clang import SUPPORTED
 from neurovec.toolchain.target import INSTRUCTION_SETS, Target
 
 BEGIN = "/* neurovec begin: when this file's loop hints apply. `neurovec strip` removes them. */"
 END = "/* neurovec end */"
 MACRO_PREFIX = "NEUROVEC_"
+HEADERS = "NEUROVEC_HEADERS"
+"""A source defines this to switch on the hints in the files that it includes."""
 
 _SANITIZERS = ("address", "hwaddress", "memory", "thread", "undefined_behavior", "coverage")
+_MACRO = re.compile(
+    rf"{MACRO_PREFIX}({'|'.join(INSTRUCTION_SETS)})(?:_(STRICT_FP|FAST_MATH))?(?:_CLANG_(\d+)_(\d+))?"
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -19,47 +24,65 @@ class Guard:
     """A macro whose name alone says what it means, so that files annotated apart never disagree."""
 
     isa: str
-    fp: Literal["", "STRICT_FP", "FAST_MATH"] = ""
+    fp: str = ""
+    """STRICT_FP or FAST_MATH, for a loop that computes with floating point."""
+    oldest_clang: int = SUPPORTED[0]
+    newest_clang: int = SUPPORTED[-1]
+    """A clang that the differential tests never ran on may have faults that no rule knows."""
+
+    @classmethod
+    def parse(cls, macro: str) -> "Guard | None":
+        if not (match := _MACRO.fullmatch(macro)):
+            return None
+        return cls(match[1], match[2] or "", *map(int, filter(None, match.groups()[2:])))
 
     @property
     def macro(self) -> str:
-        return MACRO_PREFIX + "_".join(filter(None, (self.isa, self.fp)))
+        versions = f"CLANG_{self.oldest_clang}_{self.newest_clang}"
+        return MACRO_PREFIX + "_".join(filter(None, (self.isa, self.fp, versions)))
 
     def holds_for(self, target: Target) -> bool:
         fp = "FAST_MATH" if target.fast_math else "STRICT_FP"
         return target.isa is not None and target.isa.name == self.isa and self.fp in ("", fp)
 
-    @property
-    def condition(self) -> str:
+    def definition(self) -> list[str]:
         isa = INSTRUCTION_SETS[self.isa]
         needs = isa.needs + (("__FAST_MATH__",) if self.fp == "FAST_MATH" else ())
         excludes = isa.excludes + (("__FAST_MATH__",) if self.fp == "STRICT_FP" else ())
-        return " && ".join(
-            [*(f"defined({name})" for name in needs), *(f"!defined({name})" for name in excludes)]
-        )
+        tests = [*(f"defined({name})" for name in needs), *(f"!defined({name})" for name in excludes)]
+        return [
+            f"#if __clang_major__ >= {self.oldest_clang} && __clang_major__ <= {self.newest_clang} && \\",
+            f"    {' && '.join(tests)}",
+            f"#define {self.macro}",
+            "#endif",
+        ]
 
 
-def instruction_sets(text: bytes) -> set[str]:
-    """Those that a file has hints for."""
-    names = re.findall(rb"#\s*define %s([A-Z0-9]+)" % MACRO_PREFIX.encode(), text)
-    return {name.decode() for name in names} & INSTRUCTION_SETS.keys()
+def prologue(guards: Iterable[Guard], includes_hints: bool = False) -> list[str]:
+    """The block of conditions for a file's own hints, and for those in the files that it includes.
 
-
-def prologue(guards: Iterable[Guard]) -> list[str]:
+    A later caller or another flag may leave a hinted loop scalar, which must not fail -Werror. clang places
+    that warning at the function that the loop is inlined into, and only a pragma at the top of the source
+    covers every function. So the hints of an included file wait for the source to ask for them.
+    """
     used = sorted(set(guards))
-    features = [f"!__has_feature({name}_sanitizer)" for name in _SANITIZERS]
-    rows = [" && ".join(features[start : start + 2]) for start in range(0, len(features), 2)]
     lines = [
         BEGIN,
         "#if defined(__clang__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)",
-        "#if __clang_major__ >= 14 && !defined(NEUROVEC_OFF) && \\",
-        *(f"    {row} && \\" for row in rows[:-1]),
-        f"    {rows[-1]}",
+        f"#if (__INCLUDE_LEVEL__ == 0 || defined({HEADERS})) && !defined(NEUROVEC_OFF)",
     ]
-    for guard in used:
-        lines += [f"#if {guard.condition}", f"#define {guard.macro}", "#endif"]
-    # A later caller or another clang may leave a hinted loop scalar, which must not fail -Werror.
-    # The warning is placed at the function that the loop is inlined into, so push and pop would miss it.
-    active = " || ".join(f"defined({guard.macro})" for guard in used)
+    if used:
+        features = [f"!__has_feature({name}_sanitizer)" for name in _SANITIZERS]
+        lines[-1] += " && \\"
+        lines += [
+            f"    {one} && {other} && \\" for one, other in zip(features[::2], features[1::2], strict=True)
+        ]
+        lines[-1] = lines[-1].removesuffix(" && \\")
+    lines += [line for guard in used for line in guard.definition()]
+    if includes_hints:
+        lines += [f"#ifndef {HEADERS}", f"#define {HEADERS}", "#endif"]
+    # Unlike ||, this reads every macro, as -Wunused-macros wants.
+    macros = [*(guard.macro for guard in used), *[HEADERS] * includes_hints]
+    active = " | ".join(f"defined({macro})" for macro in macros)
     lines += [f"#if {active}", '#pragma clang diagnostic ignored "-Wpass-failed"', "#endif"]
     return [*lines, "#endif", "#endif", END]
