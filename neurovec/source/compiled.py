@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from neurovec.source import kinds, libclang
+from neurovec.source.edit import Edited, strip
 from neurovec.source.find import Loop, Site, loops_in
 from neurovec.source.libclang import SKIP_CHILDREN, VISIT_CHILDREN, Cursor, children, is_internal, kind, walk
 from neurovec.source.types import in_template, is_dependent
@@ -23,6 +24,8 @@ class Compiled:
     """The files that were searched, with the name that clang knows each by."""
     contents: dict[str, bytes]
     """Every file that was read, by that name."""
+    annotated: dict[Path, Edited]
+    """The searched files that have stored hints. Their loops are found as if those were blank."""
     may_be_used: Callable[[Site], bool]
     """False for a loop in a C header's static function that nothing refers to."""
 
@@ -41,18 +44,24 @@ def find_compiled_loops(
             if may_hold_loops and is_wanted(path := (unit.directory / name).resolve()):
                 names.setdefault(path, name)
 
+    texts = {path: contents[name] for path, name in names.items()}
+    annotated = {path: file for path, text in texts.items() if (file := strip(text, path)).stored}
+    if annotated:
+        blank = {path: file.with_blank_hints() for path, file in annotated.items()}
+        tree, texts = libclang.parse(clang, unit, target, blank, instantiations=True), texts | blank
+
     def passes_over(cursor: Cursor) -> bool:
         start, end = cursor.extent.start, cursor.extent.end
         text = contents.get(libclang.file_name(start.file), b"") if start.file else b""
         return not _has_keyword(text[start.offset : end.offset]) or _is_template(cursor)
 
-    texts = {path: contents[name] for path, name in names.items()}
     used, source = functools.cache(lambda: _used_functions(tree)), unit.path.resolve()
 
     def may_be_used(site: Site) -> bool:
         return unit.language != "c" or site.path == source or site.function in used()
 
-    return Compiled(loops_in(tree, unit, texts, passes_over) if texts else [], names, contents, may_be_used)
+    loops = loops_in(tree, unit, texts, passes_over) if texts else []
+    return Compiled(loops, names, contents, annotated, may_be_used)
 
 
 def _used_functions(tree: Any) -> set[str]:

@@ -4,6 +4,12 @@ A cache hit and stepping aside are on the clock of every build. The modules on t
 Python has loaded by the time that it starts: no pathlib, typing, dataclasses, json or subprocess.
 """
 
+ANNOTATED = b"/* neurovec begin"
+"""What marks a file that `annotate` has written to."""
+
 
 class StepAside(Exception):
     """Plain clang does this compile. The message is the reason that `neurovec stats` counts."""
+
+    trusts_stored_hints = False
+    """Whether any hints that are stored in the source may stay on."""

@@ -3,7 +3,7 @@
 import gc
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,14 +14,15 @@ from neurovec.plan import Plan
 from neurovec.safety.gate import Gate, source_risks
 from neurovec.safety.risks import Risks
 from neurovec.source.compiled import Compiled, find_compiled_loops
-from neurovec.source.find import HAS_PRAGMA, Loop
+from neurovec.source.edit import Edited, StoredHint, invisible_hint
+from neurovec.source.find import Loop, Site
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
 from neurovec.wrapper import StepAside, inputs, planned, units
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
-from neurovec.wrapper.decisions import SILENCE, Decision, Edit
+from neurovec.wrapper.decisions import SILENCE, Decision, Drop, Edit
 from neurovec.wrapper.scan import NO_LOOP, NOT_PLANNED, absent_headers
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 _UNROLLED = 4  # A loop of so few iterations never reaches the vectorizer.
 _NO_GAIN = "no hint is expected to gain"
-_LTO_OVERLAP = "inlining at link time could leave it scalar, and the linker would warn"
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,18 @@ class _Parsed:
     compiled: Compiled
     loops: list[tuple[Loop, Risks]]
     heat: Mapping[tuple[Path, int, int], "Heat"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Texts:
+    """The files that can be remapped, with blanks for their stored hints."""
+
+    texts: dict[Path, bytes]
+    changed: frozenset[Path]
+
+
+_Stored = tuple[tuple[Path, int], StoredHint]
+"""A stored hint, after the place of the statement that it stands before."""
 
 
 def analyse(compiler: Compiler, command: Compile) -> Decision:
@@ -73,6 +85,19 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
         return Decision(files, [], "it uses __TIMESTAMP__, which clang loses in a remapped file", absent)
     decision, names = Decision(files, [], NO_LOOP, absent), _remappable(parsed)
     parsed = _keeping(parsed, lambda loop: loop.site.path in names)
+    annotated = {path: file for x in parsed for path, file in x.compiled.annotated.items() if path in names}
+    blank = {path: file.with_blank_hints() for path, file in annotated.items()}
+    project = _Texts({path: contents[name] for path, name in names.items()} | blank, frozenset(blank))
+    stored = list(_active_hints(clang, annotated, parsed))
+    decision.drops = _drops(clang, parsed, stored, names, command, project, bool(chosen.fp_reorder))
+    taken = {place for place, _ in stored}
+    parsed = _keeping(parsed, lambda loop: _hint_place(loop.site) not in taken)
+    try:
+        for each in parsed:
+            units.require_trained(each.target, chosen)
+    except StepAside as reason:
+        decision.reason = str(reason)
+        return decision
     if chosen.plan:
         loops, isa = [loop for each in parsed for loop in each.compiled.loops], parsed[0].target.isa
         applied = planned.apply(Plan.load(chosen.plan), clang, command, loops, isa.name if isa else "")
@@ -83,21 +108,83 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
     elif not _is_worth_a_probe(parsed := _without_cold(clang, parsed, chosen), bool(chosen.fp_reorder)):
         return decision
 
-    surveys, is_silent = _survey(clang, parsed, names, command, reads_code=not (chosen.hint or chosen.plan))
+    surveys, is_silent = _survey(clang, parsed, names, command, project, not (chosen.hint or chosen.plan))
     views = (view for each in surveys for view in each.views)
     gates = (Gate([v.risks], v.copies, v.target, bool(chosen.fp_reorder) or v.may_reorder) for v in views)
     if not chosen.plan and not any(gate.allowed() for gate in gates):
         return decision
-    verdicts = _choose(clang, surveys, {path: contents[name] for path, name in names.items()}, chosen)
+    verdicts = _choose(clang, surveys, project, chosen)
     decision.edits = _edits(verdicts, names, contents)
     decision.reason = "" if decision.edits else _NO_GAIN
     for site, why in ((x.site, x.reason) for x in verdicts if chosen.plan and not x.hints):
-        if why != HAS_PRAGMA:  # As after `annotate --plan`.
-            decision.warnings.append(f"{names[site.path]}:{site.line}: the plan's hint isn't applied: {why}")
+        decision.warnings.append(f"{names[site.path]}:{site.line}: the plan's hint isn't applied: {why}")
     # The size of a frame is known only after code generation, which a probe may not reach.
-    if is_silent and not command.has("-Wframe-larger-than"):
+    if is_silent and not annotated and not command.has("-Wframe-larger-than"):
         decision.outputs = SILENCE, SILENCE
     return decision
+
+
+def _hint_place(site: Site) -> tuple[Path, int]:
+    return site.path, site.hint_offset
+
+
+def _active_hints(
+    clang: Clang, annotated: Mapping[Path, Edited], parsed: Sequence[_Parsed]
+) -> Iterator[_Stored]:
+    for path, file in annotated.items():
+        for stored in file.stored:
+            guard = stored.hint and stored.hint.guard
+            if guard is None or (
+                guard.oldest_clang <= clang.major <= guard.newest_clang
+                and any(guard.holds_for(source.target) for source in parsed)
+            ):
+                yield (path, file.position(file.statement_after(stored))), stored
+
+
+def _drops(
+    clang: Clang,
+    parsed: Sequence[_Parsed],
+    stored: Sequence[_Stored],
+    names: dict[Path, str],
+    command: Compile,
+    texts: _Texts,
+    fp_reorder: bool,
+) -> list[Drop]:
+    """Judge the stored hints as new ones would be, for the text as it is now."""
+    if not stored:
+        return []
+    from neurovec.choose.choosers import StoredHints
+    from neurovec.choose.decide import decide
+    from neurovec.choose.trial import Project, try_hints
+
+    hints = {place: found.hint for place, found in stored if found.hint}
+
+    def permitted(loop: Loop) -> Loop:
+        return replace(loop, may_reorder=loop.may_reorder or hints[_hint_place(loop.site)].reorders)
+
+    parsed = [
+        replace(source, loops=[(permitted(loop), risks) for loop, risks in source.loops])
+        for source in _keeping(parsed, lambda loop: _hint_place(loop.site) in hints)
+    ]
+    sites = [loop.site for source in parsed for loop, _ in source.loops]
+    project = Project(clang, texts.texts, texts.changed)
+    verdicts = decide(
+        _survey(clang, parsed, names, command, texts, reads_code=False)[0] if sites else [],
+        StoredHints({site.key: hints[_hint_place(site)].hint for site in sites}),
+        fp_reorder,
+        lambda trials: [try_hints(project, trial) for trial in trials],
+    )
+    by_place = {_hint_place(verdict.site): verdict for verdict in verdicts}
+    drops = []
+    for place, found in stored:
+        verdict, name, span = by_place.get(place), names[place[0]], found.span
+        if not (verdict and found.hint and found.hint.hint in (kept.hint for kept in verdict.hints)):
+            why = verdict.reason if verdict else "it stands before no innermost loop of this compile"
+            blanks = texts.texts[place[0]][span.start : span.stop]
+            drops.append(
+                (name, span.start, blanks, f"{name}:{found.line}: the stored hint is dropped: {why}")
+            )
+    return drops
 
 
 def _keeping(parsed: Sequence[_Parsed], is_kept: Callable[[Loop], bool]) -> list[_Parsed]:
@@ -123,8 +210,6 @@ def _without_cold(clang: Clang, parsed: list[_Parsed], chosen: settings.Settings
 def _parse(clang: Clang, unit: Unit, target: Target, command: Compile, chosen: settings.Settings) -> _Parsed:
     compiled = find_compiled_loops(clang, unit, target, _wanted(unit, command, chosen))
     loops = [(loop, source_risks(loop, target)) for loop in compiled.loops]
-    if command.has("-flto"):
-        loops = [(loop, Risks(_LTO_OVERLAP) if risks.overlap else risks) for loop, risks in loops]
     return _Parsed(unit, target, compiled, loops)
 
 
@@ -165,7 +250,12 @@ def _is_worth_a_probe(parsed: Sequence[_Parsed], fp_reorder: bool) -> bool:
 
 
 def _survey(
-    clang: Clang, parsed: Sequence[_Parsed], names: dict[Path, str], command: Compile, reads_code: bool
+    clang: Clang,
+    parsed: Sequence[_Parsed],
+    names: dict[Path, str],
+    command: Compile,
+    texts: _Texts,
+    reads_code: bool,
 ) -> tuple[list["Survey"], bool]:
     """Also whether clang had nothing to say of any source."""
     from neurovec.choose.survey import Survey, view
@@ -173,7 +263,8 @@ def _survey(
 
     surveys, is_silent = [], True
     for each in parsed:
-        probed = probe(clang, each.unit, {}, reads_code=reads_code, warnings=units.warning_flags(command))
+        blank = {names[path]: texts.texts[path] for path in texts.changed}
+        probed = probe(clang, each.unit, blank, reads_code=reads_code, warnings=units.warning_flags(command))
         is_silent = is_silent and not probed.diagnostics
         views = [
             view(loop, risks, probed, each.unit, each.target, each.heat.get(loop.site.place))
@@ -185,14 +276,15 @@ def _survey(
 
 
 def _choose(
-    clang: Clang, surveys: Sequence["Survey"], texts: dict[Path, bytes], chosen: settings.Settings
+    clang: Clang, surveys: Sequence["Survey"], texts: _Texts, chosen: settings.Settings
 ) -> list["Verdict"]:
     from neurovec.choose.choosers import WRAPPER_ATTEMPTS, chooser_for
     from neurovec.choose.decide import decide
     from neurovec.choose.trial import Project, try_hints
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    project, chooser = Project(clang, texts), chooser_for(chosen)  # For any CPU, so that all build the same.
+    project = Project(clang, texts.texts, texts.changed)
+    chooser = chooser_for(chosen)  # For any CPU, so that all build the same.
     if chooser.reads_ir:
         from neurovec.choose.examine import with_ir
 
@@ -207,8 +299,6 @@ def _choose(
 
 
 def _edits(verdicts: Sequence["Verdict"], names: dict[Path, str], contents: dict[str, bytes]) -> list[Edit]:
-    from neurovec.source.edit import invisible_hint
-
     edits = []
     for verdict in (each for each in verdicts if len(each.hints) == 1):
         site, hint = verdict.site, verdict.in_order()[0].hint

@@ -10,6 +10,8 @@ from neurovec.wrapper.compilers import Compiler
 
 Edit = tuple[str, int, bytes, int, str]
 """A file as clang names it, an offset, the bytes to add there, the loop's line, and the hint."""
+Drop = tuple[str, int, bytes, str]
+"""A file, the offset of a stored hint that no longer passes, the blanks that overwrite it, and why."""
 Output = tuple[bytes, bytes]
 """What a compile wrote to stdout and stderr."""
 
@@ -30,6 +32,7 @@ class Decision:
         timed_out_after: float = 0,
         flags: list[str] | None = None,
         warnings: list[str] | None = None,
+        drops: list[Drop] | None = None,
     ) -> None:
         self.files = files
         self.edits = edits
@@ -49,6 +52,8 @@ class Decision:
         """What a plan adds to the compile."""
         self.warnings = warnings or []
         """About the plan."""
+        self.drops = drops
+        """None unless the stored hints were judged."""
 
     def save(self, name: str) -> None:
         cache.save(name, vars(self))

@@ -13,7 +13,7 @@ from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
 def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: Compile) -> None:
     """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail."""
     edits = selected(decision.edits)
-    if not edits and not decision.flags:
+    if not edits and not decision.flags and not decision.drops:
         raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves no hint")
     remaps = _remap_flags(edits, decision)
     if remaps is None:
@@ -51,7 +51,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     if known != vars(decision):
         decision.save(key)
     hints = [f"{name}:{line}: hint {hint}" for name, _, _, line, hint in edits]
-    stats.record_hints(hints + decision.flags[-1:], sys.argv)
+    stats.record_hints(hints + decision.flags[-1:], [why for *_, why in decision.drops or ()], sys.argv)
     journal.note_hints([(name, line) for name, _, _, line, _ in edits], decision.flags)
     processes.exit_with(decision.outputs[1], 0)
 
@@ -91,10 +91,12 @@ def _is_picked(edit: Edit, pattern: str) -> bool:
 def _remap_flags(edits: list[Edit], decision: Decision) -> list[str] | None:
     digests = {name: digest for name, digest, _ in decision.files}
     flags = []
-    for name in dict.fromkeys(edit[0] for edit in edits):
+    for name in dict.fromkeys(edit[0] for edit in (*edits, *(decision.drops or ()))):
         text = inputs.contents(name)
         if cache.digest(text) != digests[name]:
             return None
+        for _, offset, blanks, _ in (drop for drop in decision.drops or () if drop[0] == name):
+            text = text[:offset] + blanks + text[offset + len(blanks) :]
         pieces, position = [], 0
         for _, offset, addition, _, _ in (edit for edit in edits if edit[0] == name):
             pieces += [text[position:offset], addition]

@@ -3,7 +3,9 @@
 import os
 import sys
 
-from neurovec.wrapper import StepAside, ccache, journal, processes, stats
+from neurovec import limits
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES, expand_responses
+from neurovec.wrapper import ANNOTATED, StepAside, ccache, inputs, journal, processes, stats
 from neurovec.wrapper.command import FOR_SIZE, FOR_SPEED, Compile, read_command
 from neurovec.wrapper.compilers import Compiler, find_compiler
 
@@ -27,8 +29,10 @@ def main() -> None:
             _try_hints(compiler, read_command(arguments, (*FOR_SPEED, FOR_SIZE)))
         except StepAside as reason:
             stats.record(str(reason), sys.argv)
+            arguments = arguments if reason.trusts_stored_hints else _without_stored_hints(arguments)
         except Exception as error:  # No fault of ours may fail a build.
             stats.record(stats.describe_error(error), sys.argv)
+            arguments = _without_stored_hints(arguments)
     try:
         processes.become([*compiler.launcher, *compiler.command, *arguments])
     except OSError as error:
@@ -43,7 +47,7 @@ def _stamped(compiler: Compiler, arguments: list[str]) -> list[str]:
 
 def _try_hints(compiler: Compiler, command: Compile) -> None:
     """Ends the process if it makes a hinted compile, and raises StepAside if not."""
-    if os.environ.get("NEUROVEC_DISABLE", "").lower() not in ("", "0", "false", "no", "off"):
+    if _is_disabled():
         raise StepAside("NEUROVEC_DISABLE is set")
     if not processes.has_standard_streams():
         raise StepAside("a standard stream is closed")
@@ -67,14 +71,40 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
         decision = decision or decisions.make(key, compiler, command)
         for warning in decision.warnings:
             print(f"neurovec-cc: {warning}", file=sys.stderr, flush=True)
-        if not decision.edits and not decision.flags:
-            raise StepAside(decision.reason)
+        try:
+            if not decision.edits and not decision.flags and not decision.drops:
+                raise StepAside(decision.reason)
 
-        from neurovec.wrapper import hinted
+            from neurovec.wrapper import hinted
 
-        # It comes back only if the decision proves to be out of date.
-        hinted.compile_and_exit(key, decision, compiler, command)
+            # It comes back only if the decision proves to be out of date.
+            hinted.compile_and_exit(key, decision, compiler, command)
+        except StepAside as reason:
+            reason.trusts_stored_hints = decision.drops == []
+            raise
     raise StepAside("the compile read other files than were analysed")
+
+
+def _is_disabled() -> bool:
+    return os.environ.get("NEUROVEC_DISABLE", "").lower() not in ("", "0", "false", "no", "off")
+
+
+def _without_stored_hints(arguments: list[str]) -> list[str]:
+    """Switch off the hints in an annotated source that wasn't judged, since they may be stale."""
+    if _is_disabled() or not {"-E", "-M", "-MM", "-cc1"}.isdisjoint(arguments):
+        return arguments
+    try:
+        for name in expand_responses(arguments):
+            is_source = os.path.splitext(name)[1] in SOURCE_LANGUAGES and os.path.isfile(name)
+            if (
+                is_source
+                and os.path.getsize(name) <= limits.FILE_BYTES
+                and ANNOTATED in inputs.contents(name)
+            ):
+                return ["-DNEUROVEC_OFF", *arguments]
+    except (OSError, ValueError):
+        pass
+    return arguments
 
 
 def _fail(message: str) -> None:

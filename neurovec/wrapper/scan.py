@@ -13,7 +13,7 @@ from neurovec.toolchain.includes import (
     reachable,
     search_folders,
 )
-from neurovec.wrapper import inputs
+from neurovec.wrapper import ANNOTATED, inputs
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.decisions import Decision
 
@@ -32,7 +32,7 @@ def without_loops(command: Compile) -> Decision | None:
 
 
 def outside_plan(command: Compile) -> Decision | None:
-    """A decision, if the compile reads no file that the plan names."""
+    """A decision, if the compile reads no file that the plan names or that has stored hints."""
     from pathlib import Path
 
     from neurovec import settings
@@ -46,9 +46,11 @@ def outside_plan(command: Compile) -> Decision | None:
         paths = Plan.load(chosen.plan).paths
     except NeurovecError as error:
         return Decision([], [], f"error: {error}", warnings=[str(error)])
-    if not paths:
-        return Decision([], [], NOT_PLANNED)
-    return _unless(command, lambda name, _: Path(os.path.realpath(name)) in paths, NOT_PLANNED)
+
+    def matters(name: str, text: bytes) -> bool:
+        return ANNOTATED in text or Path(os.path.realpath(name)) in paths
+
+    return _unless(command, matters, NOT_PLANNED)
 
 
 def _unless(command: Compile, matters: Callable[[str, bytes], bool], reason: str) -> Decision | None:

@@ -24,9 +24,9 @@ def record(reason: str, command: list[str]) -> None:
     _log(f"plain ({reason}): {' '.join(command)}")
 
 
-def record_hints(hints: list[str], command: list[str]) -> None:
+def record_hints(hints: list[str], dropped: list[str], command: list[str]) -> None:
     _count({HINTED: 1, HINTS: len(hints)})
-    _log("\n  ".join([f"hinted: {' '.join(command)}", *hints]))
+    _log("\n  ".join([f"hinted: {' '.join(command)}", *hints, *dropped]))
 
 
 def record_reordered(command: list[str]) -> None:
