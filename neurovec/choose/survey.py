@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from neurovec.measure.kernels import Job
 
 COLD = "the profile shows that it hardly runs"
+_MULTIPLY_ADD = "clang gives it a floating-point multiply-add, which LLVM may round in two ways"
+_NOT_IN_IR = "it can't be found in clang's IR, so it may have a floating-point multiply-add"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class View:
     checksum: str = ""
     unstorable: str | None = None
     """These three are the loop's own."""
+    compile_seconds: float = field(default=0, compare=False)
+    """The CPU time of its unit's probe, without hints."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,10 @@ def view(
 ) -> View:
     site = loop.site
     gate = Gate([risks], probed.copies.get(site.place, []), target, loop.may_reorder)
+    if risks.uses_fp and not risks.rounding and not gate.obstacle():
+        has_one = probed.multiply_adds().get(site.place)
+        if has_one is not False:
+            risks = replace(risks, rounding=_MULTIPLY_ADD if has_one else _NOT_IN_IR)
     plain = View(
         site,
         target,
@@ -72,6 +80,7 @@ def view(
         configuration=loop.configuration,
         checksum=loop.checksum,
         unstorable=loop.unstorable,
+        compile_seconds=probed.cpu_seconds,
     )
     if gate.obstacle():
         return plain

@@ -6,14 +6,16 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from neurovec import cache
 from neurovec.errors import MachineError, SourceError
 from neurovec.toolchain import probe_cache
 from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.cpu_time import CutOffError, children_seconds, run_within
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 
@@ -31,6 +33,9 @@ class Probe:
     copies: dict[Place, list[Copy]] = field(default_factory=dict)
     assembly: Assembly = field(default_factory=lambda: Assembly("", Path()))
     diagnostics: str = ""
+    cpu_seconds: float = 0
+    multiply_adds: Callable[[], Mapping[Place, bool]] = dict
+    """Whether each loop has one in clang's IR. The first call costs a run of the front end."""
 
     @property
     def functions(self) -> frozenset[str]:
@@ -47,10 +52,12 @@ def probe(
     forbid_reordering: bool = False,
     warnings: Sequence[str] = ("-w",),
     idle: Collection[str] = (),
+    cpu_limit: int | None = None,
 ) -> Probe:
     """Compile with `texts` in place of the files that they name. It stops at IR unless it `reads_code`.
 
     The functions in `idle` aren't optimized, which saves nine tenths of their time.
+    Raises CutOffError once it has taken `cpu_limit` seconds.
     """
     arguments = [*warnings, "-Qunused-arguments"]
     user_set = {flag.partition("=")[0] for flag in unit.flags}
@@ -59,20 +66,54 @@ def probe(
     arguments += ASSEMBLY_FLAGS if reads_code else ("-c", "-emit-llvm")
     skipped = sorted(name for name in idle if name.isascii() and name.isidentifier())
     key = functools.partial(probe_cache.key, clang, unit, texts, [*arguments, *skipped])
-    if not (output := probe_cache.recall(name := key())):
-        output = _compile(clang, unit, texts, arguments, skipped, reads_code)
+    output = probe_cache.recall(name := key())
+    if not output or (output.was_cut_off and (cpu_limit is None or cpu_limit > output.cpu_seconds)):
+        output = _compile(clang, unit, texts, arguments, skipped, reads_code, cpu_limit)
         if name and name == key():  # Or a file was saved in mid-compile.
             probe_cache.remember(name, output)
+    if output.was_cut_off or (cpu_limit and output.cpu_seconds > cpu_limit):
+        raise CutOffError
     copies = copies_by_place(read_remarks(output.remarks))
     resolved = {name: (unit.directory / name).resolve() for name in {name for name, _, _ in copies}}
     found: dict[Place, list[Copy]] = {}
     for (name, line, column), of_loop in copies.items():
         found.setdefault((resolved[name], line, column), []).extend(of_loop)
-    return Probe(found, Assembly(output.assembly.decode("latin-1"), unit.directory), output.diagnostics)
+    return Probe(
+        found,
+        Assembly(output.assembly.decode("latin-1"), unit.directory),
+        output.diagnostics,
+        output.cpu_seconds,
+        functools.cache(lambda: _multiply_adds(clang, unit, texts)),
+    )
+
+
+def _multiply_adds(clang: Clang, unit: Unit, texts: Mapping[str, bytes]) -> dict[Place, bool]:
+    from neurovec.toolchain.multiply_adds import UNOPTIMIZED_IR, loops_with_multiply_adds
+
+    key = functools.partial(probe_cache.key, clang, unit, texts, UNOPTIMIZED_IR)
+    if (loops := cache.load(name) if (name := key()) else None) is None:
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+            module = Path(scratch, "code.ll")
+            compile_unit(clang, unit, texts, [*UNOPTIMIZED_IR, "-o", str(module)], Path(scratch))
+            loops = loops_with_multiply_adds(module.read_text("latin-1"))
+        if name and name == key():
+            cache.save(name, loops)
+    resolved = {file: (unit.directory / file).resolve() for file in {file for file, _, _ in loops}}
+    found: dict[Place, bool] = {}
+    for (file, line, column), has_one in loops.items():
+        place = resolved[file], line, column
+        found[place] = found.get(place) or has_one
+    return found
 
 
 def _compile(
-    clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], idle: list[str], reads_code: bool
+    clang: Clang,
+    unit: Unit,
+    texts: Mapping[str, bytes],
+    mode: list[str],
+    idle: list[str],
+    reads_code: bool,
+    cpu_limit: int | None,
 ) -> probe_cache.Output:
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         record, code = Path(scratch, "remarks.yaml"), Path(scratch, "code.s")
@@ -81,9 +122,13 @@ def _compile(
             options = (f"-mllvm -force-attribute={n}:{a}\n" for n in idle for a in ("noinline", "optnone"))
             Path(scratch, "idle").write_text("".join(options))
             arguments.append(f"@{scratch}/idle")
-        diagnostics = compile_unit(clang, unit, texts, arguments, Path(scratch))
+        before = children_seconds()
+        try:
+            diagnostics = compile_unit(clang, unit, texts, arguments, Path(scratch), cpu_limit)
+        except CutOffError:
+            return probe_cache.Output(b"", b"", "", cpu_limit or 0, was_cut_off=True)
         remarks, assembly = (path.read_bytes() if path.exists() else b"" for path in (record, code))
-    return probe_cache.Output(remarks, assembly, diagnostics)
+    return probe_cache.Output(remarks, assembly, diagnostics, children_seconds() - before)
 
 
 def check_syntax(clang: Clang, unit: Unit) -> None:
@@ -91,7 +136,14 @@ def check_syntax(clang: Clang, unit: Unit) -> None:
     compile_unit(clang, unit, {}, ["-w", "-fsyntax-only"], Path())
 
 
-def compile_unit(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: list[str], scratch: Path) -> str:
+def compile_unit(
+    clang: Clang,
+    unit: Unit,
+    texts: Mapping[str, bytes],
+    mode: list[str],
+    scratch: Path,
+    cpu_limit: int | None = None,
+) -> str:
     """Gives the diagnostics."""
     # Prefix maps would rename the files in remarks.
     arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag] + [KEEP_FILE_NAMES]
@@ -102,8 +154,9 @@ def compile_unit(clang: Clang, unit: Unit, texts: Mapping[str, bytes], mode: lis
         copy = scratch / str(number)
         copy.write_bytes(text)
         arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{copy}"]
+    run = functools.partial(run_within, cpu_limit, clang) if cpu_limit else clang.run
     try:
-        done = clang.run([*arguments, "-x", unit.language, unit.name], unit.directory, _TIMEOUT_SECONDS)
+        done = run([*arguments, "-x", unit.language, unit.name], unit.directory, _TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         raise SourceError(unit.path, 1, f"clang took over {_TIMEOUT_SECONDS} s") from None
     if -done.returncode in _FROM_OUTSIDE:
