@@ -55,6 +55,7 @@ def report(model: Model, held_out: Sequence[Example]) -> None:
         by_target = _grouped(real, lambda each: f"`{each.measurement.setup.target}`")
         scores = score.scores(model, {"all": real, **by_target})
         scores |= score.scores(model, {"in the wrapper": [x.on(ANY_CPU) for x in real]}, WRAPPER_ATTEMPTS)
+        scores |= score.scores(model, {"stored before clang 22": real}, counts=False)
         print(score.markdown(f"Real loops on {cpu}", scores), end="\n\n")
     synthetic = examples.by_cpu(each for each in held_out if not each.is_real)
     print(score.markdown("Generated loops on", score.scores(model, {**synthetic})))

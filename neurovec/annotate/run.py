@@ -10,7 +10,7 @@ from neurovec.annotate.includers import includers_of_hints
 from neurovec.annotate.line_numbers import SHIFTS_LINES, files_using_line_numbers
 from neurovec.annotate.report import Change, LoopReport, Report
 from neurovec.annotate.stale import fresh_hints
-from neurovec.choose.choosers import Chooser, FixedHint, PlanChooser
+from neurovec.choose.choosers import Chooser, PlanChooser
 from neurovec.choose.decide import Storing, Verdict, decide
 from neurovec.choose.examine import crashed, survey
 from neurovec.choose.pool import project_workers, untracked
@@ -69,7 +69,7 @@ def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untr
             options.chooser,
             options.fp_reorder,
             lambda trials: run(try_hints, trials, "Trying hints"),
-            storing=Storing(options.clang.major, isinstance(chooser, FixedHint)),
+            storing=Storing(options.clang.major, chooser.is_named),
         )
         hinted = {verdict.site.path for verdict in verdicts if verdict.hints}
         affected = [found for found in surveys if not hinted.isdisjoint(found.names)]

@@ -58,6 +58,8 @@ class Chooser(abc.ABC):
     """Whether probes must go on past the vectorizer, to machine code."""
     lifts = False
     """Whether it runs the loops."""
+    is_named = False
+    """Whether the user asked for its hints by name, counts included."""
 
     @property
     def reads_ir(self) -> bool:
@@ -93,6 +95,7 @@ class Chooser(abc.ABC):
 @dataclass(frozen=True)
 class FixedHint(Chooser):
     hint: Hint
+    is_named = True
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         return [Proposal([self.hint]) for _ in candidates]

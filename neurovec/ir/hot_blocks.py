@@ -29,7 +29,7 @@ class HotLoop:
 class EveryHint(Chooser):
     """It proposes none, since all are compiled afterwards."""
 
-    reads_code = True
+    reads_code = is_named = True
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         return [Proposal([]) for _ in candidates]

@@ -81,12 +81,11 @@ def _interval(samples: np.ndarray) -> tuple[float, float]:
 
 
 def bandit_choices(
-    model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int = ATTEMPTS
+    model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int = ATTEMPTS, counts: bool = True
 ) -> list[Choice]:
     """As `annotate` chooses, with the kernel's recorded machine code in place of a trial compile."""
-    proposals = model.propose(
-        [each.at_home for each in examples], [each.offered(fp_reorder) for each in examples]
-    )
+    offered = [[x for x in loop.offered(fp_reorder) if counts or x.interleave <= 1] for loop in examples]
+    proposals = model.propose([loop.at_home for loop in examples], offered)
     return judged(model, examples, [[Hint(*hint) for hint in own[:attempts]] for own in proposals])
 
 
@@ -109,13 +108,15 @@ def judged(model: Model, examples: Sequence[Example], proposals: Sequence[Sequen
     return [next((x for x in hints if passes(number, x)), None) for number, hints in enumerate(proposals)]
 
 
-def scores(model: Model, groups: dict[str, Sequence[Example]], attempts: int = ATTEMPTS) -> dict[str, Score]:
+def scores(
+    model: Model, groups: dict[str, Sequence[Example]], attempts: int = ATTEMPTS, counts: bool = True
+) -> dict[str, Score]:
     """Of each group with and without reordering, over the loops that the gate allows any hint on."""
     found = {}
     for fp_reorder in (False, True):
         for name, examples in groups.items():
             if loops := [each for each in examples if each.allowed(fp_reorder)]:
-                choices = bandit_choices(model, loops, fp_reorder, attempts)
+                choices = bandit_choices(model, loops, fp_reorder, attempts, counts)
                 found[name + ", `--fp-reorder`" * fp_reorder] = score(loops, choices, fp_reorder)
     return found
 
