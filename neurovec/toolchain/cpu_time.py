@@ -1,5 +1,6 @@
 """Time a compile, and cut it off, by CPU time, which other work on the machine hardly changes."""
 
+import contextlib
 import os
 import resource
 import subprocess
@@ -25,21 +26,27 @@ def run_within(
     cpu_limit: int, clang: Clang, arguments: Sequence[str], cwd: Path, timeout: float
 ) -> "subprocess.CompletedProcess[str]":
     """Like `Clang.run`. The limit also holds for the processes that a shim or the driver starts."""
-    ceiling = resource.getrlimit(resource.RLIMIT_CPU)[1]
-    seconds = cpu_limit if ceiling == resource.RLIM_INFINITY else min(cpu_limit, ceiling)
     before = children_seconds()
-    done = subprocess.run(
+    with subprocess.Popen(
         [clang.path, *arguments],
         cwd=cwd,
-        timeout=timeout,
         env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="surrogateescape",
-        # The hard limit kills outright. A soft one would have clang report a crash, or dump core.
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds)),
-    )
-    if done.returncode != 0 and children_seconds() - before > _MARGIN * cpu_limit:
+    ) as child:
+        try:
+            # From outside, because Python's fork handlers would swallow an interrupt. The hard limit kills
+            # outright, where a soft one would have clang report a crash. The user's own may be lower, and
+            # only Linux has this call; the compile is then judged by its time once it ends.
+            with contextlib.suppress(PermissionError, ProcessLookupError, AttributeError):
+                resource.prlimit(child.pid, resource.RLIMIT_CPU, (cpu_limit, cpu_limit))
+            output, diagnostics = child.communicate(timeout=timeout)
+        except BaseException:
+            child.kill()
+            raise
+    if child.returncode != 0 and children_seconds() - before > _MARGIN * cpu_limit:
         raise CutOffError
-    return done
+    return subprocess.CompletedProcess(child.args, child.returncode, output, diagnostics)
