@@ -16,6 +16,8 @@ def totals(*options, status):
         1,
         "--csmith",
         0,
+        "--hints",
+        2,
         "-j1",
         *options,
     ]

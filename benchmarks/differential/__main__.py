@@ -1,79 +1,123 @@
 """Compare hinted and plain builds of random programs. It exits with 1 if any differs or fails to build."""
 
+import itertools
 import os
 import random
 import shutil
 import subprocess
+import sys
 import tempfile
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from benchmarks.differential import programs
-from benchmarks.differential.comparison import Comparison, FailureError, Tally
-from neurovec.cli.common import say, track
-from neurovec.tables import markdown_table
+from benchmarks.differential.comparison import Comparison, Setup, environment_for
+from benchmarks.differential.loops import shapes
+from benchmarks.differential.tally import State, Tally, pairs_under_all, report
+from neurovec.cli.common import say
 from neurovec.workers import usable_cores
 
 _COMPILERS = ["clang-14", "clang-19", "clang-22"]
+_UNTIL = "Go on, in place of --programs, until every compiler has built so many distinct hinted loops."
 
 
 def main(
     seed: Annotated[int, typer.Option(help="Of the first program. Each of the others has the next.")] = 0,
-    count: Annotated[int, typer.Option("--programs", min=0)] = 64,
-    size: Annotated[int, typer.Option("--loops", min=1, help="In each generated program.")] = 36,
-    csmith: Annotated[int, typer.Option(min=0, help="So many further programs come from Csmith.")] = 20,
+    count: Annotated[int, typer.Option("--programs", min=0)] = 16,
+    until: Annotated[int | None, typer.Option(min=1, help=_UNTIL)] = None,
+    size: Annotated[int, typer.Option("--loops", min=1, help="In each generated program.")] = 240,
+    hints: Annotated[int, typer.Option(min=1, max=24, help="Forced through `annotate` on each.")] = 8,
+    family: Annotated[list[str] | None, typer.Option(help="Generate only these.")] = None,
+    csmith: Annotated[int, typer.Option(min=0, help="So many further programs come from Csmith.")] = 4,
     cc: Annotated[list[str], typer.Option(metavar="CLANG")] = _COMPILERS,
+    neurovec: Annotated[Path | None, typer.Option(help="Test this checkout, not the installed one.")] = None,
     gate: Annotated[bool, typer.Option(help="Without it, faults are to be expected.")] = True,
     keep: Annotated[Path, typer.Option(help="For each program with a fault.")] = Path("differential-faults"),
+    state_file: Annotated[Path | None, typer.Option("--state", help="To stop and go on later.")] = None,
     jobs: Annotated[int, typer.Option("-j", min=1)] = len(usable_cores()),
 ) -> None:
     if missing := [name for name in (*cc, *[programs.CSMITH] * bool(csmith)) if not shutil.which(name)]:
         raise SystemExit(f"not found: {', '.join(missing)}")
-    has_openmp = all(map(_links_openmp, cc))
+    if unknown := set(family or ()) - shapes().keys():
+        raise SystemExit(f"no family {', '.join(sorted(unknown))}; there are {', '.join(sorted(shapes()))}")
+    if neurovec and not (neurovec / "neurovec" / "__init__.py").exists():
+        raise SystemExit(f"{neurovec} is not a checkout of neurovec")
+    has_openmp, environment = all(map(_links_openmp, cc)), environment_for(neurovec)
+    tested = _tested_package(environment)
+    say(f"Testing {tested}")
+    settings = {"neurovec": tested, "cc": cc, "loops": size, "hints": hints, "family": family, "gate": gate}
+    state = State(state_file, settings)
 
-    def compare(task: tuple[str, int]) -> Tally:
-        (kind, own_seed), name = task, "-".join(map(str, task))
+    def compare(name: str) -> Tally:
+        kind, _, own_seed = name.partition("-")
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             if kind == programs.CSMITH:
-                program = programs.from_csmith(own_seed, Path(scratch))
+                program = programs.from_csmith(int(own_seed), Path(scratch))
             else:
-                program = programs.generated(own_seed, size, has_openmp)
-            try:
-                tally = Comparison(program, Path(scratch), cc, gate).tally(random.Random(own_seed))
-            except FailureError as failure:
-                tally = Tally(faults=[str(failure)])
+                program = programs.generated(int(own_seed), size, has_openmp, family or ())
+            tally = Comparison(name, program, Path(scratch), setup).tally(random.Random(name))
             if tally.faults and gate:
-                shutil.copytree(scratch, keep / name, dirs_exist_ok=True)
+                ignored = shutil.ignore_patterns("cache")
+                shutil.copytree(scratch, keep / name, ignore=ignored, dirs_exist_ok=True)
+                shutil.copy(setup.harness, keep / name)
                 say("\n  ".join([f"{keep / name}, with {' '.join(program.flags)}:", *tally.faults]))
         return tally
 
-    tasks = [("generated", seed + at) for at in range(count)]
-    tasks += [(programs.CSMITH, seed + at) for at in range(csmith)]
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        tallies = list(track(pool.map(compare, tasks), "Comparing", len(tasks)))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    print(_table(tallies))
-    raise typer.Exit(any(each.faults for each in tallies))
+    def remaining() -> Iterator[str]:
+        finished = {tally.program for tally in state.tallies}
+        generated = itertools.count(seed) if until else range(seed, seed + count)
+        for name in itertools.chain(
+            (f"{programs.CSMITH}-{number}" for number in range(seed, seed + csmith)),
+            (f"generated-{number}" for number in generated),
+        ):
+            if until and pairs_under_all(state.tallies, cc) >= until:
+                return
+            # A program that fails and counts nothing means a broken set-up, in which the goal never comes.
+            if until and any(tally.faults and not tally.hinted for tally in state.tallies):
+                return
+            if name not in finished:
+                yield name
+
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as shared:
+        setup = Setup(cc, hints, gate, Path(shared) / "harness.o", environment)
+        harness = Path(__file__).with_name("harness.c")
+        subprocess.run([cc[0], "-O1", "-c", harness, "-o", setup.harness], check=True)
+        for tally in _as_completed(compare, remaining(), jobs):
+            state.add(tally)
+            done, faults = pairs_under_all(state.tallies, cc), sum(len(own.faults) for own in state.tallies)
+            goal = f" of {until}" if until else ""
+            say(f"{tally.program}: {done}{goal} hinted loops so far, {faults} faults")
+    print(report(state.tallies, cc))
+    if faulty := [tally.program for tally in state.tallies if tally.faults]:
+        say(f"Faults in {', '.join(faulty)}")
+    raise typer.Exit(bool(faulty))
+
+
+def _as_completed(compare: Callable[[str], Tally], names: Iterator[str], jobs: int) -> Iterator[Tally]:
+    """Asks for the next name only when a worker is free, so that `names` can depend on the results."""
+    running: set[Future[Tally]] = set()
+    with ThreadPoolExecutor(jobs) as pool:
+        while True:
+            running |= {pool.submit(compare, name) for name in itertools.islice(names, jobs - len(running))}
+            if not running:
+                return
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
+
+
+def _tested_package(environment: Mapping[str, str]) -> str:
+    """The folder of the neurovec that the commands will run."""
+    command = [sys.executable, "-c", "import neurovec; print(neurovec.__path__[0])"]
+    return subprocess.check_output(command, env=environment, cwd="/", text=True).strip()
 
 
 def _links_openmp(compiler: str) -> bool:
     command = [compiler, "-fopenmp", "-xc", "-", "-o", os.devnull]
     return not subprocess.run(command, input=b"int main(void) {}", capture_output=True).returncode
-
-
-def _table(tallies: list[Tally]) -> str:
-    columns = [
-        sum((getattr(x, name) for x in tallies), Counter[str]()) for name in ("cases", "hinted", "different")
-    ]
-    rows = [[family, *(str(each[family]) for each in columns)] for family in sorted(columns[0])]
-    rows.append(["All", *(str(each.total()) for each in columns)])
-    return markdown_table(["Family", "Cases", "Took a hint", "Differ"], rows)
 
 
 if __name__ == "__main__":

@@ -1,135 +1,222 @@
 """Force hints on one program, through `annotate` and the wrapper, and compare it with its plain builds."""
 
-import json
+import hashlib
 import os
 import random
 import re
 import shlex
 import subprocess
 import sys
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.differential.programs import CSMITH, Program
+from benchmarks.differential.loops import SWITCH
+from benchmarks.differential.programs import MARK, Program, Whole
+from benchmarks.differential.tally import Tally
 from neurovec.hint import HINTS, Hint
 
-_HINTS_BY_ANNOTATE = 2
+_OFFERED_TO_ALL = 2
+"""So many hints are offered to every loop. The rest go only to loops that took one of those."""
+_WRAPPED_LOOPS = 16
+"""The wrapper compiles a loop three times for one case, so it gets few."""
 _RUN_SECONDS = 3
 _WIDEST = 256
 """In lanes. Wider hints take seconds to compile, and reach past every distance that is generated."""
-
-
-@dataclass
-class Tally:
-    """A case is one loop with one hint under one compiler. The counts are by family."""
-
-    cases: Counter[str] = field(default_factory=Counter)
-    hinted: Counter[str] = field(default_factory=Counter)
-    different: Counter[str] = field(default_factory=Counter)
-    faults: list[str] = field(default_factory=list)
+_AS_HEADER = ("-DNEUROVEC_HEADERS", "-Wno-pass-failed")
+"""What switches on the hints of a file that is included."""
 
 
 class FailureError(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class Setup:
+    """What the programs of a run share."""
+
+    compilers: Sequence[str]
+    hint_count: int
+    has_gate: bool
+    harness: Path
+    """The object file."""
+    environment: Mapping[str, str]
+
+
+class _Build(NamedTuple):
+    compiler: str
+    flags: tuple[str, ...]
+
+
+class _Annotation(NamedTuple):
+    hint: Hint
+    text: str
+    offered: Collection[int]
+    hinted: Collection[int]
+
+
 class Comparison:
-    def __init__(self, program: Program, folder: Path, compilers: Sequence[str], has_gate: bool) -> None:
-        self._program, self._folder, self._compilers = program, folder, compilers
+    """Each build has a folder of its own under `folder`, with the command that repeats it."""
+
+    def __init__(self, name: str, program: Program, folder: Path, setup: Setup) -> None:
+        self._program, self._folder, self._setup = program, folder, setup
         ungated = [sys.executable, str(Path(__file__).with_name("ungated.py"))]
-        self._annotate = [*([sys.executable, "-m", "neurovec"] if has_gate else ungated), "annotate"]
-        self._wrapper = [str(Path(sys.executable).with_name("neurovec-cc"))] if has_gate else [*ungated, "cc"]
-        self._tally = Tally()
+        wrapper = str(Path(sys.executable).with_name("neurovec-cc"))
+        self._annotate = [*([sys.executable, "-m", "neurovec"] if setup.has_gate else ungated), "annotate"]
+        self._wrapper = [wrapper] if setup.has_gate else [*ungated, "cc"]
+        self._tally = Tally(name)
 
     def tally(self, chance: random.Random) -> Tally:
-        program, source = self._program, self._folder / self._program.source
-        for name, text in program.files.items():
-            (self._folder / name).write_text(text)
-        self._run([self._compilers[0], "-O1", "-c", str(Path(__file__).with_name("harness.c"))])
         try:
-            expected = {each: self._output([each], "plain") for each in self._compilers}
-        except subprocess.TimeoutExpired:
-            if program.loops:
-                raise
-            return self._tally  # Csmith's programs need not end.
-        usable = [each for each in HINTS if each.lanes <= _WIDEST]
-        # The gate refuses most counts above 1, and a refused hint tests little.
-        weights = [1 if each.interleave > 1 or each.width == 1 else 3 for each in usable]
-        drawn = list(dict.fromkeys(chance.choices(usable, weights, k=1000)))
-        hints = iter(drawn[: _HINTS_BY_ANNOTATE + len(self._compilers)])
-        for _ in range(_HINTS_BY_ANNOTATE):
-            hint, chooser = next(hints), chance.choice(self._compilers)
-            options = ["--cc", chooser, "--hint", str(hint), "--format", "json", source.name]
-            loops = json.loads(self._run([*self._annotate, *options, "--", *program.flags]))["loops"]
-            for compiler in self._compilers:
-                label = f"annotate --cc {chooser} --hint {hint}, built by {compiler}"
-                different = self._differences([compiler], {}, expected[compiler], label)
-                self._count([each["line"] for each in loops if each["hints"]], len(loops), different)
-            source.write_text(program.files[source.name])
-        for compiler, hint in zip(self._compilers, hints, strict=True):
-            self._through_wrapper(compiler, hint, expected[compiler], len(loops))
+            self._compare(chance)
+        except (FailureError, subprocess.TimeoutExpired) as failure:
+            self._tally.faults.append(str(failure))
         return self._tally
 
-    def _through_wrapper(self, compiler: str, hint: Hint, expected: list[str], loop_count: int) -> None:
-        (log := self._folder / "log").write_text("")
-        settings = {"NEUROVEC_HINT": str(hint), "NEUROVEC_LOG": str(log)}
-        label = f"NEUROVEC_HINT={hint} neurovec-cc {compiler}"
-        different = self._differences([*self._wrapper, compiler], settings, expected, label)
-        self._tally.faults += [
-            f"{label}: {each}" for each in re.findall(r"plain \((error: .*?)\): ", log.read_text())
-        ]
-        lines = re.findall(rf"{self._program.source}:(\d+): hint", log.read_text())
-        self._count(list(map(int, lines)), loop_count, different)
+    def _compare(self, chance: random.Random) -> None:
+        program, compilers = self._program, self._setup.compilers
+        hints = _draw_hints(chance)
+        switch = (f"-D{SWITCH}",)
+        own, other = (switch, ()) if chance.random() < 0.2 else ((), switch)
+        chooser = _Build(chance.choice(compilers), (*program.flags, *own))
+        # One compiler builds in the configuration that was annotated, unless it is the only one.
+        loyal = chance.choice(compilers) if compilers[1:] else None
+        builds = [_Build(name, (*program.flags, *(own if name == loyal else other))) for name in compilers]
+        annotations = self._annotations(chooser, hints[: self._setup.hint_count])
+        wrapped = range(len(program.subjects))[: None if isinstance(program, Whole) else _WRAPPED_LOOPS]
+        needed = set(wrapped).union(*(annotation.hinted for annotation in annotations))
+        for build, wrapper_hint in zip(builds, hints[self._setup.hint_count :], strict=False):
+            try:
+                expected = self._results(self._write(f"plain-{build.compiler}", needed), build, _RUN_SECONDS)
+            except subprocess.TimeoutExpired:
+                if isinstance(program, Whole):
+                    return  # Csmith's programs need not end.
+                raise
+            if "crashed" in expected.values():
+                raise FailureError(f"the plain build by {build.compiler} crashed")
+            for annotation in annotations:
+                self._from_annotation(annotation, chooser.compiler, build, expected)
+            self._through_wrapper(wrapper_hint, wrapped, build, expected)
 
-    def _count(self, hinted_lines: list[int], loop_count: int, different: Sequence[str]) -> None:
-        loops = self._program.loops
-        if loops:
-            self._tally.cases.update(each.family for each in loops)
-            self._tally.hinted.update(
-                loops[at].family for at in set(map(self._program.loop_at, hinted_lines))
-            )
-        else:
-            self._tally.cases[CSMITH] += loop_count
-            self._tally.hinted[CSMITH] += len(hinted_lines)
-        self._tally.different.update(different)
+    def _annotations(self, chooser: _Build, hints: Sequence[Hint]) -> list[_Annotation]:
+        program, annotations = self._program, list[_Annotation]()
+        offered: Collection[int] = range(len(program.subjects))
+        for hint in hints:
+            if len(annotations) == _OFFERED_TO_ALL and not isinstance(program, Whole):
+                offered = {number for annotation in annotations for number in annotation.hinted}
+            # Only the source is there, since callers are to come later.
+            folder = self._write("annotated", offered)
+            for name in set(program.compiled) - {program.source}:
+                (folder / name).unlink()
+            options = ["--cc", chooser.compiler, "--hint", str(hint), "-j1", program.source]
+            self._run(folder, [*self._annotate, *options, "--", *chooser.flags])
+            text = program.without_unhinted((folder / program.source).read_text())
+            annotations.append(_Annotation(hint, text, offered, _with_pragma(text)))
+        return annotations
 
-    def _differences(
-        self, compiler: list[str], settings: Mapping[str, str], expected: list[str], label: str
-    ) -> list[str]:
-        """The family of each loop that differs."""
+    def _from_annotation(
+        self, annotation: _Annotation, chooser: str, build: _Build, expected: Mapping[int, str]
+    ) -> None:
+        program = self._program
+        self._tally.offered += [program.subjects[number].family for number in annotation.offered]
+        if not annotation.hinted:
+            return
+        folder = self._write(f"{annotation.hint}-from-{chooser}-by-{build.compiler}", annotation.hinted)
+        (folder / program.source).write_text(annotation.text)
+        if program.source not in program.compiled:
+            build = build._replace(flags=(*build.flags, *_AS_HEADER))
+        if self._check(folder, build, expected):
+            seen = self._run(folder, [build.compiler, *build.flags, "-E", "-C", "-P", program.compiled[0]])
+            self._count(_with_pragma(seen), annotation.hint, build)
+
+    def _through_wrapper(
+        self, hint: Hint, offered: Collection[int], build: _Build, expected: Mapping[int, str]
+    ) -> None:
+        self._tally.offered += [self._program.subjects[number].family for number in offered]
+        folder = self._write(f"{hint}-from-wrapper-by-{build.compiler}", offered)
+        (log := folder / "log").write_text("")
+        launcher = ["env", f"NEUROVEC_HINT={hint}", f"NEUROVEC_LOG={log}", *self._wrapper]
+        if self._check(folder, build, expected, launcher):
+            errors = re.findall(r"plain \((error: .*?)\): ", log.read_text())
+            self._tally.faults += [f"{folder.name}: {error}" for error in errors]
+            lines = (folder / self._program.source).read_text().splitlines()
+            places = re.findall(rf"{self._program.source}:(\d+): hint", log.read_text())
+            self._count({int(MARK.findall("".join(lines[: int(at)]))[-1]) for at in places}, hint, build)
+
+    def _count(self, active: Collection[int], hint: Hint, build: _Build) -> None:
+        for family, identity in (self._program.subjects[number] for number in sorted(active)):
+            pair = hashlib.blake2b(f"{hint} {identity}".encode(), digest_size=6).hexdigest()
+            self._tally.hinted.append((family, pair, build.compiler))
+
+    def _check(
+        self, folder: Path, build: _Build, expected: Mapping[int, str], launcher: Sequence[str] = ()
+    ) -> bool:
+        """Note each result that differs, and say whether there were results to compare."""
         try:
-            output = self._output(compiler, "hinted", settings)
+            # A hint may slow a program down, but not tenfold.
+            results = self._results(folder, build, 10 * _RUN_SECONDS, launcher)
         except (FailureError, subprocess.TimeoutExpired) as failure:
-            self._tally.faults.append(f"{label}: {failure}")
-            return []
-        found = dict(self._differing(output, expected))
-        self._tally.faults += [f"{label}: {what} gives another result" for what in found]
-        return list(found.values())
+            self._tally.faults.append(f"{folder.name}: {failure}")
+            return False
+        for number, result in results.items():
+            if result != expected[number]:
+                family = self._program.subjects[number].family
+                what = "the program" if isinstance(self._program, Whole) else f"loop{number} ({family})"
+                how = "crashes" if result == "crashed" else "gives another result"
+                self._tally.faults.append(f"{folder.name}: {what} {how}")
+                self._tally.different.append(family)
+        return True
 
-    def _differing(self, output: list[str], expected: list[str]) -> Iterator[tuple[str, str]]:
-        for ours, theirs in zip(output, expected, strict=True):
-            if ours != theirs:
-                loop = self._program.loops[int(theirs.split()[0])] if self._program.loops else None
-                yield (loop.name, loop.family) if loop else ("the program", CSMITH)
+    def _results(
+        self, folder: Path, build: _Build, seconds: float, launcher: Sequence[str] = ()
+    ) -> dict[int, str]:
+        sources = [*self._program.compiled, str(self._setup.harness)]
+        command = [*launcher, build.compiler, *build.flags, *sources, "-lm", "-o", "program"]
+        (folder / "command").write_text(shlex.join(command) + "\n")
+        self._run(folder, command)
+        return self._program.results(self._run(folder, ["./program"], seconds))
 
-    def _output(self, compiler: list[str], name: str, settings: Mapping[str, str] | None = None) -> list[str]:
-        sources = [*self._program.compiled, "harness.o"]
-        self._run([*compiler, *self._program.flags, *sources, "-lm", "-o", name], settings)
-        # A hint may slow a program down, but not tenfold.
-        return self._run([f"./{name}"], seconds=_RUN_SECONDS * (1 if name == "plain" else 10)).splitlines()
+    def _write(self, name: str, kept: Collection[int]) -> Path:
+        (folder := self._folder / name).mkdir(exist_ok=True)
+        for file, text in self._program.files(kept).items():
+            (folder / file).write_text(text)
+        return folder
 
-    def _run(
-        self, command: list[str], settings: Mapping[str, str] | None = None, seconds: float | None = None
-    ) -> str:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("NEUROVEC_")}
-        environment |= {"XDG_CACHE_HOME": str(self._folder / "cache"), **(settings or {})}
+    def _run(self, folder: Path, command: list[str], seconds: float | None = None) -> str:
+        environment = {**self._setup.environment, "XDG_CACHE_HOME": str(self._folder / "cache")}
         done = subprocess.run(
-            command, cwd=self._folder, env=environment, capture_output=True, text=True, timeout=seconds
+            command, cwd=folder, env=environment, capture_output=True, text=True, timeout=seconds
         )
         if done.returncode:
             raise FailureError(
                 f"`{shlex.join(command)}` ended with {done.returncode}:\n{done.stderr[-2000:]}"
             )
         return done.stdout
+
+
+def environment_for(checkout: Path | None) -> dict[str, str]:
+    """Without the user's own settings, and with this checkout's neurovec first on the path."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NEUROVEC_")}
+    return environment | ({"PYTHONPATH": str(checkout.resolve())} if checkout else {})
+
+
+def _draw_hints(chance: random.Random) -> list[Hint]:
+    """All usable hints in a random order, from one that most loops can take."""
+
+    def weight(hint: Hint) -> float:
+        # The gate refuses many counts above 1, and compile time grows with the lanes.
+        return (1 if hint.interleave > 1 or hint.width == 1 else 2) * min(1, 32 / hint.lanes) ** 2
+
+    usable = [hint for hint in HINTS if hint.lanes <= _WIDEST]
+    first = chance.choice([hint for hint in usable if hint.interleave == 1 and 2 <= hint.width <= 16])
+    rest = sorted(usable, key=lambda hint: chance.expovariate(weight(hint)))
+    return list(dict.fromkeys([first, *rest]))
+
+
+def _with_pragma(text: str) -> set[int]:
+    """The numbers of the loops that have a hint in this text."""
+    _, *parts = MARK.split(text)
+    return {
+        int(number) for number, own in zip(parts[::2], parts[1::2], strict=True) if "pragma clang loop" in own
+    }

@@ -1,4 +1,7 @@
-"""Random loops, from the shapes in shapes.txt. None has undefined behaviour under its callers."""
+"""Random loops, from the shapes in shapes.txt.
+
+None has undefined behaviour under its callers, except the conversions that are meant to be out of range.
+"""
 
 import functools
 import random
@@ -46,6 +49,40 @@ _ON_INTEGERS = (
     "(T)(A > B ? A : B)",
     "(T)((A & 255) * 0.3f + 0.4f)",
 )
+# Each with its greatest value, or one that is enough. The commonest in real code come twice.
+_COUNTER_TYPES = (
+    *[("signed char", 127), ("unsigned char", 255), ("short", 999), ("unsigned short", 999), ("long", 999)],
+    *[("int", 999), ("unsigned", 999), ("unsigned long", 999)] * 2,
+)
+_INDICES = (
+    *["i % POWER", "i & (POWER - 1)"] * 3,
+    "(i + 3) % POWER",
+    "(i * 3) & (POWER - 1)",
+    "i % (POWER + 1)",
+    "i % d",
+    "i & d",
+    "i / POWER",
+    "i ^ 1",
+    "(unsigned char)i",
+    "(unsigned char)(i + 200)",
+    "(signed char)(i + 100)",
+    "(unsigned short)i",
+    "(unsigned)i % POWER",
+)
+_NARROW_TYPES = (
+    ("short", -32768, 32767),
+    ("unsigned short", 0, 65535),
+    ("signed char", -128, 127),
+    ("unsigned char", 0, 255),
+)
+SWITCH = "SECOND"
+"""The macro that selects the other configuration."""
+_BRANCHES = (
+    f"#ifndef {SWITCH}\nONE\n#else\nOTHER\n#endif",
+    f"#ifdef {SWITCH}\nOTHER\n#else\nONE\n#endif",
+    f"#if {SWITCH} > 0\nOTHER\n#elif 1\nONE\n#endif",
+    f"#if defined({SWITCH})\nOTHER\n#endif\n#if !defined({SWITCH})\nONE\n#endif",
+)
 
 
 class Shape(NamedTuple):
@@ -64,6 +101,17 @@ class Loop:
     d: int
     text: str
     prototype: str
+    header: str
+    """What it needs in the project's header."""
+
+    @property
+    def has_setter(self) -> bool:
+        return f"{self.name}_set(" in self.prototype
+
+    @property
+    def identity(self) -> str:
+        """The same for loops that differ only in name and layout."""
+        return " ".join(f"{self.header} {self.text}".replace(self.name, "").split())
 
 
 @functools.cache
@@ -97,12 +145,57 @@ def random_loop(chance: random.Random, shape: Shape, name: str) -> Loop:
     text = re.sub(
         r"@\{ (.*?) \}@", lambda body: before + chance.choice(_HEADERS).replace("BODY", body[1]), text
     )
+    text = re.sub(r"%\{ (.*?) \}%", lambda body: _counted(chance, before).replace("BODY", body[1]), text)
     text = re.sub("ITEM", lambda _: _item(chance, element in REALS, chance.randrange(3)), text)
-    text = text.replace("GAP", chance.choice(("d", str(d))))
-    text, prototype = (
-        re.sub(r"\bT\b", element, each).replace("NAME", name) for each in (text, f"{signature};")
+    text = re.sub("INDEX", lambda _: chance.choice(_INDICES), text)
+    setter = "void NAME_set(T a, T b)"
+    prototype = f"{signature}; {setter};" if "SETTER" in text else f"{signature};"
+    text, header = _configured(chance, text)
+    words = {
+        "GAP": chance.choice(("d", d)),
+        "POWER": 1 << chance.randint(1, 6),
+        "FIXED": chance.choice((64, 128, 192, 256)),
+        "SETTER": setter,
+        **dict(zip(("NARROW", "LOWEST", "HIGHEST"), chance.choice(_NARROW_TYPES), strict=True)),
+    }
+    for word, value in words.items():
+        text = text.replace(word, str(value))
+    text, prototype, header = (
+        re.sub(r"\bT\b", element, part).replace("NAME", name) for part in (text, prototype, header)
     )
-    return Loop(shape.family, name, element, is_restricted, d, text, prototype)
+    return Loop(shape.family, name, element, is_restricted, d, text.strip(), prototype, header)
+
+
+def _counted(chance: random.Random, before: str) -> str:
+    """A loop whose counter never wraps, which only the harness knows."""
+    (counter, most), (bound, most_bound) = chance.choices(_COUNTER_TYPES, k=2)
+    step = chance.choice((1, 1, 1, 1, 1, 2, 3, 4))
+    top = f"fitting(n, {min(256, most - step, most_bound)}, {step})"
+    if chance.random() < 0.75:
+        start, end, move = chance.choice(("0", "0", "0", "fitting(0, 0, 1)")), top, "+"
+        test = chance.choice(("i < end", "i < end", "i <= end", "i != end", "end > i", "end >= i"))
+    else:
+        test = chance.choice(("i > end", "i >= end", "i != end", "end < i"))
+        start, end, move = top, f"hidden({step if '>=' in test else 0})", "-"
+    advance = f"i{move}{move}" if step == 1 else f"i {move}= {step}"
+    forms = (
+        *[f"for ({counter} i = start; {test}; {advance}) {{ BODY }}"] * 3,
+        f"{counter} i = start; while ({test}) {{ BODY {advance}; }}",
+    )
+    loop = chance.choice(forms)
+    if start == "0":
+        return f"{bound} end = {end};{before}{loop.replace('start', start)}"
+    return f"{bound} end = {end}; {counter} start = {start};{before}{loop}"
+
+
+def _configured(chance: random.Random, text: str) -> tuple[str, str]:
+    """The text and its part of the header, with each choice between configurations as a conditional."""
+    choice, form = r"\?\{ (.*?) \?\? (.*?) \}\? ", chance.choice(_BRANCHES)
+    branches = "".join(
+        form.replace("ONE", one).replace("OTHER", other) + "\n" for one, other in re.findall(choice, text)
+    )
+    text = re.sub(choice, "", text)
+    return (branches + text, "") if chance.random() < 0.5 else (text, branches)
 
 
 def _item(chance: random.Random, is_real: bool, depth: int) -> str:

@@ -1,11 +1,15 @@
 """Whole programs: generated loops with callers that the hints' chooser may never see, and Csmith's."""
 
+import itertools
 import platform
 import random
 import re
 import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.differential.loops import REALS, Loop, distance, random_loop, shapes
 
@@ -16,46 +20,133 @@ _CSMITH_OPTIONS = """--max-funcs 1 --max-block-size 8 --max-block-depth 3 --max-
 # Running totals, in percent. Nothing leaves a loop early.
 _CSMITH_STATEMENTS = {"ifelse": 5, "for": 15, "arrayop": 60, "assign": 100}
 _CSMITH_STATEMENTS |= dict.fromkeys(("block", "return", "continue", "break", "goto"), 0)
-_CALLERS = 3
 _TRIPS = (1, 7, 33, 64, 100, 128, 200, 255, 256)
 _TABLE_SIZE = 1400
 _LEVELS = {"x86-64-v2": "sse4_2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
+# Templates are in C++ programs only, and loops under OpenMP never take a hint.
+_EMPHASIS = {"template": 3, "counter": 2, "index": 2, "map": 2, "openmp": 0.3}
+# The faults of these families need no help from a caller.
+_SELF_CONTAINED = ("counter", "index", "narrowing", "configuration", "hidden", "early-exit", "map")
+_INCLUDES = '#include "harness.h"\n#include "project.h"\n\n'
+MARK = re.compile(r"/\* loop (\d+) \*/")
+"""It stands before each loop, so that a hint can be put down to one in any form of the text."""
+
+
+class Subject(NamedTuple):
+    """A loop, as it is counted."""
+
+    family: str
+    identity: str
+
+
+class Caller(NamedTuple):
+    declaration: str
+    """What goes before the source, where that is included."""
+    text: str
 
 
 @dataclass(frozen=True)
-class Program:
+class Program(ABC):
     source: str
     """The file that gets hints."""
-    files: dict[str, str]
     compiled: tuple[str, ...]
     flags: tuple[str, ...]
-    loops: tuple[Loop, ...] = ()
-    """Each line of output starts with the number of one. Csmith's programs have none, and one checksum."""
+    subjects: tuple[Subject, ...]
 
-    def loop_at(self, line: int) -> int:
-        """The number of the loop on this line of the source."""
-        return self.files[self.source].split("\n")[: line - 1].count("") - 1
+    @abstractmethod
+    def files(self, kept: Collection[int]) -> dict[str, str]:
+        """The program, with at least the loops of these numbers."""
+
+    @abstractmethod
+    def without_unhinted(self, annotated: str) -> str:
+        """The annotated source, less what there is no need to compile."""
+
+    @abstractmethod
+    def results(self, output: str) -> dict[int, str]:
+        """By the number of a loop."""
 
 
-def generated(seed: int, size: int, has_openmp: bool) -> Program:
+@dataclass(frozen=True)
+class Generated(Program):
+    loops: tuple[Loop, ...]
+    callers: tuple[Caller, ...]
+    tables: str
+
+    def files(self, kept: Collection[int]) -> dict[str, str]:
+        numbers = sorted(kept)
+        if self.source in self.compiled:
+            known = [self.loops[number].prototype for number in numbers]
+        else:
+            known = [*(self.callers[number].declaration for number in numbers), f'#include "{self.source}"']
+        callers = [
+            '#include "harness.h"',
+            *known,
+            self.tables,
+            *(self.callers[number].text for number in numbers),
+            "int main(void) {",
+            *(f"  attempt({number}, call{number});" for number in numbers),
+            "}\n",
+        ]
+        return {
+            self.source: _INCLUDES + "".join(map(self._paragraph, numbers)),
+            self.compiled[-1]: "\n".join(callers),
+            "project.h": "".join(self.loops[number].header for number in numbers),
+            "harness.h": Path(__file__).with_name("harness.h").read_text(),
+        }
+
+    def without_unhinted(self, annotated: str) -> str:
+        for number in range(len(self.loops)):
+            annotated = annotated.replace(self._paragraph(number), "")
+        return annotated
+
+    def results(self, output: str) -> dict[int, str]:
+        return {int(number): result for number, result in map(str.split, output.splitlines())}
+
+    def _paragraph(self, number: int) -> str:
+        return f"/* loop {number} */\n{self.loops[number].text}\n\n"
+
+
+@dataclass(frozen=True)
+class Whole(Program):
+    """Csmith's programs can't be taken apart, and print one checksum. It counts as loop 0's."""
+
+    text: str
+
+    def files(self, kept: Collection[int]) -> dict[str, str]:
+        return {self.source: self.text}
+
+    def without_unhinted(self, annotated: str) -> str:
+        return annotated
+
+    def results(self, output: str) -> dict[int, str]:
+        return {0: output}
+
+
+def generated(seed: int, size: int, has_openmp: bool, only: Collection[str] = ()) -> Program:
+    """With loops of the families in `only`, if it names any."""
     chance = random.Random(seed)
-    suffix = "cpp" if seed % 4 == 3 else "c"
+    suffix = "cpp" if seed % 4 == 3 or "template" in only else "c"
+    families = {
+        name: own
+        for name, own in shapes().items()
+        if (name in only if only else suffix == "cpp" or name != "template")
+    }
     # Families count by the root of their number of shapes, so that neither they nor their shapes are rare.
-    families = {name: own for name, own in shapes().items() if suffix == "cpp" or name != "template"}
-    weights = [len(own) ** 0.5 * (4 if name == "template" else 1) for name, own in families.items()]
+    weights = [len(own) ** 0.5 * _EMPHASIS.get(name, 1) for name, own in families.items()]
     drawn = (chance.choice(own) for own in chance.choices(list(families.values()), weights, k=size))
     loops = tuple(random_loop(chance, shape, f"loop{number}") for number, shape in enumerate(drawn))
-    lto = [] if suffix == "cpp" else chance.choice(([], [], ["-flto"], ["-flto=thin"]))
+    lto = [] if suffix == "cpp" else chance.choice(([], [], [], ["-flto"], ["-flto=thin"]))
     source, callers = f"loops.{suffix}", f"callers.{suffix}"
-    known = [each.prototype for each in loops] if lto else [f'#include "{source}"']
-    files = {
-        source: "\n\n".join(['#include "harness.h"', *(each.text for each in loops)]) + "\n",
-        callers: "\n".join(['#include "harness.h"', *known, *_callers(chance, loops)]) + "\n",
-        "harness.h": Path(__file__).with_name("harness.h").read_text(),
-    }
     openmp = "-fopenmp" if has_openmp and chance.random() < 0.5 else "-fopenmp-simd"
-    flags = (*_target(chance), openmp, "-Werror", "-Wno-tautological-compare", *lto)
-    return Program(source, files, (source, callers) if lto else (callers,), flags, loops)
+    return Generated(
+        source,
+        (source, callers) if lto else (callers,),
+        (*_target(seed), openmp, "-Werror", "-Wno-tautological-compare", *lto),
+        tuple(Subject(loop.family, loop.identity) for loop in loops),
+        loops,
+        tuple(_caller(chance, number, loop) for number, loop in enumerate(loops)),
+        "\n".join(_table(chance, element) for element in REALS),
+    )
 
 
 def from_csmith(seed: int, folder: Path) -> Program:
@@ -68,38 +159,58 @@ def from_csmith(seed: int, folder: Path) -> Program:
     text = re.sub(r"for \((g_\d+) =", r"for (__typeof__(\1) \1 =", text)
     text = re.sub(r"(?m)^static ", "", text)  # Or LLVM would fold the whole program.
     flags = (
-        *_target(random.Random(seed)),
+        *_target(seed),
         "-w",
         "-I/usr/include/csmith",
         "-fno-unroll-loops",
         "-fno-builtin",
     )
-    return Program("csmith.c", {"csmith.c": text}, ("csmith.c",), flags)
+    numbers = itertools.count()
+    text, count = re.subn(r"(?m)^ *for \(", lambda start: f"/* loop {next(numbers)} */\n{start[0]}", text)
+    subjects = tuple(Subject(CSMITH, f"{seed} {number}") for number in range(count))
+    return Whole("csmith.c", ("csmith.c",), flags, subjects, text)
 
 
-def _target(chance: random.Random) -> list[str]:
-    """One that this CPU runs."""
+def _target(seed: int) -> list[str]:
+    """One that this CPU runs. A run has few programs, so they take turns, out of step with the languages."""
     features = Path("/proc/cpuinfo").read_text().split() if platform.machine() == "x86_64" else []
     levels = [[f"-march={name}"] for name, feature in _LEVELS.items() if feature in features]
-    return [chance.choice(("-O2", "-O3")), *chance.choice([[], *levels])]
+    return [("-O2", "-O3", "-O3")[seed % 3], *[[], *levels][(seed + seed // 4) % (len(levels) + 1)]]
 
 
-def _callers(chance: random.Random, loops: tuple[Loop, ...]) -> list[str]:
-    lines, calls = [], []
-    for element in REALS:
-        values = ", ".join(f"{chance.uniform(0.6, 1.6):.9f}" for _ in range(_TABLE_SIZE))
-        lines.append(f"static const {element} table_{element}[SIZE] = {{{values}}};")
-    for number, loop in enumerate(loops):
-        for name in (f"call{number}_{each}" for each in range(_CALLERS)):
-            attributes = "noinline, flatten" if chance.random() < 0.8 else "noinline"
-            lines.append(
-                f"__attribute__(({attributes})) void {name}(void) {{ {_call(chance, number, loop)} }}"
-            )
-            calls.append(f"  {name}();")
-    return [*lines, "int main(void) {", *calls, "}"]
+def _table(chance: random.Random, element: str) -> str:
+    values = ", ".join(f"{chance.uniform(0.6, 1.6):.9f}" for _ in range(_TABLE_SIZE))
+    return f"static const {element} table_{element}[SIZE] = {{{values}}};"
 
 
-def _call(chance: random.Random, number: int, loop: Loop) -> str:
+def _caller(chance: random.Random, number: int, loop: Loop) -> Caller:
+    """Each copy of a loop takes time to compile, so few loops are both inlined and run on their own."""
+    on_its_own, inlined = chance.choices(
+        [(True, False), (False, True), (True, True)],
+        (8, 1, 1) if loop.family in _SELF_CONTAINED else (2, 7, 1),
+    )[0]
+    calls = []
+    if loop.has_setter:
+        calls.append(f"{loop.name}_set({'0.7, 0.1' if loop.type in REALS else f'{distance(chance)}, 3'});")
+    if inlined:
+        calls.append(_call(chance, loop))
+    if on_its_own:
+        exercise = f"exercise_{loop.type.replace(' ', '_')}"
+        calls.append(f"{exercise}({loop.name}, {loop.d}, {int(_may_overlap(loop))});")
+    # The definition takes its linkage from this declaration, and is dropped once it is inlined.
+    is_local = not on_its_own and loop.family != "template"
+    return Caller(
+        f"static {loop.prototype}" if is_local else "",
+        f"__attribute__((flatten)) static void call{number}(void) {{ {' '.join(calls)} }}",
+    )
+
+
+def _may_overlap(loop: Loop) -> bool:
+    # A loop that OpenMP vectorizes promises as much as restrict does.
+    return not loop.is_restricted and loop.family != "openmp"
+
+
+def _call(chance: random.Random, loop: Loop) -> str:
     """What the optimizer knows of the arguments, once it has inlined the loop, is left to chance."""
     table = f"table_{loop.type}" if loop.type in REALS else None
 
@@ -108,15 +219,13 @@ def _call(chance: random.Random, number: int, loop: Loop) -> str:
 
     def read_from(own: str) -> str:
         gap = chance.choice((-1, -1, -1, 1)) * chance.choice((distance(chance), distance(chance), 1, 0))
-        # A loop that OpenMP vectorizes promises as much as restrict does.
-        may_overlap = not loop.is_restricted and loop.family != "openmp"
-        overlaps = [f"y + BASE + {integer(gap)}"] * 3 * may_overlap
+        overlaps = [f"y + BASE + {integer(gap)}"] * 3 * _may_overlap(loop)
         return chance.choice([f"{own} + BASE", *([f"{table} + BASE"] if table else []), *overlaps])
 
-    k = chance.choice(("1", "3", "0.1" if table else "77", "z[0]"))
+    k = chance.choice(("1", "3", *(("0.1", "0.3", "1.7") if table else ("77",)), "z[0]"))
     start = f"__builtin_memcpy(y, {table}, sizeof y);" if table and chance.random() < 0.25 else "FILL(y, 1);"
     arguments = f"{read_from('x')}, {read_from('z')}, ({loop.type}){k}, {integer(chance.choice(_TRIPS))}"
     return (
         f"{chance.choice(('', 'static '))}{loop.type} y[SIZE], x[SIZE], z[SIZE]; FILL(x, 2); FILL(z, 3); "
-        f"{start} {loop.name}(y + BASE, {arguments}, {integer(loop.d)}); SHOW({number}, y);"
+        f"{start} {loop.name}(y + BASE, {arguments}, {integer(loop.d)}); KEEP(y);"
     )
