@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -134,13 +134,23 @@ class Plan:
 @contextlib.contextmanager
 def editing(path: Path) -> Iterator[Plan]:
     """The plan, or an empty one, which is saved afterwards."""
-    with locked(path):
+    with _locked(path):
         yield (plan := Plan.load(path) if path.exists() else Plan())
         plan.save(path)
 
 
+def save_tuned(plan: Plan, path: Path) -> bool:
+    """Save what `tune` found beside what `passes tune` did. Only a confirmed plan replaces another."""
+    with _locked(path):
+        earlier = Plan.load(path) if path.is_file() else Plan()
+        if earlier.about.get("speedup") and not plan.about.get("speedup"):
+            return False
+        replace(plan, sizes=earlier.sizes).save(path)
+    return True
+
+
 @contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
+def _locked(path: Path) -> Iterator[None]:
     """Several processes may edit a plan at once."""
     folder = os.open(path.resolve().parent, os.O_RDONLY)
     try:

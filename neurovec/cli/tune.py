@@ -4,7 +4,6 @@ import math
 import os
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +15,6 @@ from neurovec.cli.common import Compiler, Exclude, Jobs, counted, say, track
 from neurovec.errors import NeurovecError
 
 if TYPE_CHECKING:
-    from neurovec.plan import Plan
     from neurovec.tune.run import Outcome
 
 _REORDERING_TOLERANCE = 1e-4
@@ -72,7 +70,7 @@ def tune(
     from neurovec.choose.choosers import ModelChooser, load_model
     from neurovec.cpu import cpu_family, cpu_name
     from neurovec.files import require_writable_folder
-    from neurovec.plan import Plan
+    from neurovec.plan import Plan, save_tuned
     from neurovec.toolchain.clang import find_clang
     from neurovec.toolchain.polly import has_polly
     from neurovec.tune import run as tuning
@@ -88,8 +86,8 @@ def tune(
         raise NeurovecError("--budget, --timeout and --tolerance must be numbers")
     if tolerance is None:
         tolerance = _REORDERING_TOLERANCE if chosen.fp_reorder else 0
-    # Anything but a plan there isn't ours to replace.
-    is_confirmed = output.exists() and bool(Plan.load(output).about.get("speedup"))
+    if output.exists():
+        Plan.load(output)  # Anything but a plan there isn't ours to replace.
     require_writable_folder(output)
     workload, clang = Workload(run, check, tolerance, _pattern(time_pattern)), find_clang(chosen.cc)
     clang.tool("llvm-profdata")
@@ -101,28 +99,17 @@ def tune(
     )
     scout = Scout(clang, chooser, bool(chosen.fp_reorder), with_polly, chosen.excludes, count, track, say)
 
-    def keep(plan: "Plan") -> None:
-        if plan.paths and not is_confirmed:
-            _save(plan, output)
+    def keep(plan: Plan) -> None:
+        if plan.paths and save_tuned(plan, output):
             say(f"Interrupted. {output} has the best choices so far, unconfirmed.")
         say("Run the same command to go on.")
 
     outcome = tuning.tune(
         tuning.Options(build, workload, scout, budget, timeout or budget, clean, sampling), keep
     )
-    if outcome.plan.paths or not is_confirmed:
-        _save(outcome.plan, output)
-    else:
+    if not save_tuned(outcome.plan, output):
         say(f"note: the earlier plan in {output} is left as it is")
     _print_outcome(outcome, output, clang.path)
-
-
-def _save(plan: "Plan", output: Path) -> None:
-    """What `passes tune` put there stays."""
-    from neurovec.plan import Plan, locked
-
-    with locked(output):
-        replace(plan, sizes=Plan.load(output).sizes if output.is_file() else {}).save(output)
 
 
 def _pattern(text: str | None) -> re.Pattern[bytes] | None:
