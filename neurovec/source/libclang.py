@@ -14,8 +14,10 @@ from typing import Any
 from clang import cindex
 
 from neurovec.errors import SourceError
+from neurovec.source import kinds
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.frontend import reading_flags
 from neurovec.toolchain.target import Target
 
 Cursor = Any
@@ -28,9 +30,9 @@ _BINARY_OPERATORS, _UNARY_OPERATORS = _BINARY.split(), _UNARY.split()
 _EVALUATES_TO_INT, _EVALUATES_TO_FLOAT = 1, 2
 _TERSE_OUTPUT = 17
 _INTERNAL_LINKAGE = 2
-_KEEP_GOING = 0x200
+_RECORD_MACROS, _KEEP_GOING = 0x1, 0x200
 
-SKIP_CHILDREN, VISIT_CHILDREN = 1, 2
+_STOP, SKIP_CHILDREN, VISIT_CHILDREN = 0, 1, 2
 
 
 def own_library(clang: Clang) -> Path | None:
@@ -48,6 +50,7 @@ def parse(
     texts: Mapping[Path, bytes],
     instantiations: bool = False,
     despite_errors: bool = False,
+    records_macros: bool = False,
 ) -> Any:
     """The unit's syntax tree, reading `texts` in place of those files.
 
@@ -58,10 +61,12 @@ def parse(
         cindex.Config.set_compatibility_check(False)
         if library := own_library(clang):
             cindex.Config.set_library_file(str(library))
+    if (flags := reading_flags(clang, unit)) is None:
+        raise _failure(clang, unit, 1, "can't be given its flags, since `clang -###` doesn't show them")
     arguments = [f"-std={target.standard}"] if unit.language == "c++" else []
     arguments += target.implied_flags
     # libclang hides what is inside an OpenMP region, so it sees the macro but not the directives.
-    arguments += [flag for flag in unit.flags if flag.partition("=")[0] != "-fopenmp"]
+    arguments += [flag for flag in flags if flag.partition("=")[0] != "-fopenmp"]
     arguments += ["-resource-dir", str(clang.resource_dir), "-x", unit.language]
     arguments += ["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]
     # clang looks for includes beside the name that it was given, which matters when that is a link.
@@ -73,7 +78,7 @@ def parse(
                 os.fsencode(unit.name),
                 list(map(os.fsencode, arguments)),
                 unsaved,
-                _KEEP_GOING * despite_errors,
+                _KEEP_GOING * despite_errors | _RECORD_MACROS * records_macros,
             )
     except cindex.TranslationUnitLoadError:
         raise _failure(clang, unit, 1, "refuses its flags") from None
@@ -104,6 +109,49 @@ def included_files(tree: Any) -> list[Any]:
     visit = cindex.callbacks["translation_unit_includes"](lambda file, *_: files.append(cindex.File(file)))
     _call_back([], cindex.conf.lib.clang_getInclusions, tree, visit)
     return files
+
+
+def inclusions(tree: Any) -> list[tuple[Any, Any, int]]:
+    """Each reading of a file, in order, with the file that includes it and the offset there."""
+    found: list[tuple[Any, Any, int]] = []
+
+    def note(file: Any, stack: Any, depth: int, _: object) -> None:
+        found.append((cindex.File(file), *((stack[0].file, stack[0].offset) if depth else (None, 0))))
+
+    visit = cindex.callbacks["translation_unit_includes"](note)
+    _call_back([], cindex.conf.lib.clang_getInclusions, tree, visit)
+    return found
+
+
+def skipped_ranges(tree: Any, file: Any) -> list[tuple[int, int]]:
+    """The offsets of what the preprocessor dropped. Like `outside_macros`, it needs `records_macros`."""
+    pointer = ctypes.POINTER(_Ranges)
+    found = _function("clang_getSkippedRanges", pointer, cindex.TranslationUnit, cindex.File)(tree, file)
+    ranges = [(span.start.offset, span.end.offset) for span in found[0].ranges[: found[0].count]]
+    _function("clang_disposeSourceRangeList", None, pointer)(found)
+    return ranges
+
+
+def outside_macros(tree: Any) -> list[tuple[str, Cursor]]:
+    """The macros that the compiler, the command line and system headers define."""
+    found = []
+    spelling = _on_cursor("clang_getCursorSpelling", _String)
+
+    def note(cursor: Cursor, _: Cursor) -> int:
+        if cursor._kind_id == kinds.MACRO_DEFINITION:
+            if in_system_header(cursor) or cursor.location.file is None:
+                found.append((_text(spelling(cursor)).decode("latin-1"), cursor))
+        return SKIP_CHILDREN if cursor._kind_id in kinds.PREPROCESSING else _STOP
+
+    walk(tree.cursor, note)
+    return found
+
+
+def macro_text(macro: Cursor) -> bytes:
+    """What follows `#define`."""
+    name, *rest = (os.fsencode(token.spelling) for token in macro.get_tokens())
+    has_parameters = _on_cursor("clang_Cursor_isMacroFunctionLike", ctypes.c_uint)(macro)
+    return name + (b"" if has_parameters else b" ") + b" ".join(rest)
 
 
 def file_contents(tree: Any, file: Any) -> bytes:
@@ -267,6 +315,10 @@ def token_spans(tree: Any, file: Any, size: int) -> tuple[Sequence[int], Sequenc
     cindex.conf.lib.clang_disposeTokens(tree, tokens, count)
     step, base = ctypes.sizeof(cindex.Token) // words.itemsize, start.int_data
     return array("I", (location - base for location in words[1::step])), array("I", words[2::step])
+
+
+class _Ranges(ctypes.Structure):
+    _fields_ = (("count", ctypes.c_uint), ("ranges", ctypes.POINTER(cindex.SourceRange)))
 
 
 class _String(ctypes.Structure):

@@ -3,16 +3,20 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from neurovec.errors import SourceError
+from neurovec.toolchain import driver
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.probe import compile_unit
 
 POLLY_FLAGS = ("-mllvm", "-polly")
 _FUNCTION = re.compile(r'^define [^@\n]*@"?([^("]+)"?\((.*?)^}', re.MULTILINE | re.DOTALL)
+_FRAME = re.compile(r":([^:\t\n]+)\t(\d+)\t\w+$", re.MULTILINE)
+_MAX_FRAME_GROWTH = 4096
+"""In bytes. Tiling alone spills a few hundred."""
 
 
 def has_polly(clang: Clang) -> bool:
@@ -31,9 +35,17 @@ def polly_flags(symbols: Iterable[str]) -> list[str]:
     return [part for word in words for part in ("-Xclang", word)]  # The linker is not to see them.
 
 
+def uses_polly(clang: Clang, unit: Unit) -> bool:
+    """Whether the build has made its own choice."""
+    flags = driver.real_flags([clang.path], list(unit.flags), unit.language, [unit.name], str(unit.directory))
+    return any(
+        flag.removeprefix("-mllvm=").lstrip("-").startswith("polly") and flag[0] == "-" for flag in flags
+    )
+
+
 def rewritten_functions(clang: Clang, unit: Unit) -> set[str]:
     """Those in which Polly finds a nest that it expects to improve. It names the blocks that it makes."""
-    if any("-polly" in flag for flag in unit.flags):  # The build has made its own choice.
+    if uses_polly(clang, unit):
         return set()
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         output = Path(scratch, "polly.ll")
@@ -43,3 +55,34 @@ def rewritten_functions(clang: Clang, unit: Unit) -> set[str]:
         except SourceError:
             return set()
         return {name for name, body in _FUNCTION.findall(output.read_text("latin-1")) if "\npolly." in body}
+
+
+def stack_risks(clang: Clang, units: Sequence[Unit], symbols: Collection[str]) -> dict[str, str]:
+    """Why some of these functions, in any of these units, must not get Polly.
+
+    It may copy whole blocks of a matrix to the stack. That passes a workload, and crashes a smaller thread.
+    """
+    risks, unseen = {}, set(symbols)
+    for unit in units if symbols else ():
+        try:
+            after = _frames(clang, unit, polly_flags(symbols))
+            large = [name for name in symbols if after.get(name, 0) > _MAX_FRAME_GROWTH]
+            before = _frames(clang, unit, []) if large else {}
+        except SourceError as error:
+            return dict.fromkeys(symbols, f"its stack frame can't be measured: {error.cause}")
+        unseen -= after.keys()
+        for name in large:
+            if after[name] - (usual := before.get(name, 0)) > _MAX_FRAME_GROWTH:
+                sizes = f"from {usual:,} to {after[name]:,} bytes"
+                risks[name] = f"it grows the stack frame {sizes}, which could overflow a thread's stack"
+    return risks | dict.fromkeys(unseen, "no function of that name is left after inlining")
+
+
+def _frames(clang: Clang, unit: Unit, flags: list[str]) -> dict[str, int]:
+    """The size of each function's stack frame, by its symbol."""
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+        mode = ["-w", *flags, "-fstack-usage", "-S", "-o", str(Path(scratch, "code.s"))]
+        compile_unit(clang, unit, {}, mode, Path(scratch))
+        listing = Path(scratch, "code.su")  # A unit without functions gets none.
+        rows = _FRAME.findall(listing.read_text("latin-1")) if listing.exists() else []
+    return {name: int(size) for name, size in rows}

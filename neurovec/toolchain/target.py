@@ -1,7 +1,6 @@
 """What a set of flags compiles for: the instruction set and the floating-point rules."""
 
 import functools
-import itertools
 import os
 import shlex
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neurovec.errors import NeurovecError
+from neurovec.toolchain import driver
 from neurovec.toolchain.clang import Clang, parse_macros
 from neurovec.toolchain.flags import without_preprocessor_flags
 
@@ -74,7 +74,7 @@ class Target:
     standard: str
     implied_flags: tuple[str, ...]
     """What libclang must be told to see the same code: it may be of another version, it runs without OpenMP,
-    and it knows nothing of a cross compiler's target, a config file or a shim."""
+    and it knows nothing of a cross compiler's target."""
     unknown_flags: tuple[str, ...]
     """Flags that this clang refuses, such as gcc's own."""
     lto: bool = False
@@ -90,11 +90,12 @@ class Target:
 def find_target(clang: Clang, language: str, flags: Sequence[str], directory: Path | None = None) -> Target:
     flags = without_preprocessor_flags(flags)
     names_files = any(flag.startswith(("--config", "--sysroot", "-fprofile")) for flag in flags)
-    return _ask(clang, language, flags, directory if names_files else None)
+    answer = driver.for_target([clang.path], list(flags), language, str(directory or ""))
+    return _ask(clang, language, flags, directory if names_files or answer.is_shim else None, answer.stamp)
 
 
 @functools.cache
-def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | None) -> Target:
+def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | None, _stamp: str) -> Target:
     unknown: list[str] = []
     while True:
         known = [flag for flag in flags if flag not in unknown]
@@ -109,9 +110,9 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
 
     macros = parse_macros(done.stdout)
     said = done.stderr.splitlines()
+    frontend = shlex.split(next(line for line in said if " -cc1 " in line))
     # The preprocessor's command lacks the options for code generation.
-    planned = clang.run([*known, "-w", "-###", "-c", "-x", language, os.devnull], directory).stderr
-    frontend = shlex.split(next(line for line in planned.splitlines() if '"-cc1"' in line))
+    compiling = driver.for_target([clang.path], known, language, str(directory or "")).frontend
     triple = next(line.removeprefix("Target: ") for line in said if line.startswith("Target: "))
     matching = (
         isa
@@ -126,18 +127,17 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         vectorizes="-vectorize-loops" in frontend and "__OPTIMIZE_SIZE__" not in macros,
         obeys_hints="__OPTIMIZE__" in macros and "__OPTIMIZE_SIZE__" not in macros,
         standard=_standard(macros),
-        implied_flags=_implied_flags(triple, frontend, macros),
+        implied_flags=_implied_flags(triple, macros),
         unknown_flags=tuple(unknown),
-        lto=any(flag.partition("=")[0] == "-flto" for flag in frontend),
+        lto=any(flag.partition("=")[0] == "-flto" for flag in compiling),
     )
 
 
-def _implied_flags(triple: str, frontend: list[str], macros: dict[str, str]) -> tuple[str, ...]:
+def _implied_flags(triple: str, macros: dict[str, str]) -> tuple[str, ...]:
     return (
         f"--target={triple}",
         "-funsigned-char" if "__CHAR_UNSIGNED__" in macros else "-fsigned-char",
         *(f"-D{name}={macros[name]}" for name in _VERSION_MACROS if name in macros),
-        *(option + name for option, name in itertools.pairwise(frontend) if option in ("-D", "-U")),
     )
 
 

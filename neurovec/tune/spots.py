@@ -21,7 +21,7 @@ from neurovec.plan import SYMBOL, Entry, LoopEntry, Plan, PollyEntry
 from neurovec.source.find import IN_A_MACRO, MARKED_OFF
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.polly import rewritten_functions
+from neurovec.toolchain.polly import rewritten_functions, stack_risks
 from neurovec.toolchain.probe import Place
 from neurovec.toolchain.profile import Heat, read_heat
 from neurovec.tune.sampling import Samples, Spot
@@ -101,7 +101,7 @@ class Scout:
         project = Project(self.clang, texts, profile=profile, probes_all=True, reads_ir=self.model.reads_ir)
         with project_workers(project, self.jobs, self.track) as run:
             job = functools.partial(_survey, hot=hot, with_polly=self.with_polly)
-            surveyed: list[tuple[Survey, set[str]]] = run(job, busy, "Reading hot loops")
+            surveyed: list[tuple[Survey, dict[str, str | None]]] = run(job, busy, "Reading hot loops")
         for error in (survey.error for survey, _ in surveyed if survey.error):
             self.say(f"warning: {error}")
         verdicts = decide(
@@ -118,7 +118,12 @@ class Scout:
         ]
         polly: dict[object, HotSpot] = {}
         for unit, (survey, symbols) in zip(busy, surveyed, strict=True):
-            for spot in filter(None, (_polly_spot(unit, survey, symbol) for symbol in sorted(symbols))):
+            for symbol, risk in sorted(symbols.items()):
+                if (spot := _polly_spot(unit, survey, symbol)) is None:
+                    continue
+                if risk:
+                    self.say(f"rejected {spot.choices[0]}: {risk}")
+                    continue
                 # libtool compiles each source twice.
                 polly[spot.choices] = replace(spot, units=spot.units | polly.get(spot.choices, spot).units)
         spots += polly.values()
@@ -163,11 +168,14 @@ def _heat(project: Project, unit: Unit) -> dict[Place, Heat]:
         return {}
 
 
-def _survey(project: Project, unit: Unit, hot: set[Place], with_polly: bool) -> tuple[Survey, set[str]]:
-    """Also the functions that Polly would rewrite."""
+def _survey(
+    project: Project, unit: Unit, hot: set[Place], with_polly: bool
+) -> tuple[Survey, dict[str, str | None]]:
+    """Also the functions that Polly would rewrite, each with any reason not to let it."""
     survey = examine(project, unit, True, lambda loop: loop.site.place in hot or loop.obstacle == MARKED_OFF)[
         0
     ]
     if not with_polly or not survey.views or not survey.target or survey.target.obstacle:
-        return survey, set()
-    return survey, rewritten_functions(project.clang, survey.unit)
+        return survey, {}
+    symbols = rewritten_functions(project.clang, survey.unit)
+    return survey, dict.fromkeys(symbols) | stack_risks(project.clang, [survey.unit], symbols)

@@ -30,7 +30,8 @@ _UNDERSTOOD = """-c -S -o* -x* -O* -D* -U* -I* -M* -W* -w -f* -m* -g* -L* -l* -s
     -pthread -pipe -include* -imacros* -isystem* -iquote* -idirafter* -isysroot* --sysroot* -target --target=*
     -nostd* -nodefaultlibs -nostartfiles -nobuiltininc -static* -shared* -pie -no-pie -rdynamic -s -r -z -u -e
     -B* -T* -rpath -Xlinker -Xassembler -rtlib=* --rtlib=* -unwindlib=* --unwindlib=* --ld-path=* -Xclang
-    --gcc-toolchain=* --gcc-install-dir=* --param* -Qunused-arguments -no-canonical-prefixes -trigraphs"""
+    --gcc-toolchain=* --gcc-install-dir=* --param* -Qunused-arguments -no-canonical-prefixes -trigraphs
+    --config* --no-default-config --gcc-triple=* --start-no-unused-arguments --end-no-unused-arguments"""
 _FRONTEND_OPTIONS = ("-include-pch", "-include", "-fno-pch-timestamp", "-fcolor-diagnostics")
 _LANGUAGES_BY_SUFFIX = {
     **SOURCE_LANGUAGES,
@@ -72,20 +73,36 @@ def read_command(arguments: list[str], levels: tuple[str, ...] = FOR_SPEED) -> C
         groups = options(expand_responses(arguments))
     except ValueError:
         raise StepAside("a response file can't be read") from None
-    names = [group[0] for group in groups]
-    for reason, listing in _REASONS.items():
-        if _matching(names, listing):
-            raise StepAside(reason)
+    _refuse_known(groups)
     sources = _sources(groups)
-    level = next((name for name in reversed(names) if name.startswith("-O")), "-O0")
-    if level not in levels:
-        raise StepAside(f"optimization level {level}")
     flags = [group for group in groups if group[0].startswith("-")]
-    if strange := _not_understood(flags):
-        raise StepAside(f"not understood: {strange.partition('=')[0]}")
+    level = _checked_level(flags, levels)
     outputs = [value[0] if value else name[2:] for name, *value in flags if name.startswith("-o")]
     kept = [g for g in flags if g[0] not in _NAMES_AN_OUTPUT and g[0][:2] not in ("-x", "-o")]
     return Compile(arguments, sources, kept, level, outputs[-1] if outputs else None)
+
+
+def check_flags(words: list[str], levels: tuple[str, ...]) -> None:
+    """Raise StepAside as if these had been typed. A config file or a shim may have added some."""
+    _refuse_known(flags := options(words))
+    _checked_level(flags, levels)
+
+
+def _refuse_known(groups: list[list[str]]) -> None:
+    names = ["".join(group) if group[0] == "-D" else group[0] for group in groups]
+    for reason, listing in _REASONS.items():
+        if _matching(names, listing):
+            raise StepAside(reason)
+
+
+def _checked_level(flags: list[list[str]], levels: tuple[str, ...]) -> str:
+    """The optimization level, if it is one of these and every flag is understood."""
+    level = next((name for name, *_ in reversed(flags) if name.startswith("-O")), "-O0")
+    if level not in levels:
+        raise StepAside(f"optimization level {level}")
+    if strange := _not_understood(flags):
+        raise StepAside(f"not understood: {strange.partition('=')[0]}")
+    return level
 
 
 def _sources(groups: list[list[str]]) -> list[tuple[str, str]]:

@@ -16,7 +16,9 @@ _CXX_NAMES = (("clang", "clang++"), ("gcc", "g++"), ("cc", "c++"))
 
 
 class Compiler:
-    def __init__(self, command: list[str], launcher: list[str], is_nested: bool, is_named: bool) -> None:
+    def __init__(
+        self, command: list[str], launcher: list[str], is_nested: bool, is_named: bool, sources: list[str]
+    ) -> None:
         self.command = command
         self.launcher = launcher
         """ccache or the like. It gets the plain compiles; it couldn't tell one hinted text from another."""
@@ -24,6 +26,8 @@ class Compiler:
         """An outer wrapper has already dealt with this compile."""
         self.is_named = is_named
         """The wrapper was used as a prefix."""
+        self.sources = sources
+        """The arguments that look like sources. A shim may choose its flags by them."""
 
     @property
     def is_cxx(self) -> bool:
@@ -58,7 +62,10 @@ def find_compiler(own_name: str, arguments: list[str]) -> tuple[Compiler, list[s
                 command = [path] if named else _in_language(path, "++" in called)
                 if not _is_plain_clang(target, path):
                     os.environ[_TRIED] = os.pathsep.join([*tried, path, command[0]])
-                return Compiler(command, [] if tried else launcher, bool(tried), bool(named)), arguments
+                sources = [x for x in arguments if x.endswith(tuple(SOURCE_LANGUAGES)) and x[0] != "-"]
+                return Compiler(
+                    command, [] if tried else launcher, bool(tried), bool(named), sources
+                ), arguments
     if chosen:
         raise LookupError(f"the compiler {chosen!r} was not found, or is not executable")
     raise LookupError("no clang was found on PATH; install one, or name it in NEUROVEC_CC")

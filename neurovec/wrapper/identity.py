@@ -2,6 +2,7 @@
 
 import os
 
+from neurovec.toolchain import driver
 from neurovec.wrapper import inputs
 from neurovec.wrapper.compilers import Compiler
 
@@ -12,8 +13,14 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 def of_compiler(compiler: Compiler, words: list[str]) -> tuple[object, ...]:
-    is_native = any(word.endswith("=native") for word in words)
-    return compiler.command, inputs.signature(compiler.command[0]), is_native and _cpu()
+    """With what its driver makes of these flags, for the sources of this compile."""
+    language = "c++" if compiler.is_cxx else "c"
+    return of_answer(compiler, driver.for_key(compiler.command, words, language, compiler.sources))
+
+
+def of_answer(compiler: Compiler, answer: driver.Answer) -> tuple[object, ...]:
+    is_native = any(flag.endswith("=native") for flag in answer.flags)
+    return compiler.command, inputs.signature(compiler.command[0]), answer.stamp, is_native and _cpu()
 
 
 def of_settings(sources: list[str]) -> tuple[object, ...]:

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurovec.plan import Anchor, Plan
+from neurovec.plan import Anchor, Plan, PollyEntry
 from neurovec.source.find import MARKED_OFF, Loop
 from neurovec.toolchain.clang import Clang
+from neurovec.wrapper import units
 from neurovec.wrapper.command import Compile
 
 
@@ -29,19 +30,31 @@ def apply(plan: Plan, clang: Clang, command: Compile, loops: Sequence[Loop], isa
         is_expected = entry.anchor.path in sources or entry.anchor[:2] in functions
         if is_expected and entry.anchor not in present:
             applied.warnings.append(f"{entry} is stale: the loop has changed or gone")
-    symbols = []
+    entries = []
     for polly in (each for each in plan.polly if each.path in sources):
         if not present.keys() >= set(polly.loops):
             applied.warnings.append(f"{polly} is stale: one of its loops has changed or gone")
         elif polly.isa != isa:
             applied.warnings.append(f"{polly} isn't applied: the plan is for {polly.isa}, not {isa}")
         elif not any(present[anchor].obstacle == MARKED_OFF for anchor in polly.loops):
-            symbols.append(polly.symbol)
-    if symbols and not any("-polly" in word for word in command.words):
-        from neurovec.toolchain.polly import has_polly, polly_flags
-
-        if has_polly(clang):
-            applied.flags = polly_flags(symbols)
-        else:
-            applied.warnings.append(f"the plan asks for Polly, which {clang.path} lacks")
+            entries.append(polly)
+    if entries:
+        _add_polly(applied, entries, clang, command)
     return applied
+
+
+def _add_polly(applied: Applied, entries: Sequence[PollyEntry], clang: Clang, command: Compile) -> None:
+    from neurovec.toolchain.polly import has_polly, polly_flags, stack_risks, uses_polly
+
+    symbols = {entry.symbol for entry in entries}
+    compiles = units.of_command(clang, command, "++" in os.path.basename(clang.path))
+    if any(uses_polly(clang, unit) for unit in compiles):
+        return
+    if not has_polly(clang):
+        applied.warnings.append(f"the plan asks for Polly, which {clang.path} lacks")
+        return
+    # The flags reach every source of the command, and another may have a function of the same name.
+    risks = stack_risks(clang, compiles, symbols)
+    applied.warnings += [f"{x} isn't applied: {risks[x.symbol]}" for x in entries if x.symbol in risks]
+    if safe := symbols - risks.keys():
+        applied.flags = polly_flags(safe)

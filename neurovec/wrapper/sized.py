@@ -12,7 +12,7 @@ from neurovec.plan import Plan
 from neurovec.recipe import Recipe
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.wrapper import StepAside, decisions, hinted, processes, stats
-from neurovec.wrapper.command import Compile
+from neurovec.wrapper.command import FOR_SIZE, Compile, check_flags
 from neurovec.wrapper.compilers import Compiler
 
 _NOT_PLANNED = "at -Oz, and the plan has no recipe for it"
@@ -66,9 +66,10 @@ def _smaller(compiler: Compiler, command: Compile, recipe: Recipe, fp_reorder: b
     from neurovec.passes.measured import Objective
     from neurovec.passes.shrink import object_by, opened
     from neurovec.toolchain.database import Unit
-    from neurovec.wrapper.units import identify
+    from neurovec.wrapper.units import identify, real_flags
 
-    if flag := obstacle(command.words):
+    check_flags(real := real_flags(compiler, command), (FOR_SIZE,))
+    if flag := obstacle(real):
         raise NeurovecError(f"they can't be under {flag}")
     name, forced = command.sources[0]
     language = forced or ("c++" if compiler.is_cxx else SOURCE_LANGUAGES[os.path.splitext(name)[1]])

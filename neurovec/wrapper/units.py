@@ -9,20 +9,21 @@ from neurovec import cache
 from neurovec.errors import NeurovecError
 from neurovec.settings import DEFAULT_MODEL, Settings
 from neurovec.source.libclang import own_library
+from neurovec.toolchain import driver
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
 from neurovec.toolchain.clang import Clang, find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.flags import code_flags, without_preprocessor_flags
 from neurovec.toolchain.target import INSTRUCTION_SETS, Target, find_target
 from neurovec.wrapper import StepAside, identity
-from neurovec.wrapper.command import Compile
+from neurovec.wrapper.command import FOR_SPEED, Compile, check_flags
 from neurovec.wrapper.compilers import Compiler
 
 _PASSED_ON = ("-Wl,", "-Wa,", "-Wp,")
 
 
 def identify(compiler: Compiler) -> Clang:
-    key = cache.key("clang", identity.of_compiler(compiler, []))
+    key = cache.key("clang", identity.of_answer(compiler, driver.for_key(compiler.command, [], "c", [])))
     if (known := cache.load(key)) is None:
         try:
             clang = find_clang(compiler.command[0])
@@ -35,20 +36,43 @@ def identify(compiler: Compiler) -> Clang:
 def with_targets(
     clang: Clang, compiler: Compiler, command: Compile, chosen: Settings
 ) -> list[tuple[Unit, Target]]:
-    flags = _flags(clang, command)
+    check_flags(real_flags(compiler, command), FOR_SPEED)
     found = []
-    for name, forced in command.sources:
-        language = forced or ("c++" if compiler.is_cxx else SOURCE_LANGUAGES[os.path.splitext(name)[1]])
-        unit = Unit(Path(name).absolute(), Path.cwd(), language, flags, spelling=name)
+    for unit in of_command(clang, command, compiler.is_cxx):
         target = _target(clang, compiler, unit)
         if target.obstacle or target.isa is None or target.unknown_flags:
             raise StepAside(target.obstacle or "clang reports an error")
-        if not (chosen.hint or chosen.plan) and target.isa.name not in _instruction_sets(
-            chosen.model or DEFAULT_MODEL
-        ):
-            raise StepAside(f"the model wasn't trained for {target.isa.name}")
         found.append((unit, target))
     return found
+
+
+def require_trained(target: Target, chosen: Settings) -> None:
+    """Raise StepAside if the model is to choose, and doesn't know this instruction set."""
+    if chosen.hint or chosen.plan or target.isa is None:
+        return
+    if target.isa.name not in _instruction_sets(chosen.model or DEFAULT_MODEL):
+        raise StepAside(f"the model wasn't trained for {target.isa.name}")
+
+
+def of_command(clang: Clang, command: Compile, is_cxx: bool) -> list[Unit]:
+    flags, found = _flags(clang, command), []
+    for name, forced in command.sources:
+        language = forced or ("c++" if is_cxx else SOURCE_LANGUAGES[os.path.splitext(name)[1]])
+        found.append(Unit(Path(name).absolute(), Path.cwd(), language, flags, spelling=name))
+    return found
+
+
+def real_flags(compiler: Compiler, command: Compile) -> list[str]:
+    """The command's flags, with those that a config file or a shim adds."""
+    question = compiler.command, command.words, "c++" if compiler.is_cxx else "c"
+    shared = driver.for_target(*question)
+    if shared.is_as_typed or not shared.frontend:
+        return command.words
+    real = driver.for_files(*question, [name for name, _ in command.sources]).flags
+    # The target is looked up once for all files.
+    if without_preprocessor_flags(real) != without_preprocessor_flags(shared.flags):
+        raise StepAside("a shim gives this file flags of its own")
+    return real
 
 
 def warning_flags(command: Compile) -> list[str]:
@@ -99,7 +123,8 @@ def _flags(clang: Clang, command: Compile) -> tuple[str, ...]:
 
 def _target(clang: Clang, compiler: Compiler, unit: Unit) -> Target:
     flags = list(without_preprocessor_flags(unit.flags))
-    key = cache.key("target", identity.of_compiler(compiler, flags), unit.language, flags)
+    answer = driver.for_target(compiler.command, flags, unit.language)
+    key = cache.key("target", identity.of_answer(compiler, answer), unit.language, flags)
     if (known := cache.load(key)) is None:
         target = find_target(clang, unit.language, flags, unit.directory)
         cache.save(key, known := asdict(replace(target, isa=None)) | {"isa": target.isa and target.isa.name})

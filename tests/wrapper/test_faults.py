@@ -23,7 +23,8 @@ def entries():
 
 
 def test_a_hit_runs_clang_once_even_after_a_touch():
-    settings = clang_that("echo >> calls", when="*")
+    """A shim is also asked what it would run, which compiles nothing."""
+    settings = clang_that('case "$*" in *-###*) ;; *) echo >> calls;; esac', when="*")
     source = write("a.c")
     compiled(CC, "-O2", source, env=settings)
     Path("calls").unlink()
