@@ -3,9 +3,10 @@
 docs/safety.md gives a program for each rule.
 """
 
-import math
 from dataclasses import dataclass
 
+from neurovec.safety.conversions import unfit_conversion
+from neurovec.safety.wrapping import wrapping_counter
 from neurovec.source.flow import Flow, Stream, reachable
 from neurovec.source.values import Value
 
@@ -36,12 +37,14 @@ def assess(flow: Flow, has_fma: bool) -> Risks:
     if flow.exit_test() is None:
         return Risks(obstacle="its trip count isn't set by one comparison of a counter with a bound")
     analysis = _FloatAnalysis(flow)
+    if obstacle := wrapping_counter(flow, analysis.values) or unfit_conversion(flow, analysis.values):
+        return Risks(obstacle=obstacle)
     if not any(_computes_float(value) for value in analysis.values):
         return Risks(overlap=_overlap(flow))
     carried = analysis.carried_variable()
     return Risks(
         uses_fp=True,
-        rounding=carried or analysis.fusing(has_fma) or analysis.signed_zero(),
+        rounding=carried or analysis.fusing() or analysis.signed_zero(),
         reordering=analysis.through_memory() or analysis.guarded_division(),
         overlap=_overlap(flow),
     )
@@ -113,22 +116,18 @@ class _FloatAnalysis:
                     return (
                         "it updates floating-point memory at an address that could stay fixed, making a sum"
                     )
-                if adds and load.stride != 0 and not any(self._varies(each, load) for each in varying):
+                if adds and load.stride != 0 and not any(self._varies(x, store) for x in varying):
                     return "overlapping pointers could make it a floating-point counter (restrict would help)"
         return None
 
-    def fusing(self, has_fma: bool) -> str | None:
+    def fusing(self) -> str | None:
         """LLVM rounds a*b+c one way when it folds constants and another way at run time.
 
-        A hint changes which iterations get unrolled, and so which are folded.
+        A hint changes which iterations get unrolled, and so which are folded. For some caller any operand
+        is a constant, even a global or a member of a struct.
         """
-        for product, addend in self._flow.trace.multiply_adds:
-            if self._flow.is_invariant(product) or any(map(_is_power_of_two, product.args)):
-                continue
-            operands = product.args if has_fma else (*product.args, addend)
-            loads = (self._loads[load] for operand in operands for load in self._contributors(operand))
-            if not any(map(self._holds_runtime_data, loads)):
-                return "a caller's constants could change how its floating-point multiply-add is rounded"
+        if self._flow.trace.multiply_adds:
+            return "a caller's constants could change how its floating-point multiply-add is rounded"
         return None
 
     def signed_zero(self) -> str | None:
@@ -157,19 +156,10 @@ class _FloatAnalysis:
             self._certain[value] = found
         return self._certain[value]
 
-    def _varies(self, load: Stream, beside: Stream) -> bool:
-        """Whether this load brings new data in each iteration, apart from what `beside` brings."""
-        is_forwarded = load.is_private or load.access.value in self._overwritten
-        return bool(load.stride) and not is_forwarded and load.distance_to(beside) != 0
+    def _varies(self, load: Stream, store: Stream) -> bool:
+        """Whether this load brings new data in each iteration, for any caller.
 
-    def _holds_runtime_data(self, load: Stream) -> bool:
-        if load.is_private or load.access.value in self._overwritten:
-            return False
-        # A global that is updated is no constant table. A pointer may lead to a caller's local constants.
-        variable = load.variable
-        is_updated = any(store.distance_to(load) == 0 for store in self._stores)
-        return variable is not None and (variable.holds_runtime_data or (variable.is_global and is_updated))
-
-
-def _is_power_of_two(value: Value) -> bool:
-    return isinstance(value.info, float) and abs(math.frexp(value.info)[0]) == 0.5
+        Only what the store updates does. Any other array may be a table of one constant, which LLVM folds.
+        """
+        is_forwarded = load.access.value in self._overwritten
+        return bool(load.stride) and not is_forwarded and load.distance_to(store) == 0

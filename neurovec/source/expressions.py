@@ -157,7 +157,7 @@ class Expressions:
         if type_ == BOOL and is_bool(cursor.type) and not is_bool(inner[0].type):
             if isinstance(operand, Value) and operand.op == "const":
                 return const(int(bool(operand.info)), BOOL)
-            if operand.type == BOOL:
+            if operand.type.kind in ("int", "float"):
                 return Value("convert", BOOL, (self.machine.read(operand),), TO_BOOL)
         # libclang shows an array parameter with its written type, though it is a pointer.
         if operand.type == type_ or type_.kind == "array":

@@ -1,6 +1,7 @@
 """The state of a symbolic run: variables, memory accesses and the conditions in force."""
 
 import contextlib
+import ctypes
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ def negation(condition: Value) -> Value:
     return Value("not", BOOL, (condition,))
 
 
-def _wrapped(number: int, type_: Type) -> int:
+def wrapped(number: int, type_: Type) -> int:
     """The number that an integer of this type holds."""
     if type_.kind != "int" or type_.size <= 0:
         return number
@@ -80,8 +81,8 @@ def _wrapped(number: int, type_: Type) -> int:
 
 def _integer(number: int, type_: Type) -> Value:
     """An unsigned -1 stays -1, which is what adding it to an index does."""
-    stays = type_.size >= INT.size and _wrapped(number, type_._replace(signed=True)) == number
-    return const(number if stays else _wrapped(number, type_), type_)
+    stays = type_.size >= INT.size and wrapped(number, type_._replace(signed=True)) == number
+    return const(number if stays else wrapped(number, type_), type_)
 
 
 class Machine:
@@ -174,9 +175,9 @@ class Machine:
         if isinstance(value.info, int | float) and type_.kind != "pointer":
             number = value.info
             if isinstance(number, int) and (type_.kind == "float" or type_.size > value.type.size):
-                number = _wrapped(number, value.type)
+                number = wrapped(number, value.type)
             if type_.kind == "float":
-                return const(float(number), type_)
+                return const(ctypes.c_float(number).value if type_.size == 4 else float(number), type_)
             if isinstance(number, int):
                 return _integer(number, type_)
         return Value("convert", type_, (value,))
@@ -195,15 +196,15 @@ class Machine:
                 return distance if size.info == 1 else Value("/", OFFSET, (distance, size))
             scale = size if op == "+" else const(-left.type.element_size)
             return self.offset(left, self.binary("*", self.convert(right, OFFSET), scale))
-        type_ = max(left.type, right.type, INT, key=lambda each: (each.kind == "float", each.size))
+        type_ = max(left.type, right.type, INT, key=lambda x: (x.kind == "float", x.size, not x.signed))
         if op in ("<<", ">>"):
             type_ = max(left.type, INT, key=lambda each: each.size)
         if op in _FOLDS and isinstance(left.info, int) and isinstance(right.info, int):
-            numbers = _wrapped(left.info, left.type), _wrapped(right.info, right.type)
+            numbers = wrapped(left.info, left.type), wrapped(right.info, right.type)
             if op == "/":
-                numbers = _wrapped(numbers[0], type_), _wrapped(numbers[1], type_)
-            result = _wrapped(_FOLDS[op](*numbers), type_._replace(signed=True))
-            return _integer(result, type_) if op == "-" else const(_wrapped(result, type_), type_)
+                numbers = wrapped(numbers[0], type_), wrapped(numbers[1], type_)
+            result = wrapped(_FOLDS[op](*numbers), type_._replace(signed=True))
+            return _integer(result, type_) if op == "-" else const(wrapped(result, type_), type_)
         left, right = self.convert(left, type_), self.convert(right, type_)
         if type_.kind == "float" and op in ("+", "-"):
             for term, addend in ((left, right), (right, left)):

@@ -28,7 +28,7 @@ OFFSET = Type("int", 8, signed=True)
 ADDRESS = Type("pointer", 8, element_size=1)
 VOID = Type("void", 0)
 TO_BOOL = ("bool",)
-"""The info of a conversion from a byte to `bool`, which its types don't show."""
+"""The info of a conversion to `bool`, which its types don't tell from one to a byte."""
 
 
 @dataclass(eq=False)
@@ -39,9 +39,6 @@ class Variable:
     is_argument: bool = False
     """A parameter that still points into what the caller passed."""
     is_restrict: bool = False
-    is_global: bool = False
-    holds_runtime_data: bool = False
-    """A global array with no initializer, which the compiler can't fold to constants."""
     origin: "Value | None" = None
     """The initializer of a variable that is never assigned again."""
 

@@ -27,7 +27,6 @@ from neurovec.source.types import (
 from neurovec.source.values import ADDRESS, OpaqueError, Type, Value, Variable, const
 
 VARIABLE_LENGTH = "it computes the length of an array type"
-_EXTERN = 2
 
 
 class Variables:
@@ -110,10 +109,7 @@ class Variables:
             return Memory(Value("outer", ADDRESS, info=target), type_)
         is_watched = key in scope.escaped or (key in scope.observed and type_.kind == "float")
         if is_global or is_watched or not type_.is_scalar:
-            is_defined_here = is_global and declaration.storage_class.value != _EXTERN
-            is_blank = is_defined_here and initializer(declaration.get_definition() or declaration) is None
-            variable = Variable(type_, is_global=is_global, holds_runtime_data=is_blank)
-            return Memory(Value("object", ADDRESS, info=variable), type_)
+            return Memory(Value("object", ADDRESS, info=Variable(type_)), type_)
 
         variable = Variable(type_)
         self._places[identity(declaration.canonical)] = variable  # An initializer may name its own variable.

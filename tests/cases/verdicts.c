@@ -51,7 +51,7 @@ void overlap(int *y, const int *x, int n) {
 float floats(float *restrict y, const float *restrict x, float gain, int n) {
   float total = 0;
   for (int i = 0; i < n; i++) y[i] += gain * x[i];                     // want multiply-add
-  for (int i = 0; i < n; i++) levels[i] += gain * x[i];                // want hint
+  for (int i = 0; i < n; i++) levels[i] += gain * x[i];                // want multiply-add
   for (int i = 0; i < n; i++) total += x[i];                           // want --fp-reorder
   for (int i = 0; i < n; i++) y[i] = fminf(x[i], y[i]);                // want +0 and -0
   for (int i = 0; i < n; i++) y[i] = fmaxf(x[i], 1.0f);                // want hint
@@ -135,4 +135,72 @@ int strong[4000];
 #pragma weak feeble = strong
 void weak_alias(int n) {
   for (int i = 0; i < n; i++) feeble[i + 8] = strong[i] + 1;           // want may overlap
+}
+
+void counters(int *restrict y, const int *restrict x, size_t size, unsigned count, uint8_t few) {
+  for (size_t i = 0; i < size; i++) y[i] += x[i];                      // want hint
+  for (unsigned i = 0; i < count; i++) y[i] -= x[2 * i];               // want hint
+  for (uint8_t i = 0; i < few; i++) y[i] |= x[i];                      // want hint
+  for (short i = 0; i < 999; i++) y[i] &= x[i];                        // want hint
+  for (uint8_t i = 0; i <= few; i++) y[i] += x[i];                     // want could wrap
+  for (uint16_t i = 0; i < count; i++) y[i] += x[i];                   // want could wrap
+  for (unsigned i = 0; i < count; i++) y[3 * i] = x[4 * i];            // want could wrap
+}
+
+struct ring { uint8_t head; int slots[256]; };
+void indices(int *restrict y, const int *restrict x, struct ring *restrict r, int m, int n) {
+  for (int i = 0; i < n; i++) y[i] += x[i & 7];                        // want could wrap
+  for (int i = 0; i < n; i++) y[i] += x[i % m];                        // want could wrap
+  for (int i = 0; i < n; i++) y[i] += x[(uint8_t)i];                   // want could wrap
+  for (int i = 0; i < n; i++) y[i] += x[i - i / 4 * 4];                // want could wrap
+  for (int i = 0; i < n; i++) y[i] += x[(unsigned)i << 28 >> 28];      // want could wrap
+  for (int i = 0; i < n; i++) { int at[1] = {i % 4}; y[i] = x[*at]; }  // want could wrap
+  for (int i = 0; i < n; i++) y[i] = r->slots[r->head++];              // want could wrap
+  for (int i = 0, j = 0; i < n; i++, j = (j + 1) & 7) y[i] += j;       // want could wrap
+  for (int i = 0; i < n; i++) y[i] += x[i / 2];                        // want hint
+  for (int i = 0; i < n; i++) y[i] += x[y[i] & 255];                   // want hint
+  for (int i = 0; i < n; i++) y[i] += i & 3;                           // want hint
+  for (int i = 0; i < 200; i++) y[i] += x[i & 255];                    // want hint
+}
+
+uint8_t narrow_sum(const uint8_t *x, int n) {
+  uint8_t total = 0;
+  for (int i = 0; i < n; i++) total += x[i];                           // want hint
+  return total;
+}
+
+static float limited(float x) {
+  if (x < 0) return 0;
+  if (x > 255) return 255;
+  return x;
+}
+
+void to_bytes(uint8_t *restrict y, const float *restrict x, _Bool *restrict b, float gain, int n) {
+  for (int i = 0; i < n; i++) y[i] = x[i];                             // want may not hold
+  for (int i = 0; i < n; i++) y[i] = (int)x[i];                        // want may not hold
+  for (int i = 0; i < n; i++) y[i] = x[i] > 255 ? 255 : x[i];          // want may not hold
+  for (int i = 0; i < n; i++) y[i] = CLAMP(x[i]) + 1;                  // want may not hold
+  for (int i = 0; i < n; i++) y[i] = x[i] < 0 || gain > 9 ? 0 : x[i];  // want may not hold
+  for (int i = 0; i < n; i++) if (x[i] >= 0 && x[i] <= 256) y[i] = x[i]; // want may not hold
+  for (int i = 0; i < n; i++) y[i] *= 1.01f;                           // want may not hold
+  for (int i = 0; i < n; i++) if (x[i] >= 0 && x[i] < 256) y[i] = x[i]; // want hint
+  for (int i = 0; i < n; i++) y[i] = CLAMP(x[i] * gain);               // want hint
+  for (int i = 0; i < n; i++) y[i] = limited(x[i]) + 0.5f;             // want hint
+  for (int i = 0; i < n; i++) y[i] *= 0.7f;                            // want hint
+  for (int i = 0; i < n; i++) y[i] += (int)gain;                       // want hint
+  for (int i = 0; i < n; i++) b[i] = x[i];                             // want hint
+}
+
+void to_samples(int16_t *restrict y, float *x, float *other, int n) {
+  for (int i = 0; i < n; i++) y[i] = CLAMP(x[i]);                      // want NaN
+  for (int i = 0; i < n; i++) y[i] = fminf(fmaxf(x[i], -1), 1) * 32768; // want may not hold
+  for (int i = 0; i < n; i++) if (fabsf(x[i]) < 9) *other = 1e9f, y[i] = x[i]; // want may not hold
+  for (int i = 0; i < n; i++) y[i] = fminf(fmaxf(x[i], -1), 1) * 32767; // want hint
+  for (int i = 0; i < n; i++) y[i] = fabsf(x[i]) < 999 ? x[i] : 0;     // want hint
+}
+
+void to_ints(int *restrict y, const float *restrict x, int n) {
+  for (int i = 0; i < n; i++) y[i] = fminf(fmaxf(x[i], 1), INT32_MAX); // want may not hold
+  /* neurovec: fp-reorder */
+  for (int i = 0; i < n; i++) y[i] = x[i];                             // want may not hold
 }
