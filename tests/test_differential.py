@@ -34,3 +34,13 @@ def test_forced_hints_change_no_result(seed):
 @x86_only
 def test_without_the_gate_they_do():
     assert totals("--seed", 2, "--loops", 14, "--no-gate", f"--cc={CLANGS[0]}", status=1)[2] > 0
+
+
+def test_a_run_goes_on_from_its_state_until_enough_loops_took_a_hint(tmp_path):
+    state = tmp_path / "state"
+    options = ["--loops", 6, "--family", "map", f"--cc={CLANGS[0]}", "--state", state]
+    first = totals("--until", 1, *options, status=0)
+    saved = state.read_text()
+    state.write_text(saved + '{"program": "cut sh')
+    assert totals("--until", 1, *options, status=0) == first and first[1] > 0
+    assert state.read_text() == saved

@@ -27,9 +27,9 @@ _UNTIL = "Go on, in place of --programs, until every compiler has built so many 
 
 def main(
     seed: Annotated[int, typer.Option(help="Of the first program. Each of the others has the next.")] = 0,
-    count: Annotated[int, typer.Option("--programs", min=0)] = 16,
+    count: Annotated[int, typer.Option("--programs", min=0)] = 8,
     until: Annotated[int | None, typer.Option(min=1, help=_UNTIL)] = None,
-    size: Annotated[int, typer.Option("--loops", min=1, help="In each generated program.")] = 240,
+    size: Annotated[int, typer.Option("--loops", min=1, help="In each generated program.")] = 400,
     hints: Annotated[int, typer.Option(min=1, max=24, help="Forced through `annotate` on each.")] = 8,
     family: Annotated[list[str] | None, typer.Option(help="Generate only these.")] = None,
     csmith: Annotated[int, typer.Option(min=0, help="So many further programs come from Csmith.")] = 4,

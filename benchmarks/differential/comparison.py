@@ -79,7 +79,9 @@ class Comparison:
         hints = _draw_hints(chance)
         switch = (f"-D{SWITCH}",)
         own, other = (switch, ()) if chance.random() < 0.2 else ((), switch)
-        chooser = _Build(chance.choice(compilers), (*program.flags, *own))
+        # LTO comes later too, since `annotate` refuses more loops when it knows of it.
+        known = [flag for flag in program.flags if not flag.startswith("-flto")]
+        chooser = _Build(chance.choice(compilers), (*known, *own))
         # One compiler builds in the configuration that was annotated, unless it is the only one.
         loyal = chance.choice(compilers) if compilers[1:] else None
         builds = [_Build(name, (*program.flags, *(own if name == loyal else other))) for name in compilers]
@@ -206,7 +208,7 @@ def _draw_hints(chance: random.Random) -> list[Hint]:
 
     def weight(hint: Hint) -> float:
         # The gate refuses many counts above 1, and compile time grows with the lanes.
-        return (1 if hint.interleave > 1 or hint.width == 1 else 2) * min(1, 32 / hint.lanes) ** 2
+        return (1 if hint.interleave > 1 or hint.width == 1 else 5) * min(1, 16 / hint.lanes) ** 1.5
 
     usable = [hint for hint in HINTS if hint.lanes <= _WIDEST]
     first = chance.choice([hint for hint in usable if hint.interleave == 1 and 2 <= hint.width <= 16])

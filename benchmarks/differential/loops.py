@@ -133,7 +133,7 @@ def distance(chance: random.Random) -> int:
 
 
 def random_loop(chance: random.Random, shape: Shape, name: str) -> Loop:
-    element, is_restricted = chance.choice(shape.types), shape.family != "overlap" and chance.random() < 0.5
+    element, is_restricted = chance.choice(shape.types), shape.family != "overlap" and chance.random() < 0.6
     d = chance.choice((0, 0, 1, 2)) if shape.takes_stride else distance(chance)
     pointer = "*__restrict " if is_restricted else "*"
     signature = f"void NAME(T {pointer}y, const T {pointer}x, const T {pointer}z, T k, int n, int d)"

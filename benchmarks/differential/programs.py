@@ -135,7 +135,7 @@ def generated(seed: int, size: int, has_openmp: bool, only: Collection[str] = ()
     weights = [len(own) ** 0.5 * _EMPHASIS.get(name, 1) for name, own in families.items()]
     drawn = (chance.choice(own) for own in chance.choices(list(families.values()), weights, k=size))
     loops = tuple(random_loop(chance, shape, f"loop{number}") for number, shape in enumerate(drawn))
-    lto = [] if suffix == "cpp" else chance.choice(([], [], [], ["-flto"], ["-flto=thin"]))
+    lto = [] if suffix == "cpp" else {5: ["-flto"], 2: ["-flto=thin"]}.get(seed % 9, [])
     source, callers = f"loops.{suffix}", f"callers.{suffix}"
     openmp = "-fopenmp" if has_openmp and chance.random() < 0.5 else "-fopenmp-simd"
     return Generated(
