@@ -7,7 +7,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from neurovec import limits
 from neurovec.errors import SourceError
 from neurovec.plan import Anchor
 from neurovec.source import kinds, libclang
+from neurovec.source.environment import uses_fp_environment
 from neurovec.source.flow import Flow
 from neurovec.source.libclang import SKIP_CHILDREN, VISIT_CHILDREN, Cursor, children, identity, kind, walk
 from neurovec.source.nests import trace_nest
@@ -88,6 +89,8 @@ class Loop:
     may_reorder: bool = False
     """A comment allows floating-point reordering."""
     has_fp_pragma: bool = False
+    uses_fp_environment: bool = False
+    """The project's code in this unit reads or sets exception flags, traps or the rounding mode."""
     nest_flows: Callable[[], Iterator[Flow]] = lambda: iter(())
     """Its flow within the loops around it: with as many of them as can be followed, then with fewer."""
     configuration: str = ""
@@ -125,14 +128,25 @@ def find_loops(
     # Handing every parse all changed sources would be quadratic, and few are ever included.
     given = {path for path in changed if path.suffix not in SOURCE_LANGUAGES or path == unit.path.resolve()}
     while True:
-        tree = libclang.parse(clang, unit, target, {path: texts[path] for path in given})
+        tree = libclang.parse(clang, unit, target, {path: texts[path] for path in given}, records_macros=True)
         spellings = [unit.name, *map(libclang.file_name, libclang.included_files(tree))]
-        resolved = {_resolve(unit.directory, name): name for name in reversed(spellings)}
+        resolved = {libclang.resolve(unit.directory, name): name for name in reversed(spellings)}
         names = {path: name for path, name in resolved.items() if path in texts}
         if not (missing := {path for path in names if path in changed} - given):
             break
         given |= missing
-    return Findings(loops_in(tree, unit, texts), names, tuple(resolved.values()))
+    from neurovec.source.dependencies import Dependencies  # The wrapper stores nothing, so it needs none.
+
+    finder, dependencies, loops = _Finder(tree, unit, texts, lambda _: False), Dependencies(tree, unit), []
+    walk(tree.cursor, finder.visit_top_level)
+    for found in finder.found:
+        if loop := finder.describe(found):
+            cursor = found.cursor
+            needs = (
+                dependencies.of(cursor, found.function) if loop.flow else dependencies.of_text_alone(cursor)
+            )
+            loops.append(replace(loop, **needs._asdict()))
+    return Findings(loops, names, tuple(resolved.values()))
 
 
 def loops_in(
@@ -145,11 +159,6 @@ def loops_in(
     finder = _Finder(tree, unit, texts, passes_over)
     walk(tree.cursor, finder.visit_top_level)
     return [loop for found in finder.found if (loop := finder.describe(found))]
-
-
-@functools.lru_cache(maxsize=8192)
-def _resolve(directory: Path, name: str) -> Path:
-    return (directory / name).resolve()
 
 
 class _Finder:
@@ -167,7 +176,7 @@ class _Finder:
         """The number of each loop among those with the same text, by offset."""
 
     def visit_top_level(self, cursor: Cursor, _: Cursor) -> int:
-        if libclang.in_system_header(cursor):
+        if cursor._kind_id in kinds.PREPROCESSING or libclang.in_system_header(cursor):
             return SKIP_CHILDREN
         if kind(cursor) in _CONTAINERS:
             return VISIT_CHILDREN
@@ -256,6 +265,7 @@ class _Finder:
             obstacle=obstacle,
             may_reorder="fp-reorder" in instructions,
             has_fp_pragma=self._fp_pragmas[path] or (flow is not None and self._inherits_fp_pragma),
+            uses_fp_environment=flow is not None and self._uses_fp_environment,
             nest_flows=functools.partial(self._follow_nest, [*outer, cursor], found.function, tokens),
         )
 
@@ -268,6 +278,13 @@ class _Finder:
         return any(
             pragma.search(text) for text in itertools.chain([flags], texts) for pragma in _RELAXING_PRAGMAS
         )
+
+    @functools.cached_property
+    def _uses_fp_environment(self) -> bool:
+        """Dropped branches count too, since a stored hint is also active where they are taken."""
+        files = {libclang.file_name(file): file for file in libclang.included_files(self._tree)}
+        own = (file for file in files.values() if not libclang.is_system_file(self._tree, file))
+        return any(uses_fp_environment(libclang.file_contents(self._tree, file)) for file in own)
 
     def _fingerprint(self, path: Path, function: str, found: _Found, text: bytes) -> str:
         offset, named_at, owner = found.cursor.location.offset, found.function.location.offset, b""
@@ -302,7 +319,7 @@ class _Finder:
             raise OpaqueError("its chain of operations is too long to follow") from None
 
     def _path(self, file: Any) -> Path:
-        return _resolve(self._unit.directory, libclang.file_name(file))
+        return libclang.resolve(self._unit.directory, libclang.file_name(file))
 
     def _tokens_of(self, path: Path, file: Any) -> Tokens | None:
         if path not in self._tokens:

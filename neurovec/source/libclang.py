@@ -103,6 +103,11 @@ def file_name(file: Any) -> str:
     return os.fsdecode(_text(_function("clang_getFileName", _String, cindex.File)(file)))
 
 
+@functools.lru_cache(maxsize=8192)
+def resolve(directory: Path, name: str) -> Path:
+    return (directory / name).resolve()
+
+
 def included_files(tree: Any) -> list[Any]:
     """Every file that was read, the source first."""
     files: list[Any] = []
