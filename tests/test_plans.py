@@ -12,7 +12,7 @@ from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target
 from tests.support import CLANG, LOOP, SUM, annotate, hinted, neurovec, run, write, x86_only
-from tests.test_tune import COLUMNS
+from tests.test_tune import COLUMNS, PRODUCT
 from tests.wrapper.support import CC, compiled
 
 pytestmark = x86_only
@@ -82,6 +82,18 @@ def test_polly_gets_the_named_function_and_not_one_whose_name_contains_it():
     through_wrapper("a.c", "-S", "-fno-discard-value-names", "-fverbose-asm", "-Qunused-arguments")
     named, other = Path("a.s").read_text().split("Begin function sweep_again")
     assert "%polly." in named and "%polly." not in other
+
+
+def test_polly_is_refused_for_a_large_stack_frame_and_still_gets_the_other_functions():
+    path = write("a.c", COLUMNS + PRODUCT).resolve()
+    Plan(polly=tuple(PollyEntry(path, x, (), "SSE2") for x in ("sweep", "product", "gone"))).save(
+        Path("plan.json")
+    )
+    applied, warnings = through_wrapper("a.c", "-fstack-usage")
+    assert applied == ["-polly-only-func=^sweep$"]
+    assert "a.c: Polly for product isn't applied: it grows the stack frame from" in warnings
+    assert "a.c: Polly for gone isn't applied: no function of that name" in warnings
+    assert max(int(line.split()[1]) for line in Path("a.su").read_text().splitlines()) < 4096
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Profiles, and `annotate --measure`."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -93,7 +94,12 @@ def test_measuring_times_what_it_can_lift_and_remembers_it():
 }
 void chase(int *restrict y, int **x, int n) { for (int i = 0; i < n; i++) y[i] = *x[i]; }
 """
-    first = neurovec("annotate", write("a.c", LOOP + branchy), "--measure", "-v")
+    never_busy = (
+        "from neurovec.choose import measured; measured._BUSY_ERROR = 1e9\n"
+        "from neurovec.cli.app import main; main()"
+    )
+    command = (sys.executable, "-c", never_busy, "annotate", write("a.c", LOOP + branchy), "--measure", "-v")
+    first = run(*command)
     assert "2 timed, 1 left to the model" in first.stderr
     assert "left to the model: it follows pointers" in first.stdout
     entries = {path: path.read_bytes() for path in Path("../cache").rglob("entries/*/*")}

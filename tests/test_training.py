@@ -177,8 +177,9 @@ def test_an_adapted_model_is_kept_only_if_it_is_better(machine):
 
 @x86_only
 def test_a_budget_measures_the_users_loops_beside_generated_ones_and_trains():
+    """One worker takes the user's loop first, however little a slow machine gets done."""
     write("src/a.c")
-    arguments = ("--from", "default", "--budget", 15, "--code", "src", "--march", "none")
+    arguments = ("--from", "default", "--budget", 8, "--code", "src", "--march", "none", "-j", 1)
     done = neurovec("train", recorded(60), *arguments, "--steps", 1, "--epochs", 1, status=None)
     assert done.returncode in (0, 1) and "| After |" in done.stdout, done.stderr
     assert "src" in [row.kernel.family for row in store.load(Path("model/measurements.jsonl"))]

@@ -1,10 +1,15 @@
-"""`tune` on small real builds. Where a test needs a gain, Polly's is several times any noise."""
+"""`tune` on small real builds. The program is given its time, so no test rests on what this CPU does well.
+
+It runs its nest for that long, which the sampler sees, and prints it for --time-pattern.
+"""
 
 import json
 import re
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -12,42 +17,76 @@ import pytest
 
 from neurovec.errors import NeurovecError
 from neurovec.hint import Hint
-from neurovec.plan import Anchor, LoopEntry, PollyEntry
+from neurovec.plan import Anchor, LoopEntry, Plan, PollyEntry, SizeEntry, editing, save_tuned
 from neurovec.tune.products import aged
 from neurovec.tune.ratios import interval
 from neurovec.tune.search import History, Search
 from neurovec.tune.spots import HotSpot
 from neurovec.tune.workload import RejectedError, Runner, Workload
 from tests.support import CLANG, interruptible, neurovec, run, write, x86_only
+from tests.wrapper.support import clang_that
 
-COLUMNS = """unsigned grid[1024][1024], sums[104][104];
+COLUMNS = """#ifdef WITH_POLLY
+const int milliseconds = 25;
+#else
+const int milliseconds = 75;
+#endif
+unsigned grid[256][1024], sums[40][40];
 void sweep(void) {
-  for (int a = 0; a < 104; a++)
-    for (int b = 0; b < 104; b++)
-      for (int y = 0; y < 1024; y++) sums[a][b] += grid[y][a] ^ grid[y][b];
+  for (int a = 0; a < 40; a++)
+    for (int b = 0; b < 40; b++)
+      for (int y = 0; y < 256; y++) sums[a][b] += grid[y][a] ^ grid[y][b];
 }
 """
 MAIN = """#include <stdio.h>
-extern unsigned grid[1024][1024], sums[104][104];
+#include <time.h>
+extern const int milliseconds;
+extern unsigned grid[256][1024], sums[40][40];
 void sweep(void);
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
+}
 int main(void) {
-  for (int y = 0; y < 1024; y++) grid[y][y % 104] = y;
+  double end = now() + milliseconds;
+  for (int y = 0; y < 256; y++) grid[y][y % 40] = y;
   sweep();
-  printf("%u\\n", sums[100][7]);
+  printf("%u\\n", sums[30][7]);
+  while (now() < end) sweep();
+  fprintf(stderr, "took %d\\n", milliseconds);
 }
 """
+PRODUCT = """double left[300][300], right[300][300], result[300][300];
+void product(void) {
+  for (int i = 0; i < 300; i++)
+    for (int j = 0; j < 300; j++)
+      for (int k = 0; k < 300; k++) result[i][j] += left[i][k] * right[k][j];
+}
+"""
+"""Polly copies blocks of these matrices to the stack."""
 MAKEFILE = "CC = gcc\nCFLAGS = -O2\nprogram: main.o sweep.o\n\t$(CC) $^ $(LDFLAGS) -o $@\n"
-TUNE = ("tune", "--run", "./program", "--budget", "100", "--build")
+TOOK = r"took (\d+)"
+TUNE = ("tune", "--run", "./program", "--time-pattern", TOOK, "--budget", "100", "--build")
 
 
 @pytest.fixture
 def project():
-    files = {"sweep.c": COLUMNS, "main.c": MAIN, "Makefile": MAKEFILE}
+    """A loop with a pragma takes no hint, which leaves Polly as the one choice and saves eight builds."""
+    sweep = COLUMNS.replace("      for (int y", "#pragma clang loop distribute(disable)\n      for (int y")
+    files = {"sweep.c": sweep, "main.c": MAIN, "Makefile": MAKEFILE}
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in map(write, files, files.values())}
 
 
+@pytest.fixture
+def polly_wins(monkeypatch):
+    """A compiler that tells the program when a plan gives it Polly."""
+    shim = clang_that('set -- -DWITH_POLLY "$@"', when="*-polly-only-func*")
+    monkeypatch.setenv("NEUROVEC_CC", shim["NEUROVEC_CC"])
+
+
 @x86_only
-def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project):
+def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project, polly_wins):
     run("make")  # It is up to date, and from another compiler.
     expected = run("./program").stdout
     command = [sys.executable, "-m", "neurovec", *TUNE, "make"]
@@ -61,7 +100,7 @@ def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project)
     done = neurovec(*TUNE, "make")
     assert "Resuming" in done.stderr and "with counters" not in done.stderr
     assert "Polly for sweep" in done.stdout
-    assert json.loads(Path("neurovec-plan.json").read_text())["about"]["interval"][0] > 1
+    assert json.loads(Path("neurovec-plan.json").read_text())["about"]["interval"] == [3, 3]
     assert project == {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in project}
 
     wrapper = Path(sys.executable).with_name("neurovec-cc")
@@ -72,8 +111,8 @@ def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project)
 
 @x86_only
 def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(project):
-    """The output names the build, so every choice changes it. A fixed time keeps noise out of it."""
-    workload = ("--run", "./program; cksum sweep.o; echo took 1", "--time-pattern", r"took (\d+)")
+    """The output names the build, so every choice changes it."""
+    workload = ("--run", "./program; cksum sweep.o", "--time-pattern", TOOK)
     done = neurovec("tune", "--build", "make LDFLAGS=-static", *workload)
     assert "timed one at a time" in done.stderr
     assert "rejected sweep.c: Polly for sweep: it changes the output" in done.stderr
@@ -81,8 +120,8 @@ def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(proj
 
 
 @x86_only
-def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macro(project):
-    fill = "#define FILL for (int y = 0; y < 1024 * 1024; y++) grid[y % 1024][y / 1024] += y % 7\n"
+def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macro(project, polly_wins):
+    fill = "#define FILL for (int y = 0; y < 256 * 160; y++) grid[y % 256][y / 256] += y % 7\n"
     inlined = COLUMNS.replace("void sweep", "static void nest")
     write("sweep.c", f'{inlined}{fill}void sweep(void) {{ FILL; __asm__("" ::: "memory"); nest(); }}\n')
     targets = (
@@ -90,9 +129,42 @@ def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macr
     )
     write("CMakeLists.txt", f"cmake_minimum_required(VERSION 3.13)\nproject(p C)\n{targets}\n")
     build = 'cmake -GNinja -B out "-DCMAKE_C_FLAGS=-O2 -ffile-prefix-map=$PWD=." && ninja -C out'
-    done = neurovec("tune", "--build", build, "--run", "out/program >/dev/null", "--budget", "100")
+    done = neurovec(*TUNE, build, "--run", "out/program >/dev/null")
     assert "Polly for sweep" in done.stdout and "one at a time" not in done.stderr
     assert "only its exit status is compared" in done.stderr
+
+
+@x86_only
+def test_polly_is_not_tried_where_it_would_grow_the_stack_frame(project):
+    write("sweep.c", COLUMNS.partition("void")[0] + PRODUCT.replace("product", "sweep"))
+    done = neurovec(*TUNE, "make")
+    assert "rejected sweep.c: Polly for sweep: it grows the stack frame from" in done.stderr
+    assert "Polly on 0 functions" in done.stderr and "Polly" not in done.stdout
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_saving_waits_for_another_writer_and_keeps_its_entries(is_interrupted):
+    output, source = Path("plan.json"), Path("a.c").resolve()
+    found = Plan(
+        polly=(PollyEntry(source, "f", (), "SSE2"),), about={"speedup": None if is_interrupted else 2}
+    )
+    with ThreadPoolExecutor() as pool:
+        with editing(output) as edited:
+            saved = pool.submit(save_tuned, found, output)
+            assert not wait([saved], timeout=0.2).done
+            edited.sizes[source] = SizeEntry(())
+        assert saved.result()
+    assert Plan.load(output) == replace(found, sizes={source: SizeEntry(())})
+
+
+def test_only_a_confirmed_plan_replaces_a_confirmed_one():
+    def saved(symbol, speedup):
+        entries = (PollyEntry(Path("a.c").resolve(), symbol, (), "SSE2"),) * bool(symbol)
+        was_saved = save_tuned(Plan(polly=entries, about={"speedup": speedup}), Path("plan.json"))
+        return was_saved, Plan.load(Path("plan.json")).polly[0].symbol
+
+    steps = [saved("a", None), saved("b", 2), saved("c", None), saved("", None), saved("d", 1.5)]
+    assert steps == [(True, "a"), (True, "b"), (False, "b"), (False, "b"), (True, "d")]
 
 
 @pytest.mark.parametrize(
@@ -102,9 +174,9 @@ def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macr
         (("--build", "true"), "compiled nothing through $CC"),
         (("--build", "make CFLAGS=-O0"), "need -O2 or -O3"),
         (("--run", "exit 3"), "--run ended with status 3"),
-        (("--run", "date +%N; sleep .03"), "varies between runs"),
-        (("--run", "sleep .03"), "wrote no profile"),
-        (("--run", "sleep 1", "--budget", "20"), "needs a --budget of at least"),
+        (("--run", "date +%N; ./program"), "varies between runs"),
+        (("--run", "sleep .03; echo took 1"), "wrote no profile"),
+        (("--run", "sleep 1; echo took 1", "--budget", "20"), "needs a --budget of at least"),
         (("--time-pattern", "took"), "one group"),
         (("--tolerance", "0.1"), "is for --fp-reorder"),
         (("-o", "main.c"), "main.c is not a plan"),
@@ -125,7 +197,8 @@ def test_a_hanging_command_is_stopped_with_all_that_it_started():
 
 def runner(text, **options):
     write("text", text)
-    return Runner(Workload("sleep .05; cat text", **options), Path.cwd(), 60)
+    options = {"time_pattern": re.compile(rb"lasted (\d+)")} | options
+    return Runner(Workload("sleep .03; cat text; echo lasted 1 >&2", **options), Path.cwd(), 60)
 
 
 def test_a_tolerance_covers_real_numbers_only():
@@ -156,7 +229,7 @@ def test_a_check_replaces_the_comparison():
 def test_a_noisy_workload_is_refused():
     command = "sleep .03; echo x >> runs; n=$(wc -l < runs); echo took $((n * n))"
     with pytest.raises(NeurovecError, match="too noisy"):
-        Runner(Workload(command, time_pattern=re.compile(rb"took (\d+)")), Path.cwd(), 60)
+        Runner(Workload(command, time_pattern=re.compile(TOOK.encode())), Path.cwd(), 60)
 
 
 def test_only_compiled_files_are_aged_and_only_for_a_while():

@@ -20,7 +20,10 @@ def of_compiler(compiler: Compiler, words: list[str]) -> tuple[object, ...]:
 
 def of_answer(compiler: Compiler, answer: driver.Answer) -> tuple[object, ...]:
     is_native = any(flag.endswith("=native") for flag in answer.flags)
-    return compiler.command, inputs.signature(compiler.command[0]), answer.stamp, is_native and _cpu()
+    # A profile on the command line is one of a decision's files. One from elsewhere is known only here.
+    profiles = [x.partition("=")[2] for x in answer.flags if "-use=" in x and not answer.is_as_typed]
+    signatures = list(map(inputs.signature, (compiler.command[0], *profiles)))
+    return compiler.command, signatures, answer.stamp, is_native and _cpu()
 
 
 def of_settings(sources: list[str]) -> tuple[object, ...]:
