@@ -111,6 +111,10 @@ CONDITIONS = {
         either("#define word float", "#define word int", "if __STDC_VERSION__ < 199901L") + SUM,
         "defined(__STDC_VERSION__) && __STDC_VERSION__ >= 199901",
     ),
+    "one test around the loop and beside it": (
+        "void f(int *y, int *x, int n) {" + either("x = y;") + either("", "while (n--) y[n] += x[n];") + "}",
+        NOT_A,
+    ),
     "no conditional": (INT + SUM, ""),
     "another type": (EITHER + function(), ""),
     "another member": (

@@ -92,6 +92,9 @@ class Branches:
         for path in self._find_files():
             self._read(path, Branch())
 
+    def last_change(self, name: str) -> int:
+        return self.changes[name][-1].time if name in self.changes else 0
+
     def is_defined(self, name: str) -> bool:
         if name in self._current:
             return self._current[name].directive.name == "define"
@@ -137,7 +140,7 @@ class Branches:
         """Whether making the test at this other time is as good, in every configuration."""
         first, last = sorted((test.time, time))
         # A macro that is undefined now was so earlier, unless an #undef lies between; and so on.
-        hiding = "define" if test.is_defined == (test.time < time) else "undef"
+        hiding = "define" if test.is_defined == (test.time <= time) else "undef"
         return self._repeated(test) is not None or not any(
             first < change.time <= last and (change.branch.is_taken or change.directive.name == hiding)
             for change in self.changes.get(test.macro, ())
@@ -154,7 +157,7 @@ class Branches:
         if len(changes) < 2 or any(change.directive is not changes[0].directive for change in changes):
             return None
         return next(
-            (change for change in changes if change.branch.is_taken and change.time < test.time), None
+            (change for change in changes if change.branch.is_taken and change.time <= test.time), None
         )
 
     @functools.cached_property

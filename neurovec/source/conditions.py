@@ -36,7 +36,7 @@ class Test(NamedTuple):
     macro: str
     is_defined: bool
     time: int
-    """When the preprocessor made it, in directives."""
+    """When the macro last changed before the preprocessor made the test, counted in directives."""
     comparison: str = ""
 
     def __str__(self) -> str:
@@ -58,7 +58,7 @@ class Outcome:
 
 
 class Macros(Protocol):
-    time: int
+    def last_change(self, name: str) -> int: ...
 
     def is_defined(self, name: str) -> bool: ...
 
@@ -107,7 +107,7 @@ def _compare(left: Sequence[str], sign: str, right: Sequence[str], macros: Macro
     compare, opposite = _COMPARISONS[sign]
     holds = compare(one.value, other.value)
     if len(left) == 1 and left[0] in _VERSIONS and macros.is_defined(left[0]) and other.is_fixed:
-        test = Test(left[0], True, macros.time)
+        test = Test(left[0], True, macros.last_change(left[0]))
         comparison = f"{left[0]} {sign if holds else opposite} {other.value}"
         return Outcome(holds, frozenset((test, test._replace(comparison=comparison))))
     return together((one, other), holds)
@@ -139,7 +139,7 @@ def _defined(name: str, macros: Macros) -> Outcome:
     is_defined = macros.is_defined(name)
     # When a system header defined it isn't known, so it settles nothing.
     value = None if macros.is_from_system_header(name) else int(is_defined)
-    return Outcome(value, frozenset([Test(name, is_defined, macros.time)]))
+    return Outcome(value, frozenset([Test(name, is_defined, macros.last_change(name))]))
 
 
 def _value(name: str, macros: Macros) -> Outcome:

@@ -24,6 +24,8 @@ _QUALIFIERS = (*_RESTRICT, "const", "volatile")
 _BEFORE_A_DECLARATION = (";", "{", "}", ",", "(", ":")
 _AFTER_A_DECLARATION = (";", "{", "}", ",", ")", ":")
 _REFERENCES = frozenset((kinds.NAME, kinds.MEMBER, kinds.CALL, *kinds.REFERENCES))
+# Projects define these where <math.h> leaves them out.
+_MATH_CONSTANTS = re.compile(r"M_(E|PI(_[24])?|[12]_PI|LN(2|10)|LOG(2|10)E|SQRT(2|1_2)|2_SQRTPI)")
 _FLOATING_TYPES = (21, 22, 23)
 _BOUND = re.compile(r"\[ \w+ \]|; \w+ (?:<|<=|!=) [^;?&|]*(?=;)")
 
@@ -100,7 +102,8 @@ class Dependencies:
         places = self._places(path, text.section_of(span.start))
 
         digests = {piece.digest for piece in pieces if piece is not own}
-        digests.update(self._spelled(name, places) for name in macros)
+        own_macros = {name for name in macros if not _MATH_CONSTANTS.fullmatch(name)}
+        digests.update(self._spelled(name, places) for name in own_macros)
         checksum = f"{self._own_checksum(loop)}-{_digest(sorted(digests - {''}))}"
 
         branches = set[Branch]().union(around.heading.branches, *(piece.branches for piece in pieces))
@@ -114,7 +117,7 @@ class Dependencies:
         branches.update(place.branch for place in declarations.get(ANY_NAME, ()) if place.time <= last)
 
         holding = self._holding(path, places, branches, macros | self._macros(nearby))
-        unstorable = self._untestable(holding, places) or self._open_macro(macros, pieces)
+        unstorable = self._untestable(holding, places) or self._open_macro(own_macros, pieces)
         tests = sorted({test._replace(time=0) for test in holding.tests})
         return Dependence(checksum, "" if unstorable else " && ".join(map(str, tests)), unstorable)
 
@@ -233,6 +236,7 @@ class Dependencies:
             for place in self._places(path, section):
                 for name in mentioned if place.branch.is_optional else ():
                     found.branches[name].add(place.branch)
+        found.branches = {name: _distinct(branches) for name, branches in found.branches.items()}
         return found
 
     def _expand(self, macro: str) -> set[str]:
@@ -362,6 +366,19 @@ def _name(declaration: Cursor) -> str:
     """As `Text` spells it."""
     name = str(declaration.spelling).encode().decode("latin-1")
     return "operator" if re.match(r"operator\W", name) else name
+
+
+def _distinct(branches: set[Branch]) -> set[Branch]:
+    """One stands for all that make the same test, or each of a function's loops would go through them all."""
+    alike: dict[object, list[Branch]] = defaultdict(list)
+    for branch in branches:
+        alike[branch.parent, branch.is_taken, branch.holds].append(branch)
+    return {
+        replace(first, conditional=None)
+        if any(x.conditional is not first.conditional for x in rest)
+        else first
+        for first, *rest in alike.values()
+    }
 
 
 def _is_absent(name: str, tests: Iterable[Test]) -> bool:
