@@ -1,6 +1,7 @@
 """Force hints on one program, through `annotate` and the wrapper, and compare it with its plain builds."""
 
 import hashlib
+import math
 import os
 import random
 import re
@@ -87,8 +88,9 @@ class Comparison:
         builds = [_Build(name, (*program.flags, *(own if name == loyal else other))) for name in compilers]
         annotations = self._annotations(chooser, hints[: self._setup.hint_count])
         wrapped = range(len(program.subjects))[: None if isinstance(program, Whole) else _WRAPPED_LOOPS]
-        needed = set(wrapped).union(*(annotation.hinted for annotation in annotations))
         for build, wrapper_hint in zip(builds, hints[self._setup.hint_count :], strict=False):
+            active = [self._active(annotation, build) for annotation in annotations]
+            needed = set(wrapped).union(*active)
             try:
                 expected = self._results(self._write(f"plain-{build.compiler}", needed), build, _RUN_SECONDS)
             except subprocess.TimeoutExpired:
@@ -97,8 +99,8 @@ class Comparison:
                 raise
             if "crashed" in expected.values():
                 raise FailureError(f"the plain build by {build.compiler} crashed")
-            for annotation in annotations:
-                self._from_annotation(annotation, chooser.compiler, build, expected)
+            for annotation, numbers in zip(annotations, active, strict=True):
+                self._from_annotation(annotation, numbers, chooser.compiler, build, expected)
             self._through_wrapper(wrapper_hint, wrapped, build, expected)
 
     def _annotations(self, chooser: _Build, hints: Sequence[Hint]) -> list[_Annotation]:
@@ -113,24 +115,37 @@ class Comparison:
                 (folder / name).unlink()
             options = ["--cc", chooser.compiler, "--hint", str(hint), "-j1", program.source]
             self._run(folder, [*self._annotate, *options, "--", *chooser.flags])
-            text = program.without_unhinted((folder / program.source).read_text())
+            text = (folder / program.source).read_text()
             annotations.append(_Annotation(hint, text, offered, _with_pragma(text)))
         return annotations
 
+    def _active(self, annotation: _Annotation, build: _Build) -> set[int]:
+        """The loops whose hint gets past the preprocessor. The others are as in the plain build."""
+        folder = self._write("preprocessed", annotation.offered)
+        (folder / self._program.source).write_text(annotation.text)
+        command = [build.compiler, *self._with_hints(build).flags, "-E", "-C", "-P"]
+        return _with_pragma(self._run(folder, [*command, self._program.compiled[0]]))
+
+    def _with_hints(self, build: _Build) -> _Build:
+        is_included = self._program.source not in self._program.compiled
+        return build._replace(flags=(*build.flags, *_AS_HEADER)) if is_included else build
+
     def _from_annotation(
-        self, annotation: _Annotation, chooser: str, build: _Build, expected: Mapping[int, str]
+        self,
+        annotation: _Annotation,
+        active: set[int],
+        chooser: str,
+        build: _Build,
+        expected: Mapping[int, str],
     ) -> None:
         program = self._program
         self._tally.offered += [program.subjects[number].family for number in annotation.offered]
-        if not annotation.hinted:
+        if not active:
             return
-        folder = self._write(f"{annotation.hint}-from-{chooser}-by-{build.compiler}", annotation.hinted)
-        (folder / program.source).write_text(annotation.text)
-        if program.source not in program.compiled:
-            build = build._replace(flags=(*build.flags, *_AS_HEADER))
-        if self._check(folder, build, expected):
-            seen = self._run(folder, [build.compiler, *build.flags, "-E", "-C", "-P", program.compiled[0]])
-            self._count(_with_pragma(seen), annotation.hint, build)
+        folder = self._write(f"{annotation.hint}-from-{chooser}-by-{build.compiler}", active)
+        (folder / program.source).write_text(program.cut_down(annotation.text, active))
+        if self._check(folder, self._with_hints(build), expected):
+            self._count(active, annotation.hint, build)
 
     def _through_wrapper(
         self, hint: Hint, offered: Collection[int], build: _Build, expected: Mapping[int, str]
@@ -208,7 +223,7 @@ def _draw_hints(chance: random.Random) -> list[Hint]:
 
     def weight(hint: Hint) -> float:
         # The gate refuses many counts above 1, and compile time grows with the lanes.
-        return (1 if hint.interleave > 1 or hint.width == 1 else 5) * min(1, 16 / hint.lanes) ** 1.5
+        return (1 if hint.interleave > 1 or hint.width == 1 else 5) * math.pow(min(1, 16 / hint.lanes), 1.5)
 
     usable = [hint for hint in HINTS if hint.lanes <= _WIDEST]
     first = chance.choice([hint for hint in usable if hint.interleave == 1 and 2 <= hint.width <= 16])

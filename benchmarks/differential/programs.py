@@ -58,8 +58,8 @@ class Program(ABC):
         """The program, with at least the loops of these numbers."""
 
     @abstractmethod
-    def without_unhinted(self, annotated: str) -> str:
-        """The annotated source, less what there is no need to compile."""
+    def cut_down(self, annotated: str, kept: Collection[int]) -> str:
+        """The annotated source, with at least the loops of these numbers."""
 
     @abstractmethod
     def results(self, output: str) -> dict[int, str]:
@@ -94,10 +94,8 @@ class Generated(Program):
             "harness.h": Path(__file__).with_name("harness.h").read_text(),
         }
 
-    def without_unhinted(self, annotated: str) -> str:
-        for number in range(len(self.loops)):
-            annotated = annotated.replace(self._paragraph(number), "")
-        return annotated
+    def cut_down(self, annotated: str, kept: Collection[int]) -> str:
+        return re.sub(rf"(?s){MARK.pattern}.*?\n\n", lambda own: own[0] * (int(own[1]) in kept), annotated)
 
     def results(self, output: str) -> dict[int, str]:
         return {int(number): result for number, result in map(str.split, output.splitlines())}
@@ -115,7 +113,7 @@ class Whole(Program):
     def files(self, kept: Collection[int]) -> dict[str, str]:
         return {self.source: self.text}
 
-    def without_unhinted(self, annotated: str) -> str:
+    def cut_down(self, annotated: str, kept: Collection[int]) -> str:
         return annotated
 
     def results(self, output: str) -> dict[int, str]:
