@@ -24,7 +24,7 @@ from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target
 from tests.support import CLANG, LOOP, PRAGMA, annotate, hinted, interruptible, neurovec, recorded, run, write
-from tests.test_tune import COLUMNS, MAIN, MAKEFILE
+from tests.test_tune import COLUMNS, MAIN, MAKEFILE, TUNE, let_polly_win
 from tests.wrapper.support import CC, clang_that
 
 NEUROVEC = [sys.executable, "-m", "neurovec"]
@@ -138,13 +138,14 @@ def test_train_ends_with_the_same_model(only_in_a_soak, disturb):
     assert len(cards) == 1
 
 
-def test_tune_leaves_the_sources_and_goes_on(only_in_a_soak, disturb):
+def test_tune_leaves_the_sources_and_goes_on(only_in_a_soak, disturb, monkeypatch):
+    let_polly_win(monkeypatch)
     files = {
         write("sweep.c", COLUMNS): COLUMNS,
         write("main.c", MAIN): MAIN,
         write("Makefile", MAKEFILE): MAKEFILE,
     }
-    command = [*NEUROVEC, "tune", "--build", "make", "--run", "./program", "--budget", 100]
+    command = [*NEUROVEC, *TUNE, "make"]
     for number in disturb(command, lambda: Path("neurovec-plan.json").unlink(missing_ok=True)):
         assert files == {path: path.read_text() for path in files}
         assert not number or "Polly for sweep" in run(*command).stdout

@@ -78,15 +78,15 @@ def project():
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in map(write, files, files.values())}
 
 
-@pytest.fixture
-def polly_wins(monkeypatch):
+def let_polly_win(monkeypatch):
     """A compiler that tells the program when a plan gives it Polly."""
     shim = clang_that('set -- -DWITH_POLLY "$@"', when="*-polly-only-func*")
     monkeypatch.setenv("NEUROVEC_CC", shim["NEUROVEC_CC"])
 
 
 @x86_only
-def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project, polly_wins):
+def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project, monkeypatch):
+    let_polly_win(monkeypatch)
     run("make")  # It is up to date, and from another compiler.
     expected = run("./program").stdout
     command = [sys.executable, "-m", "neurovec", *TUNE, "make"]
@@ -120,7 +120,8 @@ def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(proj
 
 
 @x86_only
-def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macro(project, polly_wins):
+def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macro(project, monkeypatch):
+    let_polly_win(monkeypatch)
     fill = "#define FILL for (int y = 0; y < 256 * 160; y++) grid[y % 256][y / 256] += y % 7\n"
     inlined = COLUMNS.replace("void sweep", "static void nest")
     write("sweep.c", f'{inlined}{fill}void sweep(void) {{ FILL; __asm__("" ::: "memory"); nest(); }}\n')
