@@ -132,11 +132,11 @@ def test_a_header_is_judged_by_every_file_that_includes_it(flags):
 
 @pytest.mark.parametrize("has_database", [False, True])
 def test_a_source_is_judged_by_the_sources_that_include_it(has_database):
-    source = write("sum.c", "#ifndef T\n#define T int\n#endif\n" + SUM.replace("float", "T"))
+    source = write("sum.c", "#ifndef INCLUDED\n#define T int\n#endif\n" + SUM.replace("float", "T"))
     if has_database:
         database(entry("../sum.c", "-O2"), entry("../other.c", "-O2"))
     for type_, count in (("unsigned", 1), ("float", 0)):
-        write("other.c", f'#define T {type_}\n#include "sum.c"\n')
+        write("other.c", f'#define INCLUDED\n#define T {type_}\n#include "sum.c"\n')
         assert len(hinted(annotate(source))) == count == source.read_bytes().count(PRAGMA)
 
 

@@ -60,7 +60,7 @@ class Source:
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             output = Path(scratch, "output")
             quiet = ["-Qunused-arguments", "-fno-crash-diagnostics", "-fno-color-diagnostics"]
-            arguments = [*unit.flags, "-Oz", *quiet, *mode, "-c", "-o", str(output)]
+            arguments = [*unit.flags, "-fno-lto", "-Oz", *quiet, *mode, "-c", "-o", str(output)]
             done = self.clang.run([*arguments, "-x", unit.language, unit.name], unit.directory)
             if done.returncode:
                 raise first_error(unit, done.stderr)

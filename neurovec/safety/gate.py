@@ -21,11 +21,16 @@ def source_risks(loop: Loop, target: Target) -> Risks:
     if target.isa is None or loop.flow is None:
         return Risks(obstacle=loop.obstacle or target.obstacle)
     try:
-        risks = assess(loop.flow, target.isa.may_have_fma)
+        risks = assess(loop.flow)
     except RecursionError:
         return Risks(obstacle="its chain of operations is too long to follow")
     if target.lto and risks.overlap:
         return Risks(obstacle="inlining at link time could leave it scalar, and the linker would warn")
+    if risks.uses_fp and loop.uses_fp_environment:
+        reason = (
+            "the program uses the floating-point environment, and a width changes which exceptions are raised"
+        )
+        return replace(risks, rounding=reason, has_own_fp_rules=True)
     if risks.uses_fp and (target.relaxed_fp or loop.has_fp_pragma):
         how = "a pragma sets" if loop.has_fp_pragma else "the build relaxes"
         reason = f"{how} floating-point rules, so results may depend on the width"

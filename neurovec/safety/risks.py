@@ -30,7 +30,7 @@ class Risks:
     has_own_fp_rules: bool = False
 
 
-def assess(flow: Flow, has_fma: bool) -> Risks:
+def assess(flow: Flow) -> Risks:
     if len(flow.streams) > _MAX_ACCESSES:
         return Risks(obstacle=f"it has over {_MAX_ACCESSES} memory accesses")
     # Early-exit loops have been miscompiled too, so the exit may depend on counters alone.

@@ -60,7 +60,7 @@ def find_compiled_loops(
     def may_be_used(site: Site) -> bool:
         return unit.language != "c" or site.path == source or site.function in used()
 
-    loops = loops_in(tree, unit, texts, passes_over) if texts else []
+    loops = loops_in(clang, tree, unit, texts, passes_over) if texts else []
     return Compiled(loops, names, contents, annotated, may_be_used)
 
 

@@ -5,6 +5,7 @@ import codecs
 import functools
 import itertools
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ _REORDER_MARK = ", with floating-point reordering"
 _SPLIT_MARK = b"/* neurovec split this line */"
 _BREAK_MARK = b" /* neurovec split this line too */"
 _LOOP_STARTS = (b"for", b"while", b"do", b"[[", b"__attribute__")
+_COLUMNS = 100
 _LONGEST_DIRECTIVE = 100  # In lines, after a formatter.
 _BEGIN = b"/* neurovec begin"
 # These two match directives without their white space.
@@ -191,8 +193,11 @@ def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> tupl
     for guarded in hints:
         macro, configuration = guarded.guard.macro, guarded.configuration
         mark = f"neurovec {guarded.checksum}".strip() + _REORDER_MARK * guarded.reorders
+        test = f"#if defined({macro}) && ({configuration})" if configuration else f"#ifdef {macro}"
+        *leading, last = textwrap.wrap(test, _COLUMNS, subsequent_indent="    ", break_long_words=False)
         lines += [
-            f"#if defined({macro}) && ({configuration})" if configuration else f"#ifdef {macro}",
+            *(f"{line} \\" for line in leading),
+            last,
             f"{guarded.hint.pragma} /* {mark} */",
             "#endif",
         ]

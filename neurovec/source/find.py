@@ -26,6 +26,7 @@ from neurovec.source.values import OpaqueError
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.frontend import reading_flags
 from neurovec.toolchain.target import Target
 
 IN_A_MACRO = "it comes from a macro or stands in a macro's arguments"
@@ -137,7 +138,11 @@ def find_loops(
         given |= missing
     from neurovec.source.dependencies import Dependencies  # The wrapper stores nothing, so it needs none.
 
-    finder, dependencies, loops = _Finder(tree, unit, texts, lambda _: False), Dependencies(tree, unit), []
+    finder, dependencies, loops = (
+        _Finder(clang, tree, unit, texts, lambda _: False),
+        Dependencies(tree, unit),
+        [],
+    )
     walk(tree.cursor, finder.visit_top_level)
     for found in finder.found:
         if loop := finder.describe(found):
@@ -150,22 +155,28 @@ def find_loops(
 
 
 def loops_in(
+    clang: Clang,
     tree: Any,
     unit: Unit,
     texts: Mapping[Path, bytes],
     passes_over: Callable[[Cursor], bool] = lambda _: False,
 ) -> list[Loop]:
     """The loops of a parsed unit, leaving out the declarations and lambdas that `passes_over` picks."""
-    finder = _Finder(tree, unit, texts, passes_over)
+    finder = _Finder(clang, tree, unit, texts, passes_over)
     walk(tree.cursor, finder.visit_top_level)
     return [loop for found in finder.found if (loop := finder.describe(found))]
 
 
 class _Finder:
     def __init__(
-        self, tree: Any, unit: Unit, texts: Mapping[Path, bytes], passes_over: Callable[[Cursor], bool]
+        self,
+        clang: Clang,
+        tree: Any,
+        unit: Unit,
+        texts: Mapping[Path, bytes],
+        passes_over: Callable[[Cursor], bool],
     ) -> None:
-        self._passes_over = passes_over
+        self._clang, self._passes_over = clang, passes_over
         self.found: list[_Found] = []
         self._tree, self._unit, self._texts = tree, unit, texts
         self._tokens: dict[Path, Tokens] = {}
@@ -274,7 +285,7 @@ class _Finder:
         """A header's pragma reaches its includer, as does one in a macro or in a function that is inlined."""
         files = {libclang.file_name(file): file for file in libclang.included_files(self._tree)}
         texts = (libclang.file_contents(self._tree, file) for file in files.values())
-        flags = os.fsencode(" ".join(self._unit.flags))
+        flags = os.fsencode(" ".join(reading_flags(self._clang, self._unit) or ()))
         return any(
             pragma.search(text) for text in itertools.chain([flags], texts) for pragma in _RELAXING_PRAGMAS
         )

@@ -68,7 +68,8 @@ def prologue(guards: Iterable[Guard], includes_hints: bool = False) -> list[str]
     used = sorted(set(guards))
     lines = [
         BEGIN,
-        "#if defined(__clang__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)",
+        "#if defined(__clang__) && !defined(_MSC_VER) && \\",
+        "    defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)",
         f"#if (__INCLUDE_LEVEL__ == 0 || defined({HEADERS})) && !defined(NEUROVEC_OFF)",
     ]
     if used:

@@ -143,9 +143,9 @@ def outside_macros(tree: Any) -> list[tuple[str, Cursor]]:
     spelling = _on_cursor("clang_getCursorSpelling", _String)
 
     def note(cursor: Cursor, _: Cursor) -> int:
-        if cursor._kind_id == kinds.MACRO_DEFINITION:
-            if in_system_header(cursor) or cursor.location.file is None:
-                found.append((_text(spelling(cursor)).decode("latin-1"), cursor))
+        is_macro = cursor._kind_id == kinds.MACRO_DEFINITION
+        if is_macro and (in_system_header(cursor) or cursor.location.file is None):
+            found.append((_text(spelling(cursor)).decode("latin-1"), cursor))
         return SKIP_CHILDREN if cursor._kind_id in kinds.PREPROCESSING else _STOP
 
     walk(tree.cursor, note)

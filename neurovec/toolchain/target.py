@@ -20,10 +20,6 @@ class InstructionSet:
     needs: tuple[str, ...]
     excludes: tuple[str, ...] = ()
 
-    @property
-    def may_have_fma(self) -> bool:
-        return not self.name.startswith("SSE")
-
 
 # These exclude each other: two active pragmas on one loop would be a compile error.
 INSTRUCTION_SETS = {

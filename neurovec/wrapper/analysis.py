@@ -16,6 +16,7 @@ from neurovec.safety.risks import Risks
 from neurovec.source.compiled import Compiled, find_compiled_loops
 from neurovec.source.edit import Edited, StoredHint, invisible_hint
 from neurovec.source.find import Loop, Site
+from neurovec.toolchain.arguments import options
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
@@ -78,7 +79,7 @@ def _analyse(compiler: Compiler, command: Compile) -> Decision:
     contents = {name: text for each in parsed for name, text in each.compiled.contents.items()}
     words = map(os.fsencode, command.words)
     uses_timestamp = any(b"__TIMESTAMP__" in text for text in (*contents.values(), *words))
-    absent = absent_headers(contents, command.flags)
+    absent = absent_headers(contents, options(units.real_flags(compiler, command)))
     contents |= {name: inputs.contents(name) for each in parsed for name in units.other_inputs(each.unit)}
     files = [inputs.note(name, text, start) for name, text in contents.items()]
     if uses_timestamp:
