@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from neurovec.choose.survey import Survey
@@ -15,7 +15,7 @@ from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 
 
 def includers_of_hints(
-    surveys: Sequence[Survey], editable: Mapping[Path, Edited], hinted: Collection[Path], notes: list[str]
+    surveys: Sequence[Survey], editable: Mapping[Path, Edited], hinted: set[Path], notes: list[str]
 ) -> set[Path]:
     """Paths are resolved. `hinted` are the files that get hints in this run."""
     includers, served = set(), set()
@@ -24,7 +24,7 @@ def includers_of_hints(
         source = survey.unit.path.resolve()
         if source.suffix not in SOURCE_LANGUAGES:
             continue
-        included = survey.names.keys() & hinted - {source}
+        included = hinted.intersection(survey.names) - {source}
         if source in editable:
             # A header that is left out of this run was not judged for it, so it is kept on but never put on.
             others = (Path(os.path.realpath(survey.unit.directory / name)) for name in survey.reads)
@@ -34,7 +34,7 @@ def includers_of_hints(
             served |= included | {source}
         elif included and (file := _read(source)) and file.includes_hints:
             served |= included
-    for path in sorted(set(hinted) - served):
+    for path in sorted(hinted - served):
         notes.append(
             f"{shown(path)}: its hints apply in the sources that are annotated along with it, and with"
             f" -D{guards.HEADERS} -Wno-pass-failed in any other"

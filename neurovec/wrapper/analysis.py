@@ -134,7 +134,7 @@ def _active_hints(
 ) -> Iterator[_Stored]:
     for path, file in annotated.items():
         for stored in file.stored:
-            guard = stored.hint and stored.hint.guard
+            guard = stored.hint.guard if stored.hint else None
             if guard is None or (
                 guard.oldest_clang <= clang.major <= guard.newest_clang
                 and any(guard.holds_for(source.target) for source in parsed)
