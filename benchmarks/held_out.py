@@ -12,10 +12,10 @@ from pathlib import Path
 
 from benchmarks.real_loops import TEST_PACKAGES, VALIDATION_PACKAGES
 from neurovec.agents.model import Model
-from neurovec.choose.choosers import WRAPPER_ATTEMPTS, load_model
 from neurovec.cli.common import track
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.measure import store
+from neurovec.pipeline.choosers import WRAPPER_ATTEMPTS, load_model
 from neurovec.settings import DEFAULT_MODEL
 from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
 from neurovec.train import examples, score

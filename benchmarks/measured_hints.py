@@ -14,13 +14,13 @@ from benchmarks import debian
 from benchmarks.held_out import MEASUREMENTS
 from benchmarks.projects import CLANG
 from benchmarks.real_loops import configure
-from neurovec.choose.choosers import load_model
-from neurovec.choose.measured import favourites_first, proven
 from neurovec.cli.common import track
 from neurovec.cli.measure import plan_jobs
 from neurovec.measure import campaign, store
 from neurovec.measure.local_crew import local_crew
 from neurovec.measure.record import merged
+from neurovec.pipeline.choosers import load_model
+from neurovec.pipeline.measured import favourites_first, proven
 from neurovec.toolchain.clang import find_clang
 from neurovec.train import examples, score
 from neurovec.train.fit import USEFUL_LANES

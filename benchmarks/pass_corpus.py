@@ -15,9 +15,9 @@ from benchmarks.projects import CLANG
 from benchmarks.real_loops import TEST_PACKAGES, configure
 from neurovec.errors import NeurovecError
 from neurovec.passes.inputs import Source
-from neurovec.source.collect import collect
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang, find_clang
+from neurovec.toolchain.collect import collect
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.units import Units
 

@@ -11,22 +11,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from neurovec.errors import MALFORMED, NeurovecError, shown
 from neurovec.files import write_whole
-from neurovec.hint import Hint
+from neurovec.frontend.nest import Anchor
 from neurovec.recipe import FUNCTION_PASSES, PASSES, Recipe, Step
+from neurovec.toolchain.factors import Factors
 
 SYMBOL = re.compile(r"[A-Za-z_][\w$]*", re.ASCII)
 _VERSION = 1
-
-
-class Anchor(NamedTuple):
-    path: Path
-    """Resolved."""
-    function: str
-    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,7 @@ class LoopEntry:
     anchor: Anchor
     line: int
     """Where it stood when it was tuned. Only people read it."""
-    hint: Hint
+    hint: Factors
     isa: str
     reorders: bool = False
     speedup: float | None = None
@@ -183,7 +177,7 @@ def _step(fields: Any) -> Step:
 
 def _loop(fields: Any, folder: Path) -> LoopEntry:
     try:
-        hint = Hint.parse(_field(fields, "hint", str))
+        hint = Factors.parse(_field(fields, "hint", str))
     except NeurovecError as error:
         raise ValueError(error) from None
     return LoopEntry(

@@ -117,10 +117,10 @@ def _problem(values: dict[str, Any]) -> str | None:
         if not isinstance(value, _KEYS[key][0]) or "\0" in str(value):
             return f"{key} must be {_KEYS[key][1]}"
     if "hint" in values:
-        from neurovec.hint import Hint
+        from neurovec.toolchain.factors import Factors
 
         try:
-            Hint.parse(values["hint"])
+            Factors.parse(values["hint"])
         except NeurovecError as error:
             return str(error)
     return None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.source.find import find_loops
+from neurovec.frontend.find import find_loops
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target

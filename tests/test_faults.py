@@ -18,8 +18,8 @@ import pytest
 
 from neurovec import limits
 from neurovec.agents.storage import write_together
+from neurovec.frontend import libclang
 from neurovec.measure import store
-from neurovec.source import libclang
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target

@@ -13,18 +13,19 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from neurovec import cards, settings
-from neurovec.choose.choosers import load_model
 from neurovec.embeddings.description import MachineCode
 from neurovec.errors import NeurovecError
-from neurovec.hint import HINTS, Hint
+from neurovec.frontend.nest import Anchor
 from neurovec.loop_gen import corpus
 from neurovec.measure import store
 from neurovec.measure.record import Measurement, Outcome, Setup
 from neurovec.passes.knowledge import DEFAULT_KNOWLEDGE, Knowledge
 from neurovec.passes.policy import load_policy
-from neurovec.plan import Anchor, LoopEntry, Plan, PollyEntry, SizeEntry
+from neurovec.pipeline.choosers import load_model
+from neurovec.plan import LoopEntry, Plan, PollyEntry, SizeEntry
 from neurovec.recipe import FUNCTION_PASSES, PASSES, Step
 from neurovec.toolchain.database import Builds
+from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from tests.support import recorded, write
 
 
@@ -32,7 +33,7 @@ def tuples(elements):
     return st.lists(elements, max_size=3).map(tuple)
 
 
-COUNTS, TEXTS, SOME_HINT = st.integers(0, 10**6), st.text(max_size=8), st.sampled_from(HINTS)
+COUNTS, TEXTS, SOME_HINT = st.integers(0, 10**6), st.text(max_size=8), st.sampled_from(ALL_FACTORS)
 SPEEDUPS = st.none() | st.integers(1, 9999).map(lambda hundredths: hundredths / 100)
 NAMES = st.text(st.characters(exclude_characters="\0/", exclude_categories=["Cs"]), max_size=8)
 PATHS = st.builds(
@@ -122,7 +123,7 @@ def test_what_is_shipped_is_saved_again_unchanged():
 def a_plan():
     anchor = Anchor(Path("a.c").resolve(), "f", "0")
     loops, polly = (
-        (LoopEntry(anchor, 1, Hint(4, 1), "SSE2"),),
+        (LoopEntry(anchor, 1, Factors(4, 1), "SSE2"),),
         (PollyEntry(anchor.path, "f", (anchor,), "SSE2"),),
     )
     Plan(loops, polly, {}, {anchor.path: SizeEntry((Step(("sroa",), ("f",)),))}).save(Path("plan.json"))

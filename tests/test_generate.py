@@ -13,7 +13,7 @@ def test_a_seed_fixes_the_kernels():
 
 def test_kernels_differ_in_more_than_names():
     from neurovec.embeddings.paths import path_contexts
-    from neurovec.source.syntax import parse
+    from neurovec.frontend.syntax import parse
 
     trees = [parse(kernel.source.encode(), "c").children[-1] for kernel in corpus.generate(300, 0)]
     assert len({tuple(path_contexts(tree, tree)[0]) for tree in trees}) > 290

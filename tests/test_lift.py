@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.lift import LiftError
-from neurovec.lift.kernel import lift_nest
+from neurovec.frontend.find import find_loops
 from neurovec.measure import store
+from neurovec.measure.lift import LiftError
+from neurovec.measure.lift.kernel import lift_nest
 from neurovec.measure.timing import build_harness, check_memory
 from neurovec.measure.variants import KernelError
-from neurovec.source.find import find_loops
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds, Unit
 from neurovec.toolchain.target import find_target

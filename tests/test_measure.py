@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from neurovec.analysis.risks import Risks
 from neurovec.cpu import cpu_name, target_flag
 from neurovec.errors import NeurovecError
-from neurovec.hint import Hint
 from neurovec.loop_gen import corpus
 from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, MAX_WINDOW, Buffer, Kernel
 from neurovec.measure import kernels, store, variants
@@ -20,8 +20,8 @@ from neurovec.measure.limits import run_limited
 from neurovec.measure.placement import placed_names, with_placements
 from neurovec.measure.record import Measurement, Outcome, Setup, merged
 from neurovec.measure.timing import build_harness
-from neurovec.safety.risks import Risks
 from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.factors import Factors
 from tests.support import CLANG, behaviour, neurovec, run, write
 
 
@@ -63,7 +63,10 @@ def test_the_reward_is_the_share_of_time_saved():
 
 
 def test_brute_force_chooses_on_one_half_and_is_scored_on_the_other():
-    outcomes = {Hint(2, 1): Outcome("timed", (500,), (1200,)), Hint(4, 1): Outcome("timed", (900,), (900,))}
+    outcomes = {
+        Factors(2, 1): Outcome("timed", (500,), (1200,)),
+        Factors(4, 1): Outcome("timed", (900,), (900,)),
+    }
     measured = Measurement(kernel(SCALE), Setup("", "", ()), outcomes=outcomes)
     assert measured.time(measured.best(), "score") == 1.2
 
@@ -73,7 +76,7 @@ def test_every_allowed_hint_is_measured_and_stored():
     assert len(measured.outcomes) == 40  # Two of the 42 are what LLVM does anyway.
     assert measured.llvm not in measured.outcomes
     assert {outcome.status for outcome in measured.outcomes.values()} <= {"timed", "slow-compile"}
-    assert len(measured.outcomes[Hint(2, 1)].score) == len(measured.control.score) == 4
+    assert len(measured.outcomes[Factors(2, 1)].score) == len(measured.control.score) == 4
     store.append(Path("m.jsonl"), measured)
     assert store.load(Path("m.jsonl")) == [measured]
 
@@ -82,15 +85,15 @@ def test_reordering_hints_are_recorded_apart():
     measured = measure(
         kernel("float s = 0;\nfor (int i = 0; i < n; i++) s += y[i];\nreturn s;", "float", "float")
     )
-    assert measured.outcomes[Hint(4, 1)].reorders and measured.outcomes[Hint(4, 1)].status == "timed"
+    assert measured.outcomes[Factors(4, 1)].reorders and measured.outcomes[Factors(4, 1)].status == "timed"
 
 
 @pytest.mark.skipif(CLANG != "clang-19", reason="needs a clang that miscompiles")
 def test_a_wrong_output_is_a_penalty(monkeypatch):
     monkeypatch.setattr(kernels, "source_risks", lambda *_: Risks())
     outcomes = measure(kernel("for (int i = 0; i < n; i++) y[i + 4] = y[i] + 1;")).outcomes
-    assert outcomes[Hint(4, 4)].status == "wrong-output"
-    assert outcomes[Hint(2, 1)].status == "timed"
+    assert outcomes[Factors(4, 4)].status == "wrong-output"
+    assert outcomes[Factors(2, 1)].status == "timed"
 
 
 def test_a_slow_compile_is_a_penalty(monkeypatch):
@@ -102,8 +105,10 @@ def test_a_kernel_may_have_a_table_and_a_function_of_its_own():
     own = "static const int steps[4] = {3, 1, 4, 1};\n"
     own += "__attribute__((noinline)) static int f(int n) { return steps[n & 3]; }\n"
     subject = kernel("int k = f(n);\n" + SCALE.replace("3", "k"))
-    measured = measure(replace(subject, source=own + subject.source), kernels.Scope(frozenset([Hint(2, 1)])))
-    assert measured.outcomes[Hint(2, 1)].status == "timed"
+    measured = measure(
+        replace(subject, source=own + subject.source), kernels.Scope(frozenset([Factors(2, 1)]))
+    )
+    assert measured.outcomes[Factors(2, 1)].status == "timed"
 
 
 def test_a_kernel_that_crashes_is_skipped():
@@ -143,7 +148,7 @@ def test_a_later_run_adds_just_what_is_missing():
 
 
 def test_compile_times_are_recorded_when_asked_for():
-    scope = kernels.Scope(frozenset([Hint(2, 1), Hint(4, 1)]), compile_times=True)
+    scope = kernels.Scope(frozenset([Factors(2, 1), Factors(4, 1)]), compile_times=True)
     assert [each.compile_time > 0 for each in measure(kernel(SCALE), scope).outcomes.values()] == [True] * 2
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.hint import Hint
+from neurovec.frontend.find import find_loops
 from neurovec.plan import LoopEntry, Plan, PollyEntry
-from neurovec.source.find import find_loops
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import find_target
 from tests.support import CLANG, LOOP, SUM, annotate, hinted, neurovec, run, write, x86_only
 from tests.test_tune import COLUMNS, PRODUCT
@@ -31,7 +31,7 @@ def sites(name, text):
 
 
 def save(*loops):
-    Plan(tuple(LoopEntry(x.anchor, x.line, Hint(16, 1), "SSE2") for x in loops)).save(Path("plan.json"))
+    Plan(tuple(LoopEntry(x.anchor, x.line, Factors(16, 1), "SSE2") for x in loops)).save(Path("plan.json"))
 
 
 def through_wrapper(*arguments):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.choose.choosers import load_model
-from neurovec.choose.measured import proven
-from neurovec.hint import Hint
 from neurovec.measure import store
 from neurovec.measure.record import Measurement, Outcome
+from neurovec.pipeline.choosers import load_model
+from neurovec.pipeline.measured import proven
 from neurovec.toolchain import profile
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.factors import Factors
 from neurovec.train import examples
 from neurovec.train.score import bandit_choices
 from tests.support import CLANG, LOOP, annotate, hinted, neurovec, recorded, run, write, x86_only
@@ -83,8 +83,8 @@ def test_a_short_trip_count_keeps_the_model_from_wide_hints():
     ],
 )
 def test_a_measured_gain_must_hold_on_fresh_rounds_and_at_every_trip_count(choose, score, is_kept):
-    row = Measurement(None, None, outcomes={Hint(4, 1): Outcome("timed", choose, score)})
-    assert proven(row, [Hint(4, 1)]) == [Hint(4, 1)] * is_kept
+    row = Measurement(None, None, outcomes={Factors(4, 1): Outcome("timed", choose, score)})
+    assert proven(row, [Factors(4, 1)]) == [Factors(4, 1)] * is_kept
 
 
 @x86_only
@@ -95,7 +95,7 @@ def test_measuring_times_what_it_can_lift_and_remembers_it():
 void chase(int *restrict y, int **x, int n) { for (int i = 0; i < n; i++) y[i] = *x[i]; }
 """
     never_busy = (
-        "from neurovec.choose import measured; measured._BUSY_ERROR = 1e9\n"
+        "from neurovec.pipeline import measured; measured._BUSY_ERROR = 1e9\n"
         "from neurovec.cli.app import main; main()"
     )
     command = (sys.executable, "-c", never_busy, "annotate", write("a.c", LOOP + branchy), "--measure", "-v")

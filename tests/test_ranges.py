@@ -4,12 +4,12 @@ import math
 import random
 import re
 
-from neurovec.safety.gate import source_risks
-from neurovec.safety.ranges import Ranges
-from neurovec.source.find import find_loops
+from neurovec.analysis.ranges import Ranges
+from neurovec.frontend.find import find_loops
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target
+from neurovec.transform.gate import source_risks
 from tests.support import CLANG, run, write
 
 LEAVES = ("x[i]", "x[i]", "u[i]", "s[i]", "w[i]", "i", "0", "-1", "3u", "255", "0.1f", "-2.5", "16777217")

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from neurovec import api
-from neurovec.hint import Hint
-from neurovec.safety import risks
+from neurovec.analysis import risks
+from neurovec.toolchain.factors import Factors
 from tests.support import (
     CASES,
     CLANG,
@@ -35,7 +35,7 @@ STRICT = ("-Wall", "-Wextra", "-Wundef", "-Wunused-macros", "-pedantic", "-Werro
 def test_a_hint_that_changes_results_is_refused(case):
     text = case.read_text()
     marker = re.search(r"/\* hint (\S+) \*/", text)
-    careless = write(f"careless{case.suffix}", text.replace(marker[0], Hint.parse(marker[1]).pragma))
+    careless = write(f"careless{case.suffix}", text.replace(marker[0], Factors.parse(marker[1]).pragma))
     target = ("-O3", "-march=x86-64-v3") if case.stem.endswith("_fma") else ("-O3",)
     if target[1:] and not HAS_AVX2:
         pytest.skip("needs AVX2")

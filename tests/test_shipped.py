@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.choose.choosers import load_model
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.measure import store
+from neurovec.pipeline.choosers import load_model
 from neurovec.settings import DEFAULT_MODEL
 from neurovec.toolchain.clang import find_clang
 from neurovec.train import examples

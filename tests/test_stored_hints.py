@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.hint import Hint
 from neurovec.plan import LoopEntry, Plan
 from neurovec.toolchain.clang import SUPPORTED
+from neurovec.toolchain.factors import Factors
 from tests.support import (
     CLANG,
     CLANGS,
@@ -77,7 +77,7 @@ def test_a_hint_is_off_under_a_clang_that_was_never_tested():
 @pytest.mark.parametrize("clang", CLANGS)
 def test_no_stored_count_is_active_before_clang_22_unless_it_was_named(clang):
     (site,), source = sites("a.c", COUNTING), Path("a.c")
-    Plan((LoopEntry(site.anchor, site.line, Hint(2, 8), "SSE2"),)).save(Path("plan.json"))
+    Plan((LoopEntry(site.anchor, site.line, Factors(2, 8), "SSE2"),)).save(Path("plan.json"))
     report = annotate(source, "--cc", clang, "--plan", "plan.json", hint=None)
     assert active_hints(CLANG, source, *as_clang(21)) == 0
     assert active_hints(CLANG, source, *as_clang(22)) == len(hinted(report)) == (clang == "clang-22")

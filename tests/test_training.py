@@ -17,13 +17,13 @@ from neurovec.agents.config import TrainingConfig
 from neurovec.agents.environment import LoopBandit
 from neurovec.agents.model import Model
 from neurovec.agents.network import Network, Sizes
-from neurovec.choose.choosers import load_model
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.embeddings.features import Encoded
-from neurovec.hint import SCALAR
 from neurovec.measure import store
 from neurovec.measure.record import Outcome, merged
+from neurovec.pipeline.choosers import load_model
 from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.factors import SCALAR
 from neurovec.train import examples, fit, tables
 from neurovec.train.adapt import Adaptation
 from neurovec.train.score import bandit_choices, score

@@ -5,15 +5,15 @@ from pathlib import Path
 import pytest
 
 from neurovec import api
-from neurovec.choose import trial
-from neurovec.choose.examine import survey
-from neurovec.hint import Hint
-from neurovec.safety import risks
-from neurovec.safety.gate import Gate
-from neurovec.source.edit import GuardedHint
+from neurovec.analysis import risks
+from neurovec.edit.stored import GuardedHint
+from neurovec.pipeline import trial
+from neurovec.pipeline.examine import survey
 from neurovec.toolchain import multiply_adds, probe
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.factors import Factors
+from neurovec.transform.gate import Gate
 from tests.support import CLANG, CLANGS, LOOP, write, x86_only
 
 FLOATS = "void f(float *__restrict y, const float *x, int n) {\n  for (int i = 0; i < n; i++) %s;\n}\n"
@@ -63,7 +63,7 @@ def examined(text, hint):
     project = trial.Project(find_clang(CLANG), {path: text.encode()}, remembers=True)
     found = survey(project, Unit.from_arguments(path, path.parent, ["-O2"]), reads_code=False)
     proposals = [
-        (view.site, GuardedHint(Hint.parse(hint), Gate([view.risks], [], view.target, False).guard))
+        (view.site, GuardedHint(Factors.parse(hint), Gate([view.risks], [], view.target, False).guard))
         for view in found.views
     ]
     (planned,) = trial.plan_trials([found], proposals)

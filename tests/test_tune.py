@@ -16,8 +16,9 @@ import psutil
 import pytest
 
 from neurovec.errors import NeurovecError
-from neurovec.hint import Hint
-from neurovec.plan import Anchor, LoopEntry, Plan, PollyEntry, SizeEntry, editing, save_tuned
+from neurovec.frontend.nest import Anchor
+from neurovec.plan import LoopEntry, Plan, PollyEntry, SizeEntry, editing, save_tuned
+from neurovec.toolchain.factors import Factors
 from neurovec.tune.products import aged
 from neurovec.tune.ratios import interval
 from neurovec.tune.search import History, Search
@@ -252,7 +253,7 @@ def test_a_function_gets_polly_or_its_hints_whichever_saves_more(polly_speedup, 
         return HotSpot((entry,), frozenset(["unit"]), frozenset(["f"]), 1, lines and (Path("a.c"), lines))
 
     def loop(name):
-        return LoopEntry(Anchor(Path("a.c"), "f", name), 1, Hint(4, 1), "SSE2")
+        return LoopEntry(Anchor(Path("a.c"), "f", name), 1, Factors(4, 1), "SSE2")
 
     spots = {
         "one": spot(loop("one"), range(1, 3)),

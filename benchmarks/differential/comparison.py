@@ -16,7 +16,7 @@ from typing import NamedTuple
 from benchmarks.differential.loops import SWITCH
 from benchmarks.differential.programs import MARK, Program, Whole
 from benchmarks.differential.tally import Tally
-from neurovec.hint import HINTS, Hint
+from neurovec.toolchain.factors import ALL_FACTORS, Factors
 
 _OFFERED_TO_ALL = 2
 """So many hints are offered to every loop. The rest go only to loops that took one of those."""
@@ -51,7 +51,7 @@ class _Build(NamedTuple):
 
 
 class _Annotation(NamedTuple):
-    hint: Hint
+    hint: Factors
     text: str
     offered: Collection[int]
     hinted: Collection[int]
@@ -103,7 +103,7 @@ class Comparison:
                 self._from_annotation(annotation, numbers, chooser.compiler, build, expected)
             self._through_wrapper(wrapper_hint, wrapped, build, expected)
 
-    def _annotations(self, chooser: _Build, hints: Sequence[Hint]) -> list[_Annotation]:
+    def _annotations(self, chooser: _Build, hints: Sequence[Factors]) -> list[_Annotation]:
         program, annotations = self._program, list[_Annotation]()
         offered: Collection[int] = range(len(program.subjects))
         for hint in hints:
@@ -148,7 +148,7 @@ class Comparison:
             self._count(active, annotation.hint, build)
 
     def _through_wrapper(
-        self, hint: Hint, offered: Collection[int], build: _Build, expected: Mapping[int, str]
+        self, hint: Factors, offered: Collection[int], build: _Build, expected: Mapping[int, str]
     ) -> None:
         self._tally.offered += [self._program.subjects[number].family for number in offered]
         folder = self._write(f"{hint}-from-wrapper-by-{build.compiler}", offered)
@@ -161,7 +161,7 @@ class Comparison:
             places = re.findall(rf"{self._program.source}:(\d+): hint", log.read_text())
             self._count({int(MARK.findall("".join(lines[: int(at)]))[-1]) for at in places}, hint, build)
 
-    def _count(self, active: Collection[int], hint: Hint, build: _Build) -> None:
+    def _count(self, active: Collection[int], hint: Factors, build: _Build) -> None:
         for family, identity in (self._program.subjects[number] for number in sorted(active)):
             pair = hashlib.blake2b(f"{hint} {identity}".encode(), digest_size=6).hexdigest()
             self._tally.hinted.append((family, pair, build.compiler))
@@ -218,14 +218,14 @@ def environment_for(checkout: Path | None) -> dict[str, str]:
     return environment | ({"PYTHONPATH": str(checkout.resolve())} if checkout else {})
 
 
-def _draw_hints(chance: random.Random) -> list[Hint]:
+def _draw_hints(chance: random.Random) -> list[Factors]:
     """All usable hints in a random order, from one that most loops can take."""
 
-    def weight(hint: Hint) -> float:
+    def weight(hint: Factors) -> float:
         # The gate refuses many counts above 1, and compile time grows with the lanes.
         return (1 if hint.interleave > 1 or hint.width == 1 else 5) * math.pow(min(1, 16 / hint.lanes), 1.5)
 
-    usable = [hint for hint in HINTS if hint.lanes <= _WIDEST]
+    usable = [hint for hint in ALL_FACTORS if hint.lanes <= _WIDEST]
     first = chance.choice([hint for hint in usable if hint.interleave == 1 and 2 <= hint.width <= 16])
     rest = sorted(usable, key=lambda hint: chance.expovariate(weight(hint)))
     return list(dict.fromkeys([first, *rest]))

@@ -7,9 +7,9 @@ import os
 import sys
 from unittest import mock
 
-from neurovec.choose import decide
-from neurovec.safety import gate
-from neurovec.safety.risks import Risks
+from neurovec.analysis.risks import Risks
+from neurovec.pipeline import decide
+from neurovec.transform import gate
 
 if __name__ == "__main__":
     os.environ["NEUROVEC_FP_REORDER"] = "1"

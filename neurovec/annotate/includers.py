@@ -6,11 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from neurovec.choose.survey import Survey
+from neurovec.edit import conditions
+from neurovec.edit.stored import Edited, strip
 from neurovec.errors import SourceError, shown
 from neurovec.files import read_source
-from neurovec.source import guards
-from neurovec.source.edit import Edited, strip
+from neurovec.pipeline.survey import Survey
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 
 
@@ -37,7 +37,7 @@ def includers_of_hints(
     for path in sorted(hinted - served):
         notes.append(
             f"{shown(path)}: its hints apply in the sources that are annotated along with it, and with"
-            f" -D{guards.HEADERS} -Wno-pass-failed in any other"
+            f" -D{conditions.HEADERS} -Wno-pass-failed in any other"
         )
     return includers
 

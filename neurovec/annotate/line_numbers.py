@@ -5,9 +5,9 @@ import re
 import tempfile
 from pathlib import Path
 
-from neurovec.choose.survey import Survey
-from neurovec.choose.trial import Project
 from neurovec.errors import SourceError
+from neurovec.pipeline.survey import Survey
+from neurovec.pipeline.trial import Project
 from neurovec.toolchain.probe import compile_unit
 
 SHIFTS_LINES = "its file uses __LINE__, which a stored hint would shift; the wrapper keeps line numbers"

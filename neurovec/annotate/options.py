@@ -7,14 +7,14 @@ from pathlib import Path
 
 from neurovec import settings
 from neurovec.annotate.run import Options
-from neurovec.choose.choosers import ModelChooser, chooser_for, load_model
-from neurovec.choose.pool import untracked
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.errors import NeurovecError
-from neurovec.hint import Hint
+from neurovec.pipeline.choosers import ModelChooser, chooser_for, load_model
+from neurovec.pipeline.pool import untracked
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
+from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.profile import prepared
 from neurovec.workers import Track, usable_cores
 
@@ -34,11 +34,11 @@ def annotation_options(
     if len(named := [name for name, value in asked.items() if value]) > 1:
         raise NeurovecError(f"each says who chooses the hints, so give only one of {' and '.join(named)}")
     if given.hint is not None:
-        Hint.parse(given.hint)  # An empty one would leave the choice to the model.
+        Factors.parse(given.hint)  # An empty one would leave the choice to the model.
     chosen = settings.resolve(given, *paths)
     clang, cpu = find_clang(chosen.cc), ANY_CPU if chosen.any_cpu else cpu_family(cpu_name())
     if measure:
-        from neurovec.choose.measured import MeasuringChooser
+        from neurovec.pipeline.measured import MeasuringChooser
 
         cores = min(len(usable_cores()), jobs + 1) if jobs else len(usable_cores())
         measuring = MeasuringChooser(ModelChooser(load_model(chosen.model), cpu), clang, cores, track)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neurovec.annotate.diff import hunks
+from neurovec.edit.diff import hunks
+from neurovec.edit.stored import Edited, strip
 from neurovec.errors import SourceError, shown
 from neurovec.files import read_source, replace_source
-from neurovec.source.edit import Edited, strip
 
 if TYPE_CHECKING:
-    from neurovec.choose.decide import Verdict
-    from neurovec.choose.survey import Survey
-    from neurovec.choose.trial import Project
+    from neurovec.pipeline.decide import Verdict
+    from neurovec.pipeline.survey import Survey
+    from neurovec.pipeline.trial import Project
 
 
 @dataclass(frozen=True)

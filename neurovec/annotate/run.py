@@ -10,19 +10,19 @@ from neurovec.annotate.includers import includers_of_hints
 from neurovec.annotate.line_numbers import SHIFTS_LINES, files_using_line_numbers
 from neurovec.annotate.report import Change, LoopReport, Report
 from neurovec.annotate.stale import fresh_hints
-from neurovec.choose.choosers import Chooser, PlanChooser
-from neurovec.choose.decide import Storing, Verdict, decide
-from neurovec.choose.examine import crashed, survey
-from neurovec.choose.pool import project_workers, untracked
-from neurovec.choose.survey import Survey
-from neurovec.choose.trial import Project, try_hints
+from neurovec.edit.stored import Edited, insert, strip
 from neurovec.errors import SourceError, shown
 from neurovec.patterns import Excludes
+from neurovec.pipeline.choosers import Chooser, PlanChooser
+from neurovec.pipeline.decide import Storing, Verdict, decide
+from neurovec.pipeline.examine import crashed, survey
+from neurovec.pipeline.pool import project_workers, untracked
+from neurovec.pipeline.survey import Survey
+from neurovec.pipeline.trial import Project, try_hints
 from neurovec.plan import Plan
-from neurovec.source.collect import collect
-from neurovec.source.edit import Edited, insert, strip
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.collect import collect
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.units import Units
 from neurovec.workers import Track

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from neurovec.choose.decide import Verdict
+from neurovec.edit.stored import Edited, GuardedHint
 from neurovec.errors import SourceError
-from neurovec.source.edit import Edited, GuardedHint
-from neurovec.source.syntax import parse
+from neurovec.frontend.syntax import parse
+from neurovec.pipeline.decide import Verdict
 
 _TEST = re.compile(r"(!?)defined\((\w+)\)")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from neurovec.annotate.report import Change, Report
 from neurovec.patterns import Excludes
-from neurovec.source.collect import collect
+from neurovec.toolchain.collect import collect
 
 
 def plan_strip(paths: Sequence[Path], excludes: Excludes = ()) -> Report:

@@ -27,7 +27,7 @@ from neurovec.cli.common import (
 )
 from neurovec.cli.ir_throughput import with_throughput_agent
 from neurovec.errors import NeurovecError, shown
-from neurovec.hint import Hint
+from neurovec.toolchain.factors import Factors
 
 if TYPE_CHECKING:
     from neurovec.annotate.report import LoopReport, Report
@@ -159,5 +159,5 @@ def loop_as_json(loop: "LoopReport") -> dict[str, Any]:
     }
 
 
-def hint_as_json(hint: Hint) -> dict[str, int | None]:
+def hint_as_json(hint: Factors) -> dict[str, int | None]:
     return {"vf": hint.width, "if": hint.interleave or None}

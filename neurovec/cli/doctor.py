@@ -18,12 +18,12 @@ _SAMPLE = "#include <stdlib.h>\nvoid f(int *a, int n) { for (int i = 0; i < n; i
 def doctor(cc: Compiler = None) -> None:
     """Say what was found and what is missing."""
     from neurovec.annotate.run import Options, plan_annotation
-    from neurovec.choose.choosers import FixedHint, load_model
     from neurovec.cpu import cpu_family, cpu_name, target_flag
-    from neurovec.hint import Hint
-    from neurovec.source.libclang import own_library
+    from neurovec.frontend.libclang import own_library
+    from neurovec.pipeline.choosers import FixedHint, load_model
     from neurovec.toolchain.clang import find_clang
     from neurovec.toolchain.database import Builds
+    from neurovec.toolchain.factors import Factors
     from neurovec.toolchain.target import find_target
 
     chosen = settings.resolve(settings.Settings(cc=cc), Path.cwd())
@@ -53,7 +53,7 @@ def doctor(cc: Compiler = None) -> None:
     def hints(name: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, name).write_text(_SAMPLE)
-            options = Options(find_clang(chosen.cc), Builds(None, ["-O3"]), FixedHint(Hint(2, 1)))
+            options = Options(find_clang(chosen.cc), Builds(None, ["-O3"]), FixedHint(Factors(2, 1)))
             report = plan_annotation([Path(folder)], options)
         if not report.changes:
             raise NeurovecError(

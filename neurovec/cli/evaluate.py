@@ -47,7 +47,7 @@ def evaluate(
     """Compare a model with the other methods, on loops that it never saw. Needs the [train] extra."""
     require("evaluating", ("sklearn", "matplotlib", *("torch", "gensim") * (ablations or transformers)))
     require("evaluating transformers", (*THROUGHPUT_PACKAGES, "sentencepiece") * transformers)
-    from neurovec.choose.choosers import load_model
+    from neurovec.pipeline.choosers import load_model
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
     from neurovec.train import examples, score
     from neurovec.train.methods import methods

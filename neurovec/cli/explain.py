@@ -29,7 +29,7 @@ from neurovec.cli.common import (
 from neurovec.errors import NeurovecError, shown
 
 if TYPE_CHECKING:
-    from neurovec.report.explain import Explanation
+    from neurovec.explain.run import Explanation
 
 
 def explain(
@@ -51,8 +51,8 @@ def explain(
 ) -> None:
     """Say what LLVM and the model make of each loop, and what would get it vectorized."""
     from neurovec.annotate.options import annotation_options
+    from neurovec.explain import run as explaining
     from neurovec.files import write_whole
-    from neurovec.report import explain as explaining
 
     if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
         raise NeurovecError(f"--html {html}: that file would be overwritten; name a page, such as loops.html")
@@ -68,7 +68,7 @@ def explain(
     unlocked = sum(bool(each.unlocks) for each in loops)
     summary = f"{counted(len(loops), 'loop')}: {hinted} would get a hint, and {unlocked} could be unlocked."
     if html and report.project:
-        from neurovec.report.page import render
+        from neurovec.explain.page import render
 
         write_whole(html, render(loops, report.project.texts, summary).encode(errors="replace"))
     if output_format is Format.JSON:

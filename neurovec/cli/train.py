@@ -105,9 +105,9 @@ def train(
     if mistake := next((message for message, is_made in mistakes.items() if is_made), None):
         raise NeurovecError(mistake)
     require("training", TRAINING_PACKAGES + ("sentencepiece",) * reads_ir)
-    from neurovec.choose.choosers import load_model
     from neurovec.cli.training import Run, Sources, with_ir
     from neurovec.measure import store
+    from neurovec.pipeline.choosers import load_model
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
     from neurovec.train import adapt, examples, score
 

@@ -67,9 +67,9 @@ def tune(
 
     The sources are never edited. Run it again to go on after an interruption.
     """
-    from neurovec.choose.choosers import ModelChooser, load_model
     from neurovec.cpu import cpu_family, cpu_name
     from neurovec.files import require_writable_folder
+    from neurovec.pipeline.choosers import ModelChooser, load_model
     from neurovec.plan import Plan, save_tuned
     from neurovec.toolchain.clang import find_clang
     from neurovec.toolchain.polly import has_polly

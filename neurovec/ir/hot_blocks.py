@@ -6,13 +6,13 @@ from pathlib import Path
 
 from neurovec.annotate.report import LoopReport, Report
 from neurovec.annotate.run import Options, plan_annotation
-from neurovec.choose.choosers import Candidate, Chooser, Proposal
-from neurovec.choose.pool import project_workers, untracked
-from neurovec.choose.survey import Survey
-from neurovec.choose.trial import Project, plan_trials, try_hints
-from neurovec.hint import HINTS, Hint
-from neurovec.source.edit import GuardedHint
+from neurovec.edit.stored import GuardedHint
+from neurovec.pipeline.choosers import Candidate, Chooser, Proposal
+from neurovec.pipeline.pool import project_workers, untracked
+from neurovec.pipeline.survey import Survey
+from neurovec.pipeline.trial import Project, plan_trials, try_hints
 from neurovec.toolchain.assembly import MainLoop
+from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.toolchain.probe import probe
 from neurovec.workers import Track
 
@@ -22,7 +22,7 @@ _MOST_LANES = 64
 @dataclass
 class HotLoop:
     loop: LoopReport
-    bodies: dict[Hint | None, MainLoop] = field(default_factory=dict)
+    bodies: dict[Factors | None, MainLoop] = field(default_factory=dict)
     """None is for LLVM's own choice."""
 
 
@@ -45,7 +45,7 @@ def hot_loops(
     verdicts = [each.verdict for each in report.loops if not lines or each.line in lines]
     gates = [(each.site, each.candidates[0].gate) for each in verdicts if each.candidates]
     trials = []
-    for hint in (each for each in HINTS if each.interleave and each.lanes <= _MOST_LANES):
+    for hint in (each for each in ALL_FACTORS if each.interleave and each.lanes <= _MOST_LANES):
         own = [
             (site, GuardedHint(hint, gate.guard, bool(gate.fp_risk(hint))))
             for site, gate in gates

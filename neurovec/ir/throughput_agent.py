@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from neurovec.choose.choosers import Candidate, Chooser, Judgement, Proposal, Tried
-from neurovec.hint import SCALAR, Hint
 from neurovec.ir.block_sources import assemble
 from neurovec.ir.blocks import tokens
 from neurovec.ir.hot_blocks import HotLoop
 from neurovec.ir.throughput import ThroughputModel
+from neurovec.pipeline.choosers import Candidate, Chooser, Judgement, Proposal, Tried
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.factors import SCALAR, Factors
 
 _TRIPS = (20, 100, 1000)
 """For a loop whose count isn't known."""
@@ -19,7 +19,7 @@ _LEAST_SPEEDUP = 1.1
 """An estimate is often a tenth out."""
 
 
-def speedups(model: ThroughputModel, clang: Clang, loop: HotLoop, trips: int | None) -> dict[Hint, float]:
+def speedups(model: ThroughputModel, clang: Clang, loop: HotLoop, trips: int | None) -> dict[Factors, float]:
     """Over LLVM's choice. Code with an instruction that the model never saw gets no estimate."""
     bodies = {hint: body for hint, body in loop.bodies.items() if body.straight_line}
     codes = assemble(clang, ["\n".join(each.straight_line) for each in bodies.values()])
@@ -30,7 +30,7 @@ def speedups(model: ThroughputModel, clang: Clang, loop: HotLoop, trips: int | N
     plain = SCALAR if SCALAR in cycles else None
     leftover = cycles[plain] / bodies[plain].lanes
 
-    def time(hint: Hint | None, count: int) -> float:
+    def time(hint: Factors | None, count: int) -> float:
         passes, rest = divmod(count, bodies[hint].lanes)
         return passes * cycles[hint] + rest * leftover
 
@@ -38,13 +38,13 @@ def speedups(model: ThroughputModel, clang: Clang, loop: HotLoop, trips: int | N
     return {hint: 1 / fmean(time(hint, n) / time(None, n) for n in counts) for hint in cycles if hint}
 
 
-def ranked(gains: Mapping[Hint, float]) -> list[Hint]:
+def ranked(gains: Mapping[Factors, float]) -> list[Factors]:
     return sorted((hint for hint in gains if gains[hint] >= _LEAST_SPEEDUP), key=lambda hint: -gains[hint])
 
 
 @dataclass(frozen=True)
 class ThroughputChooser(Chooser):
-    estimates: Mapping[tuple[tuple[Path, int], str], Mapping[Hint, float]]
+    estimates: Mapping[tuple[tuple[Path, int], str], Mapping[Factors, float]]
     """By site and instruction set."""
     cpu: str
 
@@ -67,7 +67,7 @@ class ThroughputChooser(Chooser):
             for gains in self.gains(candidates)
         ]
 
-    def gains(self, candidates: Sequence[Candidate]) -> list[dict[Hint, float]]:
+    def gains(self, candidates: Sequence[Candidate]) -> list[dict[Factors, float]]:
         return [dict(self.estimates.get((x.view.site.key, x.gate.guard.isa), {})) for x in candidates]
 
     def judge(self, trials: Sequence[Tried]) -> list[Judgement]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from neurovec.agents.ray_session import ray_session
 from neurovec.cpu import cpu_name, target_flag
 from neurovec.errors import NeurovecError
-from neurovec.hint import HINTS
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure import store
 from neurovec.measure.kernels import Job, Scope
@@ -19,6 +18,7 @@ from neurovec.measure.record import Measurement, Setup, merged
 from neurovec.measure.timing import CANT_RUN
 from neurovec.measure.worker import Crew, Machine, worker_count
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.factors import ALL_FACTORS
 from neurovec.toolchain.flags import sets_optimization
 from neurovec.toolchain.polly import has_polly
 from neurovec.toolchain.target import find_target
@@ -41,7 +41,7 @@ def flag_sets(clang: Clang, cpus: Sequence[str], extra: Sequence[str]) -> list[t
 def scope(clang: Clang, max_lanes: int | None, polly: bool, compile_times: bool) -> Scope:
     if polly and not has_polly(clang):
         raise NeurovecError(f"{clang.path} was built without Polly")
-    hints = frozenset(hint for hint in HINTS if hint.lanes <= (max_lanes or hint.lanes))
+    hints = frozenset(hint for hint in ALL_FACTORS if hint.lanes <= (max_lanes or hint.lanes))
     return Scope(hints, polly, compile_times)
 
 

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 from neurovec.embeddings.description import Description, MachineCode
 from neurovec.errors import SourceError
-from neurovec.hint import HINTS, Hint
+from neurovec.frontend.find import Loop, find_loops
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure.placement import PLACEMENTS
 from neurovec.measure.record import Measurement, Outcome, Setup
 from neurovec.measure.timing import Timing, check_memory, link, time_variants
 from neurovec.measure.variants import Compiler, KernelError, Variant
-from neurovec.safety.gate import Gate, source_risks, took_effect
-from neurovec.source.find import Loop, find_loops
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.toolchain.target import Target, find_target
+from neurovec.transform.gate import Gate, source_risks, took_effect
 
 REORDERING_TOLERANCE = 1e-2
 _CONTROL_TOLERANCE = 0.03
@@ -33,8 +33,8 @@ class Home:
     """A lifted loop as it was in its own source."""
 
     description: Description
-    llvm: Hint
-    reorders: dict[Hint, bool]
+    llvm: Factors
+    reorders: dict[Factors, bool]
     """For each hint that the gate allows there, whether it reorders floating point."""
 
 
@@ -42,17 +42,17 @@ class Home:
 class Scope:
     """What to measure of a kernel."""
 
-    hints: frozenset[Hint] = frozenset(HINTS)
+    hints: frozenset[Factors] = frozenset(ALL_FACTORS)
     """Of these, the ones that the gate allows."""
     polly: bool = False
     compile_times: bool = False
-    order: tuple[Hint, ...] = ()
+    order: tuple[Factors, ...] = ()
     compile_seconds: float = math.inf
     """With an `order`, hints are compiled a few at a time, until this is spent."""
 
-    def batches(self, allowed: Collection[Hint]) -> list[list[Hint]]:
+    def batches(self, allowed: Collection[Factors]) -> list[list[Factors]]:
         hints = [hint for hint in self.order or allowed if hint in allowed and hint in self.hints]
-        size = _BATCH if self.order else len(HINTS)
+        size = _BATCH if self.order else len(ALL_FACTORS)
         return [hints[start : start + size] for start in range(0, len(hints), size)]
 
 
@@ -109,7 +109,7 @@ def _measure(
     reorders = home.reorders if home else {hint: bool(gate.fp_risk(hint)) for hint in gate.allowed()}
     if not reorders:
         raise KernelError(gate.obstacle() or "no hint is allowed")
-    hinted: dict[Hint, Variant | None] = {}
+    hinted: dict[Factors, Variant | None] = {}
     for batch in scope.batches(reorders):
         if not hinted or compiler.seconds < scope.compile_seconds:
             hinted |= compiler.hinted(batch, alone=scope.compile_times)
@@ -137,7 +137,7 @@ def _measure(
             return Outcome("wrong-output")
         return replace(_outcome(timing), code=variant.code, compile_time=variant.compile_time)
 
-    def outcome(hint: Hint) -> Outcome:
+    def outcome(hint: Factors) -> Outcome:
         variant = hinted[hint]
         if variant is None or not took_effect(hint, variant.copies):
             return Outcome("ignored" if variant else "slow-compile")

@@ -5,8 +5,8 @@ from dataclasses import asdict, astuple, dataclass, field, replace
 from typing import Any, Literal
 
 from neurovec.embeddings.description import Description, MachineCode
-from neurovec.hint import Hint
 from neurovec.loop_gen.kernel import Kernel
+from neurovec.toolchain.factors import Factors
 
 PENALTY = -9.0
 """The reward of a run that takes ten times as long. Slow compiles and wrong outputs get it."""
@@ -73,16 +73,16 @@ class Measurement:
     kernel: Kernel
     setup: Setup
     isa: str = ""
-    llvm: Hint | None = None
+    llvm: Factors | None = None
     """LLVM's own width and count."""
-    outcomes: dict[Hint, Outcome] = field(default_factory=dict)
+    outcomes: dict[Factors, Outcome] = field(default_factory=dict)
     control: Outcome | None = None
     """The baseline against a copy of itself."""
     skipped: str | None = None
     description: Description | None = None
     """Of a real loop, which is stored in place of its source."""
     polly: Outcome | None = None
-    untried: dict[Hint, bool] = field(default_factory=dict)
+    untried: dict[Factors, bool] = field(default_factory=dict)
     """The allowed hints that were left out, and whether each reorders floating point."""
     placements: int = 1
     """Over how many positions in memory each time is a mean."""
@@ -109,12 +109,12 @@ class Measurement:
     def control_error(self) -> float:
         return abs(self.control.time("score") - 1) if self.control else 0.0
 
-    def best(self, hints: Iterable[Hint] | None = None) -> Hint | None:
+    def best(self, hints: Iterable[Factors] | None = None) -> Factors | None:
         """Brute force's pick, from the choosing rounds alone."""
         candidates = [None, *(self.outcomes if hints is None else hints)]
         return min(candidates, key=lambda hint: self.time(hint, "choose"))
 
-    def time(self, hint: Hint | None, half: Half) -> float:
+    def time(self, hint: Factors | None, half: Half) -> float:
         return self.outcomes[hint].time(half) if hint else 1.0
 
     def to_json(self) -> dict[str, Any]:
@@ -138,13 +138,13 @@ class Measurement:
             Kernel.from_json(row["kernel"]),
             Setup(row["cpu"], row["clang"], tuple(row["flags"])),
             row["isa"],
-            row["llvm"] and Hint(*row["llvm"]),
-            {Hint.parse(hint): _unpack(*outcome) for hint, outcome in row["outcomes"].items()},
+            row["llvm"] and Factors(*row["llvm"]),
+            {Factors.parse(hint): _unpack(*outcome) for hint, outcome in row["outcomes"].items()},
             row["control"] and _unpack(*row["control"]),
             row["skipped"],
             _description(row["description"]) if "description" in row else None,
             _unpack(*row["polly"]) if "polly" in row else None,
-            {Hint.parse(hint): bool(reorders) for hint, reorders in row.get("untried", {}).items()},
+            {Factors.parse(hint): bool(reorders) for hint, reorders in row.get("untried", {}).items()},
             row.get("placements", 1),
         )
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from neurovec.embeddings.description import MachineCode
 from neurovec.errors import NeurovecError
-from neurovec.hint import Hint
+from neurovec.frontend.nest import Site
 from neurovec.loop_gen.kernel import FUNCTION_MARK, Kernel
 from neurovec.measure.limits import run_limited
-from neurovec.source.find import Site
 from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.polly import POLLY_FLAGS
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 
@@ -58,7 +58,7 @@ class Compiler:
             self._baseline_seconds = min(self._baseline_seconds, seconds)  # The first may have been cold.
         return self._control
 
-    def hinted(self, hints: Sequence[Hint], alone: bool = False) -> dict[Hint, Variant | None]:
+    def hinted(self, hints: Sequence[Factors], alone: bool = False) -> dict[Factors, Variant | None]:
         """None for a hint that takes over ten times as long as the baseline to compile.
 
         Starting clang costs more than most variants do, so they share a unit while that stays under the
@@ -69,14 +69,14 @@ class Compiler:
             self.control()
         limit = SLOW_COMPILE_FACTOR * self._baseline_seconds
         pending = sorted(hints, key=_lanes)
-        results: dict[Hint, Variant | None] = {}
+        results: dict[Factors, Variant | None] = {}
         budget = 0.0 if alone else 260.0  # In lanes.
         while pending:
             batch = pending[:1]
             while len(batch) < len(pending) and sum(map(_lanes, pending[: len(batch) + 1])) <= budget:
                 batch = pending[: len(batch) + 1]
             lanes = sum(map(_lanes, batch))
-            symbols: dict[str, Hint | None] = {f"hint_{h.width}_{h.interleave}": h for h in batch}
+            symbols: dict[str, Factors | None] = {f"hint_{h.width}_{h.interleave}": h for h in batch}
             if self._control is None and batch[1:]:
                 symbols["control"] = None
             variants, seconds = self._compile(symbols, limit)
@@ -112,7 +112,7 @@ class Compiler:
         return variants[0], seconds
 
     def _compile(
-        self, symbols: dict[str, Hint | None], limit: float, flags: Sequence[str] = ()
+        self, symbols: dict[str, Factors | None], limit: float, flags: Sequence[str] = ()
     ) -> tuple[list[Variant], float]:
         self._compiles += 1
         source = self._folder / f"variants{self._compiles}.c"
@@ -145,6 +145,6 @@ class Compiler:
         ], done.cpu_seconds
 
 
-def _lanes(hint: Hint) -> int:
+def _lanes(hint: Factors) -> int:
     """A rough cost of compiling. LLVM's own count is usually 2 or 4 at small widths and 1 at large ones."""
     return 8 + hint.width * (hint.interleave or 2)

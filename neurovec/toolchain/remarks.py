@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neurovec.hint import SCALAR, Hint
+from neurovec.toolchain.factors import SCALAR, Factors
 
 _UNPROFITABLE = "VectorizationNotBeneficial"
 _FP_ORDER = "CantReorderFPOps"
@@ -28,7 +28,7 @@ class Remark:
     line: int
     column: int
     message: str
-    outcome: Hint | None
+    outcome: Factors | None
     is_analysis: bool
 
 
@@ -37,7 +37,7 @@ class Copy:
     """What LLVM did with one copy of a loop. Inlining and templates make several."""
 
     function: str
-    outcome: Hint = SCALAR
+    outcome: Factors = SCALAR
     needs_fp_reorder: bool = False
     refusal: str | None = None
     """Why no hint could vectorize this copy."""
@@ -90,7 +90,7 @@ def _remark(document: dict[str, Any]) -> Remark:
     outcome = None
     if "InterleaveCount" in values:
         width = values.get("VectorizationFactor", "1").removeprefix("vscale x ")
-        outcome = Hint(int(width), int(values["InterleaveCount"]))
+        outcome = Factors(int(width), int(values["InterleaveCount"]))
     return Remark(
         name=document["Name"],
         function=document["Function"],

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 from neurovec.agents.model import Model
-from neurovec.hint import Hint
+from neurovec.toolchain.factors import Factors
 from neurovec.train.examples import Example
 from neurovec.train.methods import BANDIT
 from neurovec.train.score import Score
@@ -33,7 +33,7 @@ def speedups(scores: Mapping[str, Score], cpu: str, path: Path) -> None:
 def predicted_against_measured(model: Model, loops: Sequence[Example], fp_reorder: bool, path: Path) -> None:
     """For the policy's first proposal on each loop."""
     proposals = model.propose([each.at_home for each in loops], [each.allowed(fp_reorder) for each in loops])
-    firsts = ((each, Hint(*hints[0])) for each, hints in zip(loops, proposals, strict=True) if hints)
+    firsts = ((each, Factors(*hints[0])) for each, hints in zip(loops, proposals, strict=True) if hints)
     tried = [(each, hint, code) for each, hint in firsts if (code := each.outcomes[hint].code)]
     estimates = model.judge([(each.description, hint, code) for each, hint, code in tried])
     figure = Figure((5, 5), layout="constrained")

@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from neurovec.choose.describe import describe
 from neurovec.cpu import cpu_family
 from neurovec.embeddings.description import Description
 from neurovec.errors import NeurovecError
-from neurovec.hint import Hint
 from neurovec.measure.kernels import kernel_loop
 from neurovec.measure.record import Measurement, Outcome, merged
-from neurovec.safety.gate import Gate, source_risks
+from neurovec.pipeline.describe import describe
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.remarks import Copy
 from neurovec.toolchain.target import MARCH
+from neurovec.transform.gate import Gate, source_risks
 
 MIN_LOOPS = 8
 
@@ -24,7 +24,7 @@ MIN_LOOPS = 8
 class Example:
     measurement: Measurement
     description: Description
-    outcomes: dict[Hint, Outcome]
+    outcomes: dict[Factors, Outcome]
     """Those that today's gate allows, with floating-point reordering."""
 
     @property
@@ -51,15 +51,15 @@ class Example:
         """To be chosen for as if it ran on this family of CPUs."""
         return replace(self, description=replace(self.description, cpu=cpu))
 
-    def offered(self, fp_reorder: bool) -> list[Hint]:
+    def offered(self, fp_reorder: bool) -> list[Factors]:
         """All that the gate allows, measured or not."""
         untried = self.measurement.untried.items()
         return self.allowed(fp_reorder) + [hint for hint, reorders in untried if fp_reorder or not reorders]
 
-    def allowed(self, fp_reorder: bool) -> list[Hint]:
+    def allowed(self, fp_reorder: bool) -> list[Factors]:
         return [hint for hint, outcome in self.outcomes.items() if fp_reorder or not outcome.reorders]
 
-    def best(self, fp_reorder: bool) -> Hint | None:
+    def best(self, fp_reorder: bool) -> Factors | None:
         return self.measurement.best(self.allowed(fp_reorder))
 
 
@@ -131,7 +131,7 @@ def portable_flags(row: Measurement) -> tuple[str, ...]:
     return flags
 
 
-def _read(clang: Clang, row: Measurement, folder: Path) -> tuple[Description, dict[Hint, Outcome]]:
+def _read(clang: Clang, row: Measurement, folder: Path) -> tuple[Description, dict[Factors, Outcome]]:
     assert row.llvm is not None and row.code is not None
     loop, target = kernel_loop(clang, row.kernel, portable_flags(row), folder)
     gate = Gate([source_risks(loop, target)], [Copy("kernel", row.llvm)], target, may_reorder=True)

@@ -6,23 +6,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from neurovec.choose.examine import examine
-from neurovec.choose.lifted import job_for, kernel_flags, split_flags
-from neurovec.choose.trial import Project
 from neurovec.cpu import cpu_name
+from neurovec.edit.stored import strip
 from neurovec.errors import SourceError
 from neurovec.files import read_source
-from neurovec.lift import LiftError
+from neurovec.frontend.nest import Site
 from neurovec.measure.kernels import Job
+from neurovec.measure.lift import LiftError
 from neurovec.measure.record import Setup
-from neurovec.safety.gate import Gate
-from neurovec.source.collect import collect
-from neurovec.source.edit import strip
-from neurovec.source.find import Site
+from neurovec.pipeline.examine import examine
+from neurovec.pipeline.lifted import job_for, kernel_flags, split_flags
+from neurovec.pipeline.trial import Project
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.collect import collect
 from neurovec.toolchain.database import Builds, Unit
 from neurovec.toolchain.units import Units
+from neurovec.transform.gate import Gate
 
 
 class Harvest:

@@ -10,12 +10,12 @@ import numpy as np
 from neurovec.agents.config import TrainingConfig
 from neurovec.agents.model import Model
 from neurovec.errors import NeurovecError
-from neurovec.hint import HINTS, Hint
 from neurovec.measure import campaign
 from neurovec.measure.kernels import Job, Scope
 from neurovec.measure.record import Measurement, merged
 from neurovec.measure.worker import Crew
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.train import examples
 from neurovec.train.examples import Example
 from neurovec.train.fit import Trainer
@@ -49,7 +49,7 @@ class LiveLoops:
 
     def begin(self, advance: Callable[[], None]) -> None:
         """A policy needs each loop's own machine code, and costs to read it by. Random hints give both."""
-        modest, seed = [hint for hint in HINTS if hint.lanes <= _FIRST_LANES], self._config.seed
+        modest, seed = [hint for hint in ALL_FACTORS if hint.lanes <= _FIRST_LANES], self._config.seed
         self._measure(
             {key: random.Random(f"{seed} {key}").sample(modest, _FIRST_TRIES) for key in self._jobs}, advance
         )
@@ -57,9 +57,9 @@ class LiveLoops:
         self.examples = examples.distinct(examples.examples(self._clang, examples.usable(in_order)))
 
     def rewards(self, tries: Sequence[tuple[int, int]]) -> list[float]:
-        wanted: dict[int, set[Hint]] = {}
+        wanted: dict[int, set[Factors]] = {}
         for row, action in tries:
-            wanted.setdefault(row, set()).update(HINTS[action - 1 : action] if action else ())
+            wanted.setdefault(row, set()).update(ALL_FACTORS[action - 1 : action] if action else ())
         keys = {row: self.examples[row].measurement.job_key for row in wanted}
         self._measure({keys[row]: hints for row, hints in wanted.items()})
         for row, key in keys.items():
@@ -67,13 +67,13 @@ class LiveLoops:
             self.examples[row] = replace(self.examples[row], measurement=measured, outcomes=measured.outcomes)
 
         def of(loop: Example, action: int) -> float:
-            outcome = loop.outcomes.get(HINTS[action - 1]) if action else None
+            outcome = loop.outcomes.get(ALL_FACTORS[action - 1]) if action else None
             return reward(loop, outcome, self._config) if outcome else 0.0
 
         return [of(self.examples[row], action) for row, action in tries]
 
     def _measure(
-        self, wanted: Mapping[Key, Iterable[Hint]], advance: Callable[[], None] = lambda: None
+        self, wanted: Mapping[Key, Iterable[Factors]], advance: Callable[[], None] = lambda: None
     ) -> None:
         scope = Scope(compile_times=bool(self._config.compile_weight))
         jobs = [

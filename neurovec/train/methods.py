@@ -13,8 +13,8 @@ from neurovec.agents import baselines
 from neurovec.agents.config import TrainingConfig
 from neurovec.agents.inference import GAIN
 from neurovec.agents.model import Model, first_of_each_width
-from neurovec.choose.choosers import ATTEMPTS
-from neurovec.hint import HINTS, Hint
+from neurovec.pipeline.choosers import ATTEMPTS
+from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.train.examples import Example
 from neurovec.train.score import Choice, bandit_choices, judged
 from neurovec.train.tables import reward_table
@@ -56,13 +56,13 @@ def _judged(model: Model, estimate: Estimator, loops: Sequence[Example], fp_reor
 
 def _ranked(
     estimate: Estimator, loops: Sequence[Example], fp_reorder: bool, least: float
-) -> list[list[Hint]]:
+) -> list[list[Factors]]:
     """The best hint of each width, best first."""
     rankings = []
     for each, row in zip(loops, estimate(loops), strict=True):
         allowed, ranked = (
             set(each.allowed(fp_reorder)),
-            sorted(zip(row[1:], HINTS, strict=True), reverse=True),
+            sorted(zip(row[1:], ALL_FACTORS, strict=True), reverse=True),
         )
         rankings.append(first_of_each_width(h for reward, h in ranked if reward > least and h in allowed))
     return rankings
@@ -72,7 +72,7 @@ def _policy_alone(model: Model, loops: Sequence[Example], fp_reorder: bool) -> l
     descriptions = [each.at_home for each in loops]
     proposals = model.propose(descriptions, [each.allowed(fp_reorder) for each in loops])
     return [
-        Hint(*hints[0]) if hints and outputs[model.actions.index(hints[0]), GAIN] > _MIN_REWARD else None
+        Factors(*hints[0]) if hints and outputs[model.actions.index(hints[0]), GAIN] > _MIN_REWARD else None
         for hints, outputs in zip(proposals, model.opinions(descriptions), strict=True)
     ]
 
@@ -86,7 +86,9 @@ def _random(loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
 
 def _single_hint(training: Sequence[Example], loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
     """One for each CPU and instruction set."""
-    losses: defaultdict[tuple[str, str], defaultdict[Hint, float]] = defaultdict(lambda: defaultdict(float))
+    losses: defaultdict[tuple[str, str], defaultdict[Factors, float]] = defaultdict(
+        lambda: defaultdict(float)
+    )
     for each in training:
         for hint in each.allowed(fp_reorder):
             losses[each.description.cpu, each.description.isa][hint] += math.log(each.outcomes[hint].time())

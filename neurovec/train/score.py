@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 
 from neurovec.agents.model import Model
-from neurovec.choose.choosers import ATTEMPTS
-from neurovec.hint import Hint
 from neurovec.measure.record import CLEARLY_SLOWER, Outcome
+from neurovec.pipeline.choosers import ATTEMPTS
 from neurovec.tables import markdown_table
+from neurovec.toolchain.factors import Factors
 from neurovec.train.examples import Example
 
-Choice = Hint | Literal["polly"] | None
+Choice = Factors | Literal["polly"] | None
 _RESAMPLES = 1000
 _AS_LLVM = Outcome("ignored")
 
@@ -86,10 +86,10 @@ def bandit_choices(
     """As `annotate` chooses, with the kernel's recorded machine code in place of a trial compile."""
     offered = [[x for x in loop.offered(fp_reorder) if counts or x.interleave <= 1] for loop in examples]
     proposals = model.propose([loop.at_home for loop in examples], offered)
-    return judged(model, examples, [[Hint(*hint) for hint in own[:attempts]] for own in proposals])
+    return judged(model, examples, [[Factors(*hint) for hint in own[:attempts]] for own in proposals])
 
 
-def judged(model: Model, examples: Sequence[Example], proposals: Sequence[Sequence[Hint]]) -> list[Choice]:
+def judged(model: Model, examples: Sequence[Example], proposals: Sequence[Sequence[Factors]]) -> list[Choice]:
     """For each loop, the first proposal that the judges trust. They refuse one whose code is unknown."""
     trials = {
         (number, hint): (each.description, hint, code)
@@ -99,7 +99,7 @@ def judged(model: Model, examples: Sequence[Example], proposals: Sequence[Sequen
     }
     estimates = dict(zip(trials, model.judge(list(trials.values())), strict=True))
 
-    def passes(number: int, hint: Hint) -> bool:
+    def passes(number: int, hint: Factors) -> bool:
         if (number, hint) in estimates:
             return estimates[number, hint].is_confident
         # No code is kept of a wrong output or a slow compile, so these count against the model as they are.

@@ -11,11 +11,11 @@ from neurovec.agents.table import RewardTable
 from neurovec.embeddings.features import Action, Vocabulary
 from neurovec.embeddings.machine_code import SCENARIOS, Comparison, Run
 from neurovec.errors import NeurovecError
-from neurovec.hint import HINTS
 from neurovec.measure.record import PENALTY, Outcome
+from neurovec.toolchain.factors import ALL_FACTORS
 from neurovec.train.examples import Example
 
-ACTIONS: tuple[Action, ...] = (None, *HINTS)
+ACTIONS: tuple[Action, ...] = (None, *ALL_FACTORS)
 
 
 def reward(loop: Example, outcome: Outcome, config: TrainingConfig) -> float:
@@ -46,7 +46,7 @@ def reward_table(examples: Sequence[Example], vocabulary: Vocabulary, config: Tr
 def results_table(examples: Sequence[Example], vocabulary: Vocabulary, table: RewardTable) -> RewardTable:
     """The same table for the judges: with the machine code of each action, and only where there is some."""
     codes = [
-        [each.description.code, *(each.outcomes[h].code if h in each.outcomes else None for h in HINTS)]
+        [each.description.code, *(each.outcomes[h].code if h in each.outcomes else None for h in ALL_FACTORS)]
         for each in examples
     ]
     loops = vocabulary.with_results([each.description for each in examples], table.loops, codes)

@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neurovec.agents.model import first_of_each_width
-from neurovec.choose.choosers import Candidate, ModelChooser, PlanChooser
-from neurovec.choose.decide import Verdict, decide
-from neurovec.choose.examine import examine
-from neurovec.choose.pool import project_workers
-from neurovec.choose.survey import Survey
-from neurovec.choose.trial import Project
 from neurovec.errors import NeurovecError
-from neurovec.hint import Hint
+from neurovec.frontend.find import IN_A_MACRO, MARKED_OFF
 from neurovec.patterns import Excludes, exclusion_rules, matches
+from neurovec.pipeline.choosers import Candidate, ModelChooser, PlanChooser
+from neurovec.pipeline.decide import Verdict, decide
+from neurovec.pipeline.examine import examine
+from neurovec.pipeline.pool import project_workers
+from neurovec.pipeline.survey import Survey
+from neurovec.pipeline.trial import Project
 from neurovec.plan import SYMBOL, Entry, LoopEntry, Plan, PollyEntry
-from neurovec.source.find import IN_A_MACRO, MARKED_OFF
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.polly import rewritten_functions, stack_risks
 from neurovec.toolchain.probe import Place
 from neurovec.toolchain.profile import Heat, read_heat
@@ -130,7 +130,7 @@ class Scout:
         return sorted((spot for spot in spots if spot.choices), key=lambda spot: -spot.heat)
 
     def _loop_spot(
-        self, verdict: Verdict, candidate: Candidate, gains: dict[Hint, float], units: list[Unit]
+        self, verdict: Verdict, candidate: Candidate, gains: dict[Factors, float], units: list[Unit]
     ) -> HotSpot:
         site, gate, heat = verdict.site, candidate.gate, verdict.heat or Heat(0, 0)
         most_lanes = min(self.model.model.max_lanes, max(2, 2 * heat.trips) if heat.trips else math.inf)

@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neurovec import settings
+from neurovec.analysis.risks import Risks
+from neurovec.edit.stored import Edited, StoredHint, invisible_hint
 from neurovec.errors import NeurovecError, SourceError
+from neurovec.frontend.compiled import Compiled, find_compiled_loops
+from neurovec.frontend.find import Loop
+from neurovec.frontend.nest import Site
 from neurovec.plan import Plan
-from neurovec.safety.gate import Gate, source_risks
-from neurovec.safety.risks import Risks
-from neurovec.source.compiled import Compiled, find_compiled_loops
-from neurovec.source.edit import Edited, StoredHint, invisible_hint
-from neurovec.source.find import Loop, Site
 from neurovec.toolchain.arguments import options
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
+from neurovec.transform.gate import Gate, source_risks
 from neurovec.wrapper import StepAside, inputs, planned, units
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
@@ -27,8 +28,8 @@ from neurovec.wrapper.decisions import SILENCE, Decision, Drop, Edit
 from neurovec.wrapper.scan import NO_LOOP, NOT_PLANNED, absent_headers
 
 if TYPE_CHECKING:
-    from neurovec.choose.decide import Verdict
-    from neurovec.choose.survey import Survey
+    from neurovec.pipeline.decide import Verdict
+    from neurovec.pipeline.survey import Survey
     from neurovec.toolchain.profile import Heat
 
 _UNROLLED = 4  # A loop of so few iterations never reaches the vectorizer.
@@ -154,9 +155,9 @@ def _drops(
     """Judge the stored hints as new ones would be, for the text as it is now."""
     if not stored:
         return []
-    from neurovec.choose.choosers import StoredHints
-    from neurovec.choose.decide import decide
-    from neurovec.choose.trial import Project, try_hints
+    from neurovec.pipeline.choosers import StoredHints
+    from neurovec.pipeline.decide import decide
+    from neurovec.pipeline.trial import Project, try_hints
 
     hints = {place: found.hint for place, found in stored if found.hint}
 
@@ -259,7 +260,7 @@ def _survey(
     reads_code: bool,
 ) -> tuple[list["Survey"], bool]:
     """Also whether clang had nothing to say of any source."""
-    from neurovec.choose.survey import Survey, view
+    from neurovec.pipeline.survey import Survey, view
     from neurovec.toolchain.probe import probe
 
     surveys, is_silent = [], True
@@ -279,15 +280,15 @@ def _survey(
 def _choose(
     clang: Clang, surveys: Sequence["Survey"], texts: _Texts, chosen: settings.Settings
 ) -> list["Verdict"]:
-    from neurovec.choose.choosers import WRAPPER_ATTEMPTS, chooser_for
-    from neurovec.choose.decide import decide
-    from neurovec.choose.trial import Project, try_hints
+    from neurovec.pipeline.choosers import WRAPPER_ATTEMPTS, chooser_for
+    from neurovec.pipeline.decide import decide
+    from neurovec.pipeline.trial import Project, try_hints
 
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     project = Project(clang, texts.texts, texts.changed)
     chooser = chooser_for(chosen)  # For any CPU, so that all build the same.
     if chooser.reads_ir:
-        from neurovec.choose.examine import with_ir
+        from neurovec.pipeline.examine import with_ir
 
         surveys = [with_ir(project, each) for each in surveys]
     return decide(

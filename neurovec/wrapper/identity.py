@@ -40,7 +40,7 @@ def of_settings(sources: list[str]) -> tuple[object, ...]:
     card = _read(os.path.join(model or os.path.join(_PACKAGE, "models", "default"), "card.json"))
     variables = [os.environ.get(name) for name in (*_SETTINGS, *_SEARCH_PATHS)]
     # Any install rewrites every file, so one stands for the code between releases.
-    code = inputs.signature(os.path.join(_PACKAGE, "safety", "risks.py"))
+    code = inputs.signature(os.path.join(_PACKAGE, "analysis", "risks.py"))
     return config, card, plan and _read(plan), variables, code
 
 

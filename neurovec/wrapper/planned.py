@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurovec.plan import Anchor, Plan, PollyEntry
-from neurovec.source.find import MARKED_OFF, Loop
+from neurovec.frontend.find import MARKED_OFF, Loop
+from neurovec.frontend.nest import Anchor
+from neurovec.plan import Plan, PollyEntry
 from neurovec.toolchain.clang import Clang
 from neurovec.wrapper import units
 from neurovec.wrapper.command import Compile

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from neurovec import cache
 from neurovec.errors import NeurovecError
+from neurovec.frontend.libclang import own_library
 from neurovec.settings import DEFAULT_MODEL, Settings
-from neurovec.source.libclang import own_library
 from neurovec.toolchain import driver
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
 from neurovec.toolchain.clang import Clang, find_clang

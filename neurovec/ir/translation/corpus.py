@@ -9,8 +9,8 @@ from neurovec.errors import NeurovecError, SourceError
 from neurovec.ir.translation import sources
 from neurovec.ir.translation.function import Function
 from neurovec.ir.translation.pairs import CHUNK, Notation, Pair, pairs_of
-from neurovec.source.collect import collect
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.collect import collect
 from neurovec.toolchain.database import Builds
 from neurovec.workers import Track, worker_pool
 

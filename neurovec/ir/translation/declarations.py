@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from neurovec.source.libclang import Cursor, identity, kind
+from neurovec.frontend.libclang import Cursor, identity, kind
 
 _SCALARS = {2: "void", 3: "_Bool", 4: "unsigned char", 5: "unsigned char", 8: "unsigned short", 9: "unsigned"}
 _SCALARS |= {10: "unsigned long", 11: "unsigned long", 13: "char", 14: "char", 16: "short", 17: "int"}

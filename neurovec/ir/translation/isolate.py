@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from neurovec.frontend import kinds, libclang
+from neurovec.frontend.libclang import Cursor, identity
 from neurovec.ir.translation.declarations import POINTER, RECORD, Declarations, UnsupportedError
 from neurovec.ir.translation.function import (
     ASSIGNMENT,
@@ -16,8 +18,6 @@ from neurovec.ir.translation.function import (
     SUBJECT,
     Function,
 )
-from neurovec.source import kinds, libclang
-from neurovec.source.libclang import Cursor, identity
 
 _CASE, _DEFAULT = 203, 204
 _DEPENDENT, _PROTOTYPE = 26, 111

@@ -9,11 +9,11 @@ from clang import cindex
 
 from neurovec import cache
 from neurovec.errors import NeurovecError, shown
+from neurovec.frontend import kinds, libclang
+from neurovec.frontend.libclang import Cursor
 from neurovec.ir.translation.declarations import UnsupportedError
 from neurovec.ir.translation.function import Function
 from neurovec.ir.translation.isolate import TooLongError, isolated
-from neurovec.source import kinds, libclang
-from neurovec.source.libclang import Cursor
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target

@@ -1,0 +1,1 @@
+"""What is proved about a nest: accesses, dependences and floating-point hazards."""

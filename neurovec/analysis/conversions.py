@@ -1,0 +1,73 @@
+"""Refuse a conversion from floating point to an integer that the number might not fit.
+
+C leaves the result undefined. On x86 a narrow integer wraps at one width and saturates at another, and for
+any integer LLVM's constant folding, whose reach a hint changes, gives another result than the processor.
+"""
+
+from collections.abc import Iterable
+
+from neurovec.analysis.ranges import Ranges, whole_range
+from neurovec.frontend.flow import Flow, reachable
+from neurovec.frontend.values import INT, TO_BOOL, Value
+
+_MAY_NOT_FIT = "it converts a floating-point value to an integer that may not hold it (a clamp would help)"
+_MAY_BE_NAN = (
+    "a NaN would pass its clamp and become an integer that depends on the hint (fmin and fmax stop one)"
+)
+
+
+def unfit_conversion(flow: Flow, values: Iterable[Value]) -> str | None:
+    """`values` are all that the loop computes."""
+    conversions = {value for value in values if _is_conversion(value) and not _is_hoisted(flow, value)}
+    if not conversions:
+        return None
+    top = Ranges.before_test(flow)
+    body = top.in_body(flow)
+    uses = [(flow.trace.condition, top), *((end, body) for end in flow.trace.end.values())]
+    for access in flow.trace.accesses:
+        path = body
+        for guard in access.guards:
+            uses.append((guard, path))
+            path = path.assuming(guard)
+        uses += [(access.address, path), (access.value, path)]
+
+    # A result that a condition discards does no harm, so each is judged on the paths that use it.
+    seen = set()
+    while uses:
+        value, path = use = uses.pop()
+        if use in seen or value.op == "load":
+            continue
+        seen.add(use)
+        if value in conversions and (reason := _objection(value, path)):
+            return reason
+        for position, operand in enumerate(value.args):
+            if position and value.op in ("select", "&&", "||"):
+                uses.append((operand, path.assuming(value.args[0], position == 1 and value.op != "||")))
+            else:
+                uses.append((operand, path))
+    return None
+
+
+def _is_conversion(value: Value) -> bool:
+    is_to_integer = value.op == "convert" and value.type.kind == "int" and value.info != TO_BOOL
+    return is_to_integer and value.args[0].type.kind == "float"
+
+
+def _is_hoisted(flow: Flow, conversion: Value) -> bool:
+    """Whether it is the same in every iteration, so that LLVM does it before the loop."""
+    inputs = reachable([conversion])
+    stores = [stream for stream in flow.streams if stream.access.is_store]
+    loads = [
+        stream for stream in flow.streams if stream.access.value in inputs and not stream.access.is_store
+    ]
+    is_pinned = any(load.access.guards or any(map(load.may_alias, stores)) for load in loads)
+    return flow.is_invariant(conversion) and not is_pinned
+
+
+def _objection(conversion: Value, path: Ranges) -> str | None:
+    number, room = path.of(conversion.args[0]), whole_range(conversion.type)
+    if not (room.low - 1 < number.low and number.high < room.high + 1):
+        return _MAY_NOT_FIT
+    # x86 turns NaN into the least int. A narrow signed integer then wraps to 0 or saturates to its least.
+    keeps_nan_alike = conversion.type.signed == (conversion.type.size >= INT.size)
+    return _MAY_BE_NAN if number.may_be_nan and not keeps_nan_alike else None

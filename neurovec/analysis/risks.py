@@ -1,0 +1,165 @@
+"""How a hint could change a loop's results, for any caller and under any supported clang.
+
+docs/safety.md gives a program for each rule.
+"""
+
+from dataclasses import dataclass
+
+from neurovec.analysis.conversions import unfit_conversion
+from neurovec.analysis.wrapping import wrapping_counter
+from neurovec.frontend.flow import Flow, Stream, reachable
+from neurovec.frontend.values import Value
+
+# The pairwise checks are quadratic, and LLVM gives up on such loops long before this.
+_MAX_ACCESSES = 400
+
+
+@dataclass(frozen=True)
+class Risks:
+    """Each text is a reason; None means that there is no such risk."""
+
+    obstacle: str | None = None
+    """No hint is safe."""
+    uses_fp: bool = False
+    rounding: str | None = None
+    """Any hint could change floating-point results."""
+    reordering: str | None = None
+    """A width above 1 could change floating-point results."""
+    overlap: str | None = None
+    """A count above 1 could be miscompiled by clang before 22."""
+    has_own_fp_rules: bool = False
+
+
+def assess(flow: Flow) -> Risks:
+    if len(flow.streams) > _MAX_ACCESSES:
+        return Risks(obstacle=f"it has over {_MAX_ACCESSES} memory accesses")
+    # Early-exit loops have been miscompiled too, so the exit may depend on counters alone.
+    if flow.exit_test() is None:
+        return Risks(obstacle="its trip count isn't set by one comparison of a counter with a bound")
+    analysis = _FloatAnalysis(flow)
+    if obstacle := wrapping_counter(flow, analysis.values) or unfit_conversion(flow, analysis.values):
+        return Risks(obstacle=obstacle)
+    if not any(_computes_float(value) for value in analysis.values):
+        return Risks(overlap=_overlap(flow))
+    carried = analysis.carried_variable()
+    return Risks(
+        uses_fp=True,
+        rounding=carried or analysis.fusing() or analysis.signed_zero(),
+        reordering=analysis.through_memory() or analysis.guarded_division(),
+        overlap=_overlap(flow),
+    )
+
+
+def _overlap(flow: Flow) -> str | None:
+    """LLVM clamps the width to a dependence distance, but not the count."""
+    shared = [stream for stream in flow.streams if not stream.is_private]
+    for store in (stream for stream in shared if stream.access.is_store):
+        for other in shared:
+            # A fixed address is never a constant number of iterations from a moving one.
+            is_fixed_load = other.stride == 0 and not other.access.is_store and store.stride
+            if other is not store and not is_fixed_load and store.may_cross_iterations(other):
+                return (
+                    "a store may overlap another access, which makes a count above 1 unsafe before clang 22"
+                )
+    return None
+
+
+def _computes_float(value: Value) -> bool:
+    moves_only = value.op in ("load", "const", "outer", "carried", "symbol", "aggregate")
+    return not moves_only and any(each.type.kind == "float" for each in (value, *value.args))
+
+
+class _FloatAnalysis:
+    def __init__(self, flow: Flow) -> None:
+        self._flow, trace = flow, flow.trace
+        self._stores = [stream for stream in flow.streams if stream.access.is_store]
+        self._loads = {stream.access.value: stream for stream in flow.streams if not stream.access.is_store}
+        used = [value for each in trace.accesses for value in (each.value, each.address, *each.guards)]
+        self.values = reachable([*used, *trace.end.values(), trace.condition])
+        self._certain: dict[Value, frozenset[Value]] = {}
+        # Where else a value can come from: the previous iteration, or a store that the load may see.
+        self._sources: dict[Value, list[Value]] = {
+            value: [end] for value in self.values for key, end in trace.end.items() if value.info is key
+        }
+        order = {stream: position for position, stream in enumerate(flow.streams)}
+        self._overwritten: set[Value] = set()
+        for value, load in self._loads.items():
+            for store in self._stores:
+                is_earlier = order[store] < order[load]
+                if store.may_cross_iterations(load) or (is_earlier and store.may_alias(load)):
+                    self._sources.setdefault(value, []).append(store.access.value)
+                    if is_earlier:
+                        self._overwritten.add(value)
+
+    def carried_variable(self) -> str | None:
+        for variable, end in self._flow.trace.end.items():
+            if variable not in self._flow.steps:
+                inputs = reachable([end], self._sources)
+                entries = [value for value in inputs if value.op == "carried" and value.info is variable]
+                floats = filter(_computes_float, inputs) if entries else ()
+                if any(entries[0] in reachable([value], self._sources) for value in floats):
+                    return "it carries a floating-point value from one iteration to the next"
+        return None
+
+    def through_memory(self) -> str | None:
+        """A caller can turn memory into a carried variable, by a zero stride or by overlapping pointers."""
+        for store in self._stores:
+            inputs = reachable([store.access.value, *store.access.guards], self._sources)
+            if store.is_private or not any(map(_computes_float, inputs)):
+                continue
+            adds = any(value.op in ("+", "-", "fma") and value.type.kind == "float" for value in inputs)
+            varying = [self._loads[value] for value in self._contributors(store.access.value)]
+            for load in (self._loads[value] for value in inputs if value in self._loads):
+                if load.is_private or not store.may_cross_iterations(load):
+                    continue
+                if not store.stride and not load.stride:
+                    return (
+                        "it updates floating-point memory at an address that could stay fixed, making a sum"
+                    )
+                if adds and load.stride != 0 and not any(self._varies(x, store) for x in varying):
+                    return "overlapping pointers could make it a floating-point counter (restrict would help)"
+        return None
+
+    def fusing(self) -> str | None:
+        """LLVM rounds a*b+c one way when it folds constants and another way at run time.
+
+        A hint changes which iterations get unrolled, and so which are folded. For some caller any operand
+        is a constant, even a global or a member of a struct.
+        """
+        if self._flow.trace.multiply_adds:
+            return "a caller's constants could change how its floating-point multiply-add is rounded"
+        return None
+
+    def signed_zero(self) -> str | None:
+        for value in self.values:
+            # Clang 14 picks one zero in a vector and the other in a scalar, even beside a constant 0.
+            if value.op in ("fmin", "fmax") and not any(arg.op == "const" and arg.info for arg in value.args):
+                return f"{value.op} may pick either of +0 and -0"
+        return None
+
+    def guarded_division(self) -> str | None:
+        if any(value.op == "/" and value.type.kind == "float" for value in self._flow.trace.guarded):
+            return "every lane would run its conditional floating-point division, which can trap"
+        return None
+
+    def _contributors(self, value: Value) -> frozenset[Value]:
+        """The loads that a value depends on whichever way the conditions go."""
+        if value not in self._certain:
+            if value.op == "load":
+                found = frozenset([value] if value in self._loads else [])
+            elif value.op == "select":
+                found = self._contributors(value.args[1]) & self._contributors(value.args[2])
+            elif value.type.kind == "float" and value.op not in ("min", "max"):
+                found = frozenset().union(*map(self._contributors, value.args))
+            else:  # A constant can cancel an integer, as in `x & 0`.
+                found = self._contributors(value.args[0]) if value.op == "convert" else frozenset()
+            self._certain[value] = found
+        return self._certain[value]
+
+    def _varies(self, load: Stream, store: Stream) -> bool:
+        """Whether this load brings new data in each iteration, for any caller.
+
+        Only what the store updates does. Any other array may be a table of one constant, which LLVM folds.
+        """
+        is_forwarded = load.access.value in self._overwritten
+        return bool(load.stride) and not is_forwarded and load.distance_to(store) == 0

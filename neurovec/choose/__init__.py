@@ -1,1 +1,0 @@
-"""Describe a loop to a model, and choose its hint. Shared by every workflow, training included."""

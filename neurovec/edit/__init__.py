@@ -1,0 +1,1 @@
+"""Changes to source text: replacements, stored hints with their conditions, and diffs."""

@@ -1,0 +1,109 @@
+"""The loops of one compile, in its source and the project's headers, with templates as instantiated."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from neurovec.edit.stored import Edited, strip
+from neurovec.frontend import kinds, libclang
+from neurovec.frontend.find import Loop, loops_in
+from neurovec.frontend.libclang import (
+    SKIP_CHILDREN,
+    VISIT_CHILDREN,
+    Cursor,
+    children,
+    is_internal,
+    kind,
+    walk,
+)
+from neurovec.frontend.nest import Site
+from neurovec.frontend.types import in_template, is_dependent
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.target import Target
+
+
+@dataclass(frozen=True)
+class Compiled:
+    loops: list[Loop]
+    """A template's loop is here once for each instantiation."""
+    names: dict[Path, str]
+    """The files that were searched, with the name that clang knows each by."""
+    contents: dict[str, bytes]
+    """Every file that was read, by that name."""
+    annotated: dict[Path, Edited]
+    """The searched files that have stored hints. Their loops are found as if those were blank."""
+    may_be_used: Callable[[Site], bool]
+    """False for a loop in a C header's static function that nothing refers to."""
+
+
+def find_compiled_loops(
+    clang: Clang, unit: Unit, target: Target, is_wanted: Callable[[Path], bool]
+) -> Compiled:
+    tree = libclang.parse(clang, unit, target, {}, instantiations=True)
+    contents: dict[str, bytes] = {}
+    names: dict[Path, str] = {}
+    for file in libclang.included_files(tree):
+        name = libclang.file_name(file)
+        if name not in contents:
+            contents[name] = libclang.file_contents(tree, file)
+            may_hold_loops = _has_keyword(contents[name]) and not libclang.is_system_file(tree, file)
+            if may_hold_loops and is_wanted(path := (unit.directory / name).resolve()):
+                names.setdefault(path, name)
+
+    texts = {path: contents[name] for path, name in names.items()}
+    annotated = {path: file for path, text in texts.items() if (file := strip(text, path)).stored}
+    if annotated:
+        blank = {path: file.with_blank_hints() for path, file in annotated.items()}
+        tree, texts = libclang.parse(clang, unit, target, blank, instantiations=True), texts | blank
+
+    def passes_over(cursor: Cursor) -> bool:
+        start, end = cursor.extent.start, cursor.extent.end
+        text = contents.get(libclang.file_name(start.file), b"") if start.file else b""
+        return not _has_keyword(text[start.offset : end.offset]) or _is_template(cursor)
+
+    used, source = functools.cache(lambda: _used_functions(tree)), unit.path.resolve()
+
+    def may_be_used(site: Site) -> bool:
+        return unit.language != "c" or site.path == source or site.function in used()
+
+    loops = loops_in(clang, tree, unit, texts, passes_over) if texts else []
+    return Compiled(loops, names, contents, annotated, may_be_used)
+
+
+def _used_functions(tree: Any) -> set[str]:
+    """The functions of a C unit that aren't static, and all that they or its variables refer to."""
+    used: set[str] = set()
+    pending: list[Cursor] = []
+
+    def note_root(cursor: Cursor, _: Cursor) -> int:
+        is_exported = kind(cursor) == kinds.FUNCTION and cursor.is_definition() and not is_internal(cursor)
+        if is_exported or kind(cursor) == kinds.VARIABLE:
+            used.add(cursor.spelling)
+            pending.append(cursor)
+        return SKIP_CHILDREN
+
+    def note_reference(cursor: Cursor, _: Cursor) -> int:
+        target = cursor.referenced if kind(cursor) == kinds.NAME else None
+        if target is not None and kind(target) == kinds.FUNCTION and target.spelling not in used:
+            used.add(target.spelling)
+            pending.extend(each for each in [target.get_definition()] if each is not None)
+        return VISIT_CHILDREN
+
+    walk(tree.cursor, note_root)
+    while pending:
+        walk(pending.pop(), note_reference)
+    return used
+
+
+def _has_keyword(text: bytes) -> bool:
+    """Without one, a loop can only come from a macro, where no hint may stand."""
+    return b"for" in text or b"while" in text
+
+
+def _is_template(cursor: Cursor) -> bool:
+    if kind(cursor) == kinds.LAMBDA:
+        return any(kind(part) == kinds.PARAMETER and is_dependent(part.type) for part in children(cursor))
+    return in_template(cursor)

@@ -1,0 +1,36 @@
+"""Tell whether a file uses the floating-point environment: exception flags, traps and the rounding mode."""
+
+import re
+
+_STEMS = (
+    b"except",
+    b"etround",
+    b"etenv",
+    b"updateenv",
+    b"etmode",
+    b"csr",
+    b"_MM_",
+    b"fpcr",
+    b"fpsr",
+    b"_FPU_",
+)
+_USE = re.compile(
+    r"(__builtin_)?fe((test|clear|raise|hold|enable|disable|get|set)except(flag)?|setround|[gs]etenv|updateenv|setmode)"
+    r"|_mm_[gs]etcsr|_MM_[GS]ET_(EXCEPTION|ROUNDING|FLUSH_ZERO|DENORMALS_ZERO)_\w+|_FPU_[GS]ET(CW|FPSR)"
+    r"|__builtin_(ia32_(ld|st)mxcsr|aarch64_[gs]et_fp[cs]r(64)?)"
+    r'|".*\b(v?(ld|st)mxcsr|fp[cs]r)\b.*"'
+)
+_CLUE = re.compile(
+    rb"fe(?:test|clear|raise|hold|enable|disable|get|set|update)(?:except|round|env|mode)|_mm_[gs]etcsr"
+    rb"|_MM_[GS]ET_|_FPU_[GS]|mxcsr|fp[cs]r"
+)
+
+
+def uses_fp_environment(content: bytes) -> bool:
+    if not any(stem in content for stem in _STEMS) or not _CLUE.search(content):
+        return False
+    from neurovec.frontend.directives import read_text  # To tell code from comments, which is seldom needed.
+
+    text = read_text(content)
+    words = set(text.words).union(*(directive.words for directive in text.directives))
+    return any(map(_USE.fullmatch, words))

@@ -1,0 +1,267 @@
+"""How values change from one iteration to the next: counters, strides, and which accesses may overlap."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from neurovec.frontend.values import TO_BOOL, Access, Trace, Value, Variable
+
+Polynomial = dict[tuple[int, ...], int]
+"""Coefficients of products of invariant terms, which are numbered. Term 0 is the iteration number."""
+
+ITERATION = 0
+_MAX_TERMS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """An access, and how its address moves."""
+
+    access: Access
+    root: Value | None
+    """The pointer or object that the address is derived from."""
+    address: Polynomial | None
+    """None when it is not linear in the iteration number."""
+
+    @property
+    def size(self) -> int:
+        return self.access.value.type.size
+
+    @property
+    def stride(self) -> int | None:
+        """Bytes per iteration, if that is a constant."""
+        return None if self.address is None else _constant(_step(self.address))
+
+    @property
+    def variable(self) -> Variable | None:
+        return self.root.info if self.root and isinstance(self.root.info, Variable) else None
+
+    @property
+    def is_private(self) -> bool:
+        return self.variable is not None and self.variable.is_private
+
+    def distance_to(self, other: "Stream") -> int | None:
+        if self.address is None or other.address is None:
+            return None
+        return _constant(_add(other.address, self.address, -1))
+
+    def may_alias(self, other: "Stream") -> bool:
+        """Whether any caller could make the two touch the same bytes, in any iterations."""
+        distance, stride = self.distance_to(other), self.stride
+        if distance is not None and stride is not None:
+            if stride == 0:
+                return -other.size < distance < self.size
+            return not self.size <= distance % abs(stride) <= abs(stride) - other.size
+        mine, theirs = self.variable, other.variable
+        if mine is None or theirs is None or mine is theirs or not (self.root and other.root):
+            return (
+                mine is theirs or not (self.is_private or other.is_private) or not (self.root and other.root)
+            )
+        if mine.is_private or theirs.is_private or self.root.op == other.root.op == "object":
+            return False
+        # `restrict` says nothing about pointers that were derived from it.
+        return not (
+            (mine.is_restrict and (theirs.is_argument or other.root.op == "object"))
+            or (theirs.is_restrict and (mine.is_argument or self.root.op == "object"))
+        )
+
+    def may_cross_iterations(self, other: "Stream") -> bool:
+        """Whether one iteration could touch what the other access touches in another."""
+        fits = self.stride and max(self.size, other.size) <= abs(self.stride)
+        return self.may_alias(other) and not (fits and self.distance_to(other) == 0)
+
+
+class Flow:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self._terms: dict[Hashable, int] = {"iteration": ITERATION}
+        self._forms: dict[Value, Polynomial | None] = {}
+        self._unstable: set[Value] = set()
+        self.steps: dict[Variable, Polynomial] = {}
+        """The counters, and what each iteration adds to them."""
+        self._solve()
+        # A load from a fixed address is invariant, unless a store could hit that address every time.
+        fixed_stores = [each for each in self.streams if each.access.is_store and not each.stride]
+        self._unstable = {
+            load.access.value
+            for load in self.streams
+            if load.stride == 0 and not load.access.is_store
+            for store in fixed_stores
+            if store.access.value.type[:2] == load.access.value.type[:2]
+            or store.distance_to(load) is not None
+            if store.may_alias(load)
+        }
+        if self._unstable:
+            self._solve()
+
+    def form(self, value: Value) -> Polynomial | None:
+        """The value as a polynomial that is linear in the iteration number, if it is one."""
+        if value not in self._forms:
+            self._forms[value] = self._form(value)
+        return self._forms[value]
+
+    def is_invariant(self, value: Value) -> bool:
+        form = self.form(value)
+        return form is not None and not _step(form)
+
+    def exit_test(self) -> tuple[str, Polynomial] | None:
+        """The comparison that keeps the loop going, and its right side less its left, if that is linear."""
+        test = self.trace.condition
+        while test.op == "convert":
+            test = test.args[0]
+        if test.op == "!" and test.args[0].op == "==":  # How C++20 spells an iterator's !=.
+            test = Value("!=", test.type, test.args[0].args)
+        compares = test.op in ("<", ">", "<=", ">=", "!=")
+        left, right = map(self.form, test.args) if compares else (self.form(test), {})
+        if left is None or right is None or not _step(gap := _add(right, left, -1)):
+            return None
+        return (test.op if compares else "!="), gap
+
+    def trip_count(self) -> int | None:
+        op, gap = self.exit_test() or ("", {})
+        if not gap or not gap.keys() <= {(), (ITERATION,)}:
+            return None
+        distance = abs(gap.get((), 0)) + (op in ("<=", ">="))
+        return -(-distance // abs(gap[(ITERATION,)])) + self.trace.tests_last or None
+
+    def _solve(self) -> None:
+        self.steps = {}
+        for variable, end in self.trace.end.items():
+            self._forms = {}
+            if variable.type.kind != "float" and (step := self._step_of(variable, end)) is not None:
+                # Adding 255 to a byte steps back by one.
+                if variable.type.kind == "int" and variable.type.size > 0 and () in step:
+                    half = 1 << 8 * variable.type.size - 1
+                    step = _add({}, step | {(): (step[()] + half) % (2 * half) - half})
+                self.steps[variable] = step
+        self._forms = {}
+        self.streams = [
+            Stream(access, self._root(access.address), self.form(access.address))
+            for access in self.trace.accesses
+        ]
+
+    def _step_of(self, variable: Variable, value: Value) -> Polynomial | None:
+        """What was added to the variable's own previous value to give `value`, if that is invariant."""
+        if value.op == "carried" and value.info is variable:
+            return {}
+        if _keeps_number(value):
+            return self._step_of(variable, value.args[0])
+        if value.op not in ("+", "-", "offset"):
+            return None
+        left, right = value.args
+        for base, change in ((left, right), (right, left))[: 2 if value.op == "+" else 1]:
+            if self.is_invariant(change) and (before := self._step_of(variable, base)) is not None:
+                return _add(before, self.form(change) or {}, -1 if value.op == "-" else 1)
+        return None
+
+    def _form(self, value: Value) -> Polynomial | None:
+        op, info = value.op, value.info
+        if op == "const" and isinstance(info, int):
+            return {(): info} if info else {}
+        if isinstance(info, Variable) and op != "object":
+            return self._variable_form(info, is_carried=op == "carried")
+        if not value.args:
+            return self._term((op, value if info is None else info))
+        if _keeps_number(value):
+            return self.form(value.args[0])
+        if value in self._unstable or (op == "load" and _is_private(self._root(value.args[0]))):
+            return None
+        forms = [form for form in map(self.form, value.args) if form is not None]
+        if len(forms) < len(value.args):
+            return None
+        # A narrow sum may wrap. LLVM checks at run time that a counter doesn't.
+        may_wrap = value.type.kind == "int" and value.type.size < 4 and not any(map(_step, forms))
+        if value.type.kind != "float" and not may_wrap and (result := _arithmetic(op, forms)) is not None:
+            return result
+        if any(map(_step, forms)):
+            return None
+        operands = tuple(frozenset(form.items()) for form in forms)
+        return self._term((op, info, value.type, operands, tuple(arg.type.signed for arg in value.args)))
+
+    def _variable_form(self, variable: Variable, is_carried: bool) -> Polynomial | None:
+        first = self.trace.start.get(variable) if is_carried else None
+        start = self.form(first) if first else None
+        if start is None:
+            origin = variable.origin
+            known = origin is not None and origin.op == "const" and variable.type.kind == "int"
+            start = (self.form(origin) if origin and known else None) or self._term(variable)
+        if not is_carried or variable not in self.trace.end:
+            return start
+        if variable not in self.steps:
+            return None
+        return _add(start, {(ITERATION, *terms): factor for terms, factor in self.steps[variable].items()})
+
+    def _term(self, key: Hashable) -> Polynomial:
+        return {(self._terms.setdefault(key, len(self._terms)),): 1}
+
+    def _root(self, address: Value, depth: int = 0) -> Value | None:
+        while address.op == "offset" or (address.op == "convert" and address.args[0].type.kind == "pointer"):
+            address = address.args[0]
+        variable = address.info
+        if address.op == "load":
+            return address
+        if not isinstance(variable, Variable) or depth > _MAX_TERMS:
+            return None
+        if address.op == "carried" and variable in self.trace.end and variable not in self.steps:
+            return None
+        origin = (self.trace.start.get(variable) if address.op == "carried" else None) or variable.origin
+        return (origin and self._root(origin, depth + 1)) or address
+
+
+def reachable(starts: Iterable[Value], extra: dict[Value, list[Value]] | None = None) -> dict[Value, None]:
+    """Every value that `starts` are computed from, themselves included, in a stable order."""
+    seen = dict.fromkeys(starts)
+    pending = list(seen)
+    while pending:
+        value = pending.pop()
+        for source in (*value.args, *(extra or {}).get(value, ())):
+            if source not in seen:
+                seen[source] = None
+                pending.append(source)
+    return seen
+
+
+def _is_private(root: Value | None) -> bool:
+    return root is not None and isinstance(root.info, Variable) and root.info.is_private
+
+
+def _keeps_number(value: Value) -> bool:
+    """A conversion that leaves an index or an address as it is."""
+    if value.op != "convert" or value.type.kind != value.args[0].type.kind or value.type.kind == "float":
+        return False
+    source, target = value.args[0].type, value.type
+    if target.size >= 4:
+        return True
+    fits = target.size >= source.size + (target.signed and not source.signed)
+    return fits and (target.signed or not source.signed) and value.info != TO_BOOL
+
+
+def _arithmetic(op: str, forms: list[Polynomial]) -> Polynomial | None:
+    if op in ("+", "offset", "-"):
+        return _add(forms[0], forms[1], -1 if op == "-" else 1)
+    if op == "negate":
+        return _add({}, forms[0], -1)
+    if op == "<<" and (shift := _constant(forms[1])) is not None and 0 <= shift < 31:
+        return _add({}, forms[0], 1 << shift)
+    if op == "*" and not all(map(_step, forms)) and len(forms[0]) * len(forms[1]) <= _MAX_TERMS:
+        product: Polynomial = {}
+        for terms, factor in forms[0].items():
+            product = _add(
+                product, {tuple(sorted(terms + more)): by for more, by in forms[1].items()}, factor
+            )
+        return product
+    return None
+
+
+def _add(left: Polynomial, right: Polynomial, scale: int = 1) -> Polynomial:
+    total = dict(left)
+    for terms, factor in right.items():
+        total[terms] = total.get(terms, 0) + scale * factor
+    return {terms: factor for terms, factor in total.items() if factor}
+
+
+def _step(form: Polynomial) -> Polynomial:
+    return {terms[1:]: factor for terms, factor in form.items() if ITERATION in terms}
+
+
+def _constant(form: Polynomial) -> int | None:
+    return form.get((), 0) if form.keys() <= {()} else None

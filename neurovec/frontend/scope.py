@@ -1,0 +1,108 @@
+"""How a function uses its variables outside the loop: which are reassigned, and whose address escapes."""
+
+import re
+from dataclasses import dataclass, field
+
+from neurovec.frontend import kinds
+from neurovec.frontend.libclang import (
+    VISIT_CHILDREN,
+    Cursor,
+    binary_operator,
+    children,
+    identity,
+    kind,
+    unary_operator,
+    walk,
+)
+from neurovec.frontend.types import enclosing_class
+
+_STEPS = ("++", "--", "x++", "x--", "*", "+", "-", "~", "!")  # In a template, a read may have no cast.
+_OWN_KEYWORD = re.compile(rb"(for|switch)\b")
+
+
+@dataclass
+class Scope:
+    """Sets of declarations, by identity."""
+
+    declared: set[int] = field(default_factory=set)
+    assigned: set[int] = field(default_factory=set)
+    stepped: set[int] = field(default_factory=set)
+    """Changed by `+=` or `++`, which keeps a pointer inside its object."""
+    escaped: set[int] = field(default_factory=set)
+    observed: set[int] = field(default_factory=set)
+    """Bound to a const reference, through which it can be read but not changed."""
+    owner: int | None = None
+    """The class of `this`."""
+
+
+def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
+    """`text` is that of the function's file."""
+    scope = Scope(owner=enclosing_class(function))
+    variables: list[Cursor] = []
+    around_parentheses: dict[int, Cursor] = {}
+    reused: set[int] = set()  # Updates that then stand for their variable, as in `++p = q`.
+
+    def visit(cursor: Cursor, parent: Cursor) -> int:
+        category = kind(cursor)
+        if category in (kinds.VARIABLE, kinds.PARAMETER):
+            scope.declared.add(identity(cursor))
+            variables.append(cursor)
+        elif category in (kinds.RANGE_FOR, kinds.SWITCH):
+            # libclang hides the first statement of `for (first; element : range)` and `switch (first; x)`.
+            header = text[cursor.extent.start.offset : children(cursor)[0].extent.start.offset]
+            if is_cxx and not _OWN_KEYWORD.match(header):  # A macro could hold any.
+                scope.escaped |= scope.declared
+            elif hidden := header.rpartition(b";")[0].partition(b"(")[2]:
+                words = set(re.findall(r"\w+", hidden.decode(errors="replace")))
+                scope.escaped.update(identity(each) for each in variables if each.spelling in words)
+        elif category in (kinds.NAME, kinds.PARENTHESES) or (is_cxx and _gives_its_variable(cursor)):
+            if kind(parent) == kinds.PARENTHESES:
+                parent = around_parentheses.get(identity(parent), parent)
+            if category == kinds.PARENTHESES:
+                around_parentheses[identity(cursor)] = parent
+            elif category != kinds.NAME:
+                if identity(parent) in reused or _takes_an_object(parent):
+                    reused.add(identity(cursor))
+            else:
+                uses = scope.escaped if identity(parent) in reused else _uses(scope, parent, is_cxx)
+                if uses is not None and cursor.referenced is not None:
+                    uses.add(identity(cursor.referenced))
+        return VISIT_CHILDREN
+
+    walk(function, visit)
+    return scope
+
+
+def _gives_its_variable(cursor: Cursor) -> bool:
+    category = kind(cursor)
+    is_prefix = category == kinds.UNARY and unary_operator(cursor) in ("++", "--")
+    return is_prefix or category == kinds.COMPOUND_ASSIGNMENT
+
+
+def _takes_an_object(parent: Cursor) -> bool:
+    """Whether an operand with no implicit read above it can be written or referred to."""
+    category = kind(parent)
+    if category == kinds.BINARY:
+        return binary_operator(parent) == "="
+    if category == kinds.UNARY:
+        return unary_operator(parent) == "&"
+    return category in (kinds.VARIABLE, kinds.CALL, kinds.INITIALIZER_LIST)
+
+
+def _uses(scope: Scope, parent: Cursor, is_cxx: bool) -> set[int] | None:
+    """The set that a name under this parent belongs in. A plain read sits under an implicit cast."""
+    category = kind(parent)
+    if category == kinds.IMPLICIT:
+        # `{.reference = x}`, `x ?: y` and `__builtin_choose_expr` show as casts too, but can give `x` itself.
+        if len(children(parent)) > 1:
+            return scope.escaped
+        return scope.observed if is_cxx and parent.type.is_const_qualified() else None
+    if category == kinds.BINARY:
+        return scope.assigned
+    if category == kinds.COMPOUND_ASSIGNMENT or (
+        category == kinds.UNARY and unary_operator(parent) in _STEPS
+    ):
+        return scope.stepped
+    if category == kinds.CALL and parent.spelling in ("operator++", "operator--", "operator+=", "operator-="):
+        return scope.stepped
+    return None if category == kinds.SIZEOF else scope.escaped

@@ -1,0 +1,215 @@
+"""Put a loop's body, its variables and its buffers together as a kernel."""
+
+import contextlib
+
+from neurovec.frontend.find import Loop
+from neurovec.frontend.flow import Flow, Stream, reachable
+from neurovec.frontend.values import Value, Variable
+from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, Buffer, Kernel
+from neurovec.measure.lift import LiftError
+from neurovec.measure.lift.body import Body
+from neurovec.measure.lift.memory import UNKNOWN_STRIDE, Memory, c_type
+from neurovec.measure.lift.nest import Nest
+from neurovec.measure.lift.ranges import Range, Ranges
+
+_INVARIANT_INTEGER = 3
+"""A fair shift, divisor, factor and offset all at once."""
+_INVARIANT_FLOAT = 0.75
+_MAX_PRIVATE_BYTES = 256
+
+
+def lift_nest(loop: Loop, name: str, family: str) -> Kernel:
+    """With as many of the loops around it as can be lifted."""
+    for flow in loop.nest_flows():
+        with contextlib.suppress(LiftError):
+            return lift(flow, name, family)
+    assert loop.flow is not None
+    return lift(loop.flow, name, family)
+
+
+def lift(flow: Flow, name: str, family: str) -> Kernel:
+    try:
+        return _Lifter(flow).kernel(name, family)
+    except RecursionError:
+        raise LiftError("its chain of operations is too long to follow") from None
+
+
+class _Lifter:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._reductions = [v for v, end in flow.trace.end.items() if self._depends_on_itself(v, end)]
+        self._streams = self._needed_streams()
+        self._loads = {each.access.value: each for each in self._streams if not each.access.is_store}
+        self._nest = Nest(flow)
+        self._memory = Memory(flow, self._streams, self._nest)
+        self._parameters: dict[object, tuple[str, str, str]] = {}
+        """The type, name and argument of each invariant."""
+        self._carried: dict[Variable, str] = {}
+        fused = {product for product, _ in flow.trace.multiply_adds}
+        self._body = Body(self._memory, self._nest, fused, self._input_name)
+
+    def kernel(self, name: str, family: str) -> Kernel:
+        if not self._reductions and not any(region.is_written for region in self._memory.regions):
+            raise LiftError("it has no result")
+        if not self._reductions and any(loop.stores_results for loop in self._flow.trace.outer):
+            raise LiftError("an outer loop has work of its own")
+        for stream in self._streams:
+            self._body.access(stream)
+        self._body.enter(())
+        before, updates = self._variables()
+        buffers, pointers, private = self._buffers()
+        after = []
+        for number, variable in enumerate(self._reductions):
+            type_ = c_type(variable.type)
+            buffers.append(Buffer(f"nv_out{number}", type_, self._nest.runs, 0, 0, written=True))
+            pointers.append((f"{type_} *restrict", f"out{number}", f"nv_out{number}"))
+            after.append(f"{self._nest.element(f'out{number}')} = {self._carried[variable]};")
+        trips = min(self._flow.trip_count() or 0, MAX_TRIP_COUNT)
+        parameters = [*pointers, *self._parameters.values(), ("long", "n", "n"), *self._nest.parameters]
+        if any(place.stride is None for region in self._memory.regions for place in region.places.values()):
+            parameters.append(("long", "stride", f"(at >> 4 & 1 ? {UNKNOWN_STRIDE} : 1)"))
+        signature = f"void kernel({', '.join(f'{type_} {name}' for type_, name, _ in parameters)})"
+        inside = [f"  {line}" for line in (*private, *self._body.declarations, *self._body.lines, *updates)]
+        innermost = [f"for (long i = 0; i < {trips or 'n'}; i++) {{", *inside, "}"]
+        lines = self._nest.around([*before, *innermost, *after])
+        source = (
+            f"#include <stdint.h>\n{FUNCTION_MARK}{signature} {{\n"
+            + "".join(f"  {x}\n" for x in lines)
+            + "}\n"
+        )
+        arguments = tuple(argument for _, _, argument in parameters)
+        return Kernel(
+            name,
+            family,
+            source,
+            signature,
+            arguments,
+            "void",
+            tuple(buffers),
+            trips or None,
+            self._nest.depth,
+        )
+
+    def _depends_on_itself(self, variable: Variable, end: Value) -> bool:
+        is_input = (value.op == "carried" and value.info is variable for value in reachable([end]))
+        return variable not in self._flow.steps and any(is_input)
+
+    def _needed_streams(self) -> list[Stream]:
+        """Without the loads that only find a bound or a base address, which LLVM hoists."""
+        flow = self._flow
+        by_value = {stream.access.value: stream for stream in flow.streams if not stream.access.is_store}
+        # A variable without an initializer is "stored" a symbol.
+        needed = {s for s in flow.streams if s.access.is_store and s.access.value.op != "symbol"}
+        pending = [flow.trace.end[variable] for variable in self._reductions]
+        pending += [value for stream in needed for value in self._operands(stream)]
+        seen = set()
+        while pending:
+            if (value := pending.pop()) in seen or (
+                value.type.kind == "pointer" and flow.form(value) is not None
+            ):
+                continue
+            seen.add(value)
+            if value in by_value:
+                needed.add(by_value[value])
+                pending += self._operands(by_value[value])
+            elif value.op == "carried" and isinstance(value.info, Variable) and value.info not in flow.steps:
+                pending += filter(None, [flow.trace.end.get(value.info)])
+            else:
+                pending += value.args
+        return [stream for stream in flow.streams if stream in needed]
+
+    @staticmethod
+    def _operands(stream: Stream) -> list[Value]:
+        access = stream.access
+        return [
+            *access.guards,
+            *[access.value] * access.is_store,
+            *[access.address] * (stream.address is None),
+        ]
+
+    def _input_name(self, value: Value) -> str | None:
+        variable = value.info
+        if value.op == "carried" and isinstance(variable, Variable) and variable in self._flow.trace.end:
+            return self._carried.setdefault(variable, f"v{len(self._carried)}")
+        form = self._flow.form(value)
+        if form is None or not self._is_parameter(value):
+            return None
+        if form.keys() <= {()} and value.type.kind == "int":
+            return f"(({c_type(value.type)}){form.get((), 0) % (1 << 64)}ull)"
+        return self._parameter((value.type, frozenset(form.items())), value)
+
+    def _is_parameter(self, value: Value) -> bool:
+        """An invariant that LLVM has in a register. One that is loaded stays a load, for its aliasing."""
+        is_leaf = not value.args or value.op == "load"
+        is_opaque = is_leaf or any(arg.type.kind == "pointer" for arg in value.args)
+        return is_opaque and value not in self._loads and self._flow.is_invariant(value)
+
+    def _parameter(self, key: object, like: Value | Variable) -> str:
+        argument = _INVARIANT_FLOAT if like.type.kind == "float" else _INVARIANT_INTEGER
+        fresh = c_type(like.type), f"k{len(self._parameters)}", str(argument)
+        return self._parameters.setdefault(key, fresh)[1]
+
+    def _variables(self) -> tuple[list[str], list[str]]:
+        """What starts each variable before the loop, and what updates it at the end of an iteration."""
+        for variable in self._reductions:
+            self._carried.setdefault(variable, f"v{len(self._carried)}")
+        ends: dict[Variable, str] = {}
+        while variable_left := next((each for each in self._carried if each not in ends), None):
+            step = self._flow.steps.get(variable_left)
+            if step is None:
+                ends[variable_left] = self._body.name(self._flow.trace.end[variable_left])
+            else:
+                by = (
+                    step.get((), 0)
+                    if step.keys() <= {()}
+                    else self._parameter(("step", variable_left), variable_left)
+                )
+                ends[variable_left] = f"{self._carried[variable_left]} + {by}"
+        before, next_values, updates = [], [], []
+        for variable, name in self._carried.items():
+            first, type_ = self._flow.trace.start.get(variable), c_type(variable.type)
+            is_known = first is not None and isinstance(first.info, int | float)
+            start = self._body.name(first) if first and is_known else self._parameter(variable, variable)
+            before.append(f"{type_} {name} = {start};")
+            next_values.append(f"{type_} next_{name} = {ends[variable]};")
+            updates.append(f"{name} = next_{name};")
+        return before, next_values + updates
+
+    def _buffers(self) -> tuple[list[Buffer], list[tuple[str, str, str]], list[str]]:
+        """The buffers, the parameters that point into them, and declarations of the loop's own objects."""
+        ranges = Ranges(self._input_range)
+        buffers, pointers, private = [], [], []
+        for region in self._memory.regions:
+            if region.is_private:
+                size = max(place.offset + stream.size for stream, place in region.places.items())
+                if size > _MAX_PRIVATE_BYTES or any(place.varying for place in region.places.values()):
+                    raise LiftError("it indexes an array of its own")
+                private.append(f"_Alignas(8) char {region.name}[{size}];")
+                continue
+            parts = {
+                s: [ranges.of(v) for v in place.varying]
+                for s, place in region.places.items()
+                if place.varying
+            }
+            reach = {
+                s: (sum(low for low, _ in own), sum(high for _, high in own)) for s, own in parts.items()
+            }
+            buffer, argument = self._memory.buffer(region, reach)
+            buffers.append(buffer)
+            pointers.append((f"char *{'restrict' * self._memory.is_alone(region)}", region.name, argument))
+        return buffers, pointers, private
+
+    def _input_range(self, value: Value) -> Range | None:
+        if value in self._loads:
+            return self._memory.load_range(self._loads[value])
+        if value.op == "carried" and isinstance(value.info, Variable) and value.info in self._flow.steps:
+            step, first = self._flow.steps[value.info], self._flow.trace.start.get(value.info)
+            start = first.info if first and isinstance(first.info, int) else _INVARIANT_INTEGER
+            by = step.get((), 0) if step.keys() <= {()} else _INVARIANT_INTEGER
+            end = start + by * min(self._flow.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT)
+            return min(start, end), max(start, end)
+        if value.op != "const" and self._is_parameter(value):
+            form = self._flow.form(value) or {}
+            number = form.get((), 0) if form.keys() <= {()} else _INVARIANT_INTEGER
+            return (0, 1) if value.type.kind == "float" else (number, number)
+        return None

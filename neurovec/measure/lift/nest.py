@@ -1,0 +1,88 @@
+"""The outer loops of a kernel, and how they move its addresses."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from neurovec.frontend.flow import ITERATION, Flow, Stream, reachable
+from neurovec.frontend.values import Value, Variable
+from neurovec.loop_gen.kernel import MAX_TRIP_COUNT
+from neurovec.measure.lift import LiftError
+from neurovec.measure.lift.ranges import Range
+
+Strides = Sequence[int | None]
+"""In bytes, for each outer loop. None is a row whose length isn't a constant."""
+
+_UNKNOWN_ROWS = 8
+_MAX_ROWS = 32
+_ROW_GAP = 24  # Rows of a power of two would all fall in the same cache sets.
+
+
+class Nest:
+    def __init__(self, flow: Flow) -> None:
+        self._flow, self._loops = flow, flow.trace.outer
+        self._terms = [next(iter(flow.form(loop.counter) or ()))[0] for loop in self._loops]
+        self.counters = {ITERATION, *self._terms}
+        """The terms of an address that any loop of the nest moves."""
+        self._rows = [min(loop.trip_count or _UNKNOWN_ROWS, _MAX_ROWS) for loop in self._loops]
+        self._pitch = min(flow.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT) + _ROW_GAP
+        test = flow.exit_test()
+        if test and any(term in terms for terms in test[1] for term in self._terms):
+            raise LiftError("its trip count changes with an outer loop")
+
+    @property
+    def depth(self) -> int:
+        return len(self._loops)
+
+    @property
+    def runs(self) -> int:
+        """How often one call runs the innermost loop."""
+        return math.prod(self._rows)
+
+    @property
+    def parameters(self) -> list[tuple[str, str, str]]:
+        """The type, name and argument of each."""
+        return [("long", "rows", str(_UNKNOWN_ROWS)), ("long", "pitch", str(self._pitch))] * bool(self._loops)
+
+    def around(self, lines: list[str]) -> list[str]:
+        for level, loop in reversed(list(enumerate(self._loops))):
+            bound = self._rows[level] if loop.trip_count else "rows"
+            header = f"for (long o{level} = 0; o{level} < {bound}; o{level}++) {{"
+            lines = [header, *(f"  {line}" for line in lines), "}"]
+        return lines
+
+    def element(self, array: str) -> str:
+        """Of an array with one for each run of the innermost loop."""
+        steps = (f"o{level} * {math.prod(self._rows[level + 1 :])}" for level in range(self.depth))
+        return f"{array}[{' + '.join(steps)}]" if self._loops else f"*{array}"
+
+    def strides(
+        self, stream: Stream, address: Sequence[tuple[tuple[int, ...], int]]
+    ) -> tuple[int | None, ...]:
+        strides = []
+        for loop, term in zip(self._loops, self._terms, strict=True):
+            own = [(terms, by) for terms, by in address if term in terms]
+            if not own and stream.address and loop.counter in self._inputs(stream.access.address):
+                raise LiftError("an outer loop moves it irregularly")
+            strides.append(None if any(terms[1:] for terms, _ in own) else sum(by for _, by in own))
+        return tuple(strides)
+
+    def offsets(self, strides: Strides, item_size: int) -> list[str]:
+        """As terms of a sum in C."""
+        steps = self._steps(strides, item_size)
+        return [f"o{level} *{' pitch *' * is_row} {by}" for level, is_row, by in steps if by]
+
+    def reach(self, strides: Strides, item_size: int) -> Range:
+        steps = self._steps(strides, item_size)
+        ends = [(self._rows[level] - 1) * by * (self._pitch if is_row else 1) for level, is_row, by in steps]
+        return sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
+
+    def _steps(self, strides: Strides, item_size: int) -> Iterator[tuple[int, bool, int]]:
+        """Each level, whether it steps by the pitch, and by how many bytes or pitches. Rows never overlap."""
+        for level, stride in reversed(list(enumerate(strides))):
+            yield level, stride is None, item_size if stride is None else stride
+            item_size *= self._rows[level] if stride is None else 1
+
+    def _inputs(self, value: Value) -> dict[Value, None]:
+        start = self._flow.trace.start
+        entries = (each.info for each in reachable([value]) if each.op == "carried")
+        return reachable(start[each] for each in entries if isinstance(each, Variable) and each in start)

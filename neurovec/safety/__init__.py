@@ -1,1 +1,0 @@
-"""Which hints keep a loop's results."""

@@ -1,0 +1,1 @@
+"""The ways to change a nest, one in each file."""
