@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neurovec.errors import NeurovecError
+from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain import driver
 from neurovec.toolchain.clang import Clang, parse_macros
 from neurovec.toolchain.flags import without_preprocessor_flags
@@ -77,10 +78,10 @@ class Target:
     """The build optimizes again at link time, across units."""
 
     @property
-    def obstacle(self) -> str | None:
+    def refusal(self) -> Refusal | None:
         if self.isa is None:
-            return "neurovec doesn't know this target's instruction set"
-        return None if self.vectorizes else "the build doesn't vectorize: hints need -O2 or -O3"
+            return Reason.UNKNOWN_TARGET()
+        return None if self.vectorizes else Reason.NOT_VECTORIZING()
 
 
 def find_target(clang: Clang, language: str, flags: Sequence[str], directory: Path | None = None) -> Target:

@@ -1,0 +1,90 @@
+"""Schedules, and the table of the transforms that they are made of."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+from neurovec.errors import NeurovecError
+from neurovec.refusal import Refusal
+from neurovec.toolchain.factors import Factors
+from neurovec.toolchain.remarks import Copy
+from neurovec.transform.base import Draft, Legal, Transform
+from neurovec.transform.hint import Hint
+from neurovec.transform.subject import Subject
+
+TRANSFORMS: list[type[Transform]] = [
+    Hint,
+]
+
+_STEP = re.compile(r"(\w+)\(([\w,]*)\)")
+
+
+class Checked(NamedTuple):
+    """A schedule that is legal for a nest, and what it makes of it."""
+
+    draft: Draft
+    legal: Legal
+
+
+class Schedule(tuple[Transform, ...]):
+    """Transforms, in the order in which they apply. The empty schedule leaves the nest to LLVM."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of_factors(cls, factors: tuple[int, int]) -> Self:
+        return cls([Hint(Factors(*factors))])
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """It reads what `str` writes. A hint stands without its name, as in `8,2`."""
+        if "(" not in text:
+            return cls.of_factors(Factors.parse(text))
+        by_name, steps = {transform.name: transform for transform in TRANSFORMS}, []
+        for word in text.split():
+            name, arguments = match.groups() if (match := _STEP.fullmatch(word)) else (Hint.name, word)
+            try:
+                steps.append(by_name[name].from_arguments(arguments.split(",")))
+            except (KeyError, ValueError):
+                known = ", ".join(by_name)
+                raise NeurovecError(f"bad step {word!r} in a schedule; the transforms are {known}") from None
+        return cls(steps)
+
+    @property
+    def factors(self) -> Factors | None:
+        """Those of its hint, if it is nothing else."""
+        return self[0].factors if len(self) == 1 and isinstance(self[0], Hint) else None
+
+    @property
+    def label(self) -> str:
+        """As reports name it."""
+        return f"{'hint' if self.factors else 'schedule'} {self}"
+
+    @property
+    def growth(self) -> int:
+        return max((transform.growth for transform in self), default=1)
+
+    def check(self, subject: Subject) -> Checked | Refusal:
+        draft, legal = Draft(subject), Legal()
+        for transform in self:
+            if isinstance(verdict := transform.check(draft), Refusal):
+                return verdict
+            draft, legal = transform.apply(draft), legal & verdict
+        return Checked(draft, legal)
+
+    def took_effect(self, copies: Sequence[Copy]) -> bool:
+        return all(transform.took_effect(copies) for transform in self)
+
+    def __str__(self) -> str:
+        return " ".join(map(str, self))
+
+
+def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
+    """Every legal schedule of one transform."""
+    verdicts = ((schedule, schedule.check(subject)) for schedule in _single_steps(subject))
+    return {schedule: verdict for schedule, verdict in verdicts if not isinstance(verdict, Refusal)}
+
+
+def _single_steps(subject: Subject) -> Iterator[Schedule]:
+    for transform in TRANSFORMS if not subject.refusal else ():
+        yield from (Schedule([step]) for step in transform.candidates(Draft(subject)))
