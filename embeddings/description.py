@@ -15,7 +15,7 @@ class MachineCode:
     lanes: int
     """How many of the source's iterations one pass of the main loop does."""
     instructions: dict[str, int]
-    """Those of the main loop, by mnemonic and kind of operands."""
+    """The main loop's instructions, counted by mnemonic and kind of operands."""
     tails: tuple[tuple[int, int], ...]
     """The lanes and the length of each loop that takes what is left over, widest first."""
     setup: int
@@ -23,7 +23,7 @@ class MachineCode:
 
     @property
     def size(self) -> int:
-        """In instructions."""
+        """The number of instructions in all."""
         return sum(self.instructions.values()) + sum(length for _, length in self.tails) + self.setup
 
 
@@ -34,9 +34,9 @@ class Description:
     """How often each kind of access and operation occurs in one iteration."""
     narrowest: int
     widest: int
-    """Element sizes in bytes."""
+    """The smallest and the largest element size, in bytes."""
     largest_stride: int
-    """In elements, among the strides that are small constants."""
+    """The largest of the strides that are small constants, in elements."""
     trip_count: int | None
     isa: str
     vector_bytes: int
@@ -49,6 +49,6 @@ class Description:
     cpu: str = ANY_CPU
     """The family of CPUs that it is to run on."""
     usual_trips: int | None = None
-    """The mean from a profile, if the trip count isn't a constant."""
+    """The mean trip count in a profile, if it isn't a constant."""
     ir: str = ""
-    """Only for a model that reads it. It is never stored."""
+    """The loop's LLVM IR, if the model reads IR. It is never stored."""

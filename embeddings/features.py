@@ -29,10 +29,10 @@ class Encoded(NamedTuple):
     """Arrays for one loop, or with a leading batch axis."""
 
     contexts: Any
-    """Ids, by context and by (token, path, token)."""
+    """For each path context, the ids of its token, path and token."""
     features: Any
     actions: Any
-    """Features by action."""
+    """The features of each action."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,20 @@ class Vocabulary:
     """What a model knows by name. It is stored with the weights, so features can be added later."""
 
     words: dict[str, int]
-    """Tokens and paths."""
+    """The id of each token and path."""
     counts: tuple[str, ...]
     isas: tuple[str, ...]
     costs: Costs
     encoder: "IrEncoder | None" = None
-    """With one, a loop's IR is read in place of its path contexts."""
+    """With an encoder, a loop's IR is read in place of its path contexts."""
 
     @classmethod
     def gather(
         cls, loops: Sequence[Description], costs: Costs, encoder: "IrEncoder | None" = None
     ) -> "Vocabulary":
-        uses = Counter(word for loop in loops for word in {word for each in loop.contexts for word in each})
+        uses = Counter(
+            word for loop in loops for word in {word for context in loop.contexts for word in context}
+        )
         common = sorted(word for word, count in uses.items() if count >= _MIN_USES and not encoder)
         counts = Counter(name for loop in loops for name in loop.counts)
         return cls(
@@ -82,7 +84,9 @@ class Vocabulary:
             [_matrix(map(self._loop_features, loops)), self._baselines(loops), *from_ir, cpus], -1
         )
         pairs = zip(loops, actions, strict=True)
-        by_action = np.stack([_matrix(_action_features(loop, each) for each in own) for loop, own in pairs])
+        by_action = np.stack(
+            [_matrix(_action_features(loop, action) for action in own) for loop, own in pairs]
+        )
         return Encoded(contexts, features, by_action)
 
     def with_results(
@@ -130,7 +134,7 @@ def _action_features(loop: Description, action: Action) -> list[float]:
         asked == 0,
         asked == 1,
         width == loop.llvm_width,
-        *(width == each for each in _WIDTHS),
+        *(width == known for known in _WIDTHS),
         _log(width),
         _log(interleave),
         _log(lanes),

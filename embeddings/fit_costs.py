@@ -17,7 +17,7 @@ _TRUST_IN_START = 1e-3
 
 
 def fit_costs(runs: Sequence[Run], comparisons: Sequence[Comparison], start: Costs | None = None) -> Costs:
-    """Costs are drawn towards those of `start`, or towards 1, as far as the measurements leave them open."""
+    """Fit costs to measured times. Those that the times leave open stay near `start`'s, or near 1."""
     if start:
         words, cpus = start.words, start.cpus
     else:

@@ -20,7 +20,7 @@ class Constants:
     strings: list[bytes] = field(default_factory=list)
 
     def name(self, value: float | bytes) -> str:
-        """The word for a constant of the C, which is remembered."""
+        """Remember a constant of the C source, and return its placeholder."""
         if isinstance(value, bytes):
             self.strings += [value] * (value not in self.strings)
             return f"s{self.strings.index(value)}"
@@ -36,10 +36,10 @@ class Constants:
         is_common = not word.startswith("0x") and abs(float(word)) in _COMMON
         names = [f"{sign}N{number}" for sign in ("", "-") for number in range(len(self.numbers))]
         choices = [str(int(float(word)))] if is_common else names
-        return next((each for each in choices if self.shown(each, type_name) == word), word)
+        return next((choice for choice in choices if self.shown(choice, type_name) == word), word)
 
     def shown(self, word: str, type_name: str) -> str:
-        """The reverse of `hidden`."""
+        """Turn a placeholder back into its number."""
         if (found := _PLACEHOLDER.fullmatch(word)) and int(found[2]) < len(self.numbers):
             return _spelled(self.numbers[int(found[2])] * (-1 if found[1] else 1), type_name)
         return _spelled(int(word), type_name) if type_name in _REALS and _INTEGER.fullmatch(word) else word
@@ -51,7 +51,7 @@ def is_uncommon(word: str) -> bool:
 
 
 def _spelled(value: float, type_name: str) -> str:
-    """As LLVM prints it."""
+    """Spell a number as LLVM prints it."""
     if type_name not in _REALS:
         half = 1 << int(type_name[1:]) - 1
         return str((int(value) + half) % (2 * half) - half)

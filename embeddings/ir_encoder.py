@@ -28,8 +28,8 @@ class IrEncoder:
         return int(self._axes.shape[1])
 
     def rows(self, texts: Sequence[str]) -> list[list[int]]:
-        """The end of a long loop is cut off."""
-        encoded = self.vocabulary.encode([" ".join(loop_words(each)) for each in texts])
+        """The token ids of each loop's IR, cut off at the transformer's maximum length."""
+        encoded = self.vocabulary.encode([" ".join(loop_words(text)) for text in texts])
         return [[language_token("<O1>"), *row][: self.transformer.shape.max_length] for row in encoded]
 
     def vectors(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -40,7 +40,7 @@ class IrEncoder:
                     padded(self.rows(batch), self.transformer.bias.device)
                 )
             self._pooled |= zip(batch, pooled.cpu().numpy(), strict=True)
-        return (np.stack([self._pooled[each] for each in texts]) - self._mean) @ self._axes
+        return (np.stack([self._pooled[text] for text in texts]) - self._mean) @ self._axes
 
     def reduce(self, texts: Sequence[str], size: int) -> None:
         """From now on, give the principal components of these loops' vectors, scaled by the first."""
@@ -50,8 +50,8 @@ class IrEncoder:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         arrays = {
-            name: each.cpu().numpy().astype(np.float16)
-            for name, each in self.transformer.state_dict().items()
+            name: weights.cpu().numpy().astype(np.float16)
+            for name, weights in self.transformer.state_dict().items()
         }
         texts = {
             "vocabulary": self.vocabulary.description,

@@ -28,14 +28,14 @@ _ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 
 
 def raw(module: str) -> list[str]:
-    """With no preprocessing. It lacks only comments, and the names of the file, target and compiler."""
+    """The words of a module, without its comments and the names of its file, target and compiler."""
     kept = (line for line in _lines(module) if not any("clang version" in word for word in line[3:]))
     return [word for line in kept for word in (*line, END_OF_LINE)][:-1]
 
 
 def preprocessed(module: str, constants: Constants) -> list[str]:
     records, own_globals, function = dict[str, list[str]](), list[list[str]](), list[list[str]]()
-    names = {f"@{each}": each for each in _PLACEHOLDER.findall(module)}
+    names = {f"@{placeholder}": placeholder for placeholder in _PLACEHOLDER.findall(module)}
     for line in map(_stripped, _lines(module)):
         if line[1:3] == ["=", "type"]:
             records[line[0]] = prefixed(line[3:])
@@ -60,7 +60,7 @@ def preprocessed(module: str, constants: Constants) -> list[str]:
 
 
 def loop_words(blocks: str) -> list[str]:
-    """In the same notation. A loop's records, globals and uncommon numbers aren't told apart."""
+    """The words of a loop's IR. All records get one name, as do all globals and uncommon numbers."""
 
     def plain(word: str, type_name: str) -> str:
         if word[0] == "@":
@@ -73,7 +73,7 @@ def loop_words(blocks: str) -> list[str]:
 
 
 def _lines(module: str) -> Iterator[list[str]]:
-    """A switch and its cases are one."""
+    """Split a module into lines of words. A switch and its cases make one line."""
     for line in re.sub(r"\n(?:    |  (?=\]))", " ", module).splitlines():
         if not _NOT_CODE.match(line):
             words = words_of(line)
@@ -106,17 +106,20 @@ def _string(line: list[str]) -> bytes | None:
 
 
 def _inlined(word: str, records: dict[str, list[str]]) -> Iterator[str]:
-    """A record's definition follows the first use of its name."""
+    """Yield a word, followed by its definition if it is the first use of a record's name."""
     if not word.startswith(("%struct.", "%union.")):
         yield word
         return
     yield word.partition(".")[2]
-    for each in records.pop(word, ()):
-        yield from _inlined(each, records)
+    for member in records.pop(word, ()):
+        yield from _inlined(member, records)
 
 
 def _renamed(head: list[str], entry: str, body: list[list[str]]) -> Iterator[list[str]]:
-    """A value that is used once, further down, has no name: `^1` is the latest such that is still unused."""
+    """Rename values and labels in order.
+
+    A value that is used once, further down, has no name: `^1` is the latest such that is still unused.
+    """
     uses = Counter(word for line in body for word in line[2 * (line[1:2] == ["="]) :])
     labels = {entry, *(f"%{line[0][:-1]}" for line in body if line[0].endswith(":"))}
     names, counts, waiting = {entry: ["L0"]}, Counter(L=1), list[str]()
@@ -142,4 +145,4 @@ def _renamed(head: list[str], entry: str, body: list[list[str]]) -> Iterator[lis
         is_named = result in names or uses[result] > 1 or operation[0] == "alloca"
         start = [*named(result), "="] if is_named else ["="] * bool(result and uses[result])
         yield [*start, *(x for word in operation for x in named(word))]
-        waiting[:] = [*(each for each in waiting if each not in operation), *[result] * (start == ["="])]
+        waiting[:] = [*(value for value in waiting if value not in operation), *[result] * (start == ["="])]

@@ -27,7 +27,7 @@ class Vocabulary:
 
     @classmethod
     def learnt(cls, texts: Iterable[str], size: int) -> "Vocabulary":
-        """A text is words with a space between them."""
+        """Learn a vocabulary from texts whose words are separated by spaces."""
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=map(_pieces, texts),
             model_writer=(stream := io.BytesIO()),
@@ -61,5 +61,5 @@ def language_token(name: str) -> int:
 
 
 def _pieces(text: str) -> str:
-    pieces = (each.strip() for each in _APART.split(text) if each)
+    pieces = (piece.strip() for piece in _APART.split(text) if piece)
     return " ".join(re.sub(" [ -~]", lambda x: _AFTER_A_SPACE[x[0]], x) if " " in x else x for x in pieces)

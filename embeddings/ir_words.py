@@ -29,7 +29,7 @@ def lines_of(words: Sequence[str]) -> list[list[str]]:
 
 
 def joined(words: Sequence[str]) -> str:
-    """Spaced much as LLVM does it."""
+    """Join words into a line, spaced much as LLVM does it."""
     text = ""
     for before, word in zip(["(", *words], words, strict=False):
         is_close = before in ("(", "[", "<", "!") or word in (",", ")", "]", ">")
@@ -39,7 +39,7 @@ def joined(words: Sequence[str]) -> str:
 
 
 def closing(words: Sequence[str], start: int) -> int:
-    """Where the bracket at `start` is closed, or the end."""
+    """The index of the word that closes the bracket at `start`, or the length if none does."""
     depth = 0
     for at in range(start, len(words)):
         depth += (words[at] in _OPENING) - (words[at] in _CLOSING)
@@ -80,15 +80,15 @@ def _prefixed_type(words: Sequence[str]) -> list[str] | None:
     for keyword, (opening, _) in SEQUENCES.items():
         if words[0] == opening and words[2:3] == ["x"] and (element := _prefixed_type(words[3:-1])):
             return [keyword, words[1], *element]
-    members = [_prefixed_type(each) for each in split_at_commas(words[1:-1])]
+    members = [_prefixed_type(member) for member in split_at_commas(words[1:-1])]
     for keyword, (opening, _) in STRUCTS.items():
         if words[0] == opening and all(members):
-            return [keyword, str(len(members)), *(word for each in members for word in each or ())]
+            return [keyword, str(len(members)), *(word for member in members for word in member or ())]
     return None
 
 
 def with_numbers(line: Sequence[str], change: Callable[[str, str], str]) -> list[str]:
-    """`change` is given each word of a line in prefix notation, and its type if it is a number."""
+    """Map `change` over a line in prefix notation. It gets each word, and the type if it is a number."""
     changed, type_name = [], "i64"
     has_index = not {"extractvalue", "insertvalue"}.isdisjoint(line)
     for at, word in enumerate(line):
@@ -102,13 +102,13 @@ class Call(NamedTuple):
     callee: str
     result: str
     arguments: list[str]
-    """Each one's type and attributes."""
+    """The type and attributes of each argument."""
     variadic: str | None
-    """The parameters, if there may be more arguments."""
+    """The declared parameters of a variadic function."""
 
     @classmethod
     def on(cls, line: Sequence[str]) -> "Call | None":
-        """If the line calls a function by name, or starts to define one."""
+        """Parse a line that calls a function by name or starts to define one; None for any other."""
         line = line[next((at + 1 for at, x in enumerate(line) if x in ("call", "define")), len(line)) :]
         at = next(
             (at for at, x in enumerate(line) if x[0] == "@" and list(line[at + 1 : at + 2]) == ["("]), None

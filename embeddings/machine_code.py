@@ -43,10 +43,10 @@ class Programs(NamedTuple):
 
     cpus: Any
     words: Any
-    """Ids, by kind of instruction and by (mnemonic, operands, category)."""
+    """For each kind of instruction, the ids of its mnemonic, operands and category."""
     counts: Any
     work: Any
-    """By scenario: passes of the main loop, then each of the overheads."""
+    """For each scenario, how often the main loop and each of the overheads run."""
 
 
 class Run(NamedTuple):
@@ -60,9 +60,9 @@ class Run(NamedTuple):
 class Comparison(NamedTuple):
     baseline: int
     hinted: int
-    """Positions among the runs."""
+    """Both are indices into the list of runs."""
     times: Sequence[float]
-    """Against the baseline's, in each scenario."""
+    """The measured time in each scenario, as a ratio to the baseline's."""
     weight: float
 
 
@@ -71,7 +71,7 @@ class Costs:
     """What instructions cost on each family of CPUs that a model was measured on."""
 
     words: Mapping[str, int]
-    """From 1. An unknown word costs nothing extra, so a new mnemonic is judged by its category."""
+    """Ids start at 1. An unknown word costs nothing extra, so a new mnemonic costs what its category does."""
     cpus: tuple[str, ...]
     ports: NDArray[np.float32]
     overheads: NDArray[np.float32]
@@ -87,14 +87,14 @@ class Costs:
         return {"names": names, "ports": self.ports, "overheads": self.overheads}
 
     def with_cpu(self, cpu: str) -> "Costs":
-        """A further CPU, which starts as the mean of the others."""
+        """Add a family of CPUs, whose costs start as the mean of the others'."""
         ports, overheads = (
             np.concatenate([x, x.mean(0, keepdims=True)]) for x in (self.ports, self.overheads)
         )
         return Costs(self.words, (*self.cpus, cpu), ports, overheads)
 
     def features(self, runs: Sequence[Run]) -> NDArray[np.float32]:
-        """First the log of the time in each scenario, up to a constant."""
+        """A row of features for each run. It starts with the log of the time in each scenario."""
         chunks = (runs[start : start + _CHUNK] for start in range(0, len(runs), _CHUNK))
         return np.concatenate([self._features(chunk) for chunk in chunks], dtype=np.float32)
 
@@ -113,8 +113,8 @@ def log_times(library: Any, ports: Any, overheads: Any, programs: Programs) -> A
 
 def _loads(library: Any, ports: Any, programs: Programs) -> Any:
     rows = programs.words + programs.cpus[:, None, None] * ports.shape[1]
-    each = library.exp(ports.reshape(-1, PORTS)[rows].sum(-2))
-    return (each * programs.counts[..., None]).sum(-2)
+    by_kind = library.exp(ports.reshape(-1, PORTS)[rows].sum(-2))
+    return (by_kind * programs.counts[..., None]).sum(-2)
 
 
 def _times(library: Any, loads: Any, overheads: Any, programs: Programs) -> Any:

@@ -1,4 +1,4 @@
-"""First vectors for tokens and paths, from which ones occur together."""
+"""Learn initial vectors for tokens and paths with word2vec."""
 
 import zlib
 from collections.abc import Sequence

@@ -17,7 +17,7 @@ class Shape:
     heads: int = 4
     width: int = 96
     dropout: float = 0
-    """Drawing it takes a quarter of a CPU's time, and a small model does as well without."""
+    """Dropout takes a quarter of a CPU's time, and a small model does as well without."""
     max_length: int = 256
     reach: int = 0
     """A token's embedding takes in so many neighbours on each side, which attention is slow to learn."""
@@ -27,7 +27,7 @@ PRESETS = {"small": Shape(), "paper": Shape(layers=6, heads=8, width=512, dropou
 
 
 class Transformer(nn.Module):
-    """Its inputs are rows of token ids, padded at the end.
+    """A transformer whose inputs are rows of token ids, padded at the end.
 
     With a third axis, each position holds a group of tokens, and their embeddings are added.
     """
@@ -58,7 +58,7 @@ class Transformer(nn.Module):
         return states
 
     def decode(self, prefixes: torch.Tensor, states: torch.Tensor, sources: torch.Tensor) -> torch.Tensor:
-        """`states` are the encoder's, for `sources`."""
+        """Run the decoder over `prefixes`. `states` are the encoder's output for `sources`."""
         causal = nn.Transformer.generate_square_subsequent_mask(prefixes.shape[1], prefixes.device)
         decoded: torch.Tensor = self.decoder(
             self._embed(prefixes, self.before),

@@ -39,9 +39,9 @@ class Kernel:
     trip_count: int | None = None
     """Set when the innermost loop ignores `n`."""
     outer_loops: int = 0
-    """How many were lifted along with a real loop."""
+    """How many outer loops were lifted along with a real loop."""
     usual_trips: int | None = None
-    """From a profile. It is then timed at about this `n` alone."""
+    """The mean trip count in a profile. The kernel is then timed only near this `n`."""
 
     @property
     def digest(self) -> str:
@@ -50,7 +50,7 @@ class Kernel:
         return hashlib.sha256(repr((self.source, self.arguments, self.buffers)).encode()).hexdigest()[:16]
 
     def without_source(self) -> "Kernel":
-        """For storing a kernel that was made from other people's code. Its digest stays the same."""
+        """A copy with the same digest and no source, so that other people's code is never stored."""
         return replace(
             self, source=_WITHHELD + self.digest, signature="", arguments=(), result="", buffers=()
         )

@@ -7,7 +7,7 @@ from neurovec.loop_gen.terms import ANY, FLOATS, Term, converted, expression, pr
 
 
 def related(b: Builder, type_: str) -> str:
-    """Usually the same type, as in real code; sometimes another."""
+    """Pick a type for another operand: usually the same one, as in real code."""
     if b.rng.random() < 0.75:
         return type_
     return b.rng.choice(

@@ -106,7 +106,7 @@ def pixel_formats(b: Builder, rng: Random) -> None:
         parts = [b.local(pixel[k], "int32_t") for k in range(len(widths))]
     if rng.random() < 0.5:
         sums = [" + ".join(f"{x} * {_coefficient(b, 'int16_t')}" for x in parts[:2]) for _ in parts]
-        parts = [b.local(f"clip(({each}) >> 6, 0, 255)", "int32_t") for each in sums]
+        parts = [b.local(f"clip(({total}) >> 6, 0, 255)", "int32_t") for total in sums]
     if rng.random() < 0.4:
         packed = (f"(uint32_t){x} >> {8 - bits} << {at}" for x, (at, bits) in zip(parts, fields, strict=True))
         b.body.append(f"{element(b, word_type, written=True)} = {' | '.join(packed)};")

@@ -1,4 +1,4 @@
-"""The families by name."""
+"""The table of kernel families, by name."""
 
 from collections.abc import Callable
 from random import Random
