@@ -18,6 +18,7 @@ class Reason(enum.Enum):
     HAS_PRAGMA = "it has a pragma of its own"
     SHIFTS_LINES = "its file uses __LINE__, which a stored hint would shift; the wrapper keeps line numbers"
     NO_LOOP_THERE = "it stands before no innermost loop of this compile"
+    EDITED_HINT = "it was edited into something that neurovec does not write"
 
     # What it holds
 
@@ -59,6 +60,22 @@ class Reason(enum.Enum):
     NOT_FASTER = "no hint was measurably faster"
     NO_ESTIMATED_GAIN = "no hint is estimated to gain 10%"
     NO_ESTIMATE = "its code has no estimate"
+
+    # Measuring
+    BAD_KERNEL = "line {at}: {cause}"
+    NOT_ONE_LOOP = "it has {count} innermost loops, not one"
+    NOTHING_LEGAL = "no hint is allowed"
+    KERNEL_CHOICE_DIFFERS = "LLVM makes another choice for the kernel than for the loop in its own source"
+    KERNEL_CODE_DIFFERS = "the kernel's machine code is unlike the loop's in its own source"
+    KERNEL_SLOW_TO_COMPILE = "it takes over {seconds} s to compile"
+    KERNEL_COMPILE_FAILED = "clang failed: {output}"
+    KERNEL_LINK_FAILED = "it doesn't link: {output}"
+    KERNEL_OUT_OF_BOUNDS = "on made-up data it reaches outside its buffers"
+    KERNEL_UNDEFINED = "on made-up data it is undefined"
+    KERNEL_TIMED_OUT = "it ran out of time"
+    KERNEL_CRASHED = "it crashed (status {status})"
+    CPU_CANT_RUN = "this CPU can't run the instructions that these flags ask for"
+    MACHINE_BUSY = "the machine was too busy to time it"
 
     def __call__(self, line: int = 0, **facts: object) -> "Refusal":
         return Refusal(self, line, tuple(facts.items()))
