@@ -113,9 +113,11 @@ def _result(report: Report, write: bool) -> Result:
 
 
 def _loop(loop: LoopReport) -> Loop:
-    verdict = loop.verdict
+    outcome = loop.outcome
     hints = tuple(
-        LoopHint(each.hint.width, each.hint.interleave or None, each.guard.isa, each.reorders, speedup)
-        for each, speedup in verdict.hints.items()
+        LoopHint(factors.width, factors.interleave or None, choice.isa, choice.reorders_fp, choice.speedup)
+        for choice in outcome.choices
+        if (factors := choice.schedule.factors)
     )
-    return Loop(loop.path, loop.line, verdict.site.function, hints, None if hints else verdict.reason)
+    reason = None if outcome.choices else str(outcome.refusal)
+    return Loop(loop.path, loop.line, outcome.site.function, hints, reason)

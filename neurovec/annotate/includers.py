@@ -10,24 +10,24 @@ from neurovec.edit import conditions
 from neurovec.edit.stored import Edited, strip
 from neurovec.errors import SourceError, shown
 from neurovec.files import read_source
-from neurovec.pipeline.survey import Survey
+from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 
 
 def includers_of_hints(
-    surveys: Sequence[Survey], editable: Mapping[Path, Edited], hinted: set[Path], notes: list[str]
+    analyses: Sequence[UnitAnalysis], editable: Mapping[Path, Edited], hinted: set[Path], notes: list[str]
 ) -> set[Path]:
     """Paths are resolved. `hinted` are the files that get hints in this run."""
     includers, served = set(), set()
     has_hints = functools.cache(_has_hints)
-    for survey in surveys:
-        source = survey.unit.path.resolve()
+    for analysis in analyses:
+        source = analysis.unit.path.resolve()
         if source.suffix not in SOURCE_LANGUAGES:
             continue
-        included = hinted.intersection(survey.names) - {source}
+        included = hinted.intersection(analysis.names) - {source}
         if source in editable:
             # A header that is left out of this run was not judged for it, so it is kept on but never put on.
-            others = (Path(os.path.realpath(survey.unit.directory / name)) for name in survey.reads)
+            others = (Path(os.path.realpath(analysis.unit.directory / name)) for name in analysis.reads)
             left_out = (path for path in others if path not in editable)
             if included or (editable[source].includes_hints and any(map(has_hints, left_out))):
                 includers.add(source)

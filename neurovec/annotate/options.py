@@ -10,7 +10,7 @@ from neurovec.annotate.run import Options
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.errors import NeurovecError
-from neurovec.pipeline.choosers import ModelChooser, chooser_for, load_model
+from neurovec.pipeline.model_policy import ModelPolicy, load_model, policy_for
 from neurovec.pipeline.pool import untracked
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
@@ -38,13 +38,16 @@ def annotation_options(
     chosen = settings.resolve(given, *paths)
     clang, cpu = find_clang(chosen.cc), ANY_CPU if chosen.any_cpu else cpu_family(cpu_name())
     if measure:
-        from neurovec.pipeline.measured import MeasuringChooser
+        from neurovec.pipeline.measured import MeasuringPolicy
 
         cores = min(len(usable_cores()), jobs + 1) if jobs else len(usable_cores())
-        measuring = MeasuringChooser(ModelChooser(load_model(chosen.model), cpu), clang, cores, track)
+        measuring = MeasuringPolicy(ModelPolicy(load_model(chosen.model), cpu), clang, cores, track)
+    policy = measuring if measure else policy_for(chosen, cpu)
+    if isinstance(policy, ModelPolicy):  # A bad model is an error, whether or not a loop needs it.
+        policy = ModelPolicy(policy.model, cpu)
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         yield Options(
-            chooser=measuring if measure else chooser_for(chosen, cpu),
+            policy=policy,
             clang=clang,
             builds=Builds(chosen.build_dir, flags),
             fp_reorder=bool(chosen.fp_reorder),

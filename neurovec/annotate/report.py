@@ -11,9 +11,8 @@ from neurovec.errors import SourceError, shown
 from neurovec.files import read_source, replace_source
 
 if TYPE_CHECKING:
-    from neurovec.pipeline.decide import Verdict
-    from neurovec.pipeline.survey import Survey
-    from neurovec.pipeline.trial import Project
+    from neurovec.pipeline.outcome import Outcome, Results
+    from neurovec.pipeline.project import Project
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class LoopReport:
     line: int
     column: int
     """In the file as it was read."""
-    verdict: "Verdict"
+    outcome: "Outcome"
 
 
 @dataclass
@@ -45,7 +44,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     errors: list[SourceError] = field(default_factory=list)
     project: "Project | None" = None
-    surveys: list["Survey"] = field(default_factory=list)
+    results: "Results | None" = None
 
     def read(self, paths: list[Path]) -> dict[Path, Edited]:
         """Each readable file, with any earlier hints found."""

@@ -1,60 +1,85 @@
 """Tell from their checksums which stored hints still fit their loops. It needs no optimized build."""
 
-import bisect
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from neurovec.edit.stored import Edited, GuardedHint
 from neurovec.errors import SourceError
-from neurovec.frontend.syntax import parse
-from neurovec.pipeline.decide import Verdict
+from neurovec.frontend.dependencies import checksum_of_text
+from neurovec.frontend.syntax import loop_text
+from neurovec.pipeline.instance import UnitAnalysis
+from neurovec.pipeline.outcome import Outcome
+from neurovec.toolchain.database import Unit
 
 _TEST = re.compile(r"(!?)defined\((\w+)\)")
+_MOST_CONFIGURATIONS = 8
+
+
+def in_stored_configurations(analyses: Sequence[UnitAnalysis], files: Mapping[Path, Edited]) -> list[Unit]:
+    """Debug builds again, with the macros that their stored hints ask for, so that types can be compared."""
+    judged = {path for x in analyses if x.target and not x.target.refusal for path in x.names}
+    units = []
+    for analysis in analyses:
+        seen = {test for instance in analysis.instances for test in _tests(instance.configuration)}
+        hints = (x.hint for path in analysis.names.keys() - judged for x in files[path].stored if x.hint)
+        others = {
+            tuple(
+                f"-{'U' if negation else 'D'}{macro}" for negation, macro in sorted(_opposites(seen) & tests)
+            )
+            for hint in hints
+            if (tests := _tests(hint.configuration.partition(" || ")[0]))
+        }
+        units += [
+            analysis.unit.with_flags([*analysis.unit.flags, *x])
+            for x in sorted(others - {()})[:_MOST_CONFIGURATIONS]
+        ]
+    return units
 
 
 def fresh_hints(
-    path: Path, file: Edited, verdicts: Sequence[Verdict]
+    path: Path, file: Edited, outcomes: Sequence[Outcome]
 ) -> tuple[dict[int, list[GuardedHint]], list[int]]:
     """The hints that still fit, by the offset of their loop, and the lines of the others."""
-    by_offset = {verdict.site.hint_offset: verdict for verdict in verdicts}
-    offsets = sorted(by_offset)
+    by_offset = {outcome.site.hint_offset: outcome for outcome in outcomes}
     fresh: dict[int, list[GuardedHint]] = {}
     stale = []
     for stored in file.stored:
-        if stored.hint and not stored.hint.checksum:
+        if (hint := stored.hint) and not hint.checksum:
             cause = (
                 "the hint has no fingerprint to check; run `annotate` once with the flags of a release build"
             )
             raise SourceError(path, stored.line, cause)
         start = file.statement_after(stored)
-        if verdict := by_offset.get(start):
-            fits = stored.hint is not None and _fits(stored.hint, verdict)
-        else:  # These flags leave the loop out, or it has become an outer loop.
-            inner = offsets[bisect.bisect(offsets, start) :][:1]
-            fits = not inner or inner[0] >= _statement_end(file.plain, start)
-        if fits and stored.hint:
-            fresh.setdefault(start, []).append(stored.hint)
+        if hint and (outcome := by_offset.get(start)):
+            fits = _fits(hint, outcome.checksums)
+        else:  # These flags leave the loop out, or it is an innermost loop no more.
+            fits = hint is not None and hint.checksum.startswith(
+                checksum_of_text(loop_text(file.plain, start))
+            )
+        if fits and hint:
+            fresh.setdefault(start, []).append(hint)
         else:
             stale.append(stored.line)
     return fresh, stale
 
 
-def _fits(hint: GuardedHint, verdict: Verdict) -> bool:
-    checksums = set[str]().union(*verdict.configurations.values())
-    stored = _tests(hint.configuration)
-    if hint.checksum in checksums:
-        return any(_tests(condition) <= stored for condition in verdict.configurations)
+def _fits(hint: GuardedHint, checksums: Mapping[str, set[str]]) -> bool:
+    found, stored = set[str]().union(*checksums.values()), _tests(hint.configuration)
+    if hint.checksum in found:
+        return any(
+            _tests(condition) <= stored or _opposites(stored) & _tests(condition) for condition in checksums
+        )
     # In another configuration the types are others too, so only the loop's own text can be compared.
-    opposites = {("" if negation else "!", macro) for negation, macro in stored}
-    is_elsewhere = all(opposites & _tests(condition) for condition in verdict.configurations)
-    return is_elsewhere and hint.checksum.partition("-")[0] in {x.partition("-")[0] for x in checksums}
+    is_elsewhere = all(_opposites(stored) & _tests(condition) for condition in checksums)
+    return is_elsewhere and hint.checksum.partition("-")[0] in {
+        checksum.partition("-")[0] for checksum in found
+    }
 
 
 def _tests(condition: str) -> set[tuple[str, str]]:
     return set(_TEST.findall(condition))
 
 
-def _statement_end(text: bytes, start: int) -> int:
-    keyword = parse(text, "c++").descendant_for_byte_range(start, start + 1)
-    return keyword.parent.end_byte if keyword and keyword.parent else len(text)
+def _opposites(tests: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    return {("" if negation else "!", macro) for negation, macro in tests}

@@ -88,29 +88,29 @@ def annotate(
 
 def _print_loops(report: "Report", verbose: bool) -> None:
     for loop in report.loops:
-        verdict, where = loop.verdict, f"{shown(loop.path)}:{loop.line}"
-        for each, speedup in verdict.hints.items():
-            details = [f"LLVM picks {verdict.llvm}"]
+        outcome, where = loop.outcome, f"{shown(loop.path)}:{loop.line}"
+        for choice in outcome.choices:
+            details, speedup = [f"LLVM picks {outcome.llvm}"], choice.speedup
             details += (
-                [f"{'measured' if verdict.is_measured else 'predicted'} {speedup:.2f}x"] if speedup else []
+                [f"{'measured' if outcome.is_measured else 'predicted'} {speedup:.2f}x"] if speedup else []
             )
-            details += ["reorders floating point"] if each.reorders else []
-            print(f"{where}: hint {each.hint} for {each.guard.isa} ({'; '.join(details)})")
-        if verbose and verdict.not_measured:
-            print(f"{where}: left to the model: {verdict.not_measured}")
-        if verbose and not verdict.hints:
-            print(f"{where}: skipped: {verdict.reason}")
+            details += ["reorders floating point"] if choice.reorders_fp else []
+            print(f"{where}: {choice.schedule.label} for {choice.isa} ({'; '.join(details)})")
+        if verbose and outcome.not_measured:
+            print(f"{where}: left to the model: {outcome.not_measured}")
+        if verbose and not outcome.choices:
+            print(f"{where}: skipped: {outcome.refusal}")
     for path, reason in report.skipped_files.items() if verbose else ():
         print(f"{shown(path)}: skipped: {reason}")
 
 
 def _summary(report: "Report") -> list[str]:
-    hinted = sum(bool(loop.verdict.hints) for loop in report.loops)
-    unlockable = sum(loop.verdict.unlockable for loop in report.loops)
+    hinted = sum(bool(loop.outcome.choices) for loop in report.loops)
+    unlockable = sum(loop.outcome.unlockable for loop in report.loops)
     more = f"; --fp-reorder would unlock {unlockable} more" if unlockable else ""
     summary = [f"{hinted} of {counted(len(report.loops), 'loop')} hinted{more}."]
-    if guessed := sum(bool(loop.verdict.not_measured) for loop in report.loops):
-        timed = sum(loop.verdict.is_measured for loop in report.loops)
+    if guessed := sum(bool(loop.outcome.not_measured) for loop in report.loops):
+        timed = sum(loop.outcome.is_measured for loop in report.loops)
         summary.append(f"{timed} timed, {guessed} left to the model.")
     return summary
 
@@ -134,28 +134,32 @@ def problems_as_json(report: "Report") -> dict[str, Any]:
 
 
 def loop_as_json(loop: "LoopReport") -> dict[str, Any]:
-    verdict = loop.verdict
+    outcome = loop.outcome
     hints = [
         {
-            **hint_as_json(each.hint),
-            "instruction_set": each.guard.isa,
-            "reorders_fp": each.reorders,
-            "predicted_speedup": round(speedup, 2) if speedup and not verdict.is_measured else None,
-            "measured_speedup": round(speedup, 2) if speedup and verdict.is_measured else None,
+            **(
+                hint_as_json(factors)
+                if (factors := choice.schedule.factors)
+                else {"schedule": str(choice.schedule)}
+            ),
+            "instruction_set": choice.isa,
+            "reorders_fp": choice.reorders_fp,
+            "predicted_speedup": None if outcome.is_measured else choice.speedup and round(choice.speedup, 2),
+            "measured_speedup": choice.speedup and round(choice.speedup, 2) if outcome.is_measured else None,
         }
-        for each, speedup in verdict.hints.items()
+        for choice in outcome.choices
     ]
     return {
         "path": shown(loop.path),
         "line": loop.line,
         "column": loop.column,
-        "kind": verdict.site.kind,
-        "function": verdict.site.function,
-        "llvm": verdict.llvm and hint_as_json(verdict.llvm),
+        "kind": outcome.site.kind,
+        "function": outcome.site.function,
+        "llvm": outcome.llvm and hint_as_json(outcome.llvm),
         "hints": hints,
-        "reason": None if hints else verdict.reason,
-        "fp_reorder_unlocks": verdict.unlockable,
-        "not_measured": verdict.not_measured,
+        "reason": None if hints else str(outcome.refusal),
+        "fp_reorder_unlocks": outcome.unlockable,
+        "not_measured": outcome.not_measured,
     }
 
 

@@ -15,7 +15,7 @@ HEADERS = "NEUROVEC_HEADERS"
 
 _SANITIZERS = ("address", "hwaddress", "memory", "thread", "undefined_behavior", "coverage")
 _MACRO = re.compile(
-    rf"{MACRO_PREFIX}({'|'.join(INSTRUCTION_SETS)})(?:_(STRICT_FP|FAST_MATH))?(?:_CLANG_(\d+)_(\d+))?"
+    rf"{MACRO_PREFIX}({'|'.join(INSTRUCTION_SETS)})(?:_(STRICT_FP|FAST_MATH))?(?:_CLANG_(\d+)_(\d+))?(_H)?"
 )
 
 
@@ -29,17 +29,20 @@ class Guard:
     oldest_clang: int = SUPPORTED[0]
     newest_clang: int = SUPPORTED[-1]
     """A clang that the differential tests never ran on may have faults that no rule knows."""
+    in_header: bool = False
+    """A source's own hints must not switch on those of a header that was never judged with it."""
 
     @classmethod
     def parse(cls, macro: str) -> "Guard | None":
         if not (match := _MACRO.fullmatch(macro)):
             return None
-        return cls(match[1], match[2] or "", *map(int, filter(None, match.groups()[2:])))
+        oldest, newest = int(match[3] or SUPPORTED[0]), int(match[4] or SUPPORTED[-1])
+        return cls(match[1], match[2] or "", oldest, newest, bool(match[5]))
 
     @property
     def macro(self) -> str:
         versions = f"CLANG_{self.oldest_clang}_{self.newest_clang}"
-        return MACRO_PREFIX + "_".join(filter(None, (self.isa, self.fp, versions)))
+        return MACRO_PREFIX + "_".join(filter(None, (self.isa, self.fp, versions, "H" * self.in_header)))
 
     def holds_for(self, target: Target) -> bool:
         fp = "FAST_MATH" if target.fast_math else "STRICT_FP"
@@ -66,11 +69,14 @@ def prologue(guards: Iterable[Guard], includes_hints: bool = False) -> list[str]
     covers every function. So the hints of an included file wait for the source to ask for them.
     """
     used = sorted(set(guards))
+    is_on = f"defined({HEADERS})"
+    if not any(guard.in_header for guard in used):
+        is_on = f"(__INCLUDE_LEVEL__ == 0 || {is_on})"
     lines = [
         BEGIN,
         "#if defined(__clang__) && !defined(_MSC_VER) && \\",
         "    defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)",
-        f"#if (__INCLUDE_LEVEL__ == 0 || defined({HEADERS})) && !defined(NEUROVEC_OFF)",
+        f"#if {is_on} && !defined(NEUROVEC_OFF)",
     ]
     if used:
         features = [f"!__has_feature({name}_sanitizer)" for name in _SANITIZERS]

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from neurovec.edit import conditions
 from neurovec.edit.conditions import Guard
+from neurovec.edit.lines import before_statement, line_ending, line_start, line_starts, padding
+from neurovec.edit.replacement import Replacement, insertion, splice
 from neurovec.errors import SourceError
 from neurovec.frontend.tokens import is_continued
-from neurovec.toolchain.factors import ALL_FACTORS, AUTO, Factors
 
 _REORDER_MARK = ", with floating-point reordering"
 _SPLIT_MARK = b"/* neurovec split this line */"
@@ -28,14 +29,15 @@ _CONDITION = re.compile(rb"#if(?:def(NEUROVEC_\w+)|defined\((NEUROVEC_\w+)\)&&\(
 _PRAGMA = re.compile(
     rb"#pragmaclangloop(.*)/\*\**neurovec\**([0-9a-f]+-[0-9a-f]*)?(,[-a-z*]+)?\*/", re.DOTALL
 )
-_CLAUSES = re.compile(rb"vectorize_width\((\d{1,2})\)(?:interleave_count\((\d{1,2})\))?")
 _GAP = re.compile(rb"(?:\s|\\|/\*.*?\*/|//[^\r\n]*)*+", re.DOTALL)
 _RAW_STRING = re.compile(rb'R"[^\s()\\]{0,16}\(')
 
 
 @dataclass(frozen=True)
 class GuardedHint:
-    hint: Factors
+    """A loop pragma, and the conditions under which it is active."""
+
+    clauses: tuple[str, ...]
     guard: Guard
     reorders: bool = False
     configuration: str = ""
@@ -49,7 +51,7 @@ class StoredHint:
     """A hint that was found in a file."""
 
     hint: GuardedHint | None
-    """None if its lines were edited into something that neurovec doesn't write."""
+    """None if its macro is not one that neurovec writes."""
     line: int
     span: range
     """The bytes of its directives."""
@@ -77,10 +79,8 @@ class Edited:
 
     def with_blank_hints(self) -> bytes:
         """The text with spaces for the stored hints, so that all else keeps its offset and its line."""
-        text = bytearray(self.text)
-        for span in (stored.span for stored in self.stored):
-            text[span.start : span.stop] = re.sub(rb"[^\r\n]", b" ", text[span.start : span.stop])
-        return bytes(text)
+        spans = ((stored.span.start, stored.span.stop) for stored in self.stored)
+        return splice(self.text, ((a, b, re.sub(rb"[^\r\n]", b" ", self.text[a:b])) for a, b in spans))
 
     def statement_after(self, stored: StoredHint) -> int:
         """The offset in the plain text of the statement that a hint stands before."""
@@ -93,7 +93,7 @@ class Edited:
 
     def places(self, plain_offsets: Sequence[int]) -> dict[int, tuple[int, int]]:
         """The line and column in `text` of each of these offsets."""
-        starts = _line_starts(self.text)
+        starts = line_starts(self.text)
         lines = {offset: bisect.bisect_right(starts, self.position(offset)) for offset in plain_offsets}
         return {
             offset: (line, self.position(offset) - starts[line - 1] + 1) for offset, line in lines.items()
@@ -111,35 +111,27 @@ def insert(
     `breaks` gives the end of each loop that has more code after it on its line. If such a loop comes to start
     a line, that code moves to the next, or gcc would warn of misleading indentation.
     """
-    by_offset: dict[int, bytes] = {}
+    additions = []
     for offset in sorted(hints):
-        position, addition = _hint_lines(plain, offset, hints[offset])
-        by_offset[position] = addition
-        if _SPLIT_MARK in addition and (end := (breaks or {}).get(offset)):
-            by_offset[end] = (
-                _BREAK_MARK + _newline(plain, end) + _padding(plain[_line_start(plain, end) : end])
-            )
-    additions = sorted(by_offset.items())
+        additions.append(_hint_lines(plain, offset, hints[offset]))
+        if _SPLIT_MARK in additions[-1][2] and (end := (breaks or {}).get(offset)):
+            line_break = _BREAK_MARK + line_ending(plain, end) + padding(plain[line_start(plain, end) : end])
+            additions.append(insertion(end, line_break))
+    # A hint that splits a line at the end of the loop before it makes that break too.
+    additions = sorted({addition[0]: addition for addition in additions}.values())
     if additions or (includes_hints and plain):
-        start = min([_prologue_offset(plain), *by_offset])
-        lines = conditions.prologue(
-            (hint.guard for group in hints.values() for hint in group), includes_hints
+        start = min([_prologue_offset(plain), *(offset for offset, _, _ in additions)])
+        guards = (hint.guard for group in hints.values() for hint in group)
+        lines = (
+            line.encode() + line_ending(plain, start) for line in conditions.prologue(guards, includes_hints)
         )
-        additions.insert(0, (start, b"".join(line.encode() + _newline(plain, start) for line in lines)))
-    added: list[int] = []
-    pieces, offsets, position = [], [], 0
-    for offset, addition in additions:
-        pieces += [plain[position:offset], addition]
-        offsets.append(offset)
-        added.append(len(addition) + (added[-1] if added else 0))
-        position = offset
-    return Edited(b"".join([*pieces, plain[position:]]), plain, offsets, added)
+        additions.insert(0, insertion(start, b"".join(lines)))
+    added = list(itertools.accumulate(len(text) for _, _, text in additions))
+    return Edited(splice(plain, additions), plain, [offset for offset, _, _ in additions], added)
 
 
-def invisible_hint(plain: bytes, offset: int, hint: Factors) -> tuple[int, bytes]:
-    """Where to add which bytes for one compile, so that every token keeps its line and column."""
-    line = bisect.bisect_right(_line_starts(plain), offset)
-    return _before_statement(plain, offset, [hint.pragma.encode(), b"#line %d" % line], b"")
+def pragma(clauses: Sequence[str]) -> str:
+    return f"#pragma clang loop {' '.join(clauses)}"
 
 
 def strip(text: bytes, path: Path) -> Edited:
@@ -190,7 +182,7 @@ def strip(text: bytes, path: Path) -> Edited:
     return Edited(text, bytes(plain), offsets, added, stored)
 
 
-def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> tuple[int, bytes]:
+def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> Replacement:
     lines = []
     for guarded in hints:
         macro, configuration = guarded.guard.macro, guarded.configuration
@@ -200,42 +192,25 @@ def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> tupl
         lines += [
             *(f"{line} \\" for line in leading),
             last,
-            f"{guarded.hint.pragma} /* {mark} */",
+            f"{pragma(guarded.clauses)} /* {mark} */",
             "#endif",
         ]
-    return _before_statement(plain, offset, [line.encode() for line in lines], b" " + _SPLIT_MARK)
-
-
-def _before_statement(plain: bytes, offset: int, lines: list[bytes], split_mark: bytes) -> tuple[int, bytes]:
-    """Where to add which bytes, so that these directives stand before a statement."""
-    start, newline = _line_start(plain, offset), _newline(plain, offset)
-    before = plain[start:offset]
-    previous = plain[_line_start(plain, max(0, start - 2)) : start].splitlines()
-    if not before.strip(b" \t") and not (previous and is_continued(previous[-1])):
-        return start, newline.join([*lines, b""])
-    first_half = before.rstrip(b" \t")
-    return start + len(first_half), newline.join(
-        [b"", *lines[:-1], lines[-1] + split_mark, _padding(first_half)]
-    )
-
-
-def _padding(first_half: bytes | bytearray) -> bytes:
-    return bytes(byte if byte == ord("\t") else ord(" ") for byte in first_half)
+    return before_statement(plain, offset, [line.encode() for line in lines], b" " + _SPLIT_MARK)
 
 
 def _second_half(plain: bytearray, line: bytes) -> bytes:
     """The rest of a split line. If a formatter has changed the padding, one space stands for the gap."""
-    padding = _padding(plain[_line_start(plain, len(plain)) :])
-    rest = line.removeprefix(padding)
+    expected = padding(plain[line_start(plain, len(plain)) :])
+    rest = line.removeprefix(expected)
     joins_words = (plain[-1:] + rest[:1]).isalnum()
-    return rest if line.startswith(padding) and not joins_words else b" " + line.lstrip(b" \t")
+    return rest if line.startswith(expected) and not joins_words else b" " + line.lstrip(b" \t")
 
 
 def _prologue_lines(lines: list[bytes], number: int, path: Path) -> int:
     """How many lines the block of conditions has, if it starts here."""
     if not lines[number].lstrip().startswith(_BEGIN):
         return 0
-    for last in range(number + 1, len(lines)):
+    for last in range(max(_directive(lines, number)[1], number + 1), len(lines)):
         if lines[last].strip() == conditions.END.encode():
             return last - number + 1
         if not _is_prologue_line(lines[last], lines[last - 1]):
@@ -249,17 +224,16 @@ def _read_hint(lines: list[bytes], number: int, path: Path) -> tuple[int, Guarde
         return 0, None
     opening, second = _directive(lines, number)
     body, third = _directive(lines, second)
-    if not ((condition := _CONDITION.fullmatch(opening)) and (pragma := _PRAGMA.fullmatch(body))):
+    if not ((condition := _CONDITION.fullmatch(opening)) and (found := _PRAGMA.fullmatch(body))):
         return 0, None
     if _squeezed(b"".join(lines[third : third + 1])).removesuffix(_squeezed(_SPLIT_MARK)) != b"#endif":
         raise SourceError(path, third + 1, "text was added inside a neurovec hint; move it out")
-    guard, clauses = Guard.parse((condition[1] or condition[2]).decode()), _CLAUSES.fullmatch(pragma[1])
-    hint = clauses and Factors(int(clauses[1]), int(clauses[2] or AUTO))
-    if guard is None or hint not in ALL_FACTORS or hint is None:
+    if (guard := Guard.parse((condition[1] or condition[2]).decode())) is None:
         return third - number + 1, None
+    clauses = tuple(re.findall(r"[^)]+\)?", found[1].decode("latin-1")))
     configuration = re.sub(r"&&|\|\|", r" \g<0> ", (condition[3] or b"").decode("latin-1"))
-    checksum = (pragma[2] or b"").decode()
-    return third - number + 1, GuardedHint(hint, guard, bool(pragma[3]), configuration, checksum)
+    checksum = (found[2] or b"").decode()
+    return third - number + 1, GuardedHint(clauses, guard, bool(found[3]), configuration, checksum)
 
 
 def _directive(lines: list[bytes], number: int) -> tuple[bytes, int]:
@@ -287,15 +261,14 @@ def _quoted(text: bytes) -> Callable[[int], bool]:
 def _is_prologue_line(line: bytes, previous: bytes) -> bool:
     """Only lines of the kinds that we write are ever deleted."""
     ours = (b"#if", b"#endif", b"#defineNEUROVEC_", b'#pragmaclangdiagnosticignored"-Wpass-failed"')
-    in_comment = previous.lstrip().startswith(_BEGIN) and b"*/" not in previous
-    return _squeezed(line).startswith(ours) or in_comment or is_continued(previous.rstrip(b"\r\n"))
+    return _squeezed(line).startswith(ours) or is_continued(previous.rstrip(b"\r\n"))
 
 
 def _can_rejoin(plain: bytearray, next_line: list[bytes]) -> bool:
     """False when a split line has since gained a `//` comment, or another line between its halves."""
     if not b"".join(next_line).lstrip().startswith(_LOOP_STARTS):
         return False
-    return bool(plain) and _ends_in_code(bytes(plain[_line_start(plain, max(0, len(plain) - 2)) :]))
+    return bool(plain) and _ends_in_code(bytes(plain[line_start(plain, max(0, len(plain) - 2)) :]))
 
 
 def _ends_in_code(half: bytes) -> bool:
@@ -337,20 +310,3 @@ def _prologue_offset(plain: bytes) -> int:
 
 def _squeezed(line: bytes) -> bytes:
     return b"".join(line.replace(b"\\", b"").split())
-
-
-@functools.lru_cache(maxsize=4)  # The wrapper asks once for each hint.
-def _line_starts(text: bytes) -> list[int]:
-    return [0, *itertools.accumulate(map(len, text.splitlines(keepends=True)))]
-
-
-def _line_start(text: bytes | bytearray, offset: int) -> int:
-    start = text.rfind(b"\n", 0, offset) + 1
-    return max(start, text.rfind(b"\r", start, offset) + 1)
-
-
-def _newline(text: bytes, offset: int) -> bytes:
-    """The line ending in use here."""
-    start = _line_start(text, offset)
-    before = text[max(0, start - 2) : start] or text[:4096].splitlines(keepends=True)[0]
-    return b"\r\n" if before.endswith(b"\r\n") else b"\r" if before.endswith(b"\r") else b"\n"

@@ -1,233 +1,243 @@
-"""Compile the text with hints in it, to see whether LLVM obeys them and what it makes of them."""
+"""Compile the changed text, to see whether LLVM obeys each schedule and what it makes of it."""
 
 import contextlib
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from neurovec.edit.conditions import HEADERS
 from neurovec.edit.stored import GuardedHint, insert
 from neurovec.embeddings.description import MachineCode
 from neurovec.errors import SourceError
 from neurovec.frontend.nest import Site
-from neurovec.pipeline.survey import Survey, View
-from neurovec.toolchain.assembly import MainLoop
-from neurovec.toolchain.clang import Clang
+from neurovec.pipeline.instance import NestInstance, UnitAnalysis
+from neurovec.pipeline.outcome import Choice, Results
+from neurovec.pipeline.project import Project
+from neurovec.refusal import Reason, Refusal
+from neurovec.toolchain.assembly import Assembly, MainLoop
 from neurovec.toolchain.cpu_time import CutOffError
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.probe import probe
-from neurovec.transform.gate import KEEPS_COUNTS_SAFE, took_effect, was_narrowed
+from neurovec.toolchain.remarks import Copy
+from neurovec.transform.hint import KEEPS_COUNTS_SAFE, Hint
 
-Check = tuple[tuple[Path, int], GuardedHint]
-"""A site's key, and a hint for it."""
-_HINTS_IN_HEADERS = "-DNEUROVEC_HEADERS"
-"""Hints in included files are active only with this macro."""
+Key = tuple[tuple[Path, int], Choice]
+"""A site's key, and what is tried there."""
+
 _SLOWDOWN = 10
 _FLOOR_SECONDS = 2
 """A trial may take `_SLOWDOWN` times the CPU time of the plain compile, and at least this."""
-_RISKY_LANES = 32
+_RISKY_GROWTH = 32
 """From here on a trial goes on to machine code, since a wide hint costs its time in the back end."""
 _GROUPS = 8
 """A group that passes is cheap and one that is cut off is dear, so the search splits in many at once."""
 _MOST_CUT_OFFS = 8
-_DISTANCE = "LLVM finds a dependence between iterations, which makes a count above 1 unsafe before clang 22"
-
-
-@dataclass(frozen=True)
-class Project:
-    clang: Clang
-    texts: Mapping[Path, bytes]
-    """The files to hint, by resolved path, without any earlier hints."""
-    changed: frozenset[Path] = frozenset()
-    """Those that have earlier hints on disk."""
-    profile: Path | None = None
-    lifts: bool = False
-    """Whether each loop is to come with a job for the timing harness."""
-    probes_all: bool = False
-    """Whether LLVM is asked even about a unit whose loops can take no hint."""
-    reads_ir: bool = False
-    remembers: bool = False
-    """Whether probes go into the cache."""
-
-    def remapped(self, names: Mapping[Path, str]) -> dict[str, bytes]:
-        """What a compile that reads these files must be given, to see them without earlier hints."""
-        return {name: self.texts[path] for path, name in names.items() if path in self.changed}
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Hints for the files of one unit, and those among them that it is to vouch for."""
+    """Pragmas for the files of one unit, and the choices among them that it is to vouch for."""
 
     unit: Unit
-    names: dict[Path, str]
-    hints: dict[Path, dict[int, list[GuardedHint]]]
-    checks: Sequence[tuple[View, GuardedHint]]
-    idle: frozenset[str]
-    """Functions that have other loops only. No checked loop calls them, since it would be opaque."""
-    lists_code: bool = False
-    tests_distance: bool = False
-    """A hint then fails only if LLVM narrows it."""
+    files: Mapping[Path, tuple[str, bytes]]
+    """The name and the plain text of each file that isn't to be read from disk."""
+    pragmas: Mapping[Path, Mapping[int, list[GuardedHint]]]
+    checks: Sequence[tuple[NestInstance, Choice]]
+    functions: frozenset[str]
+    plain_seconds: float
+
+    @property
+    def idle(self) -> frozenset[str]:
+        """Functions that have other loops only. No checked loop calls them, since it would be refused."""
+        return self.functions - {copy.function for x, _ in self.checks for copy in x.subject.copies}
+
+    def only(self, kept: Collection[Key]) -> "Trial":
+        checks = [
+            (instance, choice) for instance, choice in self.checks if (instance.site.key, choice) in kept
+        ]
+        pragmas: dict[Path, dict[int, list[GuardedHint]]] = {}
+        for site in (instance.site for instance, _ in checks):
+            pragmas.setdefault(site.path, {})[site.hint_offset] = self.pragmas[site.path][site.hint_offset]
+        return replace(self, pragmas=pragmas, checks=checks)
 
 
 @dataclass(frozen=True)
-class Result:
-    failure: str | None = None
+class Finding:
+    refusal: Refusal | None = None
     was_described: bool = False
     code: MachineCode | None = None
-    body: MainLoop | None = None
-    is_slow_to_compile: bool = False
-    """Whether that is the failure."""
 
 
-def plan_trials(surveys: Sequence[Survey], proposals: Sequence[tuple[Site, GuardedHint]]) -> list[Trial]:
-    hints: dict[Path, dict[int, list[GuardedHint]]] = {}
-    for site, hint in proposals:
-        hints.setdefault(site.path, {}).setdefault(site.hint_offset, []).append(hint)
-    trials = []
-    for each in surveys:
+class _Compiled(NamedTuple):
+    instance: NestInstance
+    choice: Choice
+    copies: list[Copy]
+    assembly: Assembly
+    span: tuple[tuple[int, int], tuple[int, int]]
+    """The line and column of its first and last token, in the changed text."""
+
+
+def plan_trials(results: Results, proposals: Sequence[tuple[Site, Choice]]) -> list[Trial]:
+    choices: dict[tuple[Path, int], list[Choice]] = {}
+    pragmas: dict[Path, dict[int, list[GuardedHint]]] = {}
+    for site, choice in proposals:
+        choices.setdefault(site.key, []).append(choice)
+        pragmas.setdefault(site.path, {}).setdefault(site.hint_offset, []).append(choice.pragma)
+
+    def plan(analysis: UnitAnalysis) -> Trial:
         checks = [
-            (view, hint)
-            for view in each.views
-            for hint in hints.get(view.site.path, {}).get(view.site.hint_offset, ())
-            if view.copies and hint.guard.holds_for(view.target)
+            (instance, choice)
+            for instance in analysis.instances
+            for choice in choices.get(instance.site.key, ())
+            if instance.subject.copies and choice.pragma.guard.holds_for(instance.subject.target)
         ]
-        if checks:
-            own = {path: hints.get(path, {}) for path in each.names}
-            idle = each.functions - {copy.function for view, _ in checks for copy in view.copies}
-            trials.append(Trial(each.unit, each.names, own, checks, idle))
-    return trials
+        names = analysis.names
+        files = {x: (names[x], results.texts[x]) for x in names if x in pragmas or x in results.changed}
+        own = {path: pragmas[path] for path in names if path in pragmas}
+        return Trial(analysis.unit, files, own, checks, analysis.functions, analysis.cpu_seconds)
+
+    return [trial for trial in map(plan, results.units) if trial.checks]
 
 
-def try_hints(project: Project, trial: Trial) -> dict[Check, Result]:
-    if trial.tests_distance and project.clang.major >= KEEPS_COUNTS_SAFE:
+def verify(project: Project, trial: Trial) -> dict[Key, Finding]:
+    """Refuse the choices that LLVM doesn't obey, and those that are slow to compile."""
+    try:
+        limit = _cpu_limit(trial.plain_seconds)
+        with contextlib.suppress(CutOffError):
+            return _obeyed(project, trial, limit)
+        # The probe may have stopped at IR, and the back end may be slow on this unit even without hints.
+        plain = probe(project.clang, trial.unit, dict(trial.files.values()), reads_code=True, idle=trial.idle)
+        if _cpu_limit(plain.cpu_seconds) > limit:
+            limit = _cpu_limit(plain.cpu_seconds)
+            with contextlib.suppress(CutOffError):
+                return _obeyed(project, trial, limit)
+        slow = _slow_choices(project, trial, limit)
+        rest = trial.only({(instance.site.key, choice) for instance, choice in trial.checks} - slow.keys())
+        return slow | (_obeyed(project, rest, None) if rest.checks else {})
+    except SourceError as error:
+        return _failed(trial, error)
+
+
+def find_narrowed(project: Project, trial: Trial) -> dict[Key, Finding]:
+    """The hints that LLVM narrows to a dependence distance."""
+    if project.clang.major >= KEEPS_COUNTS_SAFE:
         return {}
     try:
-        if trial.tests_distance or trial.lists_code:  # Their hints aren't for keeping.
-            return _compile(project, trial)
-        return _within_limit(project, trial)
+        return {
+            (compiled.instance.site.key, compiled.choice): Finding(Reason.LLVM_DISTANCE())
+            for compiled in _compile(project, trial, reads_code=False, forbids_reordering=False)
+            if (factors := compiled.choice.schedule.factors) and Hint(factors).was_narrowed(compiled.copies)
+        }
     except SourceError as error:
-        failure = Result(f"the file doesn't compile with hints: {error.cause}")
-        return {(view.site.key, hint): failure for view, hint in trial.checks}
+        return _failed(trial, error)
 
 
-def _within_limit(project: Project, trial: Trial) -> dict[Check, Result]:
-    """Refuse the hints that are slow to compile, and try the others."""
-    limit = _cpu_limit(max(view.compile_seconds for view, _ in trial.checks))
-    with contextlib.suppress(CutOffError):
-        return _compile(project, trial, limit)
-    # The survey may have stopped at IR, and the back end may be slow on this unit even without hints.
-    plain = probe(project.clang, trial.unit, project.remapped(trial.names), reads_code=True, idle=trial.idle)
-    if _cpu_limit(plain.cpu_seconds) > limit:
-        limit = _cpu_limit(plain.cpu_seconds)
-        with contextlib.suppress(CutOffError):
-            return _compile(project, trial, limit)
-    results = _slow_hints(project, trial, limit)
-    rest = _only(trial, {(view.site.key, hint) for view, hint in trial.checks} - results.keys())
-    return results | (_compile(project, rest) if rest.checks else {})
+def main_loops(project: Project, trial: Trial) -> dict[Key, MainLoop]:
+    """The machine code of each loop that obeys its choice."""
+    found = {}
+    with contextlib.suppress(SourceError):
+        for instance, choice, copies, assembly, span in _compile(project, trial, reads_code=True):
+            function = instance.function or instance.subject.copies[0].function
+            if choice.schedule.took_effect(copies) and (
+                body := assembly.main_loop(function, instance.site.path, *span)
+            ):
+                found[instance.site.key, choice] = body
+    return found
+
+
+def _failed(trial: Trial, error: SourceError) -> dict[Key, Finding]:
+    failure = Finding(Reason.TRIAL_FAILED(cause=error.cause))
+    return {(instance.site.key, choice): failure for instance, choice in trial.checks}
 
 
 def _cpu_limit(plain_seconds: float) -> int:
     return max(_FLOOR_SECONDS, math.ceil(_SLOWDOWN * plain_seconds))
 
 
-def _slow_hints(project: Project, trial: Trial, limit: int) -> dict[Check, Result]:
-    """Search a trial that was cut off. Hints that are slow only in their sum aren't refused."""
-    slow: dict[Check, Result] = {}
+def _obeyed(project: Project, trial: Trial, limit: int | None) -> dict[Key, Finding]:
+    reads_code = any(x.description or (limit and y.schedule.growth >= _RISKY_GROWTH) for x, y in trial.checks)
+    findings: dict[Key, Finding] = {}
+    for instance, choice, copies, assembly, span in _compile(project, trial, reads_code, limit=limit):
+        known = findings.setdefault(key := (instance.site.key, choice), Finding())
+        if not choice.schedule.took_effect(copies):
+            findings[key] = Finding(Reason.IGNORED(schedule=choice.schedule))
+        elif instance.description and not (known.was_described or known.refusal):
+            findings[key] = Finding(
+                None, True, assembly.machine_code(instance.function, instance.site.path, *span)
+            )
+    return findings
+
+
+def _slow_choices(project: Project, trial: Trial, limit: int) -> dict[Key, Finding]:
+    """Search a trial that was cut off. Choices that are slow only in their sum aren't refused."""
+    slow: dict[Key, Finding] = {}
     cut_offs = 0
 
-    def refuse(checks: Sequence[Check], cause: str) -> None:
-        for key, guarded in checks:
-            reason = f"{cause.format(guarded.hint)} over {_SLOWDOWN} times as slow to compile"
-            slow[key, guarded] = Result(reason, is_slow_to_compile=True)
+    def refuse(keys: Sequence[Key], reason: Reason) -> None:
+        slow.update((key, Finding(reason(schedule=key[1].schedule, factor=_SLOWDOWN))) for key in keys)
 
-    def search(suspects: Sequence[Check]) -> None:
+    def search(suspects: Sequence[Key]) -> None:
         nonlocal cut_offs
         if len(suspects) == 1:
-            refuse(suspects, "the hint {} makes the file")
+            refuse(suspects, Reason.SLOW_TO_COMPILE)
             return
         size = math.ceil(len(suspects) / _GROUPS)
         for group in (suspects[start : start + size] for start in range(0, len(suspects), size)):
             if cut_offs == _MOST_CUT_OFFS:
-                refuse(group, "the hint {} is among many that make the file")
+                refuse(group, Reason.AMONG_THE_SLOW)
                 continue
             try:
-                _compile(project, _only(trial, set(group)), limit)
+                _obeyed(project, trial.only(set(group)), limit)
             except CutOffError:
                 cut_offs += 1
                 search(group)
 
     # The likely innocent come first, to be cleared before the search gives up.
-    ranked = sorted(trial.checks, key=lambda x: x[1].hint.lanes * (x[0].site.end_offset - x[0].site.offset))
-    search(list(dict.fromkeys((view.site.key, hint) for view, hint in ranked)))
+    ranked = sorted(
+        trial.checks, key=lambda x: x[1].schedule.growth * (x[0].site.end_offset - x[0].site.offset)
+    )
+    search(list(dict.fromkeys((instance.site.key, choice) for instance, choice in ranked)))
     return slow
 
 
-def _only(trial: Trial, kept: Collection[Check]) -> Trial:
-    checks = [(view, hint) for view, hint in trial.checks if (view.site.key, hint) in kept]
-    hints: dict[Path, dict[int, list[GuardedHint]]] = {path: {} for path in trial.names}
-    for view, _ in checks:
-        path, offset = view.site.path, view.site.hint_offset
-        hints[path][offset] = trial.hints[path][offset]
-    functions = trial.idle | {copy.function for view, _ in trial.checks for copy in view.copies}
-    idle = functions - {copy.function for view, _ in checks for copy in view.copies}
-    return replace(trial, hints=hints, checks=checks, idle=idle)
-
-
-def _compile(project: Project, trial: Trial, cpu_limit: int | None = None) -> dict[Check, Result]:
-    edited = {path: insert(project.texts[path], trial.hints[path]) for path in trial.names}
-    texts = {
-        trial.names[path]: each.text
-        for path, each in edited.items()
-        if each.offsets or path in project.changed
-    }
-    sites = [view.site for view, _ in trial.checks]
+def _compile(
+    project: Project,
+    trial: Trial,
+    reads_code: bool,
+    forbids_reordering: bool = True,
+    limit: int | None = None,
+) -> Iterator[_Compiled]:
+    edited = {path: insert(text, trial.pragmas.get(path, {})) for path, (_, text) in trial.files.items()}
+    texts = {trial.files[path][0]: file.text for path, file in edited.items()}
+    sites = [instance.site for instance, _ in trial.checks]
     places = {
         path: edited[path].places(
-            [at for s in sites if s.path == path for at in (s.offset, s.end_offset - 1)]
+            [at for x in sites if x.path == path for at in (x.offset, x.end_offset - 1)]
         )
         for path in {site.path for site in sites}
     }
-    reorders = any(hint.reorders for _, hint in trial.checks)
-    # Beside hints that reorder, the other floating-point ones need a compile of their own that forbids it.
-    strict = [not reorders or bool(hint.guard.fp and not hint.reorders) for _, hint in trial.checks]
-    reads_code = trial.lists_code or any(
-        view.description or (cpu_limit and guarded.hint.lanes >= _RISKY_LANES)
-        for view, guarded in trial.checks
-    )
-    if trial.tests_distance:
-        strict, reads_code = [False] * len(strict), False
-    unit = replace(trial.unit, flags=(*trial.unit.flags, _HINTS_IN_HEADERS))
+    # Beside choices that reorder, the other floating-point ones need a compile of their own that forbids it.
+    reorders = any(choice.reorders_fp for _, choice in trial.checks)
+    modes = [
+        forbids_reordering and (not reorders or bool(choice.pragma.guard.fp and not choice.reorders_fp))
+        for _, choice in trial.checks
+    ]
+    unit = replace(trial.unit, flags=(*trial.unit.flags, f"-D{HEADERS}"))
     probes = {
         mode: probe(
             project.clang,
             unit,
             texts,
             forbid_reordering=mode,
-            reads_code=reads_code and not later,
+            reads_code=reads_code and mode == min(modes),
             idle=trial.idle,
-            cpu_limit=cpu_limit,
+            cpu_limit=limit,
         )
-        for later, mode in enumerate(sorted(set(strict)))
+        for mode in sorted(set(modes))
     }
-
-    results: dict[Check, Result] = {}
-    for (view, each), mode in zip(trial.checks, strict, strict=True):
-        site = view.site
-        start, end = places[site.path][site.offset], places[site.path][site.end_offset - 1]
-        copies = probes[mode].copies.get((site.path, *start), [])
-        if trial.tests_distance:
-            if was_narrowed(each.hint, copies):
-                results[site.key, each] = Result(_DISTANCE)
-        elif not took_effect(each.hint, copies):
-            results[site.key, each] = Result(f"LLVM would ignore the hint {each.hint}")
-        elif trial.lists_code:
-            function = view.function or view.copies[0].function
-            results[site.key, each] = Result(
-                body=probes[min(probes)].assembly.main_loop(function, site.path, start, end)
-            )
-        elif view.description and not results.get((site.key, each), Result()).was_described:
-            code = probes[min(probes)].assembly.machine_code(view.function, site.path, start, end)
-            results[site.key, each] = Result(None, True, code)
-        else:
-            results.setdefault((site.key, each), Result())
-    return results
+    for (instance, choice), site, mode in zip(trial.checks, sites, modes, strict=True):
+        span = places[site.path][site.offset], places[site.path][site.end_offset - 1]
+        copies = probes[mode].copies.get((site.path, *span[0]), [])
+        yield _Compiled(instance, choice, copies, probes[min(modes)].assembly, span)

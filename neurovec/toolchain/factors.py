@@ -26,11 +26,6 @@ class Factors(NamedTuple):
         )
 
     @property
-    def pragma(self) -> str:
-        count = f" interleave_count({self.interleave})" if self.interleave else ""
-        return f"#pragma clang loop vectorize_width({self.width}){count}"
-
-    @property
     def lanes(self) -> int:
         """The fewest iterations that one pass of the hinted loop does."""
         return self.width * (self.interleave or 1)

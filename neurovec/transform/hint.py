@@ -56,7 +56,9 @@ class Hint(Transform):
 
     def apply(self, draft: Draft) -> Draft:
         width, count = self.factors
-        return replace(draft, clauses=(f"vectorize_width({width})", *[f"interleave_count({count})"] * bool(count)))
+        return replace(
+            draft, clauses=(f"vectorize_width({width})", *[f"interleave_count({count})"] * bool(count))
+        )
 
     def took_effect(self, copies: Sequence[Copy]) -> bool:
         if self.factors == SCALAR:  # LLVM reports such a loop as disabled, with no verdict.
@@ -104,4 +106,6 @@ def _fp_risk(subject: Subject, width: int) -> Refusal | None:
 def _build_reorders(subject: Subject) -> bool:
     """Whether -ffast-math is on, and no pragma has taken it back."""
     has_own_rules = any(risks.has_own_fp_rules for risks in subject.risks)
-    return subject.target.fast_math and not has_own_rules and not any(x.needs_fp_reorder for x in subject.copies)
+    return (
+        subject.target.fast_math and not has_own_rules and not any(x.needs_fp_reorder for x in subject.copies)
+    )

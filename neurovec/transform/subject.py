@@ -35,7 +35,9 @@ class Subject:
     """None if the text is for this compile alone."""
 
     @classmethod
-    def of(cls, nest: Nest, target: Target, copies: Sequence[Copy] = (), may_reorder: bool = False) -> "Subject":
+    def of(
+        cls, nest: Nest, target: Target, copies: Sequence[Copy] = (), may_reorder: bool = False
+    ) -> "Subject":
         return cls(nest.site, target, (assess(nest, target),), copies, may_reorder or nest.may_reorder)
 
     @property

@@ -11,5 +11,5 @@ ANNOTATED = b"/* neurovec begin"
 class StepAside(Exception):
     """Plain clang does this compile. The message is the reason that `neurovec stats` counts."""
 
-    trusts_stored_hints = False
-    """Whether any hints that are stored in the source may stay on."""
+    is_annotated = False
+    """Whether the compile is known to read stored hints, which must then be switched off."""

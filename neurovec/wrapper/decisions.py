@@ -8,10 +8,12 @@ from neurovec.wrapper import StepAside, identity, inputs, processes, stats
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 
-Edit = tuple[str, int, bytes, int, str]
-"""A file as clang names it, an offset, the bytes to add there, the loop's line, and the hint."""
-Drop = tuple[str, int, bytes, str]
-"""A file, the offset of a stored hint that no longer passes, the blanks that overwrite it, and why."""
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+Edit = tuple[str, int, str, list[tuple[str, int, int, bytes]]]
+"""A nest's file as clang names it, its line and its schedule, then the replacements, each after its file."""
 Output = tuple[bytes, bytes]
 """What a compile wrote to stdout and stderr."""
 
@@ -32,7 +34,8 @@ class Decision:
         timed_out_after: float = 0,
         flags: list[str] | None = None,
         warnings: list[str] | None = None,
-        drops: list[Drop] | None = None,
+        dropped: list[str] | None = None,
+        is_annotated: bool = False,
     ) -> None:
         self.files = files
         self.edits = edits
@@ -52,8 +55,10 @@ class Decision:
         """What a plan adds to the compile."""
         self.warnings = warnings or []
         """About the plan."""
-        self.drops = drops
-        """None unless the stored hints were judged."""
+        self.dropped = dropped or []
+        """For the log: the stored hints that no longer pass, and why."""
+        self.is_annotated = is_annotated
+        """Stored hints are switched off. Those that still pass are among the edits."""
 
     def save(self, name: str) -> None:
         cache.save(name, vars(self))
@@ -79,20 +84,12 @@ def recall(name: str) -> Decision | None:
     return decision
 
 
-def make(name: str, compiler: Compiler, command: Compile) -> Decision:
+def make(name: str, decide: "Callable[[], Decision]") -> Decision:
     """In a child, so that a crash or a hang in libclang can't take the build with it."""
 
     def work() -> bytes:
         try:
-            from neurovec.wrapper import scan
-
-            has_plan = identity.may_have_plan([name for name, _ in command.sources])
-            decision = scan.outside_plan(command) if has_plan else scan.without_loops(command)
-            if decision is None:
-                from neurovec.wrapper import analysis
-
-                decision = analysis.analyse(compiler, command)
-            return marshal.dumps(vars(decision))
+            return marshal.dumps(vars(decide()))
         except StepAside as reason:
             return marshal.dumps(str(reason))
         except Exception as error:

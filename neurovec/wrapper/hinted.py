@@ -4,6 +4,7 @@ import os
 import sys
 
 from neurovec import cache
+from neurovec.edit.replacement import splice
 from neurovec.wrapper import StepAside, decisions, inputs, journal, processes, stats
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
@@ -13,7 +14,7 @@ from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
 def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: Compile) -> None:
     """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail."""
     edits = selected(decision.edits)
-    if not edits and not decision.flags and not decision.drops:
+    if not edits and not decision.flags:
         raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves no hint")
     remaps = _remap_flags(edits, decision)
     if remaps is None:
@@ -26,7 +27,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     def compile_hinted() -> tuple[Output, bytes]:
         listing = processes.scratch_file()
         extra = ["-fno-crash-diagnostics", *remaps, *_frontend("-header-include-file", f"/dev/fd/{listing}")]
-        extra += decision.flags
+        extra += [*decision.flags, *["-DNEUROVEC_OFF"] * decision.is_annotated]
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
         if status != 0:
             failed = StepAside("the hinted compile failed")
@@ -50,9 +51,9 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     decision.headers = cache.digest(headers)
     if known != vars(decision):
         decision.save(key)
-    hints = [f"{name}:{line}: hint {hint}" for name, _, _, line, hint in edits]
-    stats.record_hints(hints + decision.flags[-1:], [why for *_, why in decision.drops or ()], sys.argv)
-    journal.note_hints([(name, line) for name, _, _, line, _ in edits], decision.flags)
+    hints = [f"{name}:{line}: {label}" for name, line, label, _ in edits]
+    stats.record_hints(hints + decision.flags[-1:], sys.argv)
+    journal.note_hints([(name, line) for name, line, _, _ in edits], decision.flags)
     processes.exit_with(decision.outputs[1], 0)
 
 
@@ -82,7 +83,7 @@ def _is_picked(edit: Edit, pattern: str) -> bool:
     first, _, last = lines.partition("-")
     if not colon or not (first + last).isdecimal():
         name, first, last = pattern.strip(), "0", str(sys.maxsize)
-    if not int(first or 0) <= edit[3] <= int(last or first):
+    if not int(first or 0) <= edit[1] <= int(last or first):
         return False
     path, wanted = os.path.abspath(edit[0]), os.path.normpath(name)
     return name == edit[0] or fnmatchcase(path, wanted) or fnmatchcase(path, f"*/{wanted}")
@@ -90,18 +91,14 @@ def _is_picked(edit: Edit, pattern: str) -> bool:
 
 def _remap_flags(edits: list[Edit], decision: Decision) -> list[str] | None:
     digests = {name: digest for name, digest, _ in decision.files}
+    by_file: dict[str, list[tuple[int, int, bytes]]] = {}
+    for name, start, end, new in (replacement for edit in edits for replacement in edit[3]):
+        by_file.setdefault(name, []).append((start, end, new))
     flags = []
-    for name in dict.fromkeys(edit[0] for edit in (*edits, *(decision.drops or ()))):
-        text = inputs.contents(name)
-        if cache.digest(text) != digests[name]:
+    for name, replacements in by_file.items():
+        if cache.digest(text := inputs.contents(name)) != digests[name]:
             return None
-        for _, offset, blanks, _ in (drop for drop in decision.drops or () if drop[0] == name):
-            text = text[:offset] + blanks + text[offset + len(blanks) :]
-        pieces, position = [], 0
-        for _, offset, addition, _, _ in (edit for edit in edits if edit[0] == name):
-            pieces += [text[position:offset], addition]
-            position = offset
-        copy = processes.scratch_file(b"".join([*pieces, text[position:]]))
+        copy = processes.scratch_file(splice(text, dict.fromkeys(replacements)))
         flags += _frontend("-remap-file", f"{name};/dev/fd/{copy}")
     return flags
 

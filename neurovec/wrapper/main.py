@@ -9,6 +9,10 @@ from neurovec.wrapper import ANNOTATED, StepAside, ccache, inputs, journal, proc
 from neurovec.wrapper.command import FOR_SIZE, FOR_SPEED, Compile, read_command
 from neurovec.wrapper.compilers import Compiler, find_compiler
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from neurovec.wrapper.decisions import Decision
+
 _NOT_FOUND = 127
 
 
@@ -29,7 +33,7 @@ def main() -> None:
             _try_hints(compiler, read_command(arguments, (*FOR_SPEED, FOR_SIZE)))
         except StepAside as reason:
             stats.record(str(reason), sys.argv)
-            arguments = arguments if reason.trusts_stored_hints else _without_stored_hints(arguments)
+            arguments = _without_stored_hints(arguments, reason.is_annotated)
         except Exception as error:  # No fault of ours may fail a build.
             stats.record(stats.describe_error(error), sys.argv)
             arguments = _without_stored_hints(arguments)
@@ -68,11 +72,12 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
     key = decisions.key(compiler, command)
     for decision in (decisions.recall(key), None):
         stats.note_cache(is_hit=decision is not None)
-        decision = decision or decisions.make(key, compiler, command)
+        decision = decision or decisions.make(key, lambda: _decide(compiler, command))
+        stats.note_dropped(decision.dropped)
         for warning in decision.warnings:
             print(f"neurovec-cc: {warning}", file=sys.stderr, flush=True)
         try:
-            if not decision.edits and not decision.flags and not decision.drops:
+            if not decision.edits and not decision.flags:
                 raise StepAside(decision.reason)
 
             from neurovec.wrapper import hinted
@@ -80,31 +85,43 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
             # It comes back only if the decision proves to be out of date.
             hinted.compile_and_exit(key, decision, compiler, command)
         except StepAside as reason:
-            reason.trusts_stored_hints = decision.drops == []
+            reason.is_annotated = decision.is_annotated
             raise
     raise StepAside("the compile read other files than were analysed")
+
+
+def _decide(compiler: Compiler, command: Compile) -> "Decision":
+    """The text alone settles most compiles, before any parser is loaded."""
+    from neurovec.wrapper import identity, scan
+
+    has_plan = identity.may_have_plan([name for name, _ in command.sources])
+    if decision := scan.outside_plan(command) if has_plan else scan.without_loops(command):
+        return decision
+    from neurovec.wrapper import analysis
+
+    return analysis.analyze(compiler, command)
 
 
 def _is_disabled() -> bool:
     return os.environ.get("NEUROVEC_DISABLE", "").lower() not in ("", "0", "false", "no", "off")
 
 
-def _without_stored_hints(arguments: list[str]) -> list[str]:
+def _without_stored_hints(arguments: list[str], is_annotated: bool = False) -> list[str]:
     """Switch off the hints in an annotated source that wasn't judged, since they may be stale."""
     if _is_disabled() or not {"-E", "-M", "-MM", "-cc1"}.isdisjoint(arguments):
         return arguments
     try:
-        for name in expand_responses(arguments):
-            is_source = os.path.splitext(name)[1] in SOURCE_LANGUAGES and os.path.isfile(name)
-            if (
-                is_source
-                and os.path.getsize(name) <= limits.FILE_BYTES
-                and ANNOTATED in inputs.contents(name)
-            ):
-                return ["-DNEUROVEC_OFF", *arguments]
+        is_annotated = is_annotated or any(map(_switches_hints_on, expand_responses(arguments)))
     except (OSError, ValueError):
         pass
-    return arguments
+    return ["-DNEUROVEC_OFF"] * is_annotated + arguments
+
+
+def _switches_hints_on(word: str) -> bool:
+    is_source = os.path.splitext(word)[1] in SOURCE_LANGUAGES and os.path.isfile(word)
+    if is_source and os.path.getsize(word) <= limits.FILE_BYTES:
+        return ANNOTATED in inputs.contents(word)
+    return "NEUROVEC_HEADERS" in word
 
 
 def _fail(message: str) -> None:

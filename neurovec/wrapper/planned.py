@@ -1,13 +1,13 @@
 """What a plan asks of one compile, and what of it no longer fits the source."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurovec.frontend.find import MARKED_OFF, Loop
-from neurovec.frontend.nest import Anchor
+from neurovec.pipeline.outcome import Outcome
 from neurovec.plan import Plan, PollyEntry
+from neurovec.refusal import Reason
 from neurovec.toolchain.clang import Clang
 from neurovec.wrapper import units
 from neurovec.wrapper.command import Compile
@@ -15,17 +15,15 @@ from neurovec.wrapper.command import Compile
 
 @dataclass
 class Applied:
-    anchors: Collection[Anchor]
-    """The loops that it has a hint for."""
     flags: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def apply(plan: Plan, clang: Clang, command: Compile, loops: Sequence[Loop], isa: str) -> Applied:
+def apply(plan: Plan, clang: Clang, command: Compile, outcomes: Sequence[Outcome], isa: str) -> Applied:
     sources = {Path(os.path.realpath(name)) for name, _ in command.sources}
-    present = {loop.site.anchor: loop for loop in loops}
+    present = {outcome.site.anchor: outcome for outcome in outcomes}
     functions = {anchor[:2] for anchor in present}
-    applied = Applied({entry.anchor for entry in plan.loops})
+    applied = Applied()
     for entry in plan.loops:
         # A header's function may simply be unused here.
         is_expected = entry.anchor.path in sources or entry.anchor[:2] in functions
@@ -37,11 +35,15 @@ def apply(plan: Plan, clang: Clang, command: Compile, loops: Sequence[Loop], isa
             applied.warnings.append(f"{polly} is stale: one of its loops has changed or gone")
         elif polly.isa != isa:
             applied.warnings.append(f"{polly} isn't applied: the plan is for {polly.isa}, not {isa}")
-        elif not any(present[anchor].obstacle == MARKED_OFF for anchor in polly.loops):
+        elif not any(_is_marked_off(present[anchor]) for anchor in polly.loops):
             entries.append(polly)
     if entries:
         _add_polly(applied, entries, clang, command)
     return applied
+
+
+def _is_marked_off(outcome: Outcome) -> bool:
+    return outcome.refusal is not None and outcome.refusal.reason is Reason.MARKED_OFF
 
 
 def _add_polly(applied: Applied, entries: Sequence[PollyEntry], clang: Clang, command: Compile) -> None:

@@ -12,6 +12,7 @@ _FILE = "counts-1"
 _FOLD_BYTES = 1 << 20
 _MAX_REASONS = 200
 _pending: dict[str, int] = {}
+_dropped: list[str] = []
 
 
 def note_cache(is_hit: bool) -> None:
@@ -19,14 +20,18 @@ def note_cache(is_hit: bool) -> None:
     _pending[HITS if is_hit else MISSES] = 1
 
 
+def note_dropped(stored_hints: list[str]) -> None:
+    _dropped[:] = stored_hints
+
+
 def record(reason: str, command: list[str]) -> None:
     _count({" ".join(reason.split())[:200]: 1})
-    _log(f"plain ({reason}): {' '.join(command)}")
+    _log("\n  ".join([f"plain ({reason}): {' '.join(command)}", *_dropped]))
 
 
-def record_hints(hints: list[str], dropped: list[str], command: list[str]) -> None:
+def record_hints(hints: list[str], command: list[str]) -> None:
     _count({HINTED: 1, HINTS: len(hints)})
-    _log("\n  ".join([f"hinted: {' '.join(command)}", *hints, *dropped]))
+    _log("\n  ".join([f"hinted: {' '.join(command)}", *hints, *_dropped]))
 
 
 def record_reordered(command: list[str]) -> None:

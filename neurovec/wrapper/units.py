@@ -1,20 +1,17 @@
-"""Turn a command into the units to analyse. What clang says of itself and of the target is cached."""
+"""Turn a command into the units to analyze. What clang says of itself is cached."""
 
-import json
 import os
-from dataclasses import asdict, replace
 from pathlib import Path
 
 from neurovec import cache
 from neurovec.errors import NeurovecError
 from neurovec.frontend.libclang import own_library
-from neurovec.settings import DEFAULT_MODEL, Settings
 from neurovec.toolchain import driver
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
 from neurovec.toolchain.clang import Clang, find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.flags import code_flags, without_preprocessor_flags
-from neurovec.toolchain.target import INSTRUCTION_SETS, Target, find_target
+from neurovec.toolchain.target import Target, find_target
 from neurovec.wrapper import StepAside, identity
 from neurovec.wrapper.command import FOR_SPEED, Compile, check_flags
 from neurovec.wrapper.compilers import Compiler
@@ -33,25 +30,14 @@ def identify(compiler: Compiler) -> Clang:
     return Clang(known[0], known[1], Path(known[2]))
 
 
-def with_targets(
-    clang: Clang, compiler: Compiler, command: Compile, chosen: Settings
-) -> list[tuple[Unit, Target]]:
+def with_targets(clang: Clang, compiler: Compiler, command: Compile) -> dict[Unit, Target]:
     check_flags(real_flags(compiler, command), FOR_SPEED)
-    found = []
+    found = {}
     for unit in of_command(clang, command, compiler.is_cxx):
-        target = _target(clang, compiler, unit)
-        if target.obstacle or target.isa is None or target.unknown_flags:
-            raise StepAside(target.obstacle or "clang reports an error")
-        found.append((unit, target))
+        found[unit] = target = find_target(clang, unit.language, unit.flags, unit.directory)
+        if target.refusal or target.unknown_flags:
+            raise StepAside(str(target.refusal or "clang reports an error"))
     return found
-
-
-def require_trained(target: Target, chosen: Settings) -> None:
-    """Raise StepAside if the model is to choose, and doesn't know this instruction set."""
-    if chosen.hint or chosen.plan or target.isa is None:
-        return
-    if target.isa.name not in _instruction_sets(chosen.model or DEFAULT_MODEL):
-        raise StepAside(f"the model wasn't trained for {target.isa.name}")
 
 
 def of_command(clang: Clang, command: Compile, is_cxx: bool) -> list[Unit]:
@@ -119,20 +105,3 @@ def _flags(clang: Clang, command: Compile) -> tuple[str, ...]:
         elif included is None:
             raise StepAside("this clang's precompiled header can't be read without its own libclang")
     return (*code_flags([word for option in kept for word in option], Path.cwd()), *extra)
-
-
-def _target(clang: Clang, compiler: Compiler, unit: Unit) -> Target:
-    flags = list(without_preprocessor_flags(unit.flags))
-    answer = driver.for_target(compiler.command, flags, unit.language)
-    key = cache.key("target", identity.of_answer(compiler, answer), unit.language, flags)
-    if (known := cache.load(key)) is None:
-        target = find_target(clang, unit.language, flags, unit.directory)
-        cache.save(key, known := asdict(replace(target, isa=None)) | {"isa": target.isa and target.isa.name})
-    return Target(**known | {"isa": INSTRUCTION_SETS.get(known["isa"])})
-
-
-def _instruction_sets(model: Path) -> list[str]:
-    try:
-        return list(json.loads((model / "card.json").read_bytes())["instruction_sets"])
-    except (OSError, ValueError, KeyError, TypeError):
-        raise NeurovecError(f"{model} is not a model") from None

@@ -1,0 +1,65 @@
+"""What the user should know of a run of `annotate` as a whole."""
+
+from pathlib import Path
+
+from neurovec.annotate.report import Change, Report
+from neurovec.edit.stored import strip
+from neurovec.errors import MissingHeaderError, shown
+from neurovec.pipeline.policy import PlanPolicy, Policy
+from neurovec.plan import Plan
+from neurovec.refusal import Reason
+
+_SLOW = (Reason.SLOW_TO_COMPILE, Reason.AMONG_THE_SLOW)
+
+
+def add_notes(report: Report, policy: Policy, assumed_o3: bool, unlisted: int, judged: set[Path]) -> None:
+    assert report.results is not None and report.project is not None
+    notes, analyses = report.notes, report.results.units
+    targets = [analysis.target for analysis in analyses if analysis.target]
+    if assumed_o3:
+        notes.append("no optimization level was given, so -O3 is assumed; pass flags with -p or after --")
+    if any(isinstance(error, MissingHeaderError) for error in report.errors):
+        notes.append(
+            "some headers weren't found; name their folders as in `-- -Iinclude`, or give a compile database"
+            " with -p, from `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`, Meson or `bear -- make`"
+        )
+    if unlisted:
+        notes.append(f"the compile database doesn't list {unlisted} of the sources, so they are skipped")
+    if unknown := sorted({flag for target in targets for flag in target.unknown_flags}):
+        notes.append(f"clang doesn't know these flags, so they are left out: {' '.join(unknown)}")
+    for loop in report.loops:
+        if not loop.outcome.choices and (refusal := loop.outcome.refusal) and refusal.reason in _SLOW:
+            notes.append(f"{shown(loop.path)}:{loop.line}: {refusal}")
+    removed = {isa for change in report.changes for isa in _lost_instruction_sets(change)}
+    if lost := sorted(removed - {target.isa.name for target in targets if target.isa}):
+        notes.append(
+            f"the hints for {' and '.join(lost)} go, since these flags are for another instruction set;"
+            " to keep both, list each file once for each in the compile database"
+        )
+    if targets and all(target.refusal for target in targets):
+        notes.append(str(targets[0].refusal))
+    if isinstance(policy, PlanPolicy):
+        _note_plan(report, policy.plan, judged)
+    if report.project.profile and report.loops and not any(loop.outcome.heat for loop in report.loops):
+        notes.append("the profile knows none of these loops; it may be from other or older sources")
+    described = (instance.description for analysis in analyses for instance in analysis.instances)
+    notes += filter(None, [policy.caution({loop.isa for loop in described if loop})])
+
+
+def _lost_instruction_sets(change: Change) -> set[str]:
+    texts = (strip(text, change.path) for text in (change.old, change.new))
+    before, after = ({stored.hint.guard.isa for stored in text.stored if stored.hint} for text in texts)
+    return before - after
+
+
+def _note_plan(report: Report, plan: Plan, judged: set[Path]) -> None:
+    outcomes = {loop.outcome.site.anchor: loop.outcome for loop in report.loops}
+    for entry in plan.loops:
+        if outcome := outcomes.get(entry.anchor):
+            report.notes += [f"{entry} isn't applied: {outcome.refusal}"] * (not outcome.choices)
+        elif entry.anchor.path in judged or not entry.anchor.path.exists():
+            report.notes.append(f"{entry} is stale: the loop has changed or gone")
+    if lost := sum(len(change.new.splitlines()) < len(change.old.splitlines()) for change in report.changes):
+        report.notes.append(f"the plan replaces all earlier hints, so {lost} of the files lose some")
+    if plan.polly:
+        report.notes.append("source can't ask for Polly; for that part of the plan, build with NEUROVEC_PLAN")

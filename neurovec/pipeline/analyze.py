@@ -1,0 +1,252 @@
+"""Find the nests of one unit, and compile it to see what LLVM does with them."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neurovec.edit.conditions import HEADERS
+from neurovec.edit.stored import Edited, strip
+from neurovec.errors import MachineError, NeurovecError, SourceError, UnreadableError
+from neurovec.frontend.compiled import find_compiled_nests
+from neurovec.frontend.find import find_nests
+from neurovec.frontend.nest import Nest, Site
+from neurovec.pipeline.instance import ActiveHint, NestInstance, UnitAnalysis
+from neurovec.pipeline.project import Needs, Probing, Project
+from neurovec.refusal import Reason
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.target import Target, find_target
+from neurovec.transform.subject import Subject
+
+if TYPE_CHECKING:
+    from neurovec.toolchain.probe import Probe
+
+_Found = tuple[UnitAnalysis, list[Nest], Callable[[Site], bool]]
+"""Also whether the unit may use a loop's function."""
+
+
+def analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
+    """What is wrong with the unit is the result's error, so that one file doesn't stop the others."""
+    try:
+        if not unit.directory.is_dir():
+            raise NeurovecError(
+                f"its build folder {unit.directory} doesn't exist; make the compile database again"
+            )
+        return _analyze(project, unit, needs)
+    except (MachineError, OSError):
+        raise
+    except SourceError as error:
+        return UnitAnalysis(unit, error=error)
+    except NeurovecError as error:
+        return UnitAnalysis(unit, error=SourceError(unit.path, 1, str(error)))
+    except Exception as error:
+        if project.probing is Probing.CHANGEABLE:  # The wrapper logs the traceback.
+            raise
+        return UnitAnalysis(
+            unit, error=SourceError(unit.path, 1, f"neurovec failed on it; please report {error!r}")
+        )
+
+
+def crashed(unit: Unit) -> UnitAnalysis:
+    cause = "libclang crashes or runs out of memory on it; an expression may be nested too deeply"
+    return UnitAnalysis(unit, error=UnreadableError(unit.path, 1, cause))
+
+
+def remapped(project: Project, analysis: UnitAnalysis) -> dict[str, bytes]:
+    """What a compile of the unit must be given, by name, to see its files without earlier hints."""
+    stripped = {path: project.texts[path] for path in project.changed if path in analysis.names}
+    return {analysis.names[path]: text for path, text in (stripped | dict(analysis.blanked)).items()}
+
+
+def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
+    target = find_target(project.clang, unit.language, unit.flags, unit.directory)
+    unit = unit.with_flags([flag for flag in unit.flags if flag not in target.unknown_flags])
+    found, nests, may_be_used = (_find_stored if project.stored else _find_compiled)(project, unit, target)
+    active = {(hint.path, hint.statement): hint for hint in found.active_hints}
+    instances = [_instance(project, nest, target, active) for nest in nests]
+
+    def worth_a_probe() -> bool:
+        if project.probing is Probing.ALL:
+            return bool(instances)
+        closed = {x.site.key for x in instances if not _is_open(project, x)}
+        return any(x.site.key not in closed and may_be_used(x.site) for x in instances)
+
+    if instances and (profile := project.profile or (worth_a_probe() and _own_profile(project, unit))):
+        from neurovec.toolchain.profile import read_heat
+
+        heat = read_heat(project.clang, found.unit, remapped(project, found), profile)
+        instances = [replace(instance, heat=heat.get(instance.site.place)) for instance in instances]
+    if not worth_a_probe():
+        return replace(found, instances=instances)
+
+    from neurovec.toolchain.probe import probe  # Most of the wrapper's compiles get no further.
+
+    texts = remapped(project, found)
+    probed = probe(project.clang, found.unit, texts, reads_code=needs.code, warnings=project.warnings)
+    instances = [_probed(*pair, probed, unit, needs) for pair in zip(instances, nests, strict=True)]
+    if needs.kernels:
+        instances = [_with_job(*pair, project, unit) for pair in zip(instances, nests, strict=True)]
+    if needs.ir and any(instance.description for instance in instances):
+        instances = _with_ir(instances, project, found)
+    return replace(
+        found,
+        instances=instances,
+        functions=probed.functions,
+        diagnostics=probed.diagnostics,
+        cpu_seconds=probed.cpu_seconds,
+    )
+
+
+def _find_stored(project: Project, unit: Unit, target: Target) -> _Found:
+    found = find_nests(project.clang, unit, target, project.texts, project.changed, project.with_outer_traces)
+    # A unit that knows what it reads has its probes remembered.
+    return (
+        UnitAnalysis(replace(unit, reads=found.reads), target, found.names, reads=found.reads),
+        found.nests,
+        lambda _: True,
+    )
+
+
+def _find_compiled(project: Project, unit: Unit, target: Target) -> _Found:
+    annotated: dict[Path, Edited] = {}
+
+    def without_hints(path: Path, text: bytes) -> bytes:
+        if (file := strip(text, path)).offsets:
+            annotated[path] = file
+        return file.with_blank_hints()
+
+    is_searched = _searched_files(project, unit)
+    found = find_compiled_nests(
+        project.clang, unit, target, is_searched, without_hints, project.with_outer_traces
+    )
+    analysis = UnitAnalysis(
+        unit,
+        target,
+        found.names,
+        reads=tuple(found.contents),
+        contents=found.contents,
+        blanked={path: file.with_blank_hints() for path, file in annotated.items()},
+        active_hints=list(_active_hints(annotated, unit, target, project.clang.major)),
+    )
+    return analysis, found.nests, found.may_be_used
+
+
+def _searched_files(project: Project, unit: Unit) -> Callable[[Path], bool]:
+    """clang can't be given another text for a name with a semicolon."""
+    rules = []
+    if any(patterns for _, patterns in project.excludes):
+        from neurovec.patterns import exclusion_rules, matches
+
+        rules = exclusion_rules([(base.resolve(), patterns) for base, patterns in project.excludes])
+
+    def is_searched(path: Path) -> bool:
+        is_reached = project.searches_headers or path == unit.path.resolve()
+        return (
+            is_reached
+            and ";" not in os.path.relpath(path, unit.directory)
+            and not (rules and matches(path, rules))
+        )
+
+    return is_searched
+
+
+def _active_hints(
+    annotated: Mapping[Path, Edited], unit: Unit, target: Target, clang: int
+) -> Iterator[ActiveHint]:
+    source = annotated.get(unit.path.resolve())
+    headers_are_on = bool(source and source.includes_hints) or f"-D{HEADERS}" in unit.flags
+    for path, file in annotated.items():
+        for stored in file.stored:
+            guard = stored.hint.guard if stored.hint else None
+            if guard is None or (
+                guard.holds_for(target) and guard.oldest_clang <= clang <= guard.newest_clang
+            ):
+                is_sure = (file is source or headers_are_on) and stored.hint and not stored.hint.configuration
+                may_reorder = bool(is_sure and stored.hint and stored.hint.reorders)
+                yield ActiveHint(path, file.position(file.statement_after(stored)), stored, may_reorder)
+
+
+def _instance(
+    project: Project, nest: Nest, target: Target, active: Mapping[tuple[Path, int], ActiveHint]
+) -> NestInstance:
+    hint = active.get((nest.site.path, nest.site.hint_offset))
+    return NestInstance(
+        Subject.of(nest, target, may_reorder=project.fp_reorder or bool(hint and hint.may_reorder)),
+        configuration=nest.configuration,
+        checksum=nest.checksum,
+        unstorable=nest.unstorable,
+        active_hint=hint,
+    )
+
+
+def _is_open(project: Project, instance: NestInstance) -> bool:
+    subject = instance.subject
+    is_asked_for = project.only is None or instance.site.anchor in project.only
+    if subject.source_refusal or not (instance.active_hint or is_asked_for):
+        return False
+    may_round = subject.may_reorder or subject.target.fast_math or project.probing is Probing.UNLOCKABLE
+    is_cold = bool(instance.heat and instance.heat.is_cold and not instance.active_hint)
+    return (may_round or not any(risks.rounding for risks in subject.risks)) and not is_cold
+
+
+def _own_profile(project: Project, unit: Unit) -> Path | None:
+    """The one that this compile optimizes with, if it counts source lines."""
+    if project.stored or not any(flag.startswith("-fprofile-") for flag in unit.flags):
+        return None
+    from neurovec.toolchain.profile import counts_source, used_profile
+
+    return path if (path := used_profile(unit)) and counts_source(path) else None
+
+
+def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, needs: Needs) -> NestInstance:
+    site = instance.site
+    subject = replace(instance.subject, copies=probed.copies.get(site.place, []))
+    if subject.refusal:
+        return replace(instance, subject=subject)
+    (risks,) = subject.risks
+    if (
+        risks.uses_fp
+        and not risks.rounding
+        and (has_one := probed.multiply_adds().get(site.place)) is not False
+    ):
+        rounding = Reason.MULTIPLY_ADD_IN_IR() if has_one else Reason.NOT_IN_IR()
+        subject = replace(subject, risks=(replace(risks, rounding=rounding),))
+    instance = replace(instance, subject=subject)
+    if not needs.code:
+        return instance
+    from neurovec.pipeline.describe import describe
+
+    # One copy stands for all.
+    for function in dict.fromkeys(x.function for x in subject.copies if x.outcome == subject.llvm_choice):
+        span = (site.line, site.column), (site.end_line, site.end_column - 1)
+        if code := probed.assembly.machine_code(function, site.path, *span):
+            description = describe(nest, unit.language, subject.target, subject.llvm_choice, code)
+            if instance.heat and instance.heat.trips and not description.trip_count:
+                description = replace(description, usual_trips=max(1, round(instance.heat.trips)))
+            return replace(instance, description=description, function=function)
+    return instance
+
+
+def _with_job(instance: NestInstance, nest: Nest, project: Project, unit: Unit) -> NestInstance:
+    from neurovec.measure.lift import LiftError
+    from neurovec.pipeline.lifted import job_for
+
+    try:
+        return replace(instance, job=job_for(nest, instance, unit, project.clang))
+    except LiftError as error:
+        return replace(instance, not_lifted=str(error))
+
+
+def _with_ir(instances: list[NestInstance], project: Project, found: UnitAnalysis) -> list[NestInstance]:
+    """A loop whose IR can't be found loses its description, and so gets no hint."""
+    from neurovec.toolchain.loop_ir import read_loops
+
+    loops = read_loops(project.clang, found.unit, remapped(project, found))
+    texts = {(loop.function, loop.line, loop.column): loop.text for loop in reversed(loops)}
+
+    def completed(instance: NestInstance) -> NestInstance:
+        text, known = texts.get((instance.function, *instance.site.place[1:])), instance.description
+        return replace(instance, description=replace(known, ir=text) if known and text else None)
+
+    return list(map(completed, instances))

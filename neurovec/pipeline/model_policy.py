@@ -1,0 +1,132 @@
+"""Let the bandit choose, from its description of each loop."""
+
+import functools
+import json
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from neurovec.embeddings.description import ANY_CPU, Description
+from neurovec.errors import NeurovecError
+from neurovec.pipeline.policy import Candidate, FixedSchedule, PlanPolicy, Policy, Proposal, Review, Tried
+from neurovec.pipeline.project import Needs
+from neurovec.refusal import Reason
+from neurovec.settings import DEFAULT_MODEL, Settings
+from neurovec.toolchain.target import MARCH
+from neurovec.transform.schedule import Schedule
+
+if TYPE_CHECKING:
+    from neurovec.agents.model import Model
+
+
+class ModelPolicy(Policy):
+    def __init__(self, model: "Model | Path | None", cpu: str = ANY_CPU) -> None:
+        """A model in a folder is loaded only once a loop needs it, since NumPy is slow to import."""
+        self._source, self.cpu = model or DEFAULT_MODEL, cpu
+
+    @functools.cached_property
+    def model(self) -> "Model":
+        return load_model(self._source) if isinstance(self._source, Path) else self._source
+
+    @property
+    def instruction_sets(self) -> Collection[str]:
+        return self._card["instruction_sets"] if self._card else self.model.vocabulary.isas
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(
+            code=True, ir=self._card["version"] > 1 if self._card else bool(self.model.vocabulary.encoder)
+        )
+
+    @functools.cached_property
+    def _card(self) -> Any:
+        """None if it can't answer. Loading the model then says what is wrong."""
+        try:
+            card = (
+                json.loads(Path(str(self._source), "card.json").read_bytes())
+                if isinstance(self._source, Path)
+                else {}
+            )
+            return card if card["version"] in (1, 2) and isinstance(card["instruction_sets"], list) else None
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+
+    def caution(self, isas: Collection[str]) -> str | None:
+        if untrained := sorted(set(isas) - set(self.instruction_sets)):
+            return (
+                f"the model wasn't trained for {' or '.join(untrained)}, so it gives no hints there; time the"
+                " loops with `annotate --measure` or `tune`, or make a model with `neurovec train`"
+            )
+        unknown = sorted(isa for isa in isas if not self.model.knows(self.cpu, isa))
+        if self.cpu == ANY_CPU or not unknown:
+            return None
+        targets = "".join(f" --march {MARCH[isa]}" for isa in unknown if isa in MARCH)
+        return (
+            f"the model wasn't measured with {' and '.join(unknown)} on this kind of CPU ({self.cpu}), so it"
+            f" hints more cautiously; adapt it with `neurovec train --from default --budget 600{targets}`"
+        )
+
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
+        known = self._described(candidates)
+        actions = [[x.factors for x in candidate.legal if x.factors] for candidate in known]
+        ranked = (
+            dict(zip(known, self.model.propose(list(known.values()), actions), strict=True)) if known else {}
+        )
+        proposals = []
+        for candidate in candidates:
+            if (isa := candidate.subject.isa) not in self.instruction_sets:
+                proposals.append(Proposal([], Reason.NOT_TRAINED(isa=isa)))
+            else:
+                refusal = Reason.NOT_CONFIDENT() if candidate.description else Reason.NO_MACHINE_CODE()
+                proposals.append(Proposal(list(map(Schedule.of_factors, ranked.get(candidate, ()))), refusal))
+        return proposals
+
+    def speedups(self, candidates: Sequence[Candidate]) -> list[dict[Schedule, float]]:
+        known = self._described(candidates)
+        rows = dict(zip(known, self.model.log_gains(list(known.values())), strict=True))
+        return [
+            {
+                x: math.exp(rows[candidate][x.factors])
+                for x in candidate.legal
+                if x.factors and candidate in rows
+            }
+            for candidate in candidates
+        ]
+
+    def review(self, trials: Sequence[Tried]) -> list[Review]:
+        readable = {
+            number: (replace(candidate.description, cpu=self.cpu), schedule.factors, code)
+            for number, (candidate, schedule, code) in enumerate(trials)
+            if candidate.description and schedule.factors and code
+        }
+        estimates = (
+            dict(zip(readable, self.model.judge(list(readable.values())), strict=True)) if readable else {}
+        )
+        return [
+            Review(estimate.speedup)
+            if estimate and estimate.is_confident
+            else Review(refusal=Reason.NOT_CONFIDENT())
+            for estimate in map(estimates.get, range(len(trials)))
+        ]
+
+    def _described(self, candidates: Sequence[Candidate]) -> dict[Candidate, Description]:
+        return {x: replace(x.description, cpu=self.cpu) for x in candidates if x.description and x.legal}
+
+
+def policy_for(settings: Settings, cpu: str = ANY_CPU) -> Policy:
+    if settings.plan:
+        from neurovec.plan import Plan
+
+        return PlanPolicy(Plan.load(settings.plan))
+    return FixedSchedule(Schedule.parse(settings.hint)) if settings.hint else ModelPolicy(settings.model, cpu)
+
+
+def load_model(folder: Path | None) -> "Model":
+    from neurovec.agents.model import Model, ModelError
+
+    try:
+        return Model.load(folder or DEFAULT_MODEL)
+    except ModelError as error:
+        raise NeurovecError(str(error)) from None

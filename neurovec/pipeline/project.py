@@ -1,0 +1,54 @@
+"""What one run of the pipeline works on, and under which rules."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from neurovec.frontend.nest import Anchor
+from neurovec.patterns import Excludes
+from neurovec.toolchain.clang import Clang
+
+
+class Probing(enum.Enum):
+    """For which nests a unit is compiled, to learn what LLVM does with them."""
+
+    CHANGEABLE = enum.auto()
+    """Those that could be changed now. A build waits for nothing more."""
+    UNLOCKABLE = enum.auto()
+    """Also those that reordering floating point would allow, which a report counts."""
+    ALL = enum.auto()
+
+
+class Needs(NamedTuple):
+    """What a policy must be told of each loop, beyond LLVM's remarks."""
+
+    code: bool = False
+    """Its machine code, and the description that is made from it."""
+    ir: bool = False
+    kernels: bool = False
+    """A job for the timing harness."""
+
+
+@dataclass(frozen=True)
+class Project:
+    clang: Clang
+    stored: bool
+    """Whether the changes go into the user's files, or serve one compile."""
+    texts: Mapping[Path, bytes] = field(default_factory=dict)
+    """If they are stored: the files to change, by resolved path, without any earlier hints."""
+    changed: frozenset[Path] = frozenset()
+    """Those of them that have earlier hints on disk."""
+    excludes: Excludes = ()
+    searches_headers: bool = True
+    """These two narrow down which of a compile's files are searched, if the changes aren't stored."""
+    only: frozenset[Anchor] | None = None
+    """If it is given, no other loop is worth a compile."""
+    fp_reorder: bool = False
+    profile: Path | None = None
+    probing: Probing = Probing.UNLOCKABLE
+    warnings: tuple[str, ...] = ("-w",)
+    """The flags under which a probe's diagnostics are recorded."""
+    with_outer_traces: bool = False
+    """Whether kernels are lifted with the loops around them."""
