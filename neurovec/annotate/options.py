@@ -10,13 +10,13 @@ from neurovec.annotate.run import Options
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.errors import NeurovecError
-from neurovec.pipeline.model_policy import ModelPolicy, load_model, policy_for
-from neurovec.pipeline.pool import untracked
+from neurovec.model_store import load_model
+from neurovec.pipeline.model_policy import ModelPolicy, policy_for
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.profile import prepared
-from neurovec.workers import Track, usable_cores
+from neurovec.workers import Track, untracked, usable_cores
 
 
 @contextlib.contextmanager

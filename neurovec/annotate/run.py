@@ -16,7 +16,6 @@ from neurovec.patterns import Excludes
 from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.outcome import Outcome
 from neurovec.pipeline.policy import Policy
-from neurovec.pipeline.pool import untracked, workers
 from neurovec.pipeline.project import Probing, Project
 from neurovec.pipeline.run import optimize
 from neurovec.refusal import Reason
@@ -25,7 +24,7 @@ from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.collect import collect
 from neurovec.toolchain.database import Builds, Unit
 from neurovec.toolchain.units import Units
-from neurovec.workers import Track
+from neurovec.workers import Track, untracked, workers
 
 
 @dataclass(frozen=True)

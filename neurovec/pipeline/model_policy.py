@@ -28,6 +28,8 @@ class ModelPolicy(Policy):
 
     @functools.cached_property
     def model(self) -> "Model":
+        from neurovec.model_store import load_model
+
         return load_model(self._source) if isinstance(self._source, Path) else self._source
 
     @property
@@ -120,13 +122,11 @@ def policy_for(settings: Settings, cpu: str = ANY_CPU) -> Policy:
         from neurovec.plan import Plan
 
         return PlanPolicy(Plan.load(settings.plan))
-    return FixedSchedule(Schedule.parse(settings.hint)) if settings.hint else ModelPolicy(settings.model, cpu)
-
-
-def load_model(folder: Path | None) -> "Model":
-    from neurovec.agents.model import Model, ModelError
-
     try:
-        return Model.load(folder or DEFAULT_MODEL)
-    except ModelError as error:
-        raise NeurovecError(str(error)) from None
+        return (
+            FixedSchedule(Schedule.parse(settings.hint))
+            if settings.hint
+            else ModelPolicy(settings.model, cpu)
+        )
+    except NeurovecError as error:
+        raise NeurovecError(f"{settings.hint_origin}{error}") from None

@@ -17,9 +17,8 @@ from neurovec.pipeline.outcome import Choice, Results
 from neurovec.pipeline.project import Project
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.assembly import Assembly, MainLoop
-from neurovec.toolchain.cpu_time import CutOffError
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.probe import probe
+from neurovec.toolchain.probe import CutOffError, probe
 from neurovec.toolchain.remarks import Copy
 from neurovec.transform.hint import KEEPS_COUNTS_SAFE, Hint
 

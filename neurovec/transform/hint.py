@@ -70,7 +70,7 @@ class Hint(Transform):
         return self.factors.lanes
 
     def distance_test(self, copies: Sequence[Copy]) -> "Hint | None":
-        """A hint that LLVM narrows to any dependence distance: a second opinion, should the source be misread.
+        """A hint that LLVM narrows to any dependence distance, in case the source was misread.
 
         None if it isn't needed. LLVM itself interleaves only a loop that has no such distance.
         """
