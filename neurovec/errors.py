@@ -12,7 +12,7 @@ class NeurovecError(Exception):
 
 
 class MachineError(NeurovecError):
-    """A full disk, or a compiler that was killed. It says nothing of a source, so no verdict follows."""
+    """A full disk, or a compiler that was killed. It says nothing of a source, so no outcome follows."""
 
 
 class SourceError(NeurovecError):
@@ -24,6 +24,14 @@ class SourceError(NeurovecError):
 
     def __str__(self) -> str:
         return f"{shown(self.path)}:{self.line}: {self.cause}"
+
+
+class MissingHeaderError(SourceError):
+    """A file includes a header that clang can't find."""
+
+
+class UnreadableError(SourceError):
+    """clang compiles the file, but libclang or one of our limits refuses it."""
 
 
 def shown(path: Path) -> str:

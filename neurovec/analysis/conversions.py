@@ -6,17 +6,13 @@ any integer LLVM's constant folding, whose reach a hint changes, gives another r
 
 from collections.abc import Iterable
 
+from neurovec.analysis.predicated import PredicatedEvolution
 from neurovec.analysis.ranges import Ranges, whole_range
-from neurovec.frontend.flow import Flow, reachable
-from neurovec.frontend.values import INT, TO_BOOL, Value
-
-_MAY_NOT_FIT = "it converts a floating-point value to an integer that may not hold it (a clamp would help)"
-_MAY_BE_NAN = (
-    "a NaN would pass its clamp and become an integer that depends on the hint (fmin and fmax stop one)"
-)
+from neurovec.frontend.values import INT, TO_BOOL, Value, reachable
+from neurovec.refusal import Reason, Refusal
 
 
-def unfit_conversion(flow: Flow, values: Iterable[Value]) -> str | None:
+def unfit_conversion(flow: PredicatedEvolution, values: Iterable[Value]) -> Refusal | None:
     """`values` are all that the loop computes."""
     conversions = {value for value in values if _is_conversion(value) and not _is_hoisted(flow, value)}
     if not conversions:
@@ -53,7 +49,7 @@ def _is_conversion(value: Value) -> bool:
     return is_to_integer and value.args[0].type.kind == "float"
 
 
-def _is_hoisted(flow: Flow, conversion: Value) -> bool:
+def _is_hoisted(flow: PredicatedEvolution, conversion: Value) -> bool:
     """Whether it is the same in every iteration, so that LLVM does it before the loop."""
     inputs = reachable([conversion])
     stores = [stream for stream in flow.streams if stream.access.is_store]
@@ -64,10 +60,10 @@ def _is_hoisted(flow: Flow, conversion: Value) -> bool:
     return flow.is_invariant(conversion) and not is_pinned
 
 
-def _objection(conversion: Value, path: Ranges) -> str | None:
+def _objection(conversion: Value, path: Ranges) -> Refusal | None:
     number, room = path.of(conversion.args[0]), whole_range(conversion.type)
     if not (room.low - 1 < number.low and number.high < room.high + 1):
-        return _MAY_NOT_FIT
+        return Reason.MAY_NOT_FIT()
     # x86 turns NaN into the least int. A narrow signed integer then wraps to 0 or saturates to its least.
     keeps_nan_alike = conversion.type.signed == (conversion.type.size >= INT.size)
-    return _MAY_BE_NAN if number.may_be_nan and not keeps_nan_alike else None
+    return Reason.MAY_BE_NAN() if number.may_be_nan and not keeps_nan_alike else None

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from neurovec.frontend.flow import Flow
+from neurovec.analysis.predicated import PredicatedEvolution
 from neurovec.frontend.machine import COMPARISONS, wrapped
 from neurovec.frontend.values import TO_BOOL, Type, Value, Variable
 
@@ -59,7 +59,7 @@ def whole_range(type_: Type) -> Range:
 class _Numbering:
     """Gives one number to values that must be equal, such as the three `x[i]` of a clamp."""
 
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: PredicatedEvolution) -> None:
         self.assumptions = 0
         self._numbers: dict[Value, int] = {}
         self._shapes: dict[Hashable, int] = {}
@@ -88,7 +88,7 @@ class Ranges:
         self._paths: dict[tuple[Value, bool], Ranges] = {}
 
     @staticmethod
-    def before_test(flow: Flow) -> "Ranges":
+    def before_test(flow: PredicatedEvolution) -> "Ranges":
         """At the top of any iteration. A counter keeps to one side of its start if each step does."""
         numbering, trace = _Numbering(flow), flow.trace
         limits: dict[int, Range] = {}
@@ -101,7 +101,7 @@ class Ranges:
                         limits[counter] = _intersection(limits.get(counter, whole), guess)
         return Ranges(numbering, limits, {})
 
-    def in_body(self, flow: Flow) -> "Ranges":
+    def in_body(self, flow: PredicatedEvolution) -> "Ranges":
         return self if flow.trace.tests_last else self.assuming(flow.trace.condition)
 
     def assuming(self, condition: Value, holds: bool = True) -> "Ranges":

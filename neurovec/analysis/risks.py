@@ -3,12 +3,15 @@
 docs/safety.md gives a program for each rule.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neurovec.analysis.conversions import unfit_conversion
+from neurovec.analysis.predicated import PredicatedEvolution, Stream
 from neurovec.analysis.wrapping import wrapping_counter
-from neurovec.frontend.flow import Flow, Stream, reachable
-from neurovec.frontend.values import Value
+from neurovec.frontend.nest import Nest
+from neurovec.frontend.values import Value, reachable
+from neurovec.refusal import Reason, Refusal
+from neurovec.toolchain.target import Target
 
 # The pairwise checks are quadratic, and LLVM gives up on such loops long before this.
 _MAX_ACCESSES = 400
@@ -16,26 +19,43 @@ _MAX_ACCESSES = 400
 
 @dataclass(frozen=True)
 class Risks:
-    """Each text is a reason; None means that there is no such risk."""
+    """Each field is None if there is no such risk."""
 
-    obstacle: str | None = None
+    obstacle: Refusal | None = None
     """No hint is safe."""
     uses_fp: bool = False
-    rounding: str | None = None
+    rounding: Refusal | None = None
     """Any hint could change floating-point results."""
-    reordering: str | None = None
+    reordering: Refusal | None = None
     """A width above 1 could change floating-point results."""
-    overlap: str | None = None
+    overlap: Refusal | None = None
     """A count above 1 could be miscompiled by clang before 22."""
     has_own_fp_rules: bool = False
 
 
-def assess(flow: Flow) -> Risks:
+def assess(nest: Nest, target: Target) -> Risks:
+    """What can be said from the source and the flags, before any compile."""
+    if target.isa is None or nest.trace is None:
+        return Risks(obstacle=nest.refusal or target.refusal)
+    try:
+        risks = _trace_risks(PredicatedEvolution(nest.trace))
+    except RecursionError:
+        return Risks(obstacle=Reason.TOO_LONG())
+    if target.lto and risks.overlap:
+        return Risks(obstacle=Reason.LTO_OVERLAP())
+    if risks.uses_fp and nest.uses_fp_environment:
+        return replace(risks, rounding=Reason.FP_ENVIRONMENT(), has_own_fp_rules=True)
+    if risks.uses_fp and nest.has_fp_pragma:
+        return replace(risks, rounding=Reason.FP_PRAGMA(), has_own_fp_rules=True)
+    return replace(risks, rounding=Reason.FP_RELAXED()) if risks.uses_fp and target.relaxed_fp else risks
+
+
+def _trace_risks(flow: PredicatedEvolution) -> Risks:
     if len(flow.streams) > _MAX_ACCESSES:
-        return Risks(obstacle=f"it has over {_MAX_ACCESSES} memory accesses")
+        return Risks(obstacle=Reason.MANY_ACCESSES(limit=_MAX_ACCESSES))
     # Early-exit loops have been miscompiled too, so the exit may depend on counters alone.
     if flow.exit_test() is None:
-        return Risks(obstacle="its trip count isn't set by one comparison of a counter with a bound")
+        return Risks(obstacle=Reason.NOT_COUNTED())
     analysis = _FloatAnalysis(flow)
     if obstacle := wrapping_counter(flow, analysis.values) or unfit_conversion(flow, analysis.values):
         return Risks(obstacle=obstacle)
@@ -50,7 +70,7 @@ def assess(flow: Flow) -> Risks:
     )
 
 
-def _overlap(flow: Flow) -> str | None:
+def _overlap(flow: PredicatedEvolution) -> Refusal | None:
     """LLVM clamps the width to a dependence distance, but not the count."""
     shared = [stream for stream in flow.streams if not stream.is_private]
     for store in (stream for stream in shared if stream.access.is_store):
@@ -58,9 +78,7 @@ def _overlap(flow: Flow) -> str | None:
             # A fixed address is never a constant number of iterations from a moving one.
             is_fixed_load = other.stride == 0 and not other.access.is_store and store.stride
             if other is not store and not is_fixed_load and store.may_cross_iterations(other):
-                return (
-                    "a store may overlap another access, which makes a count above 1 unsafe before clang 22"
-                )
+                return Reason.MAY_OVERLAP()
     return None
 
 
@@ -70,12 +88,11 @@ def _computes_float(value: Value) -> bool:
 
 
 class _FloatAnalysis:
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: PredicatedEvolution) -> None:
         self._flow, trace = flow, flow.trace
         self._stores = [stream for stream in flow.streams if stream.access.is_store]
         self._loads = {stream.access.value: stream for stream in flow.streams if not stream.access.is_store}
-        used = [value for each in trace.accesses for value in (each.value, each.address, *each.guards)]
-        self.values = reachable([*used, *trace.end.values(), trace.condition])
+        self.values = reachable(trace.roots())
         self._certain: dict[Value, frozenset[Value]] = {}
         # Where else a value can come from: the previous iteration, or a store that the load may see.
         self._sources: dict[Value, list[Value]] = {
@@ -91,17 +108,17 @@ class _FloatAnalysis:
                     if is_earlier:
                         self._overwritten.add(value)
 
-    def carried_variable(self) -> str | None:
+    def carried_variable(self) -> Refusal | None:
         for variable, end in self._flow.trace.end.items():
             if variable not in self._flow.steps:
                 inputs = reachable([end], self._sources)
                 entries = [value for value in inputs if value.op == "carried" and value.info is variable]
                 floats = filter(_computes_float, inputs) if entries else ()
                 if any(entries[0] in reachable([value], self._sources) for value in floats):
-                    return "it carries a floating-point value from one iteration to the next"
+                    return Reason.FP_CARRIED()
         return None
 
-    def through_memory(self) -> str | None:
+    def through_memory(self) -> Refusal | None:
         """A caller can turn memory into a carried variable, by a zero stride or by overlapping pointers."""
         for store in self._stores:
             inputs = reachable([store.access.value, *store.access.guards], self._sources)
@@ -113,33 +130,31 @@ class _FloatAnalysis:
                 if load.is_private or not store.may_cross_iterations(load):
                     continue
                 if not store.stride and not load.stride:
-                    return (
-                        "it updates floating-point memory at an address that could stay fixed, making a sum"
-                    )
+                    return Reason.FP_SUM_IN_MEMORY()
                 if adds and load.stride != 0 and not any(self._varies(x, store) for x in varying):
-                    return "overlapping pointers could make it a floating-point counter (restrict would help)"
+                    return Reason.FP_COUNTER_IN_MEMORY()
         return None
 
-    def fusing(self) -> str | None:
+    def fusing(self) -> Refusal | None:
         """LLVM rounds a*b+c one way when it folds constants and another way at run time.
 
         A hint changes which iterations get unrolled, and so which are folded. For some caller any operand
         is a constant, even a global or a member of a struct.
         """
         if self._flow.trace.multiply_adds:
-            return "a caller's constants could change how its floating-point multiply-add is rounded"
+            return Reason.MULTIPLY_ADD()
         return None
 
-    def signed_zero(self) -> str | None:
+    def signed_zero(self) -> Refusal | None:
         for value in self.values:
             # Clang 14 picks one zero in a vector and the other in a scalar, even beside a constant 0.
             if value.op in ("fmin", "fmax") and not any(arg.op == "const" and arg.info for arg in value.args):
-                return f"{value.op} may pick either of +0 and -0"
+                return Reason.SIGNED_ZERO(function=value.op)
         return None
 
-    def guarded_division(self) -> str | None:
+    def guarded_division(self) -> Refusal | None:
         if any(value.op == "/" and value.type.kind == "float" for value in self._flow.trace.guarded):
-            return "every lane would run its conditional floating-point division, which can trap"
+            return Reason.GUARDED_DIVISION()
         return None
 
     def _contributors(self, value: Value) -> frozenset[Value]:

@@ -9,24 +9,24 @@ The source doesn't show which wider checks LLVM will add, so any wrap below 32 b
 
 from collections.abc import Hashable, Iterable
 
+from neurovec.analysis.predicated import ITERATION, PredicatedEvolution
 from neurovec.analysis.ranges import Range, Ranges
-from neurovec.frontend.flow import ITERATION, Flow, reachable
-from neurovec.frontend.values import INT, TO_BOOL, Value
+from neurovec.frontend.values import INT, TO_BOOL, Value, reachable
+from neurovec.refusal import Reason, Refusal
 
-_REASON = "a counter or an index could wrap around, and clang 22 may vectorize as if it couldn't"
 _SCALINGS = ("*", "<<")
 _LINEAR = ("+", "-", "negate", "~", "convert", *_SCALINGS)
 # These lose or change low bits. With the counter beside them they make a remainder, as in `i - i / 4 * 4`.
 _ROUNDINGS = ("/", ">>", "|", "^", "%")
 
 
-def wrapping_counter(flow: Flow, values: Iterable[Value]) -> str | None:
+def wrapping_counter(flow: PredicatedEvolution, values: Iterable[Value]) -> Refusal | None:
     """`values` are all that the loop computes."""
-    return _REASON if _Counters(flow, list(values)).may_wrap() else None
+    return Reason.MAY_WRAP() if _Counters(flow, list(values)).may_wrap() else None
 
 
 class _Counters:
-    def __init__(self, flow: Flow, values: list[Value]) -> None:
+    def __init__(self, flow: PredicatedEvolution, values: list[Value]) -> None:
         self._flow, ends = flow, flow.trace.end
         # What LLVM can see a value come from: its operands, the last iteration, or a store.
         self._inputs = {value: list(value.args) for value in values}

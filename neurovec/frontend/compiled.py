@@ -1,4 +1,4 @@
-"""The loops of one compile, in its source and the project's headers, with templates as instantiated."""
+"""Find the nests of one compile, in its source and the project's headers, with templates as instantiated."""
 
 import functools
 from collections.abc import Callable
@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neurovec.edit.stored import Edited, strip
 from neurovec.frontend import kinds, libclang
-from neurovec.frontend.find import Loop, loops_in
 from neurovec.frontend.libclang import (
     SKIP_CHILDREN,
     VISIT_CHILDREN,
@@ -18,7 +16,8 @@ from neurovec.frontend.libclang import (
     kind,
     walk,
 )
-from neurovec.frontend.nest import Site
+from neurovec.frontend.nest import Nest, Site
+from neurovec.frontend.reader import NestReader
 from neurovec.frontend.types import in_template, is_dependent
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
@@ -27,21 +26,25 @@ from neurovec.toolchain.target import Target
 
 @dataclass(frozen=True)
 class Compiled:
-    loops: list[Loop]
+    nests: list[Nest]
     """A template's loop is here once for each instantiation."""
     names: dict[Path, str]
     """The files that were searched, with the name that clang knows each by."""
     contents: dict[str, bytes]
     """Every file that was read, by that name."""
-    annotated: dict[Path, Edited]
-    """The searched files that have stored hints. Their loops are found as if those were blank."""
     may_be_used: Callable[[Site], bool]
     """False for a loop in a C header's static function that nothing refers to."""
 
 
-def find_compiled_loops(
-    clang: Clang, unit: Unit, target: Target, is_wanted: Callable[[Path], bool]
+def find_compiled_nests(
+    clang: Clang,
+    unit: Unit,
+    target: Target,
+    is_wanted: Callable[[Path], bool],
+    without_hints: Callable[[Path, bytes], bytes],
+    with_outer_traces: bool = False,
 ) -> Compiled:
+    """Each file that is searched is read as `without_hints` gives it. `contents` are still the originals."""
     tree = libclang.parse(clang, unit, target, {}, instantiations=True)
     contents: dict[str, bytes] = {}
     names: dict[Path, str] = {}
@@ -54,12 +57,11 @@ def find_compiled_loops(
                 names.setdefault(path, name)
 
     texts = {path: contents[name] for path, name in names.items()}
-    annotated = {path: file for path, text in texts.items() if (file := strip(text, path)).stored}
-    if annotated:
-        blank = {path: file.with_blank_hints() for path, file in annotated.items()}
+    blank = {path: bare for path, text in texts.items() if (bare := without_hints(path, text)) != text}
+    if blank:
         tree, texts = libclang.parse(clang, unit, target, blank, instantiations=True), texts | blank
 
-    def passes_over(cursor: Cursor) -> bool:
+    def skips(cursor: Cursor) -> bool:
         start, end = cursor.extent.start, cursor.extent.end
         text = contents.get(libclang.file_name(start.file), b"") if start.file else b""
         return not _has_keyword(text[start.offset : end.offset]) or _is_template(cursor)
@@ -69,8 +71,8 @@ def find_compiled_loops(
     def may_be_used(site: Site) -> bool:
         return unit.language != "c" or site.path == source or site.function in used()
 
-    loops = loops_in(clang, tree, unit, texts, passes_over) if texts else []
-    return Compiled(loops, names, contents, annotated, may_be_used)
+    found = NestReader(clang, tree, unit, texts, with_outer_traces).nests(skips) if texts else ()
+    return Compiled([nest for _, nest in found], names, contents, may_be_used)
 
 
 def _used_functions(tree: Any) -> set[str]:
@@ -89,7 +91,7 @@ def _used_functions(tree: Any) -> set[str]:
         target = cursor.referenced if kind(cursor) == kinds.NAME else None
         if target is not None and kind(target) == kinds.FUNCTION and target.spelling not in used:
             used.add(target.spelling)
-            pending.extend(each for each in [target.get_definition()] if each is not None)
+            pending.extend(body for body in [target.get_definition()] if body is not None)
         return VISIT_CHILDREN
 
     walk(tree.cursor, note_root)

@@ -14,6 +14,7 @@ from neurovec.frontend.branches import Branch, Branches, Place
 from neurovec.frontend.conditions import Outcome, Test, together
 from neurovec.frontend.directives import ANY_NAME, Directive, Text, closing, is_name, read_text
 from neurovec.frontend.libclang import VISIT_CHILDREN, Cursor, identity, kind, walk
+from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.database import Unit
 
 _SPECIFIERS = re.compile(r'_*(inline|forceinline|cdecl|stdcall|extension)_*|static|extern|noexcept|"C"')
@@ -33,7 +34,7 @@ _BOUND = re.compile(r"\[ \w+ \]|; \w+ (?:<|<=|!=) [^;?&|]*(?=;)")
 class Dependence(NamedTuple):
     checksum: str
     configuration: str = ""
-    unstorable: str | None = None
+    unstorable: Refusal | None = None
 
 
 @dataclass(eq=False)
@@ -313,19 +314,15 @@ class Dependencies:
                 parts.append(replace(whole, tests=frozenset(t for t in whole.tests if t.macro != name)))
         return self._branches.completed(together(parts))
 
-    def _untestable(self, holding: Outcome, places: list[Place]) -> str | None:
+    def _untestable(self, holding: Outcome, places: list[Place]) -> Refusal | None:
         if holding.untestable:
-            return (
-                f"what it uses depends on the value of {holding.untestable}, which another build may change"
-            )
+            return Reason.UNTESTABLE_MACRO(macro=holding.untestable)
         for test in sorted(holding.tests):
             if not all(self._branches.still_holds(test, place.time) for place in places):
-                return (
-                    f"what it uses depends on {test.macro}, which is defined or undefined after it is tested"
-                )
+                return Reason.MACRO_CHANGES(macro=test.macro)
         return None
 
-    def _open_macro(self, macros: set[str], pieces: list[_Piece]) -> str | None:
+    def _open_macro(self, macros: set[str], pieces: list[_Piece]) -> Refusal | None:
         """A macro that a build gives its value can't be tested, so every value of its sort must be safe."""
         for name in sorted(macros):
             given = self._branches.given(name)
@@ -337,7 +334,7 @@ class Dependencies:
             ]
             for directive in [given] if given else defaults:
                 if directive.parameters is None and self._could_matter(name, directive, macros, pieces):
-                    return f"it uses {name}, which another build may define as something else"
+                    return Reason.OPEN_MACRO(macro=name)
         return None
 
     def _could_matter(self, name: str, directive: Directive, macros: set[str], pieces: list[_Piece]) -> bool:

@@ -1,4 +1,4 @@
-"""Evaluate C and C++ expressions symbolically. Whatever isn't understood raises OpaqueError."""
+"""Evaluate C and C++ expressions symbolically. Whatever isn't understood is refused."""
 
 import contextlib
 import itertools
@@ -20,7 +20,6 @@ from neurovec.frontend.library import Container, apply_function, is_container, k
 from neurovec.frontend.machine import Machine, Memory, Operand, negation
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.types import (
-    DEPENDS_ON_TEMPLATE,
     class_of,
     enclosing_class,
     has_variable_length,
@@ -40,12 +39,12 @@ from neurovec.frontend.values import (
     OFFSET,
     TO_BOOL,
     VOID,
-    OpaqueError,
     Value,
     Variable,
     const,
 )
-from neurovec.frontend.variables import VARIABLE_LENGTH, Variables
+from neurovec.frontend.variables import Variables
+from neurovec.refusal import Reason, RefusedError
 
 RunFunction = Callable[[Cursor, list[Operand], Value | None], Operand]
 _MAX_DEPTH = 120  # Python's own limit would strike inside a call into libclang.
@@ -80,9 +79,9 @@ class Expressions:
     def evaluate(self, cursor: Cursor) -> Operand:
         handler = self._handlers.get(kind(cursor))
         if handler is None:
-            raise OpaqueError("it holds an expression that can't be vectorized safely")
+            raise RefusedError(Reason.UNKNOWN_EXPRESSION())
         if self._depth > _MAX_DEPTH:
-            raise OpaqueError("its expressions are nested too deeply")
+            raise RefusedError(Reason.TOO_DEEP())
         self._depth += 1
         try:
             return handler(cursor)
@@ -107,7 +106,7 @@ class Expressions:
                 self.machine.write(place, value)
 
     def _preview(self, cursor: Cursor) -> Value | None:
-        with self.machine.before_loop(), contextlib.suppress(OpaqueError):
+        with self.machine.before_loop(), contextlib.suppress(RefusedError):
             return self.value(cursor)
         return None
 
@@ -128,7 +127,7 @@ class Expressions:
         # The size of a variable-length array runs its operand.
         for operand in _operands(cursor):
             if not is_dependent(operand.type) and self.evaluate(operand).type.kind == "int":
-                raise OpaqueError(VARIABLE_LENGTH)
+                raise RefusedError(Reason.VARIABLE_LENGTH())
         return Value("symbol", type_)
 
     def _cast(self, cursor: Cursor) -> Operand:
@@ -141,10 +140,10 @@ class Expressions:
             if not inner and (number := constant(cursor)) is not None:
                 return const(number, reduce_type(cursor.type))
             reduce_type(cursor.type)
-            raise OpaqueError("it holds an expression that can't be vectorized safely")
+            raise RefusedError(Reason.UNKNOWN_EXPRESSION())
         # Rows are told apart by their spelling, though one `int[n]` may be longer than another.
         if kind(cursor) in kinds.CASTS and self.machine.in_loop and has_variable_length(cursor.type):
-            raise OpaqueError(VARIABLE_LENGTH)
+            raise RefusedError(Reason.VARIABLE_LENGTH())
         operand, type_ = self.evaluate(inner[0]), reduce_type(cursor.type)
         if type_.kind == "record" and operand.type != type_:
             step = _step_between(class_of(inner[0].type), class_of(cursor.type))
@@ -192,12 +191,12 @@ class Expressions:
     def _member(self, cursor: Cursor) -> Operand:
         field = cursor.referenced
         if field is None:
-            raise OpaqueError(DEPENDS_ON_TEMPLATE)
+            raise RefusedError(Reason.DEPENDS_ON_TEMPLATE())
         if kind(field) != kinds.FIELD:
             self._run_object(cursor)
             return self.variables.lookup(cursor)
         if field.is_bitfield():
-            raise OpaqueError("it uses a bit-field")
+            raise RefusedError(Reason.BIT_FIELD())
         bits = field.get_field_offsetof()
         offset = const(bits // 8) if bits >= 0 else Value("symbol", OFFSET, info=field.spelling)
         address = self.machine.offset(self._object(cursor), offset)
@@ -235,7 +234,7 @@ class Expressions:
             return const(-value.info, type_)
         if op in ("-", "~", "!"):
             return machine.apply("negate" if op == "-" else op, type_, value)
-        raise OpaqueError(f"it uses '{op}'")
+        raise RefusedError(Reason.OPERATOR(op=op))
 
     def _binary(self, cursor: Cursor) -> Operand:
         return self._binary_operation(binary_operator(cursor), *children(cursor))
@@ -253,14 +252,14 @@ class Expressions:
             return machine.apply(op, BOOL, first, second)
         if op == "=" or op in _ASSIGNMENTS:
             if op not in ("=", "&=", "|=", "^=") and is_bool(left.type):
-                raise OpaqueError(f"it uses '{op}' on a bool")
+                raise RefusedError(Reason.OPERATOR_ON_BOOL(op=op))
             value, place = self.value(right), self.evaluate(left)
             if op == "=":
                 machine.write(place, value)
                 return machine.borrow(machine.convert(value, place.type), place)
             return machine.borrow(self._update(op[:-1], place, machine.read(place), value), place)
         if op in (".*", "->*", "<=>"):
-            raise OpaqueError(f"it uses '{op}'")
+            raise RefusedError(Reason.OPERATOR(op=op))
         return machine.binary(op, self.value(left), self.value(right))
 
     def _update(self, op: str, place: Operand, old: Value, change: Value) -> Value:
@@ -291,7 +290,7 @@ class Expressions:
             return self.machine.convert(parts[0], type_) if parts else const(0, type_)
         is_plain = type_ == VOID or cursor.type.is_pod()  # Destructors and defaults don't show.
         if not is_plain or list_may_hide_calls(cursor.type, [child.type for child in written]):
-            raise OpaqueError(f"it constructs a '{cursor.type.spelling}'")
+            raise RefusedError(Reason.CONSTRUCTS(type=cursor.type.spelling))
         return Value("aggregate", type_, tuple(parts))
 
     def _call(self, cursor: Cursor) -> Operand:
@@ -301,11 +300,11 @@ class Expressions:
                 return self.value(arguments[0])  # An elided copy.
             for child in arguments:
                 reduce_type(child.type)
-            raise OpaqueError("it calls through a pointer or a template argument, which could run anything")
+            raise RefusedError(Reason.INDIRECT_CALL())
         name = callee.spelling
         if op := known_function(callee, len(arguments)):
             if op in ("min", "max", "clamp") and is_enum(cursor.type):
-                raise OpaqueError(f"it calls '{name}' on an enum, which may have a comparison of its own")
+                raise RefusedError(Reason.CALL_ON_ENUM(name=name))
             given = [self._both(argument) for argument in arguments]
             value = apply_function(self.machine, op, reduce_type(cursor.type), [x for _, x in given], name)
             return self.machine.borrow(value, *(place for place, _ in given))
@@ -333,9 +332,9 @@ class Expressions:
 
         definition = callee.get_definition()
         if definition is None or callee.is_virtual_method():
-            raise OpaqueError(f"it calls '{name}', whose code can't be seen")
+            raise RefusedError(Reason.CALL_UNSEEN(name=name))
         if in_template(callee):  # A later specialization could give it another body.
-            raise OpaqueError(DEPENDS_ON_TEMPLATE)
+            raise RefusedError(Reason.DEPENDS_ON_TEMPLATE())
         this = self._method_owner(target, arguments, is_operator) if is_method else None
         if not is_method:
             self._run_object(_bare(target))
@@ -359,7 +358,7 @@ class Expressions:
             return self.value(arguments[0])
         if constructor.is_default_method() and cursor.type.is_pod():
             return self.value(arguments[0]) if arguments else Value("aggregate", reduce_type(cursor.type))
-        raise OpaqueError(f"it constructs a '{cursor.type.spelling}'")
+        raise RefusedError(Reason.CONSTRUCTS(type=cursor.type.spelling))
 
     def _iterator_operation(self, op: str, arguments: list[Cursor], cursor: Cursor) -> Operand:
         if op == "->":

@@ -13,7 +13,7 @@ from typing import Any
 
 from clang import cindex
 
-from neurovec.errors import SourceError
+from neurovec.errors import UnreadableError
 from neurovec.frontend import kinds
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
@@ -91,11 +91,11 @@ def parse(
     return tree
 
 
-def _failure(clang: Clang, unit: Unit, line: int, what: str) -> SourceError:
+def _failure(clang: Clang, unit: Unit, line: int, what: str) -> UnreadableError:
     from neurovec.toolchain.probe import check_syntax  # Most of the wrapper's compiles need no probe.
 
     check_syntax(clang, unit)
-    return SourceError(unit.path, line, f"clang compiles it, but libclang {what}")
+    return UnreadableError(unit.path, line, f"clang compiles it, but libclang {what}")
 
 
 def file_name(file: Any) -> str:
@@ -106,6 +106,10 @@ def file_name(file: Any) -> str:
 @functools.lru_cache(maxsize=8192)
 def resolve(directory: Path, name: str) -> Path:
     return (directory / name).resolve()
+
+
+def path_of(cursor: Cursor, directory: Path) -> Path:
+    return resolve(directory, file_name(cursor.location.file))
 
 
 def included_files(tree: Any) -> list[Any]:

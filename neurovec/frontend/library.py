@@ -5,7 +5,8 @@ from typing import Any
 from neurovec.frontend.libclang import Cursor
 from neurovec.frontend.machine import Machine, Memory, Operand
 from neurovec.frontend.types import library_name, reduce_type, without_reference
-from neurovec.frontend.values import OpaqueError, Type, Value, const
+from neurovec.frontend.values import Type, Value, const
+from neurovec.refusal import Reason, RefusedError
 
 # Exactly rounded, so every lane gets what the scalar call would. `sin`, `exp` and the like are not.
 _MATH = {
@@ -45,7 +46,7 @@ def known_function(callee: Cursor, argument_count: int) -> str | None:
 
 def apply_function(machine: Machine, op: str, type_: Type, args: list[Value], name: str) -> Value:
     if not args or not all(arg.type.is_scalar for arg in args):
-        raise OpaqueError("it passes objects to a library function")
+        raise RefusedError(Reason.PASSES_OBJECTS())
     if op == "first":
         return args[0]
     if op == "clamp":
@@ -67,7 +68,7 @@ class Container:
         ):
             element = canonical.get_template_argument_type(0)
         else:
-            raise OpaqueError(f"it goes through '{clang_type.spelling}', which is not a contiguous container")
+            raise RefusedError(Reason.NOT_CONTIGUOUS(type=clang_type.spelling))
         self._machine = machine
         self._address = machine.address_of(place)
         self.element_type, self.element = element, reduce_type(element)
@@ -98,7 +99,7 @@ class Container:
             return self.data()
         if method in ("end", "cend"):
             return self.at(self.size()).address
-        raise OpaqueError(f"it calls '{method}' on a container")
+        raise RefusedError(Reason.CONTAINER_METHOD(name=method))
 
 
 def is_container(record: Cursor) -> bool:

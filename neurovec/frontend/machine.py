@@ -14,13 +14,13 @@ from neurovec.frontend.values import (
     INT,
     OFFSET,
     Access,
-    OpaqueError,
     Trace,
     Type,
     Value,
     Variable,
     const,
 )
+from neurovec.refusal import Reason, RefusedError
 
 T = TypeVar("T")
 
@@ -115,7 +115,7 @@ class Machine:
             if any(access.is_store for access in later) or any(
                 self.read(variable) is not value for variable, value in operand.registers.items()
             ):
-                raise OpaqueError("it refers to a choice of objects, one of which may change")
+                raise RefusedError(Reason.CHOICE_MAY_CHANGE())
             return operand.value
         if operand.type.kind == "array":
             return self.convert(operand.address, Type("pointer", 8, element_size=operand.type.element_size))
@@ -141,7 +141,7 @@ class Machine:
 
     def write(self, place: Operand, value: Value) -> None:
         if isinstance(place, Value | Borrowed):
-            raise OpaqueError("it assigns to a temporary or to a choice of objects")
+            raise RefusedError(Reason.ASSIGNS_TO_CHOICE())
         value = self.convert(value, place.type)
         self._rounded.add(value)
         if isinstance(place, Variable):
@@ -156,8 +156,8 @@ class Machine:
             temporary = self.private_object(place.type)
             self.write(temporary, place)
             return temporary.address
-        what = "a choice of objects" if isinstance(place, Borrowed) else "a local variable"
-        raise OpaqueError(f"it takes the address of {what}")
+        is_choice = isinstance(place, Borrowed)
+        raise RefusedError(Reason.ADDRESS_OF_CHOICE() if is_choice else Reason.ADDRESS_OF_LOCAL())
 
     def private_object(self, type_: Type) -> Memory:
         # One that was made before the loop, as by `p = &(struct S){0}`, is shared by all iterations.
@@ -189,7 +189,7 @@ class Machine:
             left, right = right, left
         if left.type.kind == "pointer":
             if not left.type.element_size:
-                raise OpaqueError("it steps through elements whose size is not a constant")
+                raise RefusedError(Reason.VARIABLE_ELEMENTS())
             size = const(left.type.element_size)
             if right.type.kind == "pointer":
                 distance = Value("-", OFFSET, (left, right))

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from neurovec.frontend.values import Trace
+from neurovec.refusal import Refusal
+
 
 class Anchor(NamedTuple):
     """How a plan finds a loop again."""
@@ -46,3 +49,30 @@ class Site:
     def key(self) -> tuple[Path, int]:
         """The same for every unit and instantiation that has the loop."""
         return self.path, self.offset
+
+
+@dataclass(frozen=True)
+class Nest:
+    """An innermost loop, and what is known of the loops around it."""
+
+    site: Site
+    depth: int
+    trace: Trace | None
+    refusal: Refusal | None
+    """Why it can't be changed at all. It is set exactly when `trace` is None."""
+    text: bytes = b""
+    """The text of the outermost loop around this one, if it has a trace."""
+    offset_in_text: int = 0
+    may_reorder: bool = False
+    """A comment allows floating-point reordering."""
+    has_fp_pragma: bool = False
+    uses_fp_environment: bool = False
+    """The project's code in this unit reads or sets exception flags, traps or the rounding mode."""
+    outer_traces: tuple[Trace, ...] = ()
+    """On request, its trace within as many outer loops as can be followed, then within fewer."""
+    configuration: str = ""
+    """For `#if`: true here, and false wherever a definition that the loop depends on would be another."""
+    unstorable: Refusal | None = None
+    """Why no hint may be stored with it, if no such condition can be made."""
+    checksum: str = ""
+    """It covers its own tokens, and after a dash the definitions that it depends on."""

@@ -1,8 +1,10 @@
 """Run one iteration of a loop symbolically, following calls into the code that can be seen."""
 
+from dataclasses import replace
+
 from neurovec.frontend import kinds
+from neurovec.frontend.clauses import ForClauses
 from neurovec.frontend.expressions import NO_RESULT, Expressions
-from neurovec.frontend.flow import reachable
 from neurovec.frontend.libclang import (
     Cursor,
     binary_operator,
@@ -24,22 +26,19 @@ from neurovec.frontend.types import (
     is_same_object,
     reduce_type,
 )
-from neurovec.frontend.values import BOOL, OFFSET, OpaqueError, Trace, Value, Variable, const
-from neurovec.frontend.variables import VARIABLE_LENGTH
+from neurovec.frontend.values import BOOL, OFFSET, Trace, Value, Variable, const, reachable
+from neurovec.refusal import Reason, RefusedError
 
 _MAX_CALL_DEPTH = 6
 _MAX_STATEMENTS = 2000
-_LEAVES_EARLY = "it can leave early, by break, return or goto"
-
-ForClauses = tuple[Cursor | None, Cursor | None, Cursor | None]
 
 
 def trace_loop(loop: Cursor, scope: Scope, clauses: ForClauses) -> Trace:
-    """`clauses` are the three parts of a `for` header, which libclang doesn't tell apart."""
+    """Raises RefusedError if the loop does something whose effect can't be known for every caller."""
     try:
         return Interpreter(scope).trace(loop, clauses)
     except RecursionError:
-        raise OpaqueError("its expressions are nested too deeply") from None
+        raise RefusedError(Reason.TOO_DEEP()) from None
 
 
 def runs_once(loop: Cursor) -> bool:
@@ -68,7 +67,7 @@ class Interpreter:
         else:
             first, test, step = clauses if kind(loop) == kinds.FOR else (None, parts[0], None)
             if test is None or kind(test) not in kinds.EXPRESSIONS:
-                raise OpaqueError("its trip count can't be known on entry")
+                raise RefusedError(Reason.NO_CONDITION())
             self._enter(first)
             machine.trace.condition = self._expressions.value(test)
             self._body(parts[-1])
@@ -86,7 +85,7 @@ class Interpreter:
                     self._expressions.start_counter(part)
                 elif kind(part) in kinds.EXPRESSIONS:
                     self._expressions.evaluate(part)
-            except OpaqueError:  # It may have changed anything.
+            except RefusedError:  # It may have changed anything.
                 machine.registers, machine.guards, machine.reachable = {}, (), True
         accesses = machine.trace.accesses[earlier:]
         if any(access.is_store for access in accesses):  # Then two loads of one address may differ.
@@ -100,12 +99,12 @@ class Interpreter:
     def _range_for(self, parts: list[Cursor]) -> None:
         machine = self._machine
         if len(parts) != 3 or kind(parts[0]) != kinds.VARIABLE:
-            raise OpaqueError("its header unpacks or declares more than one element")
+            raise RefusedError(Reason.SEVERAL_ELEMENTS())
         element, sequence, body = parts
         reduce_type(sequence.type)
         container = Container(machine, sequence.type, self._expressions.evaluate(sequence))
         if not is_same_object(element.type, container.element_type):
-            raise OpaqueError(f"it converts each element to '{element.type.spelling}'")
+            raise RefusedError(Reason.CONVERTS_ELEMENTS(type=element.type.spelling))
         begin, size, index = container.data(), container.size(), Variable(OFFSET)
         machine.registers = {index: const(0)}
         self._enter()
@@ -121,10 +120,18 @@ class Interpreter:
         self._machine.join(self._continues, guards)
 
     def _run(self, statement: Cursor) -> None:
+        try:
+            self._statement(statement)
+        except RefusedError as error:
+            if error.refusal.line or self._returns:  # A called function may be in another file.
+                raise
+            raise RefusedError(replace(error.refusal, line=statement.location.line)) from None
+
+    def _statement(self, statement: Cursor) -> None:
         machine, category = self._machine, kind(statement)
         self._statements += 1
         if self._statements > _MAX_STATEMENTS:
-            raise OpaqueError(f"its body has over {_MAX_STATEMENTS} statements")
+            raise RefusedError(Reason.MANY_STATEMENTS(limit=_MAX_STATEMENTS))
         if not machine.reachable or category in (kinds.EMPTY, kinds.STATIC_ASSERT):
             return
         if category in kinds.EXPRESSIONS:
@@ -134,15 +141,15 @@ class Interpreter:
                 self._run(child)
         elif category == kinds.VARIABLE:
             if _has_cleanup(statement):
-                raise OpaqueError(f"'{statement.spelling}' has a cleanup function")
+                raise RefusedError(Reason.CLEANUP(name=statement.spelling))
             if not has_global_storage(statement):
                 initial = initializer(statement)
                 value = None if initial is None else self._initial(initial, is_reference(statement.type))
                 self._expressions.variables.declare(statement, value)
         elif category in (kinds.TYPEDEF, kinds.TYPE_ALIAS) and has_variable_length(statement.type):
-            raise OpaqueError(VARIABLE_LENGTH)
+            raise RefusedError(Reason.VARIABLE_LENGTH())
         elif category == kinds.UNEXPOSED_DECLARATION:
-            raise OpaqueError("it unpacks an object into several names")
+            raise RefusedError(Reason.UNPACKS())
         elif category == kinds.IF:
             self._if(children(statement))
         elif category == kinds.CONTINUE:
@@ -151,17 +158,16 @@ class Interpreter:
             results = [self._initial(child, self._gives_reference) for child in children(statement)]
             self._returns[-1].append(machine.jump(results[0] if results else None))
         elif category in (kinds.BREAK, kinds.RETURN, kinds.GOTO):
-            raise OpaqueError(_LEAVES_EARLY)
+            raise RefusedError(Reason.LEAVES_EARLY())
         elif runs_once(statement):
             outer, self._continues = self._continues, []
             self._inner_block(children(statement)[0])
             self._expressions.evaluate(children(statement)[-1])
             self._continues = outer
         elif category in kinds.LOOPS:
-            raise OpaqueError("it calls a function that has a loop of its own")
+            raise RefusedError(Reason.CALLS_A_LOOP())
         elif category >= kinds.ATTRIBUTED:
-            what = "a switch" if category == kinds.SWITCH else "a label, assembly or exception handling"
-            raise OpaqueError(f"it holds {what}")
+            raise RefusedError(Reason.SWITCH() if category == kinds.SWITCH else Reason.UNKNOWN_STATEMENT())
 
     def _initial(self, cursor: Cursor, of_reference: bool) -> Operand:
         return self._expressions.referent(cursor) if of_reference else self._expressions.value(cursor)
@@ -169,14 +175,14 @@ class Interpreter:
     def _inner_block(self, block: Cursor) -> None:
         self._run(block)
         if self._continues:
-            raise OpaqueError(_LEAVES_EARLY)
+            raise RefusedError(Reason.LEAVES_EARLY())
 
     def _if(self, parts: list[Cursor]) -> None:
         if len(parts) > 3 or kind(parts[0]) not in kinds.EXPRESSIONS:
-            raise OpaqueError("it declares a variable in a condition")
+            raise RefusedError(Reason.DECLARES_IN_CONDITION())
         test, then, *otherwise = parts
         if otherwise and _may_be_condition(then):
-            raise OpaqueError("it has an `if` with a statement before its condition")
+            raise RefusedError(Reason.IF_WITH_STATEMENT())
 
         def run_else() -> None:
             for statement in otherwise:
@@ -188,9 +194,9 @@ class Interpreter:
         parts, expressions = children(function), self._expressions
         parameters = list(function.get_arguments())
         if len(self._returns) >= _MAX_CALL_DEPTH or len(parameters) != len(arguments):
-            raise OpaqueError(f"it calls '{function.spelling}', which is too deep or variadic")
+            raise RefusedError(Reason.CALL_TOO_DEEP(name=function.spelling))
         if not parts or kind(parts[-1]) != kinds.BLOCK or _is_lambda(function):
-            raise OpaqueError(f"it calls '{function.spelling}', whose code can't be followed")
+            raise RefusedError(Reason.CALL_NOT_FOLLOWED(name=function.spelling))
         guards, caller = self._machine.guards, (expressions.this, expressions.this_class)
         if this is not None:
             expressions.this, expressions.this_class = this, enclosing_class(function)

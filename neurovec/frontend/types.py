@@ -4,7 +4,8 @@ from typing import Any
 
 from neurovec.frontend import kinds
 from neurovec.frontend.libclang import Cursor, children, identity, is_anonymous, kind
-from neurovec.frontend.values import VOID, OpaqueError, Type
+from neurovec.frontend.values import VOID, Type
+from neurovec.refusal import Reason, RefusedError
 
 _VOID, _BOOL, _POINTER, _RECORD, _ENUM = 2, 3, 101, 105, 106
 _UNSIGNED, _SIGNED, _FLOATS = range(3, 12), range(13, 20), (21, 22)
@@ -14,15 +15,13 @@ _DEPENDENT_SIZE = -3
 _ITERATORS = ("__normal_iterator", "__wrap_iter")
 _LIBRARY_NAMESPACES = ("std", "__gnu_cxx")
 
-DEPENDS_ON_TEMPLATE = "its types depend on template arguments, and a later one could make a hint unsafe"
-
 
 def reduce_type(clang_type: Any) -> Type:
     """The type of a value. A reference is what it refers to, and a contiguous iterator is a pointer."""
     canonical = without_reference(clang_type)
     category = canonical._kind_id
     if canonical.is_volatile_qualified():
-        raise OpaqueError("it uses a volatile object")
+        raise RefusedError(Reason.VOLATILE())
     if category == _ENUM and 0 < canonical.get_size() < 4:  # Its sign decides how a constant wraps.
         return reduce_type(canonical.get_declaration().enum_type)
     if category in _UNSIGNED or category in _SIGNED or category == _ENUM:
@@ -40,8 +39,8 @@ def reduce_type(clang_type: Any) -> Type:
     if category == _VOID:
         return VOID
     if is_dependent(canonical):
-        raise OpaqueError(DEPENDS_ON_TEMPLATE)
-    raise OpaqueError(f"it computes with '{clang_type.spelling}'")
+        raise RefusedError(Reason.DEPENDS_ON_TEMPLATE())
+    raise RefusedError(Reason.UNKNOWN_TYPE(type=clang_type.spelling))
 
 
 def is_dependent(clang_type: Any) -> bool:

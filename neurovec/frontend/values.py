@@ -1,12 +1,8 @@
 """One iteration of a loop as a graph of values, with no syntax left in it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
-
-
-class OpaqueError(Exception):
-    """The loop does something whose effect can't be known for every caller. The message says what."""
 
 
 class Type(NamedTuple):
@@ -62,6 +58,23 @@ def unconverted(value: Value) -> Value:
     return unconverted(value.args[0]) if value.op == "convert" else value
 
 
+def reachable(starts: Iterable[Value], extra: dict[Value, list[Value]] | None = None) -> dict[Value, None]:
+    """Every value that `starts` are computed from, themselves included, in a stable order."""
+    seen = dict.fromkeys(starts)
+    pending = list(seen)
+    while pending:
+        value = pending.pop()
+        for source in (*value.args, *(extra or {}).get(value, ())):
+            if source not in seen:
+                seen[source] = None
+                pending.append(source)
+    return seen
+
+
+def moved(value: Value, by: Value) -> Value:
+    return Value("offset" if value.type.kind == "pointer" else "+", value.type, (value, by))
+
+
 def const(number: int | float, type_: Type = OFFSET) -> Value:
     return Value("const", type_, info=number)
 
@@ -79,9 +92,11 @@ class Access:
 class OuterLoop(NamedTuple):
     counter: Value
     """A symbol for the number of its iteration."""
-    trip_count: int | None
-    stores_results: bool
-    """It has stores of its own, outside the loop that it holds."""
+    iteration: "Trace"
+    """Of its own statements, without the loop that it holds."""
+    current: dict[Variable, Value]
+    """Stands for each variable that it changes, at the top of that iteration. The operands are the variable's
+    first value and the counter."""
 
 
 @dataclass
@@ -99,3 +114,23 @@ class Trace:
     """Products and addends that share an expression, so that clang may fuse them."""
     outer: list[OuterLoop] = field(default_factory=list)
     """Outermost first. Only a nest's trace has them."""
+
+    def __getstate__(self) -> tuple[list[Value], dict[str, object]]:
+        """Operands go first, or pickle would recurse down a long chain of operations."""
+        ordered: dict[Value, None] = {}
+        pending = [*self.roots(), *self.start.values(), *self.guarded]
+        pending += [value for pair in self.multiply_adds for value in pair]
+        while pending:
+            if missing := [arg for arg in pending[-1].args if arg not in ordered]:
+                pending += missing
+            else:
+                ordered[pending.pop()] = None
+        return list(ordered), vars(self)
+
+    def __setstate__(self, state: tuple[list[Value], dict[str, object]]) -> None:
+        vars(self).update(state[1])
+
+    def roots(self) -> list[Value]:
+        """The values that an iteration stores, addresses, tests or leaves in a variable."""
+        used = (value for access in self.accesses for value in (access.value, access.address, *access.guards))
+        return [*used, *self.end.values(), self.condition]

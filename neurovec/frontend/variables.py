@@ -18,15 +18,13 @@ from neurovec.frontend.libclang import (
 from neurovec.frontend.machine import Machine, Memory, Operand
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.types import (
-    DEPENDS_ON_TEMPLATE,
     has_variable_length,
     in_template,
     is_reference,
     reduce_type,
 )
-from neurovec.frontend.values import ADDRESS, OpaqueError, Type, Value, Variable, const
-
-VARIABLE_LENGTH = "it computes the length of an array type"
+from neurovec.frontend.values import ADDRESS, Type, Value, Variable, const
+from neurovec.refusal import Reason, RefusedError
 
 
 class Variables:
@@ -54,7 +52,7 @@ class Variables:
         declaration = name.referenced
         if declaration is None:
             reduce_type(name.type)
-            raise OpaqueError(f"'{name.spelling}' can't be resolved")
+            raise RefusedError(Reason.UNRESOLVED(name=name.spelling))
         key = identity(declaration.canonical)
         if key not in self._places:
             self._places[key] = self._outer_place(name, declaration)
@@ -64,14 +62,14 @@ class Variables:
         """Start a variable of the loop's body, or of a function that it calls."""
         machine, type_ = self._machine, reduce_type(declaration.type)
         if has_variable_length(declaration.type):
-            raise OpaqueError(VARIABLE_LENGTH)
+            raise RefusedError(Reason.VARIABLE_LENGTH())
         place: Operand
         if is_reference(declaration.type) and initial is not None:
             is_temporary = isinstance(initial, Value) and initial.type.kind == "record"
             place = Memory(machine.address_of(initial), type_) if is_temporary else initial
         else:
             if type_.kind == "record" and not declaration.type.is_pod():
-                raise OpaqueError(f"it constructs a '{declaration.type.spelling}'")
+                raise RefusedError(Reason.CONSTRUCTS(type=declaration.type.spelling))
             if kind(declaration) == kinds.PARAMETER and type_.kind == "array":
                 type_ = _decayed(type_)
             place = Variable(type_, is_private=True) if type_.is_scalar else machine.private_object(type_)
@@ -88,14 +86,14 @@ class Variables:
             and has_global_storage(declaration)
             and _is_template_member(declaration)
         ):
-            raise OpaqueError(DEPENDS_ON_TEMPLATE)
+            raise RefusedError(Reason.DEPENDS_ON_TEMPLATE())
         is_constant = category == kinds.ENUM_CONSTANT or name.type.get_canonical().is_const_qualified()
         if is_constant and type_.kind in ("int", "float") and (number := constant(name)) is not None:
             return const(number, type_)
         if category in (kinds.TEMPLATE_VALUE, kinds.ENUM_CONSTANT) and type_.kind == "int":
             return Value("symbol", type_, info=declaration.spelling)
         if category not in (kinds.VARIABLE, kinds.PARAMETER):
-            raise OpaqueError(f"it uses '{name.spelling}', which is not a plain variable")
+            raise RefusedError(Reason.NOT_A_VARIABLE(name=name.spelling))
 
         scope, key = self._scope, identity(declaration)
         is_global = has_global_storage(declaration)

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from neurovec.analysis.estimates import Estimate, Stream
 from neurovec.embeddings.description import Description, MachineCode
 from neurovec.embeddings.paths import path_contexts
-from neurovec.frontend.find import Loop
-from neurovec.frontend.flow import Flow, Stream
 from neurovec.frontend.machine import COMPARISONS
+from neurovec.frontend.nest import Nest
 from neurovec.frontend.syntax import parse_nest
 from neurovec.frontend.values import Value, Variable, unconverted
 from neurovec.toolchain.factors import Factors
@@ -27,19 +27,20 @@ _OPERATIONS = {
 }
 
 
-def describe(loop: Loop, language: str, target: Target, llvm: Factors, code: MachineCode) -> Description:
-    assert loop.flow is not None and target.isa is not None
-    survey = _Survey(loop.flow)
-    survey.counts["nested"] = loop.depth > 1
-    contexts, inner_contexts = path_contexts(*parse_nest(loop.nest, loop.offset_in_nest, language))
+def describe(nest: Nest, language: str, target: Target, llvm: Factors, code: MachineCode) -> Description:
+    assert nest.trace is not None and target.isa is not None
+    estimate = Estimate(nest.trace)
+    tally = _OperationCounts(estimate)
+    tally.counts["nested"] = nest.depth > 1
+    contexts, inner_contexts = path_contexts(*parse_nest(nest.text, nest.offset_in_text, language))
     return Description(
         contexts=contexts,
         inner_contexts=inner_contexts,
-        counts={name: count for name, count in survey.counts.items() if count},
-        narrowest=min(survey.sizes, default=4),
-        widest=max(survey.sizes, default=4),
-        largest_stride=survey.largest_stride,
-        trip_count=loop.flow.trip_count(),
+        counts={name: count for name, count in tally.counts.items() if count},
+        narrowest=min(tally.sizes, default=4),
+        widest=max(tally.sizes, default=4),
+        largest_stride=tally.largest_stride,
+        trip_count=estimate.trip_count(),
         isa=target.isa.name,
         vector_bytes=target.isa.vector_bits // 8,
         llvm_width=llvm.width,
@@ -48,18 +49,18 @@ def describe(loop: Loop, language: str, target: Target, llvm: Factors, code: Mac
     )
 
 
-class _Survey:
-    def __init__(self, flow: Flow) -> None:
+class _OperationCounts:
+    def __init__(self, estimate: Estimate) -> None:
         self.counts: Counter[str] = Counter()
         self.sizes: set[int] = set()
         self.largest_stride = 1
-        self._flow = flow
+        self._estimate = estimate
         self._keys: dict[Value, int] = {}
         self._numbers: dict[object, int] = {}
-        streams = [stream for stream in flow.streams if not stream.is_private]
+        streams = [stream for stream in estimate.streams if not stream.is_private]
         self._count_accesses(streams)
-        carried = {key: end for key, end in flow.trace.end.items() if key not in flow.steps}
-        results = [stream.access.value for stream in flow.streams if stream.access.is_store]
+        carried = {key: end for key, end in estimate.trace.end.items() if key not in estimate.steps}
+        results = [stream.access.value for stream in estimate.streams if stream.access.is_store]
         results += [guard for stream in streams if stream.access.is_store for guard in stream.access.guards]
         for value in self._varying([*results, *carried.values()]):
             self._count_operation(value)
@@ -118,15 +119,15 @@ class _Survey:
         seen, pending = set(), list(results)
         while pending:
             value = pending.pop()
-            if self._key(value) in seen or self._flow.is_invariant(value):
+            if self._key(value) in seen or self._estimate.is_invariant(value):
                 continue
             seen.add(self._key(value))
             yield value
-            if value.op != "load" or self._flow.form(value.args[0]) is None:
+            if value.op != "load" or self._estimate.form(value.args[0]) is None:
                 pending += value.args
 
     def _count_operation(self, value: Value) -> None:
-        if value.op == "carried" and value.info in self._flow.steps:
+        if value.op == "carried" and value.info in self._estimate.steps:
             self.counts["counter as data"] += 1
         elif value.op == "convert":
             source, target = value.args[0].type, value.type
@@ -143,13 +144,13 @@ class _Survey:
             if name == "select" and self._is_minmax(value):
                 name = "minmax"
                 self.counts[f"compare {_class(operand)}"] -= self.counts[f"compare {_class(operand)}"] > 0
-            elif name == "select" and self._flow.is_invariant(value.args[0]):
+            elif name == "select" and self._estimate.is_invariant(value.args[0]):
                 name = "invariant select"
             elif name in ("divide", "multiply") and any(
                 arg.op == "const" for arg in value.args[name == "divide" :]
             ):
                 name += " by constant"
-            elif name == "shift" and not self._flow.is_invariant(value.args[1]):
+            elif name == "shift" and not self._estimate.is_invariant(value.args[1]):
                 name = "varying shift"
             self.counts[f"{name} {_class(operand)}"] += 1
             self.counts["operations"] += 1

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 
-from neurovec.frontend.flow import Stream
+from neurovec.analysis.estimates import Stream
 from neurovec.frontend.machine import COMPARISONS
 from neurovec.frontend.values import BOOL, INT, Value, const
 from neurovec.measure.lift import LiftError
 from neurovec.measure.lift.memory import Memory, c_type
-from neurovec.measure.lift.nest import Nest
+from neurovec.measure.lift.outer import OuterLoops
 
 _INFIX = (*COMPARISONS, "+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 _JOINED = {"all": " && ", "path": " && ", "either": " || "}
@@ -25,12 +25,12 @@ _FORMS = {
 
 class Body:
     def __init__(
-        self, memory: Memory, nest: Nest, fused: set[Value], input_name: Callable[[Value], str | None]
+        self, memory: Memory, outer: OuterLoops, fused: set[Value], input_name: Callable[[Value], str | None]
     ) -> None:
         """`input_name` names the values that come from outside the iteration, and gives None for the rest."""
         self.declarations: list[str] = []
         self.lines: list[str] = []
-        self._memory, self._nest, self._fused, self._input_name = memory, nest, fused, input_name
+        self._memory, self._outer, self._fused, self._input_name = memory, outer, fused, input_name
         self._guards: list[Value] = []
         self._scopes: list[dict[Value, str]] = [{}]
 
@@ -42,7 +42,7 @@ class Body:
         step = f"stride * {stream.size}" if place.stride is None else place.stride
         parts = [
             region.name,
-            *self._nest.offsets(place.outer_strides, region.item_size),
+            *self._outer.offsets(place.outer_strides, region.item_size),
             f"i * {step}",
             str(place.offset),
             *(f"(long){self.name(v)}" for v in place.varying),

@@ -2,15 +2,16 @@
 
 import contextlib
 
-from neurovec.frontend.find import Loop
-from neurovec.frontend.flow import Flow, Stream, reachable
-from neurovec.frontend.values import Value, Variable
+from neurovec.analysis.estimates import Estimate, Stream
+from neurovec.frontend.nest import Nest
+from neurovec.frontend.values import Trace, Value, Variable, reachable
 from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, Buffer, Kernel
 from neurovec.measure.lift import LiftError
 from neurovec.measure.lift.body import Body
 from neurovec.measure.lift.memory import UNKNOWN_STRIDE, Memory, c_type
-from neurovec.measure.lift.nest import Nest
+from neurovec.measure.lift.outer import OuterLoops, with_outer_steps
 from neurovec.measure.lift.ranges import Range, Ranges
+from neurovec.refusal import Reason
 
 _INVARIANT_INTEGER = 3
 """A fair shift, divisor, factor and offset all at once."""
@@ -18,40 +19,41 @@ _INVARIANT_FLOAT = 0.75
 _MAX_PRIVATE_BYTES = 256
 
 
-def lift_nest(loop: Loop, name: str, family: str) -> Kernel:
-    """With as many of the loops around it as can be lifted."""
-    for flow in loop.nest_flows():
+def lift(nest: Nest, name: str, family: str) -> Kernel:
+    """The kernel has as many outer loops as can be lifted. Raises LiftError."""
+    for trace in nest.outer_traces:
         with contextlib.suppress(LiftError):
-            return lift(flow, name, family)
-    assert loop.flow is not None
-    return lift(loop.flow, name, family)
+            return _lift(trace, name, family)
+    if nest.trace is None:
+        raise LiftError(str(nest.refusal))
+    return _lift(nest.trace, name, family)
 
 
-def lift(flow: Flow, name: str, family: str) -> Kernel:
+def _lift(trace: Trace, name: str, family: str) -> Kernel:
     try:
-        return _Lifter(flow).kernel(name, family)
+        return _Lifter(Estimate(with_outer_steps(trace))).kernel(name, family)
     except RecursionError:
-        raise LiftError("its chain of operations is too long to follow") from None
+        raise LiftError(str(Reason.TOO_LONG())) from None
 
 
 class _Lifter:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        self._reductions = [v for v, end in flow.trace.end.items() if self._depends_on_itself(v, end)]
+    def __init__(self, estimate: Estimate) -> None:
+        self._estimate = estimate
+        self._reductions = [v for v, end in estimate.trace.end.items() if self._depends_on_itself(v, end)]
         self._streams = self._needed_streams()
         self._loads = {each.access.value: each for each in self._streams if not each.access.is_store}
-        self._nest = Nest(flow)
-        self._memory = Memory(flow, self._streams, self._nest)
+        self._outer = OuterLoops(estimate)
+        self._memory = Memory(estimate, self._streams, self._outer)
         self._parameters: dict[object, tuple[str, str, str]] = {}
         """The type, name and argument of each invariant."""
         self._carried: dict[Variable, str] = {}
-        fused = {product for product, _ in flow.trace.multiply_adds}
-        self._body = Body(self._memory, self._nest, fused, self._input_name)
+        fused = {product for product, _ in estimate.trace.multiply_adds}
+        self._body = Body(self._memory, self._outer, fused, self._input_name)
 
     def kernel(self, name: str, family: str) -> Kernel:
         if not self._reductions and not any(region.is_written for region in self._memory.regions):
             raise LiftError("it has no result")
-        if not self._reductions and any(loop.stores_results for loop in self._flow.trace.outer):
+        if not self._reductions and self._outer.has_stores:
             raise LiftError("an outer loop has work of its own")
         for stream in self._streams:
             self._body.access(stream)
@@ -61,17 +63,17 @@ class _Lifter:
         after = []
         for number, variable in enumerate(self._reductions):
             type_ = c_type(variable.type)
-            buffers.append(Buffer(f"nv_out{number}", type_, self._nest.runs, 0, 0, written=True))
+            buffers.append(Buffer(f"nv_out{number}", type_, self._outer.runs, 0, 0, written=True))
             pointers.append((f"{type_} *restrict", f"out{number}", f"nv_out{number}"))
-            after.append(f"{self._nest.element(f'out{number}')} = {self._carried[variable]};")
-        trips = min(self._flow.trip_count() or 0, MAX_TRIP_COUNT)
-        parameters = [*pointers, *self._parameters.values(), ("long", "n", "n"), *self._nest.parameters]
+            after.append(f"{self._outer.element(f'out{number}')} = {self._carried[variable]};")
+        trips = min(self._estimate.trip_count() or 0, MAX_TRIP_COUNT)
+        parameters = [*pointers, *self._parameters.values(), ("long", "n", "n"), *self._outer.parameters]
         if any(place.stride is None for region in self._memory.regions for place in region.places.values()):
             parameters.append(("long", "stride", f"(at >> 4 & 1 ? {UNKNOWN_STRIDE} : 1)"))
         signature = f"void kernel({', '.join(f'{type_} {name}' for type_, name, _ in parameters)})"
         inside = [f"  {line}" for line in (*private, *self._body.declarations, *self._body.lines, *updates)]
         innermost = [f"for (long i = 0; i < {trips or 'n'}; i++) {{", *inside, "}"]
-        lines = self._nest.around([*before, *innermost, *after])
+        lines = self._outer.around([*before, *innermost, *after])
         source = (
             f"#include <stdint.h>\n{FUNCTION_MARK}{signature} {{\n"
             + "".join(f"  {x}\n" for x in lines)
@@ -87,36 +89,40 @@ class _Lifter:
             "void",
             tuple(buffers),
             trips or None,
-            self._nest.depth,
+            self._outer.depth,
         )
 
     def _depends_on_itself(self, variable: Variable, end: Value) -> bool:
         is_input = (value.op == "carried" and value.info is variable for value in reachable([end]))
-        return variable not in self._flow.steps and any(is_input)
+        return variable not in self._estimate.steps and any(is_input)
 
     def _needed_streams(self) -> list[Stream]:
         """Without the loads that only find a bound or a base address, which LLVM hoists."""
-        flow = self._flow
-        by_value = {stream.access.value: stream for stream in flow.streams if not stream.access.is_store}
+        estimate = self._estimate
+        by_value = {stream.access.value: stream for stream in estimate.streams if not stream.access.is_store}
         # A variable without an initializer is "stored" a symbol.
-        needed = {s for s in flow.streams if s.access.is_store and s.access.value.op != "symbol"}
-        pending = [flow.trace.end[variable] for variable in self._reductions]
+        needed = {s for s in estimate.streams if s.access.is_store and s.access.value.op != "symbol"}
+        pending = [estimate.trace.end[variable] for variable in self._reductions]
         pending += [value for stream in needed for value in self._operands(stream)]
         seen = set()
         while pending:
             if (value := pending.pop()) in seen or (
-                value.type.kind == "pointer" and flow.form(value) is not None
+                value.type.kind == "pointer" and estimate.form(value) is not None
             ):
                 continue
             seen.add(value)
             if value in by_value:
                 needed.add(by_value[value])
                 pending += self._operands(by_value[value])
-            elif value.op == "carried" and isinstance(value.info, Variable) and value.info not in flow.steps:
-                pending += filter(None, [flow.trace.end.get(value.info)])
+            elif (
+                value.op == "carried"
+                and isinstance(value.info, Variable)
+                and value.info not in estimate.steps
+            ):
+                pending += filter(None, [estimate.trace.end.get(value.info)])
             else:
                 pending += value.args
-        return [stream for stream in flow.streams if stream in needed]
+        return [stream for stream in estimate.streams if stream in needed]
 
     @staticmethod
     def _operands(stream: Stream) -> list[Value]:
@@ -129,9 +135,9 @@ class _Lifter:
 
     def _input_name(self, value: Value) -> str | None:
         variable = value.info
-        if value.op == "carried" and isinstance(variable, Variable) and variable in self._flow.trace.end:
+        if value.op == "carried" and isinstance(variable, Variable) and variable in self._estimate.trace.end:
             return self._carried.setdefault(variable, f"v{len(self._carried)}")
-        form = self._flow.form(value)
+        form = self._estimate.form(value)
         if form is None or not self._is_parameter(value):
             return None
         if form.keys() <= {()} and value.type.kind == "int":
@@ -142,7 +148,7 @@ class _Lifter:
         """An invariant that LLVM has in a register. One that is loaded stays a load, for its aliasing."""
         is_leaf = not value.args or value.op == "load"
         is_opaque = is_leaf or any(arg.type.kind == "pointer" for arg in value.args)
-        return is_opaque and value not in self._loads and self._flow.is_invariant(value)
+        return is_opaque and value not in self._loads and self._estimate.is_invariant(value)
 
     def _parameter(self, key: object, like: Value | Variable) -> str:
         argument = _INVARIANT_FLOAT if like.type.kind == "float" else _INVARIANT_INTEGER
@@ -155,9 +161,9 @@ class _Lifter:
             self._carried.setdefault(variable, f"v{len(self._carried)}")
         ends: dict[Variable, str] = {}
         while variable_left := next((each for each in self._carried if each not in ends), None):
-            step = self._flow.steps.get(variable_left)
+            step = self._estimate.steps.get(variable_left)
             if step is None:
-                ends[variable_left] = self._body.name(self._flow.trace.end[variable_left])
+                ends[variable_left] = self._body.name(self._estimate.trace.end[variable_left])
             else:
                 by = (
                     step.get((), 0)
@@ -167,7 +173,7 @@ class _Lifter:
                 ends[variable_left] = f"{self._carried[variable_left]} + {by}"
         before, next_values, updates = [], [], []
         for variable, name in self._carried.items():
-            first, type_ = self._flow.trace.start.get(variable), c_type(variable.type)
+            first, type_ = self._estimate.trace.start.get(variable), c_type(variable.type)
             is_known = first is not None and isinstance(first.info, int | float)
             start = self._body.name(first) if first and is_known else self._parameter(variable, variable)
             before.append(f"{type_} {name} = {start};")
@@ -202,14 +208,14 @@ class _Lifter:
     def _input_range(self, value: Value) -> Range | None:
         if value in self._loads:
             return self._memory.load_range(self._loads[value])
-        if value.op == "carried" and isinstance(value.info, Variable) and value.info in self._flow.steps:
-            step, first = self._flow.steps[value.info], self._flow.trace.start.get(value.info)
+        if value.op == "carried" and isinstance(value.info, Variable) and value.info in self._estimate.steps:
+            step, first = self._estimate.steps[value.info], self._estimate.trace.start.get(value.info)
             start = first.info if first and isinstance(first.info, int) else _INVARIANT_INTEGER
             by = step.get((), 0) if step.keys() <= {()} else _INVARIANT_INTEGER
-            end = start + by * min(self._flow.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT)
+            end = start + by * min(self._estimate.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT)
             return min(start, end), max(start, end)
         if value.op != "const" and self._is_parameter(value):
-            form = self._flow.form(value) or {}
+            form = self._estimate.form(value) or {}
             number = form.get((), 0) if form.keys() <= {()} else _INVARIANT_INTEGER
             return (0, 1) if value.type.kind == "float" else (number, number)
         return None

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from neurovec.frontend.flow import Flow, Polynomial, Stream, reachable
-from neurovec.frontend.values import Type, Value
+from neurovec.analysis.estimates import Estimate, Polynomial, Stream
+from neurovec.frontend.values import Type, Value, reachable
 from neurovec.loop_gen.kernel import MAX_TRIP_COUNT, MAX_WINDOW, Buffer
 from neurovec.loop_gen.terms import RANGES
 from neurovec.measure.lift import LiftError
-from neurovec.measure.lift.nest import Nest
+from neurovec.measure.lift.outer import OuterLoops
 from neurovec.measure.lift.ranges import Range, whole_range
 
 UNKNOWN_STRIDE = 3
@@ -79,8 +79,8 @@ class Region:
 
 
 class Memory:
-    def __init__(self, flow: Flow, streams: list[Stream], nest: Nest) -> None:
-        self._flow, self._nest = flow, nest
+    def __init__(self, estimate: Estimate, streams: list[Stream], outer: OuterLoops) -> None:
+        self._estimate, self._outer = estimate, outer
         by_base: dict[object, Region] = {}
         self.region_of: dict[Stream, Region] = {}
         for stream in streams:
@@ -95,7 +95,7 @@ class Memory:
             raise LiftError("an outer loop moves none of its accesses")
         self._indices = reachable(part for place in places for part in place.varying)
         values = reachable(value for each in streams for value in (each.access.value, *each.access.guards))
-        values |= reachable(flow.trace.end.values())
+        values |= reachable(estimate.trace.end.values())
         self._divisors = reachable(each.args[-1] for each in values if each.op in ("/", "%", "sqrt"))
         self._shifts = reachable(each.args[1] for each in values if each.op in ("<<", ">>"))
 
@@ -130,10 +130,10 @@ class Memory:
         ]
         starts, ends = [], []
         for stream, place in region.places.items():
-            parts = reach.get(stream, (0, 0)), self._nest.reach(place.outer_strides, region.item_size)
+            parts = reach.get(stream, (0, 0)), self._outer.reach(place.outer_strides, region.item_size)
             starts.append(place.offset + sum(low for low, _ in parts))
             ends.append(place.offset + sum(high for _, high in parts) + stream.size)
-        trips = min(self._flow.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT)
+        trips = min(self._estimate.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT)
         slide = max(map(abs, strides)) if 0 < max(map(abs, strides)) <= _MAX_SLIDING_STRIDE else 0
         start = -(min(0, *starts) + min(0, *strides) * trips) // _MARGIN * _MARGIN + _MARGIN
         size = start + max(0, *ends) + max(0, *strides) * trips + slide * MAX_WINDOW + _MARGIN
@@ -147,9 +147,13 @@ class Memory:
         if stream.address is not None:
             return self._placed(stream, [stream.address], Place(0, stream.stride))
         address, varying, fixed = stream.access.address, [], []
-        while (form := self._flow.form(address)) is None or not self._flow.is_invariant(address):
+        while (form := self._estimate.form(address)) is None or not self._estimate.is_invariant(address):
             if address.op == "offset":
-                part = self._flow.form(address.args[1]) if self._flow.is_invariant(address.args[1]) else None
+                part = (
+                    self._estimate.form(address.args[1])
+                    if self._estimate.is_invariant(address.args[1])
+                    else None
+                )
                 varying += [address.args[1]] * (part is None)
                 fixed += [part] if part else []
             elif address.op != "convert" or address.args[0].type.kind != "pointer":
@@ -159,6 +163,6 @@ class Memory:
 
     def _placed(self, stream: Stream, parts: list[Polynomial], place: Place) -> tuple[object, Place]:
         items = [item for part in parts for item in part.items()]
-        base = frozenset(item for item in items if item[0] and self._nest.counters.isdisjoint(item[0]))
+        base = frozenset(item for item in items if item[0] and self._outer.counters.isdisjoint(item[0]))
         offset = sum(part.get((), 0) for part in parts)
-        return base, replace(place, offset=offset, outer_strides=self._nest.strides(stream, items))
+        return base, replace(place, offset=offset, outer_strides=self._outer.strides(stream, items))

@@ -1,6 +1,6 @@
 """How values change from one iteration to the next: counters, strides, and which accesses may overlap."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from neurovec.frontend.values import TO_BOOL, Access, Trace, Value, Variable
@@ -70,7 +70,7 @@ class Stream:
         return self.may_alias(other) and not (fits and self.distance_to(other) == 0)
 
 
-class Flow:
+class PredicatedEvolution:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self._terms: dict[Hashable, int] = {"iteration": ITERATION}
@@ -115,13 +115,6 @@ class Flow:
         if left is None or right is None or not _step(gap := _add(right, left, -1)):
             return None
         return (test.op if compares else "!="), gap
-
-    def trip_count(self) -> int | None:
-        op, gap = self.exit_test() or ("", {})
-        if not gap or not gap.keys() <= {(), (ITERATION,)}:
-            return None
-        distance = abs(gap.get((), 0)) + (op in ("<=", ">="))
-        return -(-distance // abs(gap[(ITERATION,)])) + self.trace.tests_last or None
 
     def _solve(self) -> None:
         self.steps = {}
@@ -205,19 +198,6 @@ class Flow:
             return None
         origin = (self.trace.start.get(variable) if address.op == "carried" else None) or variable.origin
         return (origin and self._root(origin, depth + 1)) or address
-
-
-def reachable(starts: Iterable[Value], extra: dict[Value, list[Value]] | None = None) -> dict[Value, None]:
-    """Every value that `starts` are computed from, themselves included, in a stable order."""
-    seen = dict.fromkeys(starts)
-    pending = list(seen)
-    while pending:
-        value = pending.pop()
-        for source in (*value.args, *(extra or {}).get(value, ())):
-            if source not in seen:
-                seen[source] = None
-                pending.append(source)
-    return seen
 
 
 def _is_private(root: Value | None) -> bool:

@@ -1,36 +1,37 @@
 """Trace an innermost loop within the loops around it, so that its addresses show how those move them.
 
-This serves lifting alone. The gate reads the loop's own trace, which holds for any surroundings.
+This serves lifting alone. The legality checks read the loop's own trace, which holds for any surroundings.
 """
 
 from collections.abc import Sequence
 
 from neurovec.frontend import kinds
-from neurovec.frontend.flow import Flow
+from neurovec.frontend.clauses import ForClauses
 from neurovec.frontend.libclang import Cursor, children, identity, kind
 from neurovec.frontend.scope import Scope
-from neurovec.frontend.statements import ForClauses, Interpreter
-from neurovec.frontend.values import OFFSET, OpaqueError, OuterLoop, Trace, Value, Variable, const
+from neurovec.frontend.statements import Interpreter
+from neurovec.frontend.values import OFFSET, OuterLoop, Trace, Value, Variable, moved
+from neurovec.refusal import Reason, RefusedError
 
-Nest = Sequence[tuple[Cursor, ForClauses]]
+Loops = Sequence[tuple[Cursor, ForClauses]]
 """Outermost first."""
 
 
-def trace_nest(nest: Nest, scope: Scope) -> Trace:
+def trace_nest(nest: Loops, scope: Scope) -> Trace:
     try:
         return _NestInterpreter(scope).trace_nest(nest)
     except RecursionError:
-        raise OpaqueError("its expressions are nested too deeply") from None
+        raise RefusedError(Reason.TOO_DEEP()) from None
 
 
 class _NestInterpreter(Interpreter):
-    def trace_nest(self, nest: Nest) -> Trace:
+    def trace_nest(self, nest: Loops) -> Trace:
         outer = [self._open(nest[depth:]) for depth in range(len(nest) - 1)]
         trace = self.trace(*nest[-1])
         trace.outer = outer
         return trace
 
-    def _open(self, nest: Nest) -> OuterLoop:
+    def _open(self, nest: Loops) -> OuterLoop:
         """Run the outermost loop up to the next one, in an iteration whose number is a symbol."""
         machine, counter = self._machine, Value("symbol", OFFSET)
         first, test, _ = _parts(*nest[0])
@@ -39,27 +40,25 @@ class _NestInterpreter(Interpreter):
         with machine.before_loop():
             machine.in_loop = True
             machine.trace.condition = self._expressions.value(test)
-            stores_results = self._one_iteration(nest)
+            self._one_iteration(nest)
             machine.trace.start, machine.trace.end = start, machine.registers
-            flow = Flow(machine.trace)
-        if flow.exit_test() is None:
-            raise OpaqueError("an outer loop isn't counted")
-        for variable in flow.trace.end:
-            if (step := flow.steps.get(variable)) is None:
-                machine.write(variable, Value("varies", variable.type, (counter,)))
-            else:
-                by = const(step.get((), 0)) if step.keys() <= {()} else Value("symbol", OFFSET)
-                machine.write(variable, _moved(machine.read(variable), machine.binary("*", counter, by)))
+            iteration = machine.trace
+        current = {
+            variable: Value("varies", variable.type, (machine.read(variable), counter))
+            for variable in iteration.end
+        }
+        for variable, value in current.items():
+            machine.write(variable, value)
         self._set_up(_around(nest)[0])
-        return OuterLoop(counter, flow.trip_count(), stores_results)
+        return OuterLoop(counter, iteration, current)
 
-    def _one_iteration(self, nest: Nest) -> bool:
-        """Whether it has stores outside the next loop, which moves its variables by an unknown amount."""
+    def _one_iteration(self, nest: Loops) -> None:
+        """The next loop leaves no access in the trace, and moves its variables by an unknown amount."""
         machine, step = self._machine, _parts(*nest[0])[2]
         if not nest[1:]:
             self._body(children(nest[0][0])[-1])
             self._set_up([step] if step else [])
-            return False
+            return
         (before, after), (first, test, _) = _around(nest), _parts(*nest[1])
         self._set_up([*before, first] if first else before)
         entering, count = dict(machine.registers), len(machine.trace.accesses)
@@ -69,9 +68,8 @@ class _NestInterpreter(Interpreter):
         leaving, machine.registers = machine.registers, entering
         for variable, value in leaving.items():
             if not variable.is_private and value is not entering.get(variable):
-                machine.write(variable, _moved(machine.read(variable), Value("symbol", OFFSET)))
+                machine.write(variable, moved(machine.read(variable), Value("symbol", OFFSET)))
         self._set_up([*after, step] if step else after)
-        return any(access.is_store for access in machine.trace.accesses)
 
     def _set_up(self, statements: Sequence[Cursor]) -> None:
         """What these declare outlives the inner loop's iterations, so it isn't private."""
@@ -79,12 +77,12 @@ class _NestInterpreter(Interpreter):
             if kind(statement) == kinds.DECLARATION:
                 for declaration in children(statement):
                     if not isinstance(self._expressions.variables.lookup(declaration), Variable):
-                        raise OpaqueError("an outer loop has an object of its own")
+                        raise RefusedError(Reason.OUTER_OBJECT())
                     self._expressions.start_counter(declaration)
             else:
                 self._run(statement)
         if self._continues:
-            raise OpaqueError("an outer loop may skip it")
+            raise RefusedError(Reason.OUTER_SKIPS())
 
     def _body(self, body: Cursor) -> None:
         super()._body(body)
@@ -94,19 +92,15 @@ class _NestInterpreter(Interpreter):
 def _parts(loop: Cursor, clauses: ForClauses) -> tuple[Cursor | None, Cursor, Cursor | None]:
     first, test, step = (None, children(loop)[0], None) if kind(loop) == kinds.WHILE else clauses
     if test is None:
-        raise OpaqueError("a loop of its nest is neither a counted `for` nor a `while`")
+        raise RefusedError(Reason.OUTER_NOT_PLAIN())
     return first, test, step
 
 
-def _around(nest: Nest) -> tuple[list[Cursor], list[Cursor]]:
+def _around(nest: Loops) -> tuple[list[Cursor], list[Cursor]]:
     """The outermost loop's statements before the next loop, and after it."""
     body = children(nest[0][0])[-1]
     statements = children(body) if kind(body) == kinds.BLOCK else [body]
     for number, statement in enumerate(statements):
         if identity(statement) == identity(nest[1][0]):
             return statements[:number], statements[number + 1 :]
-    raise OpaqueError("it stands under a condition in its nest")
-
-
-def _moved(value: Value, by: Value) -> Value:
-    return Value("offset" if value.type.kind == "pointer" else "+", value.type, (value, by))
+    raise RefusedError(Reason.UNDER_A_CONDITION())

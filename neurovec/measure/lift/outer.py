@@ -1,10 +1,11 @@
 """The outer loops of a kernel, and how they move its addresses."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 
-from neurovec.frontend.flow import ITERATION, Flow, Stream, reachable
-from neurovec.frontend.values import Value, Variable
+from neurovec.analysis.estimates import ITERATION, Estimate, Stream
+from neurovec.frontend.values import OFFSET, Trace, Value, Variable, const, moved, reachable
 from neurovec.loop_gen.kernel import MAX_TRIP_COUNT
 from neurovec.measure.lift import LiftError
 from neurovec.measure.lift.ranges import Range
@@ -17,15 +18,34 @@ _MAX_ROWS = 32
 _ROW_GAP = 24  # Rows of a power of two would all fall in the same cache sets.
 
 
-class Nest:
-    def __init__(self, flow: Flow) -> None:
-        self._flow, self._loops = flow, flow.trace.outer
-        self._terms = [next(iter(flow.form(loop.counter) or ()))[0] for loop in self._loops]
+def with_outer_steps(trace: Trace) -> Trace:
+    """A copy in which each counter of an outer loop is its first value plus that loop's steps so far."""
+    trace = copy.deepcopy(trace) if trace.outer else trace
+    for loop in trace.outer:
+        estimate = Estimate(loop.iteration)
+        if estimate.exit_test() is None:
+            raise LiftError("an outer loop isn't counted")
+        for variable, value in loop.current.items():
+            if (step := estimate.steps.get(variable)) is None:
+                value.args = (loop.counter,)
+            else:
+                by = const(step.get((), 0)) if step.keys() <= {()} else Value("symbol", OFFSET)
+                stepped = moved(value.args[0], Value("*", OFFSET, (loop.counter, by)))
+                value.op, value.args = stepped.op, stepped.args
+    return trace
+
+
+class OuterLoops:
+    def __init__(self, estimate: Estimate) -> None:
+        self._estimate, self._loops = estimate, estimate.trace.outer
+        self._terms = [next(iter(estimate.form(loop.counter) or ()))[0] for loop in self._loops]
         self.counters = {ITERATION, *self._terms}
         """The terms of an address that any loop of the nest moves."""
-        self._rows = [min(loop.trip_count or _UNKNOWN_ROWS, _MAX_ROWS) for loop in self._loops]
-        self._pitch = min(flow.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT) + _ROW_GAP
-        test = flow.exit_test()
+        self.has_stores = any(access.is_store for loop in self._loops for access in loop.iteration.accesses)
+        self._trip_counts = [Estimate(loop.iteration).trip_count() for loop in self._loops]
+        self._rows = [min(trips or _UNKNOWN_ROWS, _MAX_ROWS) for trips in self._trip_counts]
+        self._pitch = min(estimate.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT) + _ROW_GAP
+        test = estimate.exit_test()
         if test and any(term in terms for terms in test[1] for term in self._terms):
             raise LiftError("its trip count changes with an outer loop")
 
@@ -44,8 +64,8 @@ class Nest:
         return [("long", "rows", str(_UNKNOWN_ROWS)), ("long", "pitch", str(self._pitch))] * bool(self._loops)
 
     def around(self, lines: list[str]) -> list[str]:
-        for level, loop in reversed(list(enumerate(self._loops))):
-            bound = self._rows[level] if loop.trip_count else "rows"
+        for level in reversed(range(self.depth)):
+            bound = self._rows[level] if self._trip_counts[level] else "rows"
             header = f"for (long o{level} = 0; o{level} < {bound}; o{level}++) {{"
             lines = [header, *(f"  {line}" for line in lines), "}"]
         return lines
@@ -83,6 +103,6 @@ class Nest:
             item_size *= self._rows[level] if stride is None else 1
 
     def _inputs(self, value: Value) -> dict[Value, None]:
-        start = self._flow.trace.start
+        start = self._estimate.trace.start
         entries = (each.info for each in reachable([value]) if each.op == "carried")
         return reachable(start[each] for each in entries if isinstance(each, Variable) and each in start)

@@ -1,0 +1,58 @@
+"""Refuse a loop for where it stands: its comments, pragmas, macros and directives."""
+
+import os
+
+from neurovec.frontend import kinds, libclang
+from neurovec.frontend.libclang import VISIT_CHILDREN, Cursor, kind, walk
+from neurovec.frontend.tokens import Tokens
+from neurovec.refusal import Reason, Refusal
+
+_KEYWORDS = (b"for", b"while", b"do")
+_INSTRUCTIONS = frozenset(("skip", "fp-reorder", "on", "off"))
+_NEST_PRAGMAS = (b"collapse", b"simd", b"ordered", b"tile", b"unroll_and_jam", b"?")
+
+
+def statement_start(tokens: Tokens, loop: Cursor) -> int:
+    """The index of its first token, attributes included."""
+    return tokens.attributes_start(tokens.at(loop.location.offset))
+
+
+def scoped_instructions(tokens: Tokens, function: Cursor) -> list[tuple[range, set[str]]]:
+    """The comments on a function and on its conditions and labels, each with the offsets that it covers."""
+    headings = [function]
+
+    def visit(cursor: Cursor, _: Cursor) -> int:
+        if kind(cursor) in (kinds.IF, kinds.LABEL, kinds.SWITCH):
+            headings.append(cursor)
+        return VISIT_CHILDREN
+
+    walk(function, visit)
+    spans = (range(heading.extent.start.offset, heading.extent.end.offset) for heading in headings)
+    return [(span, words) for span in spans if (words := tokens.instructions(tokens.at(span.start)))]
+
+
+def placement_refusal(
+    tokens: Tokens, loop: Cursor, outer: list[Cursor], instructions: set[str]
+) -> Refusal | None:
+    """`instructions` are the words of the `neurovec:` comments that cover the loop."""
+    where, first = loop.location, statement_start(tokens, loop)
+    keyword, file_name = tokens.at(where.offset), libclang.file_name(where.file)
+    if unknown := instructions - _INSTRUCTIONS:
+        return Reason.UNKNOWN_COMMENT(word=min(unknown))
+    if "skip" in instructions or tokens.is_switched_off(keyword):
+        return Reason.MARKED_OFF()
+    if tokens[keyword] not in _KEYWORDS:
+        return Reason.IN_A_MACRO()
+    if pragmas := tokens.pragmas_before(first):
+        return Reason.AFTER_A_MACRO() if pragmas == [b"?"] else Reason.HAS_PRAGMA()
+    for parent in outer:
+        around = b" ".join(tokens.pragmas_before(statement_start(tokens, parent)))
+        if any(word in around for word in _NEST_PRAGMAS):
+            return Reason.OUTER_PRAGMA(parent.location.line)
+    if tokens.has_directive(first, loop.extent.end.offset):
+        return Reason.HAS_DIRECTIVES()
+    if libclang.presumed_line(where) != (file_name, where.line):
+        return Reason.AFTER_LINE_DIRECTIVE()
+    if "\ufffd" in os.fsencode(file_name).decode(errors="replace"):
+        return Reason.PATH_NOT_UTF8()
+    return Reason.MODULE_UNIT() if tokens.is_module_unit() else None

@@ -1,0 +1,177 @@
+"""Turn the loops of a parsed unit into nests, which are plain data."""
+
+import contextlib
+import functools
+import os
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from neurovec import limits
+from neurovec.frontend import environment, kinds, libclang
+from neurovec.frontend.clauses import for_clauses
+from neurovec.frontend.libclang import Cursor, identity, kind
+from neurovec.frontend.nest import Anchor, Nest, Site
+from neurovec.frontend.outer import trace_nest
+from neurovec.frontend.placement import placement_refusal, scoped_instructions, statement_start
+from neurovec.frontend.scope import Scope, read_scope
+from neurovec.frontend.search import LoopCursor, search_loops
+from neurovec.frontend.statements import trace_loop
+from neurovec.frontend.tokens import Tokens
+from neurovec.frontend.values import Trace
+from neurovec.refusal import Reason, Refusal, RefusedError
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.frontend import reading_flags
+
+_MAX_OUTER_LOOPS = 2
+_TARGET_ATTRIBUTES = (b"target(", b"target_clones(", b"cpu_specific(")
+
+
+class NestReader:
+    """It reads the files in `texts`, and keeps what their loops share: tokens, scopes and comments."""
+
+    def __init__(
+        self, clang: Clang, tree: Any, unit: Unit, texts: Mapping[Path, bytes], with_outer_traces: bool
+    ) -> None:
+        self._clang, self._tree, self._unit, self._texts = clang, tree, unit, texts
+        self._with_outer_traces = with_outer_traces
+        self._tokens: dict[Path, Tokens] = {}
+        self._scopes: dict[int, Scope] = {}
+        self._scoped_instructions: dict[int, list[tuple[range, set[str]]]] = {}
+        self._has_fp_pragma = functools.cache(environment.has_fp_pragma)
+        self._alike: dict[Anchor, dict[int, int]] = {}
+        """The number of each loop among those with the same text, by offset."""
+
+    def nests(self, skips: Callable[[Cursor], bool] = lambda _: False) -> Iterator[tuple[LoopCursor, Nest]]:
+        """Only an innermost loop makes a nest."""
+        for loop in search_loops(self._tree, self._unit.directory, self._texts, skips):
+            if loop.is_innermost and self._path(loop.cursor) in self._texts:
+                yield loop, self._nest(loop)
+
+    def tokens(self, cursor: Cursor) -> Tokens:
+        """Those of the cursor's file."""
+        if (path := self._path(cursor)) not in self._tokens:
+            text = self._texts[path]
+            spans = libclang.token_spans(self._tree, cursor.location.file, len(text))
+            self._tokens[path] = Tokens(text, *spans)
+        return self._tokens[path]
+
+    def scope(self, function: Cursor) -> Scope:
+        if (key := identity(function)) not in self._scopes:
+            text = self._texts[self._path(function)]
+            self._scopes[key] = read_scope(function, text, self._unit.language == "c++")
+        return self._scopes[key]
+
+    def _nest(self, loop: LoopCursor) -> Nest:
+        cursor, site, depth = loop.cursor, self._site(loop), len(loop.outer) + 1
+        tokens = self.tokens(cursor)
+        outer = [parent for parent in loop.outer if self._path(parent) == site.path]
+        is_far = site.column > limits.LINE_BYTES
+        instructions = set() if is_far else self._instructions(loop, outer)
+        refusal: Refusal | None
+        if self._path(loop.function) != site.path:
+            refusal = Reason.INCLUDED_IN_FUNCTION()
+        elif is_far:
+            refusal = Reason.LONG_LINE(limit=limits.LINE_BYTES)
+        else:
+            refusal = placement_refusal(tokens, cursor, outer, instructions)
+        may_reorder, has_fp_pragma = "fp-reorder" in instructions, self._has_fp_pragma(tokens.text)
+        trace = refusal or self._trace(loop)
+        if isinstance(trace, Refusal):
+            return Nest(site, depth, None, trace, may_reorder=may_reorder, has_fp_pragma=has_fp_pragma)
+        extent = (outer[0] if outer else cursor).extent
+        return Nest(
+            site,
+            depth,
+            trace,
+            None,
+            text=tokens.text[extent.start.offset : extent.end.offset] + b";",  # An extent lacks it.
+            offset_in_text=site.offset - extent.start.offset,
+            may_reorder=may_reorder,
+            has_fp_pragma=has_fp_pragma or self._inherits_fp_pragma,
+            uses_fp_environment=self._uses_fp_environment,
+            outer_traces=tuple(self._outer_traces(loop, outer)) if self._with_outer_traces else (),
+        )
+
+    def _site(self, loop: LoopCursor) -> Site:
+        cursor, tokens = loop.cursor, self.tokens(loop.cursor)
+        path, start, end = self._path(cursor), cursor.location, cursor.extent.end
+        function = "(lambda)" if kind(loop.function) == kinds.LAMBDA else loop.function.spelling
+        checksum = _checksum(loop, tokens.text)
+        numbers = self._alike.setdefault(Anchor(path, function, checksum), {})
+        number = numbers.setdefault(start.offset, len(numbers) + 1)
+        return Site(
+            path,
+            start.offset,
+            start.line,
+            start.column,
+            end.offset,
+            end.line,
+            end.column,
+            hint_offset=tokens.offset(statement_start(tokens, cursor)),
+            break_offset=tokens.line_goes_on_after(end.offset),
+            kind=kinds.LOOPS[kind(cursor)],
+            function=function,
+            fingerprint=f"{checksum}-{number}" if number > 1 else checksum,
+        )
+
+    def _instructions(self, loop: LoopCursor, outer: list[Cursor]) -> set[str]:
+        """The words of the `neurovec:` comments on the loop and on anything around it."""
+        tokens, key = self.tokens(loop.cursor), identity(loop.function)
+        if not tokens.has_instructions():
+            return set()
+        if key not in self._scoped_instructions:
+            self._scoped_instructions[key] = scoped_instructions(tokens, loop.function)
+        return set[str]().union(
+            *(tokens.instructions(statement_start(tokens, cursor)) for cursor in (*outer, loop.cursor)),
+            *(words for span, words in self._scoped_instructions[key] if loop.cursor.location.offset in span),
+        )
+
+    def _trace(self, loop: LoopCursor) -> Trace | Refusal:
+        cursor, function = loop.cursor, loop.function
+        try:
+            trace = trace_loop(cursor, self.scope(function), for_clauses(cursor, self.tokens(cursor)))
+        except RefusedError as error:
+            return error.refusal
+        signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
+        has_own_target = any(attribute in signature for attribute in _TARGET_ATTRIBUTES)
+        return Reason.OWN_TARGET(function.location.line) if has_own_target else trace
+
+    def _outer_traces(self, loop: LoopCursor, outer: list[Cursor]) -> Iterator[Trace]:
+        tokens = self.tokens(loop.cursor)
+        for start in range(len(outer))[-_MAX_OUTER_LOOPS:]:
+            with contextlib.suppress(RefusedError):
+                loops = [(cursor, for_clauses(cursor, tokens)) for cursor in (*outer[start:], loop.cursor)]
+                yield trace_nest(loops, self.scope(loop.function))
+
+    @functools.cached_property
+    def _inherits_fp_pragma(self) -> bool:
+        """A header's pragma reaches its includer, as does one in a macro or in a function that is inlined."""
+        flags = os.fsencode(" ".join(reading_flags(self._clang, self._unit) or ()))
+        texts = (libclang.file_contents(self._tree, file) for file in self._files)
+        return environment.relaxes_fp(flags) or any(map(environment.relaxes_fp, texts))
+
+    @functools.cached_property
+    def _uses_fp_environment(self) -> bool:
+        """Dropped branches count too, since a stored hint is also active where they are taken."""
+        own = (file for file in self._files if not libclang.is_system_file(self._tree, file))
+        return any(environment.uses_fp_environment(libclang.file_contents(self._tree, file)) for file in own)
+
+    @functools.cached_property
+    def _files(self) -> list[Any]:
+        return list({libclang.file_name(file): file for file in libclang.included_files(self._tree)}.values())
+
+    def _path(self, cursor: Cursor) -> Path:
+        return libclang.path_of(cursor, self._unit.directory)
+
+
+def _checksum(loop: LoopCursor, text: bytes) -> str:
+    """It covers the loop's text, and its function's class and parameters."""
+    offset, named_at, owner = loop.cursor.location.offset, loop.function.location.offset, b""
+    if kind(loop.function) in kinds.FUNCTIONS - {kinds.FUNCTION, kinds.FUNCTION_TEMPLATE}:
+        owner = os.fsencode(loop.function.semantic_parent.spelling)
+    parameters = text[named_at : text.find(b")", named_at, offset) + 1]
+    whole = owner + parameters + text[offset : loop.cursor.extent.end.offset]
+    return f"{zlib.crc32(b''.join(whole.split())):08x}"
