@@ -1,5 +1,7 @@
 """Running neurovec and the compilers, as a user would."""
 
+import atexit
+import functools
 import ipaddress
 import json
 import lzma
@@ -10,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -41,13 +44,40 @@ def run(*command, status=0, env=None, **options):
         env=os.environ | (env or {}),
         **options,
     )
+    return _checked(done, status)
+
+
+def _checked(done, status):
     assert status is None or done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
 
-def neurovec(*arguments, **options):
-    return run(sys.executable, "-m", "neurovec", *arguments, **options)
+def neurovec(*arguments, status=0, **options):
+    """The commonest commands run in a fork. With `env` or another option, Python starts afresh."""
+    if options or not arguments or arguments[0] not in ("annotate", "strip", "explain"):
+        return run(sys.executable, "-m", "neurovec", *arguments, status=status, **options)
+    with tempfile.NamedTemporaryFile() as stdout, tempfile.NamedTemporaryFile() as stderr:
+        request = {
+            "arguments": list(map(str, arguments)),
+            "folder": str(Path.cwd()),
+            "environment": dict(os.environ),
+            "stdout": stdout.name,
+            "stderr": stderr.name,
+        }
+        server = _fork_server()
+        print(json.dumps(request), file=server.stdin, flush=True)
+        returncode = int(server.stdout.readline())
+        texts = (Path(file.name).read_text("utf-8", "surrogateescape") for file in (stdout, stderr))
+        return _checked(subprocess.CompletedProcess(arguments, returncode, *texts), status)
+
+
+@functools.cache
+def _fork_server():
+    command = [sys.executable, "-m", "tests.fork_server"]
+    server = subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    atexit.register(server.communicate)
+    return server
 
 
 def interruptible(command, **options):
@@ -82,8 +112,8 @@ def recorded(count, cpu="icelake", name="m.jsonl"):
 
 def annotate(*arguments, hint="16,1", **options):
     """The JSON report."""
-    chooser = ["--hint", hint] if hint else []
-    return json.loads(neurovec("annotate", "--format", "json", *chooser, *arguments, **options).stdout)
+    policy = ["--hint", hint] if hint else []
+    return json.loads(neurovec("annotate", "--format", "json", *policy, *arguments, **options).stdout)
 
 
 def hinted(report):
