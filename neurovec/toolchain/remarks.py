@@ -8,6 +8,7 @@ from typing import Any
 
 from neurovec.toolchain.factors import SCALAR, Factors
 
+CALL, MATHS_CALL = "CantVectorizeLibcall", "CantVectorizeMathsCall"
 _UNPROFITABLE = "VectorizationNotBeneficial"
 _FP_ORDER = "CantReorderFPOps"
 _MANY_CHECKS = "CantReorderMemOps"
@@ -41,6 +42,8 @@ class Copy:
     needs_fp_reorder: bool = False
     refusal: str | None = None
     """Why no hint could vectorize this copy."""
+    refusal_tag: str = ""
+    """LLVM's stable name for that reason."""
 
 
 def read_remarks(record: bytes) -> list[Remark]:
@@ -80,7 +83,10 @@ def _copy(verdict: Remark, reasons: list[Remark]) -> Copy:
     if reasons and not blocking:
         return Copy(verdict.function, needs_fp_reorder=any(reason.name == _FP_ORDER for reason in reasons))
     message = blocking[0].message if blocking else "it gives no reason"
-    return Copy(verdict.function, refusal=message.removeprefix("loop not vectorized: ").split(". ")[0])
+    # LLVM has one tag for all calls. Only the flag that it suggests marks those of maths functions.
+    tag = MATHS_CALL if "-fno-math-errno" in message else blocking[0].name if blocking else ""
+    words = message.removeprefix("loop not vectorized: ").split(". ")[0]
+    return Copy(verdict.function, refusal=words, refusal_tag=tag)
 
 
 def _remark(document: dict[str, Any]) -> Remark:
