@@ -16,7 +16,7 @@ class TrainingConfig:
     feature_dropout: float = 0.15
 
     epochs: int = 20
-    """Passes over the measured tables, to warm-start the policy and to fit each judge."""
+    """Passes over the measured tables, to warm-start the policy and to fit each critic."""
     batch_size: int = 64
     learning_rate: float = 4e-3
     weight_decay: float = 0.15
@@ -35,7 +35,7 @@ class TrainingConfig:
     compile_weight: float = 0.0
     """Taken off the reward for each doubling of the loop's code, and of the time to compile it."""
 
-    judges: int = 3
+    critics: int = 3
     """Networks that estimate each gain. Away from the data they disagree, which lowers confidence."""
     min_gain: float = 0.05
     min_confidence: float = 0.5

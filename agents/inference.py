@@ -15,8 +15,8 @@ GAIN, CHOICE, HARM = range(3)
 """A network's outputs."""
 
 
-class Verdicts(NamedTuple):
-    """The judges' mean opinion, by loop and action."""
+class Reviews(NamedTuple):
+    """The critics' mean opinion, by loop and action."""
 
     gains: NDArray[np.float32]
     """Log speed-ups."""
@@ -26,17 +26,17 @@ class Verdicts(NamedTuple):
 
 @dataclass(frozen=True)
 class Bandit:
-    """The policy proposes actions. The judges see what each compiles to, and must be sure of its gain."""
+    """The policy proposes actions. The critics see what each compiles to, and must be sure of its gain."""
 
     policy: Weights
-    judges: Sequence[Weights]
+    critics: Sequence[Weights]
     min_confidence: float
     max_risk: float
 
-    def judge(self, results: Encoded) -> Verdicts:
-        outputs = np.stack([forward(judge, results) for judge in self.judges])
+    def review(self, results: Encoded) -> Reviews:
+        outputs = np.stack([forward(critic, results) for critic in self.critics])
         chances = (0.5 + 0.5 * np.tanh(outputs / 2)).mean(0)
-        return Verdicts(outputs[..., GAIN].mean(0), chances[..., CHOICE], chances[..., HARM])
+        return Reviews(outputs[..., GAIN].mean(0), chances[..., CHOICE], chances[..., HARM])
 
     def trusts(self, confidences: NDArray[Any], risks: NDArray[Any]) -> NDArray[np.bool_]:
         return (confidences >= self.min_confidence) & (risks <= self.max_risk)

@@ -1,4 +1,4 @@
-"""The network behind the policy and the judges. `inference.py` is its NumPy twin."""
+"""The network behind the policy and the critics. `inference.py` is its NumPy twin."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class Sizes(NamedTuple):
 class Network(nn.Module):
     """Scores every action with the same weights, so what is learnt of one width carries over to the next.
 
-    It gives three numbers for each action: the log speed-up; the policy's logit, or a judge's log odds that
+    It gives three numbers for each action: the log speed-up; the policy's logit, or a critic's log odds that
     the gain is large enough; and the log odds of harm.
     """
 

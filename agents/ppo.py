@@ -107,7 +107,7 @@ class _LiveRewards:
     def fill_in(self, *, samples: list[Any], **_: Any) -> None:
         assert self.measure is not None
         episodes = [episode for episode in samples if len(episode)]
-        tries = [(each.get_infos(-1)["row"], int(each.get_actions(0))) for each in episodes]
+        tries = [(episode.get_infos(-1)["row"], int(episode.get_actions(0))) for episode in episodes]
         for episode, reward in zip(episodes, self.measure(tries), strict=True):
             episode.set_rewards(new_data=np.float64(reward), at_indices=0)
             self._rewards.append(reward)

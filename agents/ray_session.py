@@ -29,7 +29,7 @@ class ClusterError(ConnectionError):
 
 @contextlib.contextmanager
 def ray_session(address: str | None = None, cpus: int = 1) -> Iterator[None]:
-    """Embedded, with `cpus`, unless there is an `address`. Inside another session, it is that one."""
+    """Start Ray with `cpus`, or join the cluster at `address`. Inside another session, do nothing."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return

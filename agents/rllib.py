@@ -12,7 +12,7 @@ _MAX_RUNNERS = 8
 
 
 def spare_runners() -> int:
-    """One core is for learning."""
+    """Count the cores that can sample episodes. One is kept for learning."""
     return min(_MAX_RUNNERS, max(0, int(ray.available_resources().get("CPU", 0)) - 1))
 
 

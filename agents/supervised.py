@@ -1,4 +1,4 @@
-"""Learn from whole reward tables: the policy's warm start, and the judges."""
+"""Learn from whole reward tables: the policy's warm start, and the critics."""
 
 import math
 from collections.abc import Callable
@@ -74,7 +74,7 @@ def policy_loss(outputs: torch.Tensor, targets: Targets, config: TrainingConfig)
     return functional.cross_entropy(logits, best) - 4 * expected + _prediction_error(outputs, targets)
 
 
-def judge_loss(outputs: torch.Tensor, targets: Targets, config: TrainingConfig) -> torch.Tensor:
+def critic_loss(outputs: torch.Tensor, targets: Targets, config: TrainingConfig) -> torch.Tensor:
     gains = 1 / (1 - torch.minimum(targets.rewards, targets.measured)) >= 1 + config.min_gain
     surprise = _surprise(outputs[..., CHOICE], gains)
     return _mean_by_loop(surprise, targets.allowed) + _prediction_error(outputs, targets)

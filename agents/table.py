@@ -21,7 +21,7 @@ class RewardTable:
     rewards: NDArray[np.float32]
     """NaN for an action that is allowed and hasn't been measured."""
     measured: NDArray[np.float32]
-    """The share of time that each action saves, whatever else it costs and whatever the judges say."""
+    """The share of time that each action saves, whatever else it costs and whatever the critics say."""
     harms: NDArray[np.bool_]
     """Whether an action is clearly slower, overall or at short trip counts."""
     repeats: NDArray[np.int64]

@@ -5,6 +5,7 @@ import os
 import sys
 
 from neurovec import __version__
+from neurovec.atomic import Replacing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING or sys.implementation.name != "cpython":
@@ -38,7 +39,7 @@ def path(name: str) -> str:
 
 
 def load(name: str) -> "Any":
-    """The value, or None."""
+    """Give the stored value, or None."""
     try:
         with open(path(name), "rb") as stream:
             checksum, data = stream.read(_DIGEST_BYTES), stream.read()
@@ -52,7 +53,7 @@ def load(name: str) -> "Any":
 
 
 def save(name: str, value: "Any") -> None:
-    """A cache that can't be written only costs time."""
+    """Store the value if that is possible. A cache that can't be written only costs time."""
     data = marshal.dumps(value)
     try:
         write(name, digest(name.encode() + data) + data)
@@ -64,24 +65,18 @@ def write(name: str, data: bytes) -> None:
     target = path(name)
     os.makedirs(os.path.dirname(target), exist_ok=True)
     _make_room(os.path.dirname(target), len(data))
-    scratch = f"{target}.{os.urandom(6).hex()}"
-    try:
-        with open(scratch, "wb") as stream:
-            stream.write(data)
-        os.replace(scratch, target)
-    finally:
-        if os.path.exists(scratch):
-            os.unlink(scratch)
+    with Replacing(target) as scratch, open(scratch, "wb") as stream:
+        stream.write(data)
 
 
 def limit() -> int:
-    """In bytes."""
+    """Give the size that the cache keeps to, in bytes."""
     setting = os.environ.get("NEUROVEC_CACHE_MB", "")
     return (int(setting) if setting.isdecimal() else _DEFAULT_MEGABYTES) << 20
 
 
 def _make_room(shard: str, needed: int) -> None:
-    """Each shard keeps to its share, so no write looks at the whole cache. What a kill left ages out too."""
+    """Evict the oldest files of one shard. Each keeps to its share, so no write looks at the whole cache."""
     files = []
     for entry in os.scandir(shard):
         try:

@@ -1,47 +1,62 @@
-"""A folder with weights in half precision, and a card that describes them and holds their checksum."""
+"""Store a model as a folder: its weights, and a card that describes them and holds their checksum."""
 
 import contextlib
 import hashlib
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import safetensors
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors_numpy
 
-from neurovec.agents.storage import write_together
+from neurovec import records
+from neurovec.agents.inference import Weights
 from neurovec.errors import MALFORMED, NeurovecError, shown
+from neurovec.files import read_text, write_together
 
-CARD = "card.json"
-_WEIGHTS = "weights.safetensors"
-_VERSION = 1
+T = TypeVar("T")
+Arrays = dict[str, NDArray[Any]]
+
+CARD, WEIGHTS = "card.json", "weights.safetensors"
 
 
-def save(folder: Path, weights: Mapping[str, NDArray[Any]], fields: Mapping[str, Any]) -> None:
-    data = safetensors_numpy.save(_with_precision(weights, np.float16))
-    card = {"version": _VERSION, "sha256": hashlib.sha256(data).hexdigest(), **fields}
-    write_together(folder, {_WEIGHTS: data, CARD: json.dumps(card, indent=1).encode() + b"\n"})
+class _Checksum(msgspec.Struct):
+    weights_sha256: str = ""
+    sha256: str = ""
+    """Its name in earlier cards of policies, throughput models and translators."""
+
+
+def save(
+    folder: Path, weights: Weights, card: object, version: int = 1, exact: Weights | None = None
+) -> None:
+    """Store `weights` in half precision, and the `exact` ones as they are."""
+    data = safetensors_numpy.save({**_cast(weights, np.float32, np.float16), **(exact or {})})
+    fields = {"weights_sha256": hashlib.sha256(data).hexdigest(), **msgspec.to_builtins(card)}
+    write_together(folder, {WEIGHTS: data, CARD: records.encode(fields, version, indent=2)})
 
 
 @contextlib.contextmanager
-def opened(folder: Path, what: str) -> Iterator[tuple[dict[str, NDArray[Any]], Any]]:
-    """The weights and the card. An error in making sense of them is reported as their not being `what`."""
+def opened(folder: Path, kind: type[T], what: str, version: int = 1) -> Iterator[tuple[Arrays, T]]:
+    """Give the weights and the card. An error in the block is reported as their not being `what`."""
     try:
-        card, data = json.loads((folder / CARD).read_bytes()), (folder / _WEIGHTS).read_bytes()
-        if card["version"] > _VERSION:
-            raise NeurovecError(f"{shown(folder)} is from a newer neurovec; upgrade to use it")
-        if card["sha256"] != hashlib.sha256(data).hexdigest():
-            raise ValueError("its weights don't match its card")
-        yield _with_precision(safetensors_numpy.load(data), np.float32), card
+        text = read_text(folder / CARD)
+        card, checksum = records.decode(text, kind, version), records.decode(text, _Checksum, version)
+        data = (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(data).hexdigest() != (checksum.weights_sha256 or checksum.sha256):
+            raise ValueError(f"its weights don't match the checksum in {CARD}")
+        yield _cast(safetensors_numpy.load(data), np.float16, np.float32), card
     except OSError as error:
-        raise NeurovecError(f"can't read {what} in {shown(folder)}: {error.strerror}") from None
-    except (*MALFORMED, safetensors.SafetensorError) as error:
-        cause = f"its card lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        cause = f"can't read {error.filename}: {error.strerror}"
         raise NeurovecError(f"{shown(folder)} is not {what}: {cause}") from None
+    except records.NewerFormatError:
+        raise NeurovecError(f"{shown(folder)} is from a newer neurovec; upgrade to use it") from None
+    except (*MALFORMED, msgspec.DecodeError, safetensors.SafetensorError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        raise NeurovecError(f"{shown(folder)} is damaged, or is not {what}: {cause}") from None
 
 
-def _with_precision(arrays: Mapping[str, NDArray[Any]], real: type) -> dict[str, NDArray[Any]]:
-    return {name: each.astype(real) if each.dtype.kind == "f" else each for name, each in arrays.items()}
+def _cast(arrays: Weights, old: type, new: type) -> Arrays:
+    return {name: array.astype(new) if array.dtype == old else array for name, array in arrays.items()}

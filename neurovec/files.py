@@ -1,13 +1,15 @@
-"""Reading and replacing the user's files without ever losing them."""
+"""Read and replace the user's files without ever losing them."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import stat
-import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from neurovec import limits
+from neurovec.atomic import Replacing
 from neurovec.errors import NeurovecError, SourceError, shown
 
 _COMPILED = (b"\x7fELF", b"BC\xc0\xde", b"!<ar")
@@ -30,6 +32,14 @@ def read_source(path: Path) -> bytes:
     return data
 
 
+def read_text(path: Path) -> str:
+    """Read UTF-8, with or without a byte order mark. Raises OSError, or ValueError for another encoding."""
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeError:
+        raise ValueError("it isn't UTF-8; save it as UTF-8") from None
+
+
 def replace_source(path: Path, old: bytes, new: bytes) -> None:
     """Swap `old` for `new` in one step. Mode, owner and any symlink to the file are kept."""
     target = path.resolve()
@@ -37,10 +47,8 @@ def replace_source(path: Path, old: bytes, new: bytes) -> None:
         status = target.stat()
         if not status.st_mode & 0o222 or not os.access(target, os.W_OK):
             raise SourceError(path, 1, "can't write it: the file is read-only")
-        descriptor, name = tempfile.mkstemp(prefix=".neurovec-", dir=target.parent)
-        scratch = Path(name)
-        try:
-            with os.fdopen(descriptor, "wb") as stream:
+        with Replacing(target) as scratch:
+            with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
                 stream.write(new)
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -50,9 +58,6 @@ def replace_source(path: Path, old: bytes, new: bytes) -> None:
             os.utime(scratch)  # Build systems must see the change.
             if target.read_bytes() not in (old, new):  # Another run may have got here first.
                 raise SourceError(path, 1, "it was edited during the run, so it is left alone; run again")
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise SourceError(path, 1, f"can't write it: {error.strerror}") from None
 
@@ -65,23 +70,41 @@ def is_compiled(path: Path) -> bool:
 
 
 def require_writable_folder(path: Path) -> None:
-    """Before long work, whose result is to go to `path`."""
+    """Fail now, and not after long work, if its result can't go to `path`."""
     if not os.access(path.absolute().parent, os.W_OK):
         raise NeurovecError(f"can't write {path}: its folder is missing or read-only")
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """A file of ours, which is never seen half-written. A link to it stays a link."""
+    """Write a file of ours so that it is never seen half-written. A link to it stays a link."""
     target = path.resolve()
-    scratch = target.with_name(f".neurovec-{os.getpid()}-{target.name[-100:]}")
     try:
         if target.exists() and not target.is_file():
             target.write_bytes(data)  # A device or a pipe must not be replaced.
             return
-        try:
-            scratch.write_bytes(data)
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
+        with Replacing(target) as scratch:
+            Path(scratch).write_bytes(data)
     except OSError as error:
         raise NeurovecError(f"can't write {shown(path)}: {error.strerror}") from None
+
+
+def write_together(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write files that belong together. None replaces an old one until all are on the disk."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with locked(folder), contextlib.ExitStack() as stack:
+            for name, data in reversed(list(files.items())):  # The stack replaces them in the given order.
+                Path(stack.enter_context(Replacing(folder / name))).write_bytes(data)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder)) from None
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs of neurovec from writing in the folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

@@ -4,23 +4,23 @@ An entry finds its loop by function and by text, so edits elsewhere in the file 
 """
 
 import contextlib
-import fcntl
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from neurovec.errors import MALFORMED, NeurovecError, shown
-from neurovec.files import write_whole
+import msgspec
+
+from neurovec import records
+from neurovec.errors import NeurovecError, shown
+from neurovec.files import locked
 from neurovec.frontend.nest import Anchor
 from neurovec.recipe import FUNCTION_PASSES, PASSES, Recipe, Step
-from neurovec.toolchain.factors import Factors
+from neurovec.transform.schedule import Schedule
 
 SYMBOL = re.compile(r"[A-Za-z_][\w$]*", re.ASCII)
-_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class LoopEntry:
     anchor: Anchor
     line: int
     """Where it stood when it was tuned. Only people read it."""
-    hint: Factors
+    schedule: Schedule
     isa: str
     reorders: bool = False
     speedup: float | None = None
     """Of the loop alone."""
 
     def __str__(self) -> str:
-        return f"{shown(self.anchor.path)}:{self.line}: hint {self.hint} in {self.anchor.function}"
+        return f"{shown(self.anchor.path)}:{self.line}: {self.schedule.label} in {self.anchor.function}"
 
 
 @dataclass(frozen=True)
@@ -76,66 +76,44 @@ class Plan:
     @property
     def paths(self) -> set[Path]:
         """The files whose loops it concerns."""
-        anchors = [*(each.anchor for each in self.loops), *(x for each in self.polly for x in each.loops)]
-        return {each.path for each in anchors} | {each.path for each in self.polly}
+        hot_loops = {anchor.path for entry in self.polly for anchor in entry.loops}
+        return hot_loops | {entry.anchor.path for entry in self.loops} | {entry.path for entry in self.polly}
 
     def save(self, path: Path) -> None:
         folder = path.resolve().parent
-
-        def named(anchor: Anchor) -> dict[str, str]:
-            file = os.path.relpath(anchor.path, folder)
-            return {"file": file, "function": anchor.function, "fingerprint": anchor.fingerprint}
-
-        def outcome(entry: Entry) -> dict[str, Any]:
-            return {"instruction_set": entry.isa, "speedup": entry.speedup and round(entry.speedup, 2)}
-
-        loops = [
-            {**named(x.anchor), "line": x.line, "hint": str(x.hint), "reorders_fp": x.reorders, **outcome(x)}
-            for x in sorted(self.loops, key=lambda each: (each.anchor.path, each.line))
-        ]
-        polly = [
-            {"file": os.path.relpath(x.path, folder), "symbol": x.symbol, **outcome(x)}
-            | {"loops": list(map(named, x.loops))}
-            for x in sorted(self.polly, key=lambda each: (each.path, each.symbol))
-        ]
-        document = {"version": _VERSION, "about": dict(self.about), "loops": loops, "polly": polly}
-        document["passes"] = [
-            {"file": os.path.relpath(file, folder), "bytes": x.code_bytes, "oz_bytes": x.oz_code_bytes}
-            | {"steps": list(map(_step_fields, x.recipe))}
-            for file, x in sorted(self.sizes.items())
-        ]
-        write_whole(path, json.dumps(document, indent=2).encode() + b"\n")
+        loops = sorted(self.loops, key=lambda entry: (entry.anchor.path, entry.line))
+        polly = sorted(self.polly, key=lambda entry: (entry.path, entry.symbol))
+        record = _PlanRecord(
+            about=dict(self.about),
+            loops=[_LoopRecord.of(entry, folder) for entry in loops],
+            polly=[_PollyRecord.of(entry, folder) for entry in polly],
+            passes=[_SizeRecord.of(file, entry, folder) for file, entry in sorted(self.sizes.items())],
+        )
+        records.save(path, record)
 
     @classmethod
     def load(cls, path: Path) -> "Plan":
-        try:
-            document = json.loads(path.read_bytes())
-            if _field(document, "version", int) > _VERSION:
-                raise NeurovecError(f"the plan {shown(path)} is from a newer neurovec; upgrade to use it")
-            folder = path.resolve().parent
+        record, folder = records.load(path, _PlanRecord, "plan"), path.resolve().parent
+        with records.reading(path, "plan"):
             return cls(
-                tuple(_loop(each, folder) for each in _field(document, "loops", list)),
-                tuple(_polly(each, folder) for each in _field(document, "polly", list, [])),
-                _field(document, "about", dict, {}),
-                {_file(each, folder): _size(each) for each in _field(document, "passes", list, [])},
+                tuple(loop.entry(folder) for loop in record.loops),
+                tuple(function.entry(folder) for function in record.polly),
+                record.about,
+                {_resolved(source.file, folder): source.entry() for source in record.passes},
             )
-        except OSError as error:
-            raise NeurovecError(f"can't read the plan {shown(path)}: {error.strerror}") from None
-        except MALFORMED as error:
-            raise NeurovecError(f"{shown(path)} is not a plan: {error}") from None
 
 
 @contextlib.contextmanager
 def editing(path: Path) -> Iterator[Plan]:
-    """The plan, or an empty one, which is saved afterwards."""
-    with _locked(path):
+    """Give the plan, or an empty one, and save it afterwards. Several processes may do so at once."""
+    with locked(path.resolve().parent):
         yield (plan := Plan.load(path) if path.exists() else Plan())
         plan.save(path)
 
 
 def save_tuned(plan: Plan, path: Path) -> bool:
     """Save what `tune` found beside what `passes tune` did. Only a confirmed plan replaces another."""
-    with _locked(path):
+    with locked(path.resolve().parent):
         earlier = Plan.load(path) if path.is_file() else Plan()
         if earlier.about.get("speedup") and not plan.about.get("speedup"):
             return False
@@ -143,78 +121,112 @@ def save_tuned(plan: Plan, path: Path) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Several processes may edit a plan at once."""
-    folder = os.open(path.resolve().parent, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(folder)
+# The file's own shape follows. Paths in it are relative to its folder.
 
 
-def _step_fields(step: Step) -> dict[str, Any]:
-    fields: dict[str, Any] = {"passes": " ".join(step.passes)}
-    fields |= {} if step.functions is None else {"functions": step.functions}
-    return fields | ({"never_inline": step.never_inline} if step.never_inline else {})
+class _AnchorRecord(msgspec.Struct):
+    file: str
+    function: str
+    fingerprint: str
+
+    def anchor(self, folder: Path) -> Anchor:
+        return Anchor(_resolved(self.file, folder), self.function, self.fingerprint)
 
 
-def _size(fields: Any) -> SizeEntry:
-    steps = tuple(map(_step, _field(fields, "steps", list)))
-    return SizeEntry(steps, _field(fields, "bytes", int, 0), _field(fields, "oz_bytes", int, 0))
+class _LoopRecord(_AnchorRecord, kw_only=True):
+    line: int = 0
+    hint: str
+    """The whole schedule."""
+    reorders_fp: bool = False
+    instruction_set: str
+    speedup: float | None = None
 
-
-def _step(fields: Any) -> Step:
-    passes, is_whole = tuple(_field(fields, "passes", str).split()), "functions" not in fields
-    if unknown := set(passes) - (PASSES if is_whole else FUNCTION_PASSES).keys():
-        raise ValueError(
-            f"{min(unknown)!r} is not a pass that neurovec runs{' on a function' * (not is_whole)}"
+    @classmethod
+    def of(cls, entry: LoopEntry, folder: Path) -> Self:
+        return cls(
+            *_relative(entry.anchor, folder),
+            line=entry.line,
+            hint=str(entry.schedule),
+            reorders_fp=entry.reorders,
+            instruction_set=entry.isa,
+            speedup=_speedup(entry.speedup),
         )
-    functions, kept = (tuple(map(str, _field(fields, x, list, []))) for x in ("functions", "never_inline"))
-    return Step(passes, None if is_whole else functions, kept)
+
+    def entry(self, folder: Path) -> LoopEntry:
+        try:
+            schedule = Schedule.parse(self.hint)
+        except NeurovecError as error:
+            raise ValueError(error) from None
+        anchor, speedup = self.anchor(folder), _speedup(self.speedup)
+        return LoopEntry(anchor, self.line, schedule, self.instruction_set, self.reorders_fp, speedup)
 
 
-def _loop(fields: Any, folder: Path) -> LoopEntry:
-    try:
-        hint = Factors.parse(_field(fields, "hint", str))
-    except NeurovecError as error:
-        raise ValueError(error) from None
-    return LoopEntry(
-        _anchor(fields, folder),
-        _field(fields, "line", int, 0),
-        hint,
-        _field(fields, "instruction_set", str),
-        _field(fields, "reorders_fp", bool, False),
-        _speedup(fields),
-    )
+class _PollyRecord(msgspec.Struct):
+    file: str
+    symbol: str
+    instruction_set: str
+    loops: list[_AnchorRecord]
+    speedup: float | None = None
+
+    @classmethod
+    def of(cls, entry: PollyEntry, folder: Path) -> Self:
+        loops = [_AnchorRecord(*_relative(anchor, folder)) for anchor in entry.loops]
+        return cls(
+            os.path.relpath(entry.path, folder), entry.symbol, entry.isa, loops, _speedup(entry.speedup)
+        )
+
+    def entry(self, folder: Path) -> PollyEntry:
+        if not SYMBOL.fullmatch(self.symbol):
+            raise ValueError(f"{self.symbol!r} is not the name of a function")
+        path, loops = _resolved(self.file, folder), tuple(loop.anchor(folder) for loop in self.loops)
+        return PollyEntry(path, self.symbol, loops, self.instruction_set, _speedup(self.speedup))
 
 
-def _polly(fields: Any, folder: Path) -> PollyEntry:
-    if not SYMBOL.fullmatch(symbol := _field(fields, "symbol", str)):
-        raise ValueError(f"{symbol!r} is not the name of a function")
-    loops = tuple(_anchor(each, folder) for each in _field(fields, "loops", list))
-    return PollyEntry(
-        _file(fields, folder), symbol, loops, _field(fields, "instruction_set", str), _speedup(fields)
-    )
+class _StepRecord(msgspec.Struct, omit_defaults=True):
+    passes: str
+    functions: tuple[str, ...] | None = None
+    never_inline: tuple[str, ...] = ()
+
+    def step(self) -> Step:
+        passes, is_whole = tuple(self.passes.split()), self.functions is None
+        if unknown := set(passes) - (PASSES if is_whole else FUNCTION_PASSES).keys():
+            where = "" if is_whole else " on a function"
+            raise ValueError(f"{min(unknown)!r} is not a pass that neurovec runs{where}")
+        return Step(passes, self.functions, self.never_inline)
 
 
-def _anchor(fields: Any, folder: Path) -> Anchor:
-    return Anchor(_file(fields, folder), _field(fields, "function", str), _field(fields, "fingerprint", str))
+class _SizeRecord(msgspec.Struct, kw_only=True):
+    file: str
+    bytes: int = 0
+    oz_bytes: int = 0
+    steps: list[_StepRecord]
+
+    @classmethod
+    def of(cls, path: Path, entry: SizeEntry, folder: Path) -> Self:
+        steps = [
+            _StepRecord(" ".join(step.passes), step.functions, step.never_inline) for step in entry.recipe
+        ]
+        file = os.path.relpath(path, folder)
+        return cls(file=file, bytes=entry.code_bytes, oz_bytes=entry.oz_code_bytes, steps=steps)
+
+    def entry(self) -> SizeEntry:
+        return SizeEntry(tuple(step.step() for step in self.steps), self.bytes, self.oz_bytes)
 
 
-def _file(fields: Any, folder: Path) -> Path:
-    return Path(os.path.realpath(folder / _field(fields, "file", str)))
+class _PlanRecord(msgspec.Struct, kw_only=True):
+    about: dict[str, Any] = {}
+    loops: list[_LoopRecord]
+    polly: list[_PollyRecord] = []
+    passes: list[_SizeRecord] = []
 
 
-def _speedup(fields: Any) -> float | None:
-    value = fields.get("speedup")
-    return value if isinstance(value, int | float) and 0 < value < 1e6 else None
+def _relative(anchor: Anchor, folder: Path) -> tuple[str, str, str]:
+    return os.path.relpath(anchor.path, folder), anchor.function, anchor.fingerprint
 
 
-def _field(fields: Any, name: str, kind: type, default: Any = None) -> Any:
-    value = fields.get(name, default) if isinstance(fields, dict) else None
-    if not isinstance(value, kind):
-        where = f" in the entry for {fields['file']}" if isinstance(fields, dict) and "file" in fields else ""
-        raise ValueError(f"{name!r} is missing or of the wrong type{where}")
-    return value
+def _resolved(file: str, folder: Path) -> Path:
+    return Path(os.path.realpath(folder / file))
+
+
+def _speedup(value: float | None) -> float | None:
+    return round(value, 2) if value is not None and 0 < value < 1e6 else None

@@ -34,24 +34,27 @@ class Settings:
     """Patterns, with the folder that they are relative to."""
     any_cpu: bool | None = None
     plan: Path | None = None
+    hint_origin: str = ""
+    """What an error about the hint starts with, as in `neurovec.toml: `. Empty unless a file gave it."""
 
     def over(self, lower: "Settings") -> "Settings":
         # A hint, a model and a plan are answers to one question, so they come from the same place.
-        chooser = self if self.hint or self.model or self.plan else lower
+        policy = self if self.hint or self.model or self.plan else lower
         return Settings(
             self.cc or lower.cc,
-            chooser.hint,
-            chooser.model,
+            policy.hint,
+            policy.model,
             self.build_dir or lower.build_dir,
             lower.fp_reorder if self.fp_reorder is None else self.fp_reorder,
             self.excludes + lower.excludes,
             lower.any_cpu if self.any_cpu is None else self.any_cpu,
-            chooser.plan,
+            policy.plan,
+            policy.hint_origin,
         )
 
 
 def resolve(flags: Settings, *near: Path) -> Settings:
-    """One file's permission to reorder must not reach another project, so all paths must share theirs."""
+    """Give the settings for these paths. They must share one file, whose permissions are for its project."""
     (config, first), *others = {_nearest(path): path for path in near}.items()
     if others:
         raise NeurovecError(
@@ -103,6 +106,7 @@ def _from_file(path: Path | None) -> Settings:
         excludes=((path.parent, tuple(map(str, values.get("exclude", ())))),),
         any_cpu=values.get("any-cpu"),
         plan=path.parent / values["plan"] if "plan" in values else None,
+        hint_origin=f"{shown(path)}: ",
     )
 
 
@@ -116,11 +120,4 @@ def _problem(values: dict[str, Any]) -> str | None:
             return f"unknown setting {key!r}; the settings are {', '.join(_KEYS)}"
         if not isinstance(value, _KEYS[key][0]) or "\0" in str(value):
             return f"{key} must be {_KEYS[key][1]}"
-    if "hint" in values:
-        from neurovec.toolchain.factors import Factors
-
-        try:
-            Factors.parse(values["hint"])
-        except NeurovecError as error:
-            return str(error)
     return None

@@ -1,4 +1,4 @@
-"""A pool of worker processes that never outlives the command."""
+"""Run jobs in worker processes, so that a crash costs one job. No worker outlives the command."""
 
 import contextlib
 import functools
@@ -6,18 +6,28 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from neurovec.errors import NeurovecError
 
+T = TypeVar("T")
+Shared = TypeVar("Shared")
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""It shows progress through so many items, under a label."""
+"""A function that shows progress through so many items, under a label."""
 
+_DIED = "a worker process died; it may have run out of memory (try -j 1)"
 _GRACE_SECONDS = 10
 _busy, _is_ending = threading.Lock(), False
+_forking = threading.Lock()
+_shared: Any = None
+
+
+def untracked(results: Iterable[T], label: str, total: int) -> Iterable[T]:
+    return results
 
 
 def usable_cores() -> list[int]:
@@ -27,38 +37,130 @@ def usable_cores() -> list[int]:
 
 
 class WorkerDiedError(NeurovecError):
-    pass
+    """A job ended its process, or the system did."""
 
 
 class _Pool(ProcessPoolExecutor):
     def submit(self, job: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
-        return super().submit(_run, functools.partial(job, *arguments, **named))
+        with _forking:  # A worker that inherits another's pipes would hide that one's death.
+            return super().submit(_run, functools.partial(job, *arguments, **named))
 
-    def end_jobs(self) -> None:
+    def signal_workers(self, number: int) -> None:
         for process in list((self._processes or {}).values()):
-            process.terminate()
+            if process.is_alive() and process.pid:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process.pid, number)
 
 
 @contextlib.contextmanager
 def worker_pool(
     count: int, initializer: Callable[..., None] | None = None, *arguments: Any
 ) -> Iterator[ProcessPoolExecutor]:
+    """Give an executor whose jobs end with the block. A crash raises WorkerDiedError."""
     pool = _Pool(count, initializer=_start, initargs=(initializer, arguments))
     try:
         yield pool
     except BrokenProcessPool:
-        raise WorkerDiedError("a worker process died; it may have run out of memory (try -j 1)") from None
+        raise WorkerDiedError(_DIED) from None
     except BaseException:
-        pool.end_jobs()
+        pool.signal_workers(signal.SIGTERM)
         raise
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+class Worker:
+    """One process that keeps its state between calls. After a crash, the next call starts another."""
+
+    def __init__(self, initializer: Callable[..., None] | None = None, *arguments: Any) -> None:
+        self._start = initializer, arguments
+        self._pool: _Pool | None = None
+
+    def call(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Raises what the job raises, or WorkerDiedError."""
+        pool = self._pool = self._pool or _Pool(1, initializer=_start, initargs=self._start)
+        try:
+            result: T = pool.submit(job, *arguments).result()
+        except BrokenProcessPool:
+            self.stop()
+            raise WorkerDiedError(_DIED) from None
+        return result
+
+    def stop(self) -> None:
+        """Kill the process at once. Any thread may call this."""
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.signal_workers(signal.SIGKILL)
+            pool.shutdown(cancel_futures=True)
+
+
+class RunJobs(Generic[Shared]):
+    """Calls `job(shared, item)` for each item in a pool of workers, and gives the results in order."""
+
+    def __init__(self, stack: contextlib.ExitStack, shared: Shared, count: int, track: Track) -> None:
+        self._pool = functools.cache(lambda size: stack.enter_context(worker_pool(size, _share, shared)))
+        self._shared, self._count, self._track = shared, count, track
+
+    def __call__(
+        self,
+        job: Callable[[Shared, Any], T],
+        items: Sequence[Any],
+        label: str,
+        if_fatal: Callable[[Any], T] | None = None,
+    ) -> list[T]:
+        """`if_fatal` gives the result for an item that kills its worker."""
+        return list(self._track(self._results(job, items, if_fatal), label, len(items))) if items else []
+
+    def _results(
+        self, job: Callable[[Shared, Any], T], items: Sequence[Any], if_fatal: Callable[[Any], T] | None
+    ) -> Iterator[T]:
+        def submit(item: Any) -> Future[T]:
+            return self._pool(self._count if items[1:] else 1).submit(_with_shared, job, item)
+
+        pending = deque((item, submit(item)) for item in items)
+        while pending:
+            item, future = pending.popleft()
+            if not isinstance(future.exception(), BrokenProcessPool):
+                yield future.result()
+                continue
+            # Any running job may have been the cause, or all of them together, by their memory.
+            self._pool.cache_clear()
+            yield self._alone(job, item, if_fatal)
+            pending = deque((later, submit(later) if own.exception() else own) for later, own in pending)
+
+    def _alone(self, job: Callable[[Shared, Any], T], item: Any, if_fatal: Callable[[Any], T] | None) -> T:
+        try:
+            with worker_pool(1, _share, self._shared) as pool:
+                return pool.submit(_with_shared, job, item).result()
+        except WorkerDiedError:
+            if if_fatal is None:
+                raise
+            return if_fatal(item)
+
+
+@contextlib.contextmanager
+def workers(shared: Shared, count: int, track: Track = untracked) -> Iterator[RunJobs[Shared]]:
+    """Give a pool of up to `count` workers. Each gets `shared` once, and they start with the first job."""
+    with contextlib.ExitStack() as stack:
+        yield RunJobs(stack, shared, count, track)
+
+
+def _share(shared: object) -> None:
+    global _shared
+    _shared = shared
+
+
+def _with_shared(job: Callable[[Any, Any], T], item: Any) -> T:
+    return job(_shared, item)
+
+
 def _start(initializer: Callable[..., None] | None, arguments: tuple[Any, ...]) -> None:
+    global _forking, _busy
+    _forking, _busy = threading.Lock(), threading.Lock()  # The fork may have copied them while held.
     # These reach every process. The parent reports them, and then ends the jobs.
-    for number in (x for x in (signal.SIGINT, signal.SIGHUP) if signal.getsignal(x) is not signal.SIG_IGN):
-        signal.signal(number, lambda *_: None)
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     signal.signal(signal.SIGTERM, _end_job)
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     if initializer:
@@ -73,7 +175,7 @@ def _run(job: Callable[[], Any]) -> Any:
 
 
 def _end_job(*_: object) -> None:
-    """Unwinding ends the job's compiler and removes its files. To exit here could cut a result short."""
+    """Unwind the job, which ends its compiler and removes its files. To exit could cut a result short."""
     global _is_ending
     was_ending, _is_ending = _is_ending, True
     signal.alarm(_GRACE_SECONDS)

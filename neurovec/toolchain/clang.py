@@ -10,10 +10,11 @@ from neurovec.errors import NeurovecError
 
 # The wrapper remembers what clang is, and most of its compiles start no other process.
 if TYPE_CHECKING:
-    import subprocess
+    from neurovec.processes import Finished
 
 SUPPORTED = range(14, 23)
 MEASURING_VERSION = 19
+_IDENTIFY_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,16 @@ class Clang:
         raise NeurovecError(f"{name} {self.major} was not found (on Debian: apt install llvm-{self.major})")
 
     def run(
-        self, arguments: Sequence[str], cwd: Path | None = None, timeout: float | None = None
-    ) -> "subprocess.CompletedProcess[str]":
-        return _run([self.path, *arguments], cwd, timeout)
+        self,
+        arguments: Sequence[str],
+        cwd: Path | None = None,
+        timeout: float | None = None,
+        cpu_limit: float | None = None,
+    ) -> "Finished":
+        from neurovec import processes
+
+        env = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}  # It would be slow, and leave files behind.
+        return processes.run([self.path, *arguments], cwd=cwd, env=env, timeout=timeout, cpu_limit=cpu_limit)
 
 
 def find_clang(name: str | None = None, prefer: int | None = None) -> Clang:
@@ -69,34 +77,19 @@ def parse_macros(listing: str) -> dict[str, str]:
 
 
 def _identify(path: str) -> Clang:
-    import subprocess
-
     path = os.path.abspath(path)  # noqa: PTH100  (resolving links would lose a `clang++` name)
+    run = Clang(path, "", Path()).run
     try:
-        macros = parse_macros(_run([path, "-dM", "-E", "-x", "c", os.devnull], timeout=30).stdout)
-    except (OSError, subprocess.TimeoutExpired) as error:
+        done = run(["-dM", "-E", "-x", "c", os.devnull], timeout=_IDENTIFY_SECONDS)
+    except OSError as error:
         raise NeurovecError(f"can't run {path}: {error}") from None
+    if done.timed_out:
+        raise NeurovecError(f"can't run {path}: it timed out after {_IDENTIFY_SECONDS} seconds")
+    macros = parse_macros(done.stdout)
     if "__clang_major__" not in macros:
         raise NeurovecError(f"{path} is not clang, and only clang reads loop hints")
     version = ".".join(macros[f"__clang_{part}__"] for part in ("major", "minor", "patchlevel"))
-    clang = Clang(path, version, Path(_run([path, "-print-resource-dir"]).stdout.strip()))
+    clang = Clang(path, version, Path(run(["-print-resource-dir"]).stdout.strip()))
     if clang.major not in SUPPORTED:
         raise NeurovecError(f"{path} is clang {version}; neurovec supports {SUPPORTED[0]} to {SUPPORTED[-1]}")
     return clang
-
-
-def _run(
-    command: Sequence[str], cwd: Path | None = None, timeout: float | None = None
-) -> "subprocess.CompletedProcess[str]":
-    import subprocess
-
-    return subprocess.run(
-        command,
-        cwd=cwd,
-        timeout=timeout,
-        env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},  # It would be slow, and leave files behind.
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-    )

@@ -4,18 +4,17 @@ import functools
 import os
 import re
 import signal
-import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurovec import cache
-from neurovec.errors import MachineError, SourceError
+from neurovec.errors import MachineError, MissingHeaderError, SourceError
+from neurovec.processes import children_seconds
 from neurovec.toolchain import probe_cache
 from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
-from neurovec.toolchain.cpu_time import CutOffError, children_seconds, run_within
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 
@@ -26,6 +25,10 @@ _FORBID_REORDERING = ("-mllvm", "-hints-allow-reordering=false", "-mllvm", "-for
 _TIMEOUT_SECONDS = 900
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded")
+
+
+class CutOffError(Exception):
+    """A compile reached its limit of CPU time."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ def compile_unit(
     scratch: Path,
     cpu_limit: int | None = None,
 ) -> str:
-    """Gives the diagnostics."""
+    """Compile with `texts` in place of the files that they name, and give the diagnostics."""
     # Prefix maps would rename the files in remarks.
     arguments = [flag for flag in unit.flags if "-prefix-map=" not in flag] + [KEEP_FILE_NAMES]
     arguments += ["-fno-caret-diagnostics", "-fno-crash-diagnostics", "-fno-lto", *mode]
@@ -154,11 +157,13 @@ def compile_unit(
         copy = scratch / str(number)
         copy.write_bytes(text)
         arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{copy}"]
-    run = functools.partial(run_within, cpu_limit, clang) if cpu_limit else clang.run
-    try:
-        done = run([*arguments, "-x", unit.language, unit.name], unit.directory, _TIMEOUT_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise SourceError(unit.path, 1, f"clang took over {_TIMEOUT_SECONDS} s") from None
+    done = clang.run(
+        [*arguments, "-x", unit.language, unit.name], unit.directory, _TIMEOUT_SECONDS, cpu_limit
+    )
+    if done.seconds >= _TIMEOUT_SECONDS:
+        raise SourceError(unit.path, 1, f"clang took over {_TIMEOUT_SECONDS} s")
+    if done.timed_out:
+        raise CutOffError
     if -done.returncode in _FROM_OUTSIDE:
         raise MachineError(f"clang was ended by {signal.Signals(-done.returncode).name}; memory may be short")
     if done.returncode != 0 and (cause := _NO_ROOM.search(done.stderr)):
@@ -173,12 +178,13 @@ def first_error(unit: Unit, diagnostics: str) -> SourceError:
         where, found, cause = text.replace(" fatal error: ", " error: ").partition(": error: ")
         if not found:
             continue
+        error = MissingHeaderError if cause.endswith("' file not found") else SourceError
         name, *numbers = where.rsplit(":", 2)
         if not numbers or not numbers[0].isdigit():
-            return SourceError(unit.path, 1, cause)
+            return error(unit.path, 1, cause)
         if (unit.directory / name).resolve() == unit.path.resolve():
-            return SourceError(unit.path, int(numbers[0]), cause)
-        return SourceError(unit.path, _including_line(unit, diagnostics), f"in {name}:{numbers[0]}: {cause}")
+            return error(unit.path, int(numbers[0]), cause)
+        return error(unit.path, _including_line(unit, diagnostics), f"in {name}:{numbers[0]}: {cause}")
     return SourceError(unit.path, 1, f"clang failed: {diagnostics.strip()[:300]}")
 
 

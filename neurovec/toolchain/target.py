@@ -1,12 +1,14 @@
-"""What a set of flags compiles for: the instruction set and the floating-point rules."""
+"""Find what a set of flags compiles for: the instruction set and the floating-point rules."""
 
 import functools
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from neurovec import cache
+from neurovec.cpu import cpu_name
 from neurovec.errors import NeurovecError
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain import driver
@@ -85,14 +87,31 @@ class Target:
 
 
 def find_target(clang: Clang, language: str, flags: Sequence[str], directory: Path | None = None) -> Target:
+    """Ask clang, or recall its answer from the cache on disk."""
     flags = without_preprocessor_flags(flags)
     names_files = any(flag.startswith(("--config", "--sysroot", "-fprofile")) for flag in flags)
     answer = driver.for_target([clang.path], list(flags), language, str(directory or ""))
-    return _ask(clang, language, flags, directory if names_files or answer.is_shim else None, answer.stamp)
+    is_native = any(flag.endswith("=native") for flag in (*flags, *answer.flags))
+    # Without the driver's answer, nothing would tell when a stored target goes stale.
+    stamp = cache.key(answer.stamp, is_native and cpu_name()) if answer.frontend else None
+    return _cached(clang, language, flags, directory if names_files or answer.is_shim else None, stamp)
 
 
 @functools.cache
-def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | None, _stamp: str) -> Target:
+def _cached(
+    clang: Clang, language: str, flags: tuple[str, ...], cwd: Path | None, stamp: str | None
+) -> Target:
+    program = Path(clang.path).stat()
+    key = cache.key("target", clang, program.st_size, program.st_mtime_ns, language, flags, cwd, stamp)
+    if stamp and (known := cache.load(key)):
+        return Target(**known | {"isa": INSTRUCTION_SETS.get(known["isa"])})
+    target = _ask(clang, language, flags, cwd)
+    if stamp:
+        cache.save(key, asdict(target) | {"isa": target.isa and target.isa.name})
+    return target
+
+
+def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | None) -> Target:
     unknown: list[str] = []
     while True:
         known = [flag for flag in flags if flag not in unknown]

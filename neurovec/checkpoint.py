@@ -1,4 +1,4 @@
-"""Finished stages of a training run, so that an interrupted one goes on where it was."""
+"""Keep the finished stages of a training run, so that an interrupted one goes on where it was."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import safetensors
 from safetensors import numpy as safetensors_numpy
 
 from neurovec.agents.inference import Weights
-from neurovec.agents.storage import write_together
+from neurovec.files import write_together
 
 _SUFFIX = ".neurovec-checkpoint"
 
