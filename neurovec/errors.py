@@ -46,3 +46,7 @@ def described(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"can't write the output, or a temporary file (see TMPDIR): {error.strerror}"
     return error.strerror or str(error)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
