@@ -15,15 +15,17 @@ from benchmarks.held_out import MEASUREMENTS
 from benchmarks.projects import CLANG
 from benchmarks.real_loops import configure
 from neurovec.cli.common import track
-from neurovec.cli.measure import plan_jobs
+from neurovec.cli.measure import REPORTER
 from neurovec.measure import campaign, store
-from neurovec.measure.local_crew import local_crew
+from neurovec.measure.local_pool import local_pool
 from neurovec.measure.record import merged
-from neurovec.pipeline.choosers import load_model
+from neurovec.model_store import load_model
 from neurovec.pipeline.measured import favourites_first, proven
 from neurovec.toolchain.clang import find_clang
 from neurovec.train import examples, score
+from neurovec.train.dataset import Sources, plan_jobs
 from neurovec.train.fit import USEFUL_LANES
+from neurovec.transform.schedule import Schedule
 
 _PACKAGES = ("libde265", "libtheora", "libxmp", "lp-solve", "openjpeg2", "wavpack")
 
@@ -35,32 +37,35 @@ def main(packages: list[str], scratch: Path) -> None:
         debian.unpack(package, scratch / package)
         configure(scratch / package)
         jobs += [
-            x._replace(scope=scope)
-            for x in plan_jobs(clang, scratch / package, None, (), ("none", "native"), True)
+            job._replace(scope=scope)
+            for job in plan_jobs(clang, Sources(scratch / package, march=("none", "native")), REPORTER)
         ]
         shutil.rmtree(scratch / package)
     by_key = {job.key: job for job in jobs}
-    with local_crew(clang, 1) as crew:
+    with local_pool(clang, 1) as pool:
         rows = [
-            row for path in MEASUREMENTS for row in store.load(path) if row.setup.machine in crew.machines
+            row for path in MEASUREMENTS for row in store.load(path) if row.setup.machine in pool.machines
         ]
-        left = campaign.remaining(list(by_key.values()), merged(rows), crew.machines)
-        rows += track(crew.measure(left), "Brute force", len(left))
+        left = campaign.remaining(list(by_key.values()), merged(rows), pool.machines)
+        rows += track(pool.measure(left), "Brute force", len(left))
         described = examples.examples(clang, examples.usable(row for row in rows if row.job_key in by_key))
-        loops = [each for each in examples.distinct(described) if each.allowed(False)]
+        loops = [loop for loop in examples.distinct(described) if loop.allowed(False)]
         quick = []
-        for each, gains in zip(loops, model.log_gains([x.at_home for x in loops]), strict=True):
-            own = {hint: gains[hint] for hint in each.offered(False)}
-            quick.append(favourites_first(by_key[each.measurement.job_key], own, model.max_lanes))
+        for loop, gains in zip(loops, model.log_gains([loop.in_own_source for loop in loops]), strict=True):
+            own = {Schedule.of_factors(hint): gains[hint] for hint in loop.offered(False)}
+            quick.append(favourites_first(by_key[loop.measurement.job_key], own, model.max_lanes))
         start = time.monotonic()
-        timed = list(track(crew.in_order(quick), "As annotate --measure", len(quick)))
+        timed = list(track(pool.in_order(quick), "As annotate --measure", len(quick)))
         seconds = (time.monotonic() - start) / len(loops)
-    picks = (proven(row, each.allowed(False)) for row, each in zip(timed, loops, strict=True))
+    picks = (
+        proven(row, map(Schedule.of_factors, loop.allowed(False)))
+        for row, loop in zip(timed, loops, strict=True)
+    )
     choices: dict[str, list[score.Choice]] = {
-        "`--measure`": [hints[0] if hints else None for hints in picks],
+        "`--measure`": [schedules[0].factors if schedules else None for schedules in picks],
         "The model": score.bandit_choices(model, loops, False),
     }
-    print(score.markdown("Chooser", {name: score.score(loops, own, False) for name, own in choices.items()}))
+    print(score.markdown("Policy", {name: score.score(loops, own, False) for name, own in choices.items()}))
     print(f"Timing took {seconds:.2f} s a loop.")
 
 

@@ -30,7 +30,7 @@ class MachineCode:
 @dataclass(frozen=True)
 class Description:
     contexts: list[Context]
-    counts: dict[str, float]
+    counts: dict[str, float | int | bool]
     """How often each kind of access and operation occurs in one iteration."""
     narrowest: int
     widest: int

@@ -1,10 +1,9 @@
 """A loop's vector from its IR, by the transformer's encoder. It stands in for the path contexts."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -55,7 +54,7 @@ class IrEncoder:
         }
         texts = {
             "vocabulary": self.vocabulary.description,
-            "shape": json.dumps(asdict(self.transformer.shape)).encode(),
+            "shape": msgspec.json.encode(self.transformer.shape),
         }
         arrays |= {name: np.frombuffer(text, np.uint8) for name, text in texts.items()}
         return arrays | {"mean": self._mean, "axes": np.ascontiguousarray(self._axes)}
@@ -63,7 +62,7 @@ class IrEncoder:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "IrEncoder":
         vocabulary = Vocabulary(arrays["vocabulary"].tobytes())
-        transformer = Transformer(vocabulary.size, Shape(**json.loads(arrays["shape"].tobytes())))
+        transformer = Transformer(vocabulary.size, msgspec.json.decode(arrays["shape"].tobytes(), type=Shape))
         transformer.load_state_dict({name: torch.tensor(arrays[name]) for name in transformer.state_dict()})
         encoder = cls(vocabulary, transformer)
         encoder._mean, encoder._axes = arrays["mean"], arrays["axes"]

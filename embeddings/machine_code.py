@@ -1,12 +1,12 @@
 """Numbers for what a loop was compiled to, and a learnt estimate of its time."""
 
 import functools
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -78,12 +78,12 @@ class Costs:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Costs":
-        words, cpus = json.loads(arrays["names"].tobytes())
+        words, cpus = msgspec.json.decode(arrays["names"].tobytes(), type=tuple[list[str], list[str]])
         numbered = {word: number for number, word in enumerate(words, start=1)}
         return cls(numbered, tuple(cpus), arrays["ports"], arrays["overheads"])
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        names = np.frombuffer(json.dumps([list(self.words), self.cpus]).encode(), np.uint8)
+        names = np.frombuffer(msgspec.json.encode([list(self.words), self.cpus]), np.uint8)
         return {"names": names, "ports": self.ports, "overheads": self.overheads}
 
     def with_cpu(self, cpu: str) -> "Costs":

@@ -1,8 +1,7 @@
 """A kernel: one C function with one innermost loop, and how to call it."""
 
 import hashlib
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 MAX_TRIP_COUNT = 2048
 """The largest `n` that a kernel is called with."""
@@ -17,9 +16,9 @@ class Buffer:
     name: str
     type: str
     count: int
-    low: float
-    high: float
-    """Inputs are drawn from low to high."""
+    low: int | float
+    high: int | float
+    """Inputs are drawn from low to high. An int must stay one when it is stored, or the digest changes."""
     written: bool = False
     declarator: str = ""
     """Set for a global that the kernel names itself: how it is defined."""
@@ -54,12 +53,3 @@ class Kernel:
         return replace(
             self, source=_WITHHELD + self.digest, signature="", arguments=(), result="", buffers=()
         )
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Kernel":
-        buffers = tuple(Buffer(**buffer) for buffer in fields["buffers"])
-        fields = fields | {"arguments": tuple(fields["arguments"]), "buffers": buffers}
-        return cls(**fields)

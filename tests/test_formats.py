@@ -17,7 +17,7 @@ from neurovec.embeddings.description import MachineCode
 from neurovec.errors import NeurovecError
 from neurovec.frontend.nest import Anchor
 from neurovec.loop_gen import corpus
-from neurovec.measure import store
+from neurovec.measure import kernel_folder, store
 from neurovec.measure.record import Measurement, Outcome, Setup
 from neurovec.passes.knowledge import DEFAULT_KNOWLEDGE, Knowledge
 from neurovec.passes.policy import load_policy
@@ -26,6 +26,7 @@ from neurovec.plan import LoopEntry, Plan, PollyEntry, SizeEntry
 from neurovec.recipe import FUNCTION_PASSES, PASSES, Step
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.factors import ALL_FACTORS, Factors
+from neurovec.transform.schedule import Schedule
 from tests.support import recorded, write
 
 
@@ -64,11 +65,11 @@ MEASUREMENTS = st.builds(
     st.builds(Setup, TEXTS, TEXTS, tuples(TEXTS)),
     TEXTS,
     st.none() | SOME_HINT,
-    st.dictionaries(SOME_HINT, OUTCOMES, max_size=3),
+    st.dictionaries(SOME_HINT.map(Schedule.of_factors), OUTCOMES, max_size=3),
     st.none() | OUTCOMES,
     st.none() | TEXTS,
     polly=st.none() | OUTCOMES,
-    untried=st.dictionaries(SOME_HINT, st.booleans(), max_size=2),
+    untried=st.dictionaries(SOME_HINT.map(Schedule.of_factors), st.booleans(), max_size=2),
     placements=st.integers(1, 4),
 )
 
@@ -93,8 +94,8 @@ def test_measurements_round_trip_past_a_line_that_was_cut_short(rows, cut):
 @given(KERNELS)
 def test_kernels_round_trip(kernel):
     shutil.rmtree("kernels", ignore_errors=True)
-    corpus.save([kernel], Path("kernels"))
-    assert corpus.load(Path("kernels")) == [kernel]
+    kernel_folder.save([kernel], Path("kernels"))
+    assert kernel_folder.load(Path("kernels")) == [kernel]
 
 
 WEIGHTS = arrays(np.float32, array_shapes(), elements=st.floats(width=16, allow_nan=False))

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from neurovec.loop_gen import corpus
 from neurovec.loop_gen.families import FAMILIES
+from neurovec.measure import kernel_folder
 from tests.support import CLANG, annotate, neurovec, run
 
 
@@ -21,7 +22,7 @@ def test_kernels_differ_in_more_than_names():
 
 def test_every_family_compiles_and_has_one_innermost_loop():
     neurovec("generate", "-n", 2 * len(FAMILIES), "-o", "kernels")
-    kernels = corpus.load(Path("kernels"))
+    kernels = kernel_folder.load(Path("kernels"))
     assert {kernel.family for kernel in kernels} == FAMILIES.keys()
     sources = sorted(Path("kernels").glob("*.c"))
     run(CLANG, "-fsyntax-only", "-std=c11", "-pedantic-errors", *sources)

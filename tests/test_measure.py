@@ -4,24 +4,29 @@ import contextlib
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
 import pytest
 
+from neurovec.agents.config import TrainingConfig
 from neurovec.analysis.risks import Risks
 from neurovec.cpu import cpu_name, target_flag
 from neurovec.errors import NeurovecError
-from neurovec.loop_gen import corpus
 from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, MAX_WINDOW, Buffer, Kernel
-from neurovec.measure import kernels, store, variants
+from neurovec.measure import kernel_folder, kernels, store, variants
 from neurovec.measure.limits import run_limited
 from neurovec.measure.placement import placed_names, with_placements
 from neurovec.measure.record import Measurement, Outcome, Setup, merged
 from neurovec.measure.timing import build_harness
+from neurovec.model_store import load_model
 from neurovec.toolchain.clang import find_clang
-from neurovec.toolchain.factors import Factors
+from neurovec.train import examples, tables
+from neurovec.transform import schedule as schedules
+from neurovec.transform import subject as subjects
+from neurovec.transform.base import Legal, Transform
+from neurovec.transform.schedule import Schedule
 from tests.support import CLANG, behaviour, neurovec, run, write
 
 
@@ -64,8 +69,8 @@ def test_the_reward_is_the_share_of_time_saved():
 
 def test_brute_force_chooses_on_one_half_and_is_scored_on_the_other():
     outcomes = {
-        Factors(2, 1): Outcome("timed", (500,), (1200,)),
-        Factors(4, 1): Outcome("timed", (900,), (900,)),
+        Schedule.parse("2,1"): Outcome("timed", (500,), (1200,)),
+        Schedule.parse("4,1"): Outcome("timed", (900,), (900,)),
     }
     measured = Measurement(kernel(SCALE), Setup("", "", ()), outcomes=outcomes)
     assert measured.time(measured.best(), "score") == 1.2
@@ -74,26 +79,60 @@ def test_brute_force_chooses_on_one_half_and_is_scored_on_the_other():
 def test_every_allowed_hint_is_measured_and_stored():
     measured = measure(kernel(SCALE))
     assert len(measured.outcomes) == 40  # Two of the 42 are what LLVM does anyway.
-    assert measured.llvm not in measured.outcomes
+    assert Schedule.of_factors(measured.llvm) not in measured.outcomes
     assert {outcome.status for outcome in measured.outcomes.values()} <= {"timed", "slow-compile"}
-    assert len(measured.outcomes[Factors(2, 1)].score) == len(measured.control.score) == 4
+    assert len(measured.outcomes[Schedule.parse("2,1")].score) == len(measured.control.score) == 4
     store.append(Path("m.jsonl"), measured)
     assert store.load(Path("m.jsonl")) == [measured]
+
+
+@dataclass(frozen=True)
+class Unroll(Transform):
+    count: int
+    name = "unroll"
+
+    @classmethod
+    def candidates(cls, draft):
+        return [cls(3)]
+
+    def check(self, draft):
+        return Legal()
+
+    def apply(self, draft):
+        return replace(draft, clauses=("vectorize(disable)", f"unroll_count({self.count})"))
+
+
+def test_a_new_transform_is_measured_and_stored_and_kept_from_the_bandit(monkeypatch):
+    monkeypatch.setattr(schedules, "TRANSFORMS", [*schedules.TRANSFORMS, Unroll])
+    hint, unrolled = Schedule.parse("2,1"), Schedule([Unroll(3)])
+    measured = measure(kernel(SCALE), kernels.Scope(frozenset([hint, unrolled])))
+    assert measured.outcomes[unrolled].status == "timed"
+    assert measured.outcomes[unrolled].code != measured.code
+    fastest = replace(measured.outcomes[unrolled], choose=(1,) * 4)
+    measured = replace(measured, outcomes=measured.outcomes | {unrolled: fastest})
+    store.append(Path("m.jsonl"), measured)
+    assert store.load(Path("m.jsonl")) == [measured] and measured.best() == unrolled
+    (example,) = examples.examples(find_clang(CLANG), [measured])
+    assert list(example.outcomes) == [hint.factors] and example.best(True) in (None, hint.factors)
+    assert tables.reward_table([example], load_model(None).vocabulary, TrainingConfig()).allowed.sum() == 2
 
 
 def test_reordering_hints_are_recorded_apart():
     measured = measure(
         kernel("float s = 0;\nfor (int i = 0; i < n; i++) s += y[i];\nreturn s;", "float", "float")
     )
-    assert measured.outcomes[Factors(4, 1)].reorders and measured.outcomes[Factors(4, 1)].status == "timed"
+    assert (
+        measured.outcomes[Schedule.parse("4,1")].reorders
+        and measured.outcomes[Schedule.parse("4,1")].status == "timed"
+    )
 
 
 @pytest.mark.skipif(CLANG != "clang-19", reason="needs a clang that miscompiles")
 def test_a_wrong_output_is_a_penalty(monkeypatch):
-    monkeypatch.setattr(kernels, "source_risks", lambda *_: Risks())
+    monkeypatch.setattr(subjects, "assess", lambda *_: Risks())
     outcomes = measure(kernel("for (int i = 0; i < n; i++) y[i + 4] = y[i] + 1;")).outcomes
-    assert outcomes[Factors(4, 4)].status == "wrong-output"
-    assert outcomes[Factors(2, 1)].status == "timed"
+    assert outcomes[Schedule.parse("4,4")].status == "wrong-output"
+    assert outcomes[Schedule.parse("2,1")].status == "timed"
 
 
 def test_a_slow_compile_is_a_penalty(monkeypatch):
@@ -106,9 +145,9 @@ def test_a_kernel_may_have_a_table_and_a_function_of_its_own():
     own += "__attribute__((noinline)) static int f(int n) { return steps[n & 3]; }\n"
     subject = kernel("int k = f(n);\n" + SCALE.replace("3", "k"))
     measured = measure(
-        replace(subject, source=own + subject.source), kernels.Scope(frozenset([Factors(2, 1)]))
+        replace(subject, source=own + subject.source), kernels.Scope(frozenset([Schedule.parse("2,1")]))
     )
-    assert measured.outcomes[Factors(2, 1)].status == "timed"
+    assert measured.outcomes[Schedule.parse("2,1")].status == "timed"
 
 
 def test_a_kernel_that_crashes_is_skipped():
@@ -116,8 +155,8 @@ def test_a_kernel_that_crashes_is_skipped():
 
 
 def test_children_are_limited_in_time_and_memory():
-    assert run_limited([sys.executable, "-c", "while True: pass"], 0.2).status is None
-    assert "MemoryError" in run_limited([sys.executable, "-c", "bytearray(6 << 30)"], 20).output
+    assert run_limited([sys.executable, "-c", "while True: pass"], 0.2).timed_out
+    assert "MemoryError" in run_limited([sys.executable, "-c", "bytearray(6 << 30)"], 20).stderr
 
 
 def test_each_copy_of_a_function_starts_elsewhere_in_a_cache_line():
@@ -136,27 +175,29 @@ def test_each_copy_of_a_function_starts_elsewhere_in_a_cache_line():
 
 @pytest.mark.skipif(CLANG != "clang-19", reason="needs Polly")
 def test_a_later_run_adds_just_what_is_missing():
-    corpus.save([kernel(SCALE)], Path("kernels"))
+    kernel_folder.save([kernel(SCALE)], Path("kernels"))
     neurovec("measure", "kernels", "--max-lanes", 2)
     neurovec("measure", "kernels", "--max-lanes", 4, "--polly")
     first, second = rows = store.load(Path("measurements.jsonl"))
-    assert {hint.lanes for hint in first.outcomes} == {1, 2} and {hint.lanes for hint in second.outcomes} == {
-        4
-    }
+    assert {hint.growth for hint in first.outcomes} == {1, 2} and {
+        hint.growth for hint in second.outcomes
+    } == {4}
     (both,) = merged(rows)
     assert len(both.outcomes) + len(both.untried) == 40 and both.polly.status == "timed"
 
 
 def test_compile_times_are_recorded_when_asked_for():
-    scope = kernels.Scope(frozenset([Factors(2, 1), Factors(4, 1)]), compile_times=True)
-    assert [each.compile_time > 0 for each in measure(kernel(SCALE), scope).outcomes.values()] == [True] * 2
+    scope = kernels.Scope(frozenset([Schedule.parse("2,1"), Schedule.parse("4,1")]), compile_times=True)
+    assert [outcome.compile_time > 0 for outcome in measure(kernel(SCALE), scope).outcomes.values()] == [
+        True
+    ] * 2
 
 
 @pytest.mark.parametrize("has_ray", [True, False])
 def test_a_killed_run_resumes_and_leaves_no_worker(has_ray, monkeypatch):
     if not has_ray:
         monkeypatch.setenv("PYTHONPATH", str(write("site/sitecustomize.py", WITHOUT_RAY).parent.absolute()))
-    corpus.save([kernel(SCALE.replace("3", str(n)), name=f"k{n}") for n in (3, 5, 7)], Path("kernels"))
+    kernel_folder.save([kernel(SCALE.replace("3", str(n)), name=f"k{n}") for n in (3, 5, 7)], Path("kernels"))
     output, command = Path("m.jsonl"), ["measure", "kernels", "-o", "m.jsonl", "-j", "1"]
     first = psutil.Popen([sys.executable, "-m", "neurovec", *command], stderr=subprocess.DEVNULL)
     while not (output.exists() and output.read_bytes().endswith(b"\n")):

@@ -13,7 +13,7 @@ from neurovec.pipeline.measured import proven
 from neurovec.toolchain import profile
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.factors import Factors
+from neurovec.transform.schedule import Schedule
 from neurovec.train import examples
 from neurovec.train.score import bandit_choices
 from tests.support import CLANG, LOOP, annotate, hinted, neurovec, recorded, run, write, x86_only
@@ -83,8 +83,8 @@ def test_a_short_trip_count_keeps_the_model_from_wide_hints():
     ],
 )
 def test_a_measured_gain_must_hold_on_fresh_rounds_and_at_every_trip_count(choose, score, is_kept):
-    row = Measurement(None, None, outcomes={Factors(4, 1): Outcome("timed", choose, score)})
-    assert proven(row, [Factors(4, 1)]) == [Factors(4, 1)] * is_kept
+    row = Measurement(None, None, outcomes={Schedule.parse("4,1"): Outcome("timed", choose, score)})
+    assert proven(row, list(row.outcomes)) == [Schedule.parse("4,1")] * is_kept
 
 
 @x86_only

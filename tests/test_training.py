@@ -15,13 +15,12 @@ import torch
 from neurovec.agents import inference
 from neurovec.agents.config import TrainingConfig
 from neurovec.agents.environment import LoopBandit
-from neurovec.agents.model import Model
 from neurovec.agents.network import Network, Sizes
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.embeddings.features import Encoded
 from neurovec.measure import store
 from neurovec.measure.record import Outcome, merged
-from neurovec.pipeline.choosers import load_model
+from neurovec.model_store import load_model, save_model
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.factors import SCALAR
 from neurovec.train import examples, fit, tables
@@ -34,10 +33,10 @@ def on_machine(row, cpu, scalar_time):
     """A made-up CPU, on which the only thing that matters is whether code is scalar."""
 
     def timed(hint, outcome):
-        times = (scalar_time if hint.width == 1 else 1000,)
+        times = (scalar_time if hint.factors.width == 1 else 1000,)
         return replace(outcome, choose=times, score=times) if outcome.status == "timed" else outcome
 
-    outcomes = {hint: timed(hint, each) for hint, each in row.outcomes.items()}
+    outcomes = {hint: timed(hint, outcome) for hint, outcome in row.outcomes.items()}
     return replace(row, setup=replace(row.setup, cpu=cpu), outcomes=outcomes)
 
 
@@ -57,7 +56,7 @@ def test_numpy_matches_torch(loops, table):
     results = tables.results_table(loops, model.vocabulary, table)
     networks = [
         (model.bandit.policy, table.loops),
-        *((judge, results.loops) for judge in model.bandit.judges),
+        *((critic, results.loops) for critic in model.bandit.critics),
     ]
     for weights, inputs in networks:
         sizes = Sizes(model.vocabulary.size, inputs.features.shape[-1], inputs.actions.shape[-1])
@@ -69,20 +68,20 @@ def test_numpy_matches_torch(loops, table):
 
 
 def test_a_masked_action_is_never_proposed(loops):
-    model, descriptions = load_model(None), [each.description for each in loops]
-    first = model.propose(descriptions, [each.allowed(True) for each in loops])
+    model, descriptions = load_model(None), [loop.description for loop in loops]
+    first = model.propose(descriptions, [loop.allowed(True) for loop in loops])
     assert any(first)
-    rest = [set(each.allowed(True)) - set(hints) for each, hints in zip(loops, first, strict=True)]
+    rest = [set(loop.allowed(True)) - set(hints) for loop, hints in zip(loops, first, strict=True)]
     second = model.propose(descriptions, rest)
     assert all(set(hints) <= allowed for hints, allowed in zip(second, rest, strict=True))
 
 
-def test_the_judges_refuse_a_hint_that_compiles_to_longer_code(loops):
+def test_the_critics_refuse_a_hint_that_compiles_to_longer_code(loops):
     def bloated(code):
         return replace(code, instructions={kind: 4 * count for kind, count in code.instructions.items()})
 
-    trials = [(each.description, each.allowed(True)[0], bloated(each.description.code)) for each in loops]
-    assert not any(estimate.is_confident for estimate in load_model(None).judge(trials))
+    trials = [(loop.description, loop.allowed(True)[0], bloated(loop.description.code)) for loop in loops]
+    assert not any(estimate.is_confident for estimate in load_model(None).review(trials))
 
 
 def test_an_episode_is_one_step_with_the_measured_reward(table):
@@ -98,7 +97,7 @@ def test_ppo_learns_from_nothing_and_ray_stays_on_loopback():
     command = [sys.executable, "-m", "neurovec", "train", recorded(60), "-o", "model", "--epochs", 2]
     done = run_on_loopback(*command, "--no-warm-start", "--steps", 24000, "--hold-out", "gather")
     assert "| held out, on Intel" in done.stdout and "WARNING" not in done.stderr
-    about = Model.load(Path("model")).about
+    about = load_model(Path("model")).about
     rewards = [float(reward) for reward in about["ppo_mean_reward"].split()]
     assert rewards[-1] > rewards[0] + 0.1
     assert "gather" not in about["families"].split()
@@ -109,18 +108,18 @@ def test_an_interrupted_training_goes_on_from_its_checkpoint(loops):
     config = TrainingConfig(epochs=2, ppo_steps=0)
     checkpoint, steps = fit.checkpoint_in(Path.cwd(), config), []
 
-    def stop_after_two_judges():
+    def stop_after_two_critics():
         steps.append(None)
         if len(steps) == 5:
             raise KeyboardInterrupt
 
-    trainer = fit.Trainer(config, stop_after_two_judges, checkpoint)
+    trainer = fit.Trainer(config, stop_after_two_critics, checkpoint)
     with pytest.raises(KeyboardInterrupt):
         trainer.train(loops)
     assert not fit.checkpoint_in(Path.cwd(), replace(config, seed=1)).has_begun
-    trainer.train(loops).save(Path("resumed"))
+    save_model(trainer.train(loops), Path("resumed"))
     assert len(steps) == fit.step_count(config) + 1
-    fit.Trainer(config).train(loops).save(Path("whole"))
+    save_model(fit.Trainer(config).train(loops), Path("whole"))
     assert Path("resumed/card.json").read_text() == Path("whole/card.json").read_text()
 
 
@@ -138,7 +137,7 @@ def test_live_training_measures_only_what_it_tries_and_resumes():
     tried = Counter((row.kernel.name, hint) for row in rows for hint in row.outcomes)
     assert set(tried.values()) == {1} and len(tried) > 50
     assert any(row.untried for row in merged(rows))
-    rewards = Model.load(Path("model")).about["ppo_mean_reward"].split()
+    rewards = load_model(Path("model")).about["ppo_mean_reward"].split()
     assert len(rewards) == 2 and np.isfinite(list(map(float, rewards))).all()
     assert not any(Path("model").glob("*checkpoint"))
 
@@ -149,7 +148,7 @@ def test_the_reward_can_weigh_code_size_and_compile_time(loops):
         "timed", (500,), (500,), code=replace(code, setup=code.setup + code.size), compile_time=4000
     )
     weights = ({}, {"size_weight": 0.1}, {"compile_weight": 0.1})
-    rewards = [tables.reward(loops[0], outcome, TrainingConfig(**each)) for each in weights]
+    rewards = [tables.reward(loops[0], outcome, TrainingConfig(**chosen)) for chosen in weights]
     assert rewards == pytest.approx([0.5, 0.4, 0.3])
     assert "--compile-times" in neurovec("train", recorded(30), "--compile-weight", 0.1, status=2).stderr
 
@@ -195,11 +194,11 @@ def test_each_cpu_keeps_its_own_rewards():
     """Two CPUs run the same loops. Scalar code takes half the time on one, and twice it on the other."""
     rows = examples.usable(store.load(recorded(120)))
     rows = [on_machine(row, cpu, time) for row in rows for cpu, time in (("likes", 500), ("hates", 2000))]
-    loops = [each for each in examples.examples(find_clang(CLANG), rows) if SCALAR in each.allowed(False)]
-    model = fit.Trainer(TrainingConfig(epochs=40, judges=1, ppo_steps=0)).train(loops)
+    loops = [loop for loop in examples.examples(find_clang(CLANG), rows) if SCALAR in loop.allowed(False)]
+    model = fit.Trainer(TrainingConfig(epochs=40, critics=1, ppo_steps=0)).train(loops)
 
     def hinted_share(cpu):
-        placed = [each.on(cpu) for each in loops]
+        placed = [loop.on(cpu) for loop in loops]
         return np.mean([bool(choice) for choice in bandit_choices(model, placed, False)])
 
     assert hinted_share("likes") > 0.8

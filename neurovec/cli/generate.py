@@ -19,10 +19,11 @@ def generate(
 ) -> None:
     """Write synthetic C kernels to measure and train on."""
     from neurovec.loop_gen import corpus
+    from neurovec.measure import kernel_folder
 
     try:
         kernels = list(track(corpus.generate(count, seed, family or ()), "Generating", count))
-        total = corpus.save(kernels, output)
     except ValueError as error:
         raise NeurovecError(str(error)) from None
+    total = kernel_folder.save(kernels, output)
     say(f"Wrote {counted(len(kernels), 'kernel')} to {output}, which now has {total}.")

@@ -3,18 +3,26 @@
 import enum
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from neurovec import settings
 from neurovec.agents.config import TrainingConfig
-from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags
+from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, progress, say
 from neurovec.cli.extras import TRAINING_PACKAGES, require
-from neurovec.cli.measure import RayAddress, Targets
+from neurovec.cli.measure import REPORTER, RayAddress, Targets
 from neurovec.errors import NeurovecError
+
+if TYPE_CHECKING:
+    from neurovec.checkpoint import Checkpoint
+    from neurovec.embeddings.ir_encoder import IrEncoder
+    from neurovec.train.examples import Example
+
+_NOT_BETTER = 1
 
 
 class Embedding(enum.StrEnum):
@@ -105,11 +113,12 @@ def train(
     if mistake := next((message for message, is_made in mistakes.items() if is_made), None):
         raise NeurovecError(mistake)
     require("training", TRAINING_PACKAGES + ("sentencepiece",) * reads_ir)
-    from neurovec.cli.training import Run, Sources, with_ir
     from neurovec.measure import store
-    from neurovec.pipeline.choosers import load_model
+    from neurovec.model_store import load_model
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
-    from neurovec.train import adapt, examples, score
+    from neurovec.train import adapt
+    from neurovec.train.dataset import Sources
+    from neurovec.train.run import Run
 
     # A model is adapted to the clang that `annotate` will use.
     clang = find_clang(cc or settings.from_environment().cc, prefer=None if budget else MEASURING_VERSION)
@@ -129,21 +138,25 @@ def train(
     rows = [row for path in measurements or () for row in store.load(path)]
     output.mkdir(parents=True, exist_ok=True)  # Fails now, not after the training.
 
-    run = Run(clang, output, ray_address, jobs)
-    sources = Sources(live or code, build_dir, compiler_flags(ctx), march or ())
-    if live:
-        run.save(run.train_live(sources, config, steps))
+    pretrain = pretrain_encoder if reads_ir else None
+    run = Run(clang, output, config, REPORTER, original, pretrain, projects, ray_address, jobs)
+    folder = live or code
+    sources = Sources(folder, build_dir, compiler_flags(ctx), march or ()) if folder else None
+    if live and sources:
+        run.train_live(sources, steps)
         return
-    if budget and original:
-        rows += run.measure_within(original, sources, began, budget, config)
-    training, held_out = run.examples(rows, hold_out, config)
-    if reads_ir:
-        training, held_out = (with_ir(clang, projects, each) for each in (training, held_out))
-    if search:
-        config = run.search(training, validate or [], config, search)
-    model = run.adapt(original, training, config) if original else run.train(training, config)
-    run.save(model)
-    if scores := score.scores(
-        model, {f"held out, on {cpu}": own for cpu, own in examples.by_cpu(held_out).items()}
-    ):
-        print(score.markdown("Loops", scores))
+    if budget:
+        rows += run.measure_within(began, budget, march or (), sources)
+    if not run.train(rows, hold_out or (), search, validate or ()):
+        say("The adapted model is no better, so it isn't saved. Another run with --budget measures more.")
+        raise typer.Exit(_NOT_BETTER)
+
+
+def pretrain_encoder(
+    loops: Sequence["Example"], config: TrainingConfig, checkpoint: "Checkpoint"
+) -> "IrEncoder":
+    from neurovec.ir.loop_encoder import pretrained_on
+    from neurovec.ir.trainer import Trainer
+
+    texts = [loop.description.ir for loop in loops]
+    return pretrained_on(texts, config.code_size, Trainer(checkpoint, progress, config.seed))

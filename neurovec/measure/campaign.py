@@ -1,7 +1,8 @@
-"""Plan what to measure, have a crew measure it, and keep each result as it comes."""
+"""Plan what to measure, have a worker pool measure it, and keep each result as it comes."""
 
 import contextlib
 import importlib.util
+import math
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +13,12 @@ from neurovec.errors import NeurovecError
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure import store
 from neurovec.measure.kernels import Job, Scope
-from neurovec.measure.local_crew import local_crew
+from neurovec.measure.local_pool import local_pool
 from neurovec.measure.placement import PLACEMENTS
 from neurovec.measure.record import Measurement, Setup, merged
-from neurovec.measure.timing import CANT_RUN
-from neurovec.measure.worker import Crew, Machine, worker_count
+from neurovec.measure.worker import Machine, WorkerPool, worker_count
+from neurovec.refusal import Reason
 from neurovec.toolchain.clang import Clang
-from neurovec.toolchain.factors import ALL_FACTORS
 from neurovec.toolchain.flags import sets_optimization
 from neurovec.toolchain.polly import has_polly
 from neurovec.toolchain.target import find_target
@@ -32,8 +32,8 @@ def flag_sets(clang: Clang, cpus: Sequence[str], extra: Sequence[str]) -> list[t
     sets = [base if name == "none" else (*base, target_flag(name)) for name in names]
     for flags in sets:
         target = find_target(clang, "c", flags)
-        if target.unknown_flags or target.obstacle:
-            problem = target.obstacle or f"clang doesn't know {target.unknown_flags[0]}"
+        if target.unknown_flags or target.refusal:
+            problem = target.refusal or f"clang doesn't know {target.unknown_flags[0]}"
             raise NeurovecError(f"can't measure with {' '.join(flags)}: {problem}")
     return sets
 
@@ -41,8 +41,7 @@ def flag_sets(clang: Clang, cpus: Sequence[str], extra: Sequence[str]) -> list[t
 def scope(clang: Clang, max_lanes: int | None, polly: bool, compile_times: bool) -> Scope:
     if polly and not has_polly(clang):
         raise NeurovecError(f"{clang.path} was built without Polly")
-    hints = frozenset(hint for hint in ALL_FACTORS if hint.lanes <= (max_lanes or hint.lanes))
-    return Scope(hints, polly, compile_times)
+    return Scope(max_growth=max_lanes or math.inf, polly=polly, compile_times=compile_times)
 
 
 def plan(
@@ -62,12 +61,10 @@ def finished(output: Path) -> list[Measurement]:
 
 
 def remaining(jobs: Sequence[Job], done: Sequence[Measurement], machines: Collection[Machine]) -> list[Job]:
-    """What none of the machines has measured yet."""
-    # A kernel that one machine skips may suit another, so in a mixed crew a skip is tried again.
-    own = (
-        each for each in done if each.setup.machine in machines and not (each.skipped and len(machines) > 1)
-    )
-    known = {each.job_key: each for each in own if each.skipped or each.placements == PLACEMENTS}
+    """The jobs, cut down to what none of the machines has measured yet."""
+    # A kernel that one machine skips may suit another, so in a mixed pool a skip is tried again.
+    own = (row for row in done if row.setup.machine in machines and not (row.skipped and len(machines) > 1))
+    known = {row.job_key: row for row in own if row.skipped or row.placements == PLACEMENTS}
     left = []
     for job in jobs:
         if (earlier := known.get(job.key)) is None:
@@ -78,42 +75,44 @@ def remaining(jobs: Sequence[Job], done: Sequence[Measurement], machines: Collec
 
 
 def _rest(wanted: Scope, earlier: Measurement) -> Scope | None:
-    hints = set(earlier.untried)
+    missing = set(earlier.untried)
     if wanted.compile_times:
-        timed = ((hint, each) for hint, each in earlier.outcomes.items() if each.status == "timed")
-        hints |= {hint for hint, each in timed if each.compile_time is None}
-    rest = replace(wanted, hints=wanted.hints & hints, polly=wanted.polly and not earlier.polly)
-    return rest if rest.hints or rest.polly else None
+        for schedule, outcome in earlier.outcomes.items():
+            if outcome.status == "timed" and outcome.compile_time is None:
+                missing.add(schedule)
+    schedules = frozenset(filter(wanted.wants, missing))
+    rest = replace(wanted, schedules=schedules, polly=wanted.polly and not earlier.polly)
+    return rest if schedules or rest.polly else None
 
 
 @contextlib.contextmanager
-def crew(
+def open_pool(
     clang: Clang, per_node: int | None, address: str | None, warn: Callable[[str], None]
-) -> Iterator[Crew]:
-    """On the cluster at `address`, or on this machine: with Ray if it is installed."""
+) -> Iterator[WorkerPool]:
+    """Start workers on the cluster at `address`, or on this machine: with Ray if it is installed."""
     cores = len(usable_cores())
     if address is None:
         per_node = min(cores, per_node or worker_count(cores))
         if importlib.util.find_spec("ray") is None:
-            with local_crew(clang, per_node) as local:
+            with local_pool(clang, per_node) as local:
                 yield local
             return
     with ray_session(address, per_node or 1):
-        from neurovec.measure.ray_crew import RayCrew
+        from neurovec.measure.ray_pool import RayPool
 
-        actors = RayCrew(clang, per_node, warn)
+        actors = RayPool(clang, per_node, warn)
         if len({machine.clang.partition(".")[0] for machine in actors.machines}) > 1:
             warn("warning: the nodes have different major versions of clang, and a model is trained on one")
         try:
             yield actors
         finally:
-            actors.dismiss()
+            actors.close()
 
 
-def run(workers: Crew, jobs: Sequence[Job], output: Path) -> Generator[Measurement, None, None]:
+def run(workers: WorkerPool, jobs: Sequence[Job], output: Path) -> Generator[Measurement, None, None]:
     with contextlib.closing(workers.measure(jobs)) as results:
         for result in results:
-            if result.skipped == CANT_RUN and len(workers.machines) == 1:
-                raise NeurovecError(CANT_RUN)
+            if result.skip_reason is Reason.CPU_CANT_RUN and len(workers.machines) == 1:
+                raise NeurovecError(result.skipped)
             store.append(output, result)
             yield result

@@ -1,4 +1,4 @@
-"""Measure one kernel: find its loop, ask the gate, compile the variants and time them."""
+"""Measure one kernel: find its loop, compile its legal schedules and time them."""
 
 import math
 import tempfile
@@ -9,17 +9,20 @@ from typing import NamedTuple
 
 from neurovec.embeddings.description import Description, MachineCode
 from neurovec.errors import SourceError
-from neurovec.frontend.find import Loop, find_loops
+from neurovec.frontend.find import find_nests
+from neurovec.frontend.nest import Nest
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.measure.placement import PLACEMENTS
 from neurovec.measure.record import Measurement, Outcome, Setup
 from neurovec.measure.timing import Timing, check_memory, link, time_variants
 from neurovec.measure.variants import Compiler, KernelError, Variant
+from neurovec.refusal import Reason
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.factors import ALL_FACTORS, Factors
+from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import Target, find_target
-from neurovec.transform.gate import Gate, source_risks, took_effect
+from neurovec.transform.schedule import Checked, Schedule, legal_schedules
+from neurovec.transform.subject import Subject
 
 REORDERING_TOLERANCE = 1e-2
 _CONTROL_TOLERANCE = 0.03
@@ -29,57 +32,61 @@ _LENGTH_TOLERANCE = 1.35
 
 
 @dataclass(frozen=True)
-class Home:
-    """A lifted loop as it was in its own source."""
+class Origin:
+    """A lifted loop as it is in its own source."""
 
     description: Description
     llvm: Factors
-    reorders: dict[Factors, bool]
-    """For each hint that the gate allows there, whether it reorders floating point."""
+    legal: dict[Schedule, Checked]
+    """The schedules that are legal there, with floating-point reordering allowed."""
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What to measure of a kernel."""
+    """What to measure of a kernel. Only legal schedules ever are."""
 
-    hints: frozenset[Factors] = frozenset(ALL_FACTORS)
-    """Of these, the ones that the gate allows."""
+    schedules: frozenset[Schedule] | None = None
+    """None stands for all."""
+    max_growth: float = math.inf
     polly: bool = False
     compile_times: bool = False
-    order: tuple[Factors, ...] = ()
+    order: tuple[Schedule, ...] = ()
     compile_seconds: float = math.inf
-    """With an `order`, hints are compiled a few at a time, until this is spent."""
+    """With an `order`, schedules are compiled a few at a time, until this is spent."""
 
-    def batches(self, allowed: Collection[Factors]) -> list[list[Factors]]:
-        hints = [hint for hint in self.order or allowed if hint in allowed and hint in self.hints]
-        size = _BATCH if self.order else len(ALL_FACTORS)
-        return [hints[start : start + size] for start in range(0, len(hints), size)]
+    def wants(self, schedule: Schedule) -> bool:
+        return schedule.growth <= self.max_growth and (self.schedules is None or schedule in self.schedules)
+
+    def batches(self, legal: Collection[Schedule]) -> list[list[Schedule]]:
+        wanted = [schedule for schedule in self.order or legal if schedule in legal and self.wants(schedule)]
+        size = _BATCH if self.order else len(legal)
+        return [wanted[start : start + size] for start in range(0, len(wanted), size)]
 
 
 class Job(NamedTuple):
     kernel: Kernel
     setup: Setup
-    home: Home | None = None
+    origin: Origin | None = None
     scope: Scope = Scope()
 
     @property
     def key(self) -> tuple[str, tuple[str, ...]]:
-        """Without the machine, since any worker may take it."""
+        """What identifies the job. The machine is left out, since any worker may take it."""
         return self.kernel.digest, self.setup.flags
 
 
-def kernel_loop(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Path) -> tuple[Loop, Target]:
+def kernel_nest(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Path) -> tuple[Nest, Target]:
     """The kernel's loop, found just as `annotate` would find it."""
     path, text = (folder / "kernel.c").resolve(), kernel.source.encode()
     path.write_bytes(text)
     target = find_target(clang, "c", flags)
     try:
-        loops = find_loops(clang, Unit(path, folder, "c", flags), target, {path: text}).loops
+        nests = find_nests(clang, Unit(path, folder, "c", flags), target, {path: text}).nests
     except SourceError as error:
-        raise KernelError(f"line {error.line}: {error.cause}") from None
-    if len(loops) != 1:
-        raise KernelError(f"it has {len(loops)} innermost loops, not one")
-    return loops[0], target
+        raise KernelError(Reason.BAD_KERNEL(at=error.line, cause=error.cause)) from None
+    if len(nests) != 1:
+        raise KernelError(Reason.NOT_ONE_LOOP(count=len(nests)))
+    return nests[0], target
 
 
 def measure_kernel(
@@ -89,36 +96,43 @@ def measure_kernel(
         try:
             measured = _measure(clang, job, harness, Path(folder), was_disturbed)
         except KernelError as error:
-            measured = Measurement(job.kernel, job.setup, skipped=str(error).replace(folder, "."))
-    if job.home is None:
+            # A compiler's message needn't be UTF-8, which a stored record must be.
+            skipped, reason = (
+                str(error).replace(folder, ".").encode(errors="replace").decode(),
+                error.refusal.reason,
+            )
+            measured = Measurement(job.kernel, job.setup, skipped=skipped, skip_reason=reason)
+    if job.origin is None:
         return measured
-    description = job.home.description if measured.code else None
+    description = job.origin.description if measured.code else None
     return replace(measured, kernel=job.kernel.without_source(), description=description)
 
 
 def _measure(
     clang: Clang, job: Job, harness: Path, folder: Path, was_disturbed: Callable[[], bool]
 ) -> Measurement:
-    kernel, setup, home, scope = job
-    loop, target = kernel_loop(clang, kernel, setup.flags, folder)
-    compiler = Compiler(clang, setup.flags, kernel, loop.site, folder)
-    gate = Gate([source_risks(loop, target)], compiler.baseline.copies, target, may_reorder=True)
-    if home:
-        _check_likeness(home, gate, compiler.baseline.code)
+    kernel, setup, origin, scope = job
+    nest, target = kernel_nest(clang, kernel, setup.flags, folder)
+    compiler = Compiler(clang, setup.flags, kernel, nest.site, folder)
+    subject = Subject.of(nest, target, compiler.baseline.copies, may_reorder=True)
+    if origin:
+        _check_likeness(origin, subject, compiler.baseline.code)
         check_memory(clang, kernel, harness, folder)
-    reorders = home.reorders if home else {hint: bool(gate.fp_risk(hint)) for hint in gate.allowed()}
-    if not reorders:
-        raise KernelError(gate.obstacle() or "no hint is allowed")
-    hinted: dict[Factors, Variant | None] = {}
-    for batch in scope.batches(reorders):
-        if not hinted or compiler.seconds < scope.compile_seconds:
-            hinted |= compiler.hinted(batch, alone=scope.compile_times)
+    legal = origin.legal if origin else legal_schedules(subject)
+    if not legal:
+        raise KernelError(subject.refusal or Reason.NOTHING_LEGAL())
+    reorders = {schedule: checked.legal.reorders_fp for schedule, checked in legal.items()}
+    variants: dict[Schedule, Variant | None] = {}
+    for batch in scope.batches(legal):
+        if not variants or compiler.seconds < scope.compile_seconds:
+            drafts = {schedule: legal[schedule].draft for schedule in batch}
+            variants |= compiler.variants(drafts, alone=scope.compile_times)
     polly = compiler.with_polly() if scope.polly else None
 
     # The same machine code is a tie, and timing it twice would turn noise into a gain.
     distinct = {compiler.baseline.code_hash: compiler.baseline}
-    for hint, variant in hinted.items():
-        if variant and took_effect(hint, variant.copies):
+    for schedule, variant in variants.items():
+        if variant and schedule.took_effect(variant.copies):
             distinct.setdefault(variant.code_hash, variant)
     if polly:
         distinct.setdefault(polly.code_hash, polly)
@@ -137,36 +151,37 @@ def _measure(
             return Outcome("wrong-output")
         return replace(_outcome(timing), code=variant.code, compile_time=variant.compile_time)
 
-    def outcome(hint: Factors) -> Outcome:
-        variant = hinted[hint]
-        if variant is None or not took_effect(hint, variant.copies):
+    def outcome(schedule: Schedule) -> Outcome:
+        variant = variants[schedule]
+        if variant is None or not schedule.took_effect(variant.copies):
             return Outcome("ignored" if variant else "slow-compile")
-        return timed(variant, REORDERING_TOLERANCE if reorders[hint] else 0)
+        return timed(variant, REORDERING_TOLERANCE if reorders[schedule] else 0)
 
-    outcomes = {hint: replace(outcome(hint), reorders=reorders[hint]) for hint in sorted(hinted)}
+    tried = (schedule for schedule in legal if schedule in variants)
+    outcomes = {schedule: replace(outcome(schedule), reorders=reorders[schedule]) for schedule in tried}
     baseline = replace(_outcome(control), code=compiler.baseline.code)
     return Measurement(
         kernel,
         setup,
-        gate.guard.isa,
-        gate.llvm_choice,
+        subject.isa,
+        subject.llvm_choice,
         outcomes,
         baseline,
         polly=replace(timed(polly, 0), code=None) if polly else None,
-        untried={hint: reorders[hint] for hint in reorders if hint not in hinted},
+        untried={schedule: reorders[schedule] for schedule in legal if schedule not in variants},
         placements=PLACEMENTS,
     )
 
 
-def _check_likeness(home: Home, gate: Gate, code: MachineCode | None) -> None:
-    is_refused = not gate.copies or any(copy.refusal for copy in gate.copies)
-    if is_refused or (gate.llvm_choice, gate.guard.isa) != (home.llvm, home.description.isa):
-        raise KernelError("LLVM makes another choice for the kernel than at home")
+def _check_likeness(origin: Origin, subject: Subject, code: MachineCode | None) -> None:
+    is_refused = not subject.copies or any(copy.refusal for copy in subject.copies)
+    if is_refused or (subject.llvm_choice, subject.isa) != (origin.llvm, origin.description.isa):
+        raise KernelError(Reason.KERNEL_CHOICE_DIFFERS())
     here, there = (
-        each and sum(each.instructions.values()) / each.lanes for each in (code, home.description.code)
+        own and sum(own.instructions.values()) / own.lanes for own in (code, origin.description.code)
     )
     if not here or not there or max(here / there, there / here) > _LENGTH_TOLERANCE:
-        raise KernelError("the kernel's machine code is unlike the loop's at home")
+        raise KernelError(Reason.KERNEL_CODE_DIFFERS())
 
 
 def _outcome(timing: Timing) -> Outcome:

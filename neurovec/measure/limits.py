@@ -1,51 +1,20 @@
 """Run a child within limits of CPU time and memory, and see how busy a core is."""
 
-import contextlib
-import resource
-import subprocess
-import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from neurovec.processes import Finished, children_seconds, run
+
 _MEMORY_BYTES = 4 << 30
-_POLL_SECONDS = 0.002
-
-
-@dataclass(frozen=True)
-class Finished:
-    status: int | None
-    """None when it ran out of time."""
-    output: str
-    cpu_seconds: float
 
 
 def run_limited(command: Sequence[str | Path], cpu_seconds: float, limits_memory: bool = True) -> Finished:
     """The limit is on CPU time, so that other work on the machine can't make a compile look slow."""
-    before = _children_seconds()
-    with tempfile.TemporaryFile() as output:
-        child = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT)
-        try:
-            with contextlib.suppress(psutil.Error, AttributeError):
-                if limits_memory:
-                    child.rlimit(psutil.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
-            start = time.monotonic()
-            while (status := child.poll()) is None:
-                elapsed = time.monotonic() - start
-                if elapsed > cpu_seconds and (
-                    sum(child.cpu_times()[:2]) > cpu_seconds or elapsed > 60 + cpu_seconds
-                ):
-                    break
-                time.sleep(_POLL_SECONDS)
-        finally:
-            if child.poll() is None:
-                child.kill()
-                child.wait()
-        output.seek(0)
-        return Finished(status, output.read().decode(errors="replace"), _children_seconds() - before)
+    memory = _MEMORY_BYTES if limits_memory else None
+    return run(command, cpu_limit=cpu_seconds, timeout=60 + cpu_seconds, memory_limit=memory)
 
 
 def pin(core: int) -> None:
@@ -70,10 +39,5 @@ class LoadWatch:
         return (
             time.monotonic(),
             times.user + times.nice + times.system,
-            time.process_time() + _children_seconds(),
+            time.process_time() + children_seconds(),
         )
-
-
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime

@@ -33,7 +33,7 @@ def with_placements(units: Sequence[str], symbols: Collection[str], unused: Coll
             return _TEXT if symbol in unused else text
         marked, start = _marked(text, set(_LABEL.findall(text))), f"\n{symbol}\0:"
         padded = (marked.replace(start, f"\n\t.skip {_STEP * n}{start}") for n in range(PLACEMENTS))
-        return "".join(_TEXT + each.replace("\0", f"_at{n}") for n, each in enumerate(padded))
+        return "".join(_TEXT + copy.replace("\0", f"_at{n}") for n, copy in enumerate(padded))
 
     parts = []
     for number, unit in enumerate(units):
@@ -46,5 +46,5 @@ def with_placements(units: Sequence[str], symbols: Collection[str], unused: Coll
 
 
 def _marked(text: str, names: Collection[str]) -> str:
-    """With a NUL after each use of the names, for a suffix to replace."""
+    """Put a NUL after each use of the names, for a suffix to replace."""
     return _WORD.sub(lambda word: word[0] + "\0" * (word[0] in names), text)

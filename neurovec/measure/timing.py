@@ -11,9 +11,8 @@ from neurovec.loop_gen.kernel import FUNCTION_MARK, MAX_TRIP_COUNT, MAX_WINDOW, 
 from neurovec.measure.limits import run_limited
 from neurovec.measure.placement import PLACEMENTS, placed_names, with_placements
 from neurovec.measure.variants import KernelError, Variant
+from neurovec.refusal import Reason
 from neurovec.toolchain.clang import Clang
-
-CANT_RUN = "this CPU can't run the instructions that these flags ask for"
 
 _HERE = Path(__file__).parent
 _ROUNDS = 2 * 5 * PLACEMENTS
@@ -69,15 +68,17 @@ def build_harness(clang: Clang, folder: Path) -> Path:
 
 def link(clang: Clang, kernel: Kernel, variants: Sequence[Variant], harness: Path, folder: Path) -> Path:
     driver, placed, program = folder / "driver.c", folder / "placed.s", folder / "program"
-    driver.write_text(_driver(kernel, [name for each in variants for name in placed_names(each.symbol)]))
-    units = [path.read_text() for path in dict.fromkeys(each.assembly_file for each in variants)]
-    neighbours = {symbol for each in variants for symbol in each.neighbours}
-    placed.write_text(with_placements(units, {each.symbol for each in variants}, neighbours))
+    driver.write_text(
+        _driver(kernel, [name for variant in variants for name in placed_names(variant.symbol)])
+    )
+    units = [path.read_text() for path in dict.fromkeys(variant.assembly_file for variant in variants)]
+    neighbours = {symbol for variant in variants for symbol in variant.neighbours}
+    placed.write_text(with_placements(units, {variant.symbol for variant in variants}, neighbours))
     done = run_limited(
         [clang.path, "-O1", "-w", f"-I{_HERE}", driver, harness, placed, "-lm", "-o", program], 30
     )
-    if done.status != 0:
-        raise KernelError(f"it doesn't link: {done.output.strip()[:300]}")
+    if done.returncode:
+        raise KernelError(Reason.KERNEL_LINK_FAILED(output=done.stderr.strip()[:300]))
     return program
 
 
@@ -93,20 +94,20 @@ def check_memory(clang: Clang, kernel: Kernel, harness: Path, folder: Path) -> N
     done = run_limited(
         [clang.path, "-O1", "-w", *checks, f"-I{_HERE}", source, harness, "-lm", "-o", program], 30
     )
-    if done.status != 0:
-        if "libclang_rt" in done.output:
+    if done.returncode:
+        if "libclang_rt" in done.stderr:
             raise NeurovecError(
                 f"checking real loops needs clang's sanitizers (on Debian: libclang-rt-{clang.major}-dev)"
             )
-        raise KernelError(f"it doesn't link: {done.output.strip()[:300]}")
+        raise KernelError(Reason.KERNEL_LINK_FAILED(output=done.stderr.strip()[:300]))
     longest = scenarios(kernel)[-1]
     numbers = [1, 12 * _SAMPLE_NANOSECONDS, 0, MAX_WINDOW, *longest.trip_counts]
     # AddressSanitizer reserves terabytes of addresses, and its leak check can't run under a debugger.
     command = ["env", "ASAN_OPTIONS=detect_leaks=0:symbolize=0", str(program), *map(str, numbers)]
     done = run_limited(command, _RUN_SECONDS, limits_memory=False)
-    if done.status != 0:
-        what = "reaches outside its buffers" if "AddressSanitizer" in done.output else "is undefined"
-        raise KernelError(f"on made-up data it {what}")
+    if done.returncode:
+        is_outside = "AddressSanitizer" in done.stderr
+        raise KernelError(Reason.KERNEL_OUT_OF_BOUNDS() if is_outside else Reason.KERNEL_UNDEFINED())
 
 
 def time_variants(program: Path, kernel: Kernel) -> list[Timing]:
@@ -115,15 +116,15 @@ def time_variants(program: Path, kernel: Kernel) -> list[Timing]:
     for scenario in scenarios(kernel):
         numbers += [int(scenario.smooth), scenario.window, *scenario.trip_counts]
     done = run_limited([program, *map(str, numbers)], _RUN_SECONDS)
-    if done.status == -signal.SIGILL:
-        raise KernelError(CANT_RUN)
-    if done.status != 0:
-        raise KernelError(
-            "it ran out of time" if done.status is None else f"it crashed (status {done.status})"
-        )
+    if done.returncode == -signal.SIGILL:
+        raise KernelError(Reason.CPU_CANT_RUN())
+    if done.timed_out:
+        raise KernelError(Reason.KERNEL_TIMED_OUT())
+    if done.returncode:
+        raise KernelError(Reason.KERNEL_CRASHED(status=done.returncode))
     errors: list[float] = []
     rounds: dict[str, list[list[float]]] = {}
-    for label, number, *values in map(str.split, done.output.splitlines()):
+    for label, number, *values in map(str.split, done.stdout.splitlines()):
         if label == "error":
             errors.append(float(values[0]))
         else:
@@ -136,7 +137,7 @@ def time_variants(program: Path, kernel: Kernel) -> list[Timing]:
 
 
 def _ratio(rounds: Sequence[Sequence[float]], variant: int) -> float:
-    """Of the variant's time over all placements to the baseline's, compared within each round."""
+    """The variant's time over all placements as a ratio to the baseline's, compared within each round."""
     groups = [rounds[placement::PLACEMENTS] for placement in range(PLACEMENTS)]
     baselines = [median(times[0] for times in group) for group in groups]
     ratios = [median(times[variant] / times[0] for times in group) for group in groups]

@@ -1,4 +1,4 @@
-"""One core that measures kernels, and what a crew of them offers."""
+"""A worker measures kernels on one core. A worker pool spreads jobs over several."""
 
 import tempfile
 from collections.abc import Collection, Generator, Sequence
@@ -22,7 +22,7 @@ class Machine(NamedTuple):
     clang: str
 
 
-class Crew(Protocol):
+class WorkerPool(Protocol):
     @property
     def machines(self) -> Collection[Machine]: ...
 
@@ -30,12 +30,12 @@ class Crew(Protocol):
     def size(self) -> int: ...
 
     def measure(self, jobs: Sequence[Job]) -> Generator[Measurement, None, None]:
-        """In the order in which they finish."""
+        """Yield each job's result as it finishes."""
 
 
 class Worker:
     def __init__(self, clang: Clang, number: int) -> None:
-        """Workers take the cores from the last one down."""
+        """Pin this process to a core. Workers take the cores from the last one down."""
         cores = usable_cores()
         self._clang, self._core = clang, cores[-1 - number % len(cores)]
         self.machine = Machine(cpu_name(), clang.version)

@@ -13,7 +13,7 @@ from neurovec.embeddings.description import Description
 from neurovec.embeddings.features import Encoded, Vocabulary
 from neurovec.train.examples import Example
 from neurovec.train.fit import Trainer
-from neurovec.train.methods import Method, unjudged
+from neurovec.train.methods import Method, unreviewed
 from neurovec.train.tables import ACTIONS, reward_table
 
 
@@ -40,7 +40,7 @@ def embedded_by(name: str) -> Inputs:
 def ablations(
     trainer: Trainer, vocabulary: Vocabulary, training: Sequence[Example], inputs: Inputs = ABLATIONS
 ) -> dict[str, Method]:
-    """Each is a warm-started policy with no judges, since they would see what it isn't to."""
+    """Train a warm-started policy on each of the `inputs`, without critics, which see everything."""
     first = trainer.first_weights(training, vocabulary).policy
     table = reward_table(training, vocabulary, trainer.config)
     methods: dict[str, Method] = {}
@@ -50,7 +50,7 @@ def ablations(
         own = trainer if has_features else replace(trainer, config=replace(trainer.config, code_dropout=0))
         reduced = replace(table, loops=encode(training))
         weights = own.fitted("ablation", vocabulary.size, first, reduced, supervised.policy_loss)
-        methods[name] = functools.partial(unjudged, functools.partial(_gains, weights, encode))
+        methods[name] = functools.partial(unreviewed, functools.partial(_gains, weights, encode))
     return methods
 
 
@@ -61,7 +61,7 @@ def _encode(
     loops: Sequence[Example],
 ) -> Encoded:
     cpus = vocabulary.costs.cpus
-    reduced = (reduce(each.at_home) for each in loops)
+    reduced = (reduce(loop.in_own_source) for loop in loops)
     encoded = vocabulary.encode([x if x.cpu in cpus else replace(x, cpu=cpus[0]) for x in reduced], ACTIONS)
     if not has_features:  # The CPU, which comes last, is no part of the loop.
         from_ir = vocabulary.encoder.size if vocabulary.encoder else 0

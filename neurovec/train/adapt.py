@@ -20,7 +20,7 @@ from neurovec.train.fit import USEFUL_LANES, Trainer
 from neurovec.train.score import Score, bandit_choices, score
 
 LIFTING_SHARE, MEASURING_SHARE = 0.35, 0.85
-"""Of the budget, by when each must end."""
+"""The shares of the budget by which lifting and measuring must end."""
 _KERNELS_PER_SECOND = 3  # More than a core can measure.
 _SEED = 1000  # Not one that the default model's kernels came from.
 _HELD_OUT_ONE_IN = 4
@@ -80,21 +80,23 @@ def config_for(start: Model) -> TrainingConfig:
 
 
 def adapt(start: Model, loops: Sequence[Example], trainer: Trainer) -> Adaptation:
-    loops = [each for each in loops if each.description.isa in start.vocabulary.isas]
-    training = [each for each in loops if not _is_held_out(each)]
+    loops = [loop for loop in loops if loop.description.isa in start.vocabulary.isas]
+    training = [loop for loop in loops if not _is_held_out(loop)]
     held_out = examples.distinct((x for x in loops if _is_held_out(x) and x.allowed(False)), training)
     if len(training) < examples.MIN_LOOPS or not held_out:
         raise NeurovecError(
             f"{len(loops)} measured loops for {', '.join(start.vocabulary.isas)} are too few to adapt on;"
             " give a larger --budget"
         )
-    new_cpus = sorted({each.description.cpu for each in training} - set(start.vocabulary.costs.cpus))
+    new_cpus = sorted({loop.description.cpu for loop in training} - set(start.vocabulary.costs.cpus))
     model = replace(trainer, start=functools.reduce(Model.with_cpu, new_cpus, start)).train(training)
-    before, after = (score(held_out, bandit_choices(each, held_out, False), False) for each in (start, model))
+    before, after = (
+        score(held_out, bandit_choices(scored, held_out, False), False) for scored in (start, model)
+    )
     return Adaptation(model, before, after)
 
 
 def _is_held_out(example: Example) -> bool:
-    """Whole families, and whole source files, since neighbours are too alike to test each other."""
+    """Hold out whole families and whole source files, since neighbours are too alike to test each other."""
     group = example.measurement.kernel.name.rpartition(":")[0] if example.is_real else example.family
     return zlib.crc32(group.encode(errors="replace")) % _HELD_OUT_ONE_IN == 0

@@ -18,10 +18,10 @@ _TICKS = (0.25, 0.5, 1, 2, 4, 8)
 def speedups(scores: Mapping[str, Score], cpu: str, path: Path) -> None:
     figure = Figure((7, 1 + 0.28 * len(scores)), layout="constrained")
     axes = figure.subplots()
-    gains = [each.speedup - 1 for each in scores.values()]
+    gains = [score.speedup - 1 for score in scores.values()]
     colours = ["tab:orange" if name == BANDIT else "tab:blue" for name in scores]
     bars = axes.barh(list(scores), gains, left=1, color=colours)
-    axes.bar_label(bars, [f"{each.speedup:.3f}" for each in scores.values()], padding=3)
+    axes.bar_label(bars, [f"{score.speedup:.3f}" for score in scores.values()], padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.invert_yaxis()
     axes.use_sticky_edges = False
@@ -31,17 +31,19 @@ def speedups(scores: Mapping[str, Score], cpu: str, path: Path) -> None:
 
 
 def predicted_against_measured(model: Model, loops: Sequence[Example], fp_reorder: bool, path: Path) -> None:
-    """For the policy's first proposal on each loop."""
-    proposals = model.propose([each.at_home for each in loops], [each.allowed(fp_reorder) for each in loops])
-    firsts = ((each, Factors(*hints[0])) for each, hints in zip(loops, proposals, strict=True) if hints)
-    tried = [(each, hint, code) for each, hint in firsts if (code := each.outcomes[hint].code)]
-    estimates = model.judge([(each.description, hint, code) for each, hint, code in tried])
+    """Plot the predicted and the measured speed-up of the policy's first proposal for each loop."""
+    proposals = model.propose(
+        [loop.in_own_source for loop in loops], [loop.allowed(fp_reorder) for loop in loops]
+    )
+    firsts = ((loop, Factors(*hints[0])) for loop, hints in zip(loops, proposals, strict=True) if hints)
+    tried = [(loop, hint, code) for loop, hint in firsts if (code := loop.outcomes[hint].code)]
+    estimates = model.review([(loop.description, hint, code) for loop, hint, code in tried])
     figure = Figure((5, 5), layout="constrained")
     axes = figure.subplots()
     for label, colour, is_kept in (("turned down", "tab:gray", False), ("kept", "tab:orange", True)):
         points = [
-            (estimate.speedup, 1 / each.outcomes[hint].time("score"))
-            for (each, hint, _), estimate in zip(tried, estimates, strict=True)
+            (estimate.speedup, 1 / loop.outcomes[hint].time("score"))
+            for (loop, hint, _), estimate in zip(tried, estimates, strict=True)
             if estimate.is_confident == is_kept
         ]
         axes.scatter([x for x, _ in points], [y for _, y in points], s=9, color=colour, label=label)

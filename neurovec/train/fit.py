@@ -1,4 +1,4 @@
-"""The training recipe, from top to bottom."""
+"""Train a model in stages: instruction costs, word vectors, the critics and the policy."""
 
 import contextlib
 import hashlib
@@ -13,13 +13,13 @@ import numpy as np
 import torch
 
 from neurovec.agents import supervised
-from neurovec.agents.checkpoint import Checkpoint
 from neurovec.agents.config import TrainingConfig
 from neurovec.agents.inference import Bandit, Weights
 from neurovec.agents.model import Model
 from neurovec.agents.network import Network, Sizes
 from neurovec.agents.ray_session import ray_session
 from neurovec.agents.table import Measure, RewardTable
+from neurovec.checkpoint import Checkpoint
 from neurovec.embeddings.features import Encoded, Vocabulary
 from neurovec.embeddings.fit_costs import fit_costs
 from neurovec.embeddings.machine_code import Costs
@@ -32,16 +32,16 @@ if TYPE_CHECKING:
 
 USEFUL_LANES = 64
 """Wider hints are slow to compile, and hardly ever the best."""
-_JUDGED_AT_ONCE = 256
+_REVIEWED_AT_ONCE = 256
 
 
 def step_count(config: TrainingConfig) -> int:
     """How often training calls `advance`, at most."""
-    return config.epochs * (config.warm_start + config.judges) + config.ppo_iterations
+    return config.epochs * (config.warm_start + config.critics) + config.ppo_iterations
 
 
 def checkpoint_in(folder: Path, *inputs: object) -> Checkpoint:
-    """One that only a run with the same `inputs` goes on from."""
+    """A checkpoint that only a run with the same `inputs` resumes from."""
     return Checkpoint(folder, hashlib.sha256(repr(inputs).encode()).hexdigest()[:16])
 
 
@@ -81,20 +81,20 @@ class Trainer:
         if self.start:
             return self.start.bandit
         if vocabulary.encoder:
-            return Bandit({}, [{}] * self.config.judges, self.config.min_confidence, self.config.max_risk)
-        loops, config = [each.description for each in examples], self.config
+            return Bandit({}, [{}] * self.config.critics, self.config.min_confidence, self.config.max_risk)
+        loops, config = [loop.description for loop in examples], self.config
         words = self._stage(
             "words",
             lambda: {"code.words.weight": word_vectors(loops, vocabulary, config.word_size, config.seed)},
         )
-        return Bandit(words, [words] * config.judges, config.min_confidence, config.max_risk)
+        return Bandit(words, [words] * config.critics, config.min_confidence, config.max_risk)
 
     def bandit(
         self, words: int, first: Bandit, table: RewardTable, results: RewardTable
     ) -> tuple[Bandit, list[float]]:
-        """Also the mean reward of each iteration of PPO."""
-        bandit = self.with_judges(words, first, results)
-        table = _after_judging(table, results, bandit, self.config)
+        """Train the critics, then the policy. Also return the mean reward of each iteration of PPO."""
+        bandit = self.with_critics(words, first, results)
+        table = _after_review(table, results, bandit, self.config)
         policy = first.policy
         if self.config.warm_start:
             policy = self.fitted("warm-start", words, policy, table, supervised.policy_loss)
@@ -103,12 +103,12 @@ class Trainer:
             policy = self.with_predictions(words, policy, table)
         return replace(bandit, policy=policy), rewards
 
-    def with_judges(self, words: int, first: Bandit, results: RewardTable) -> Bandit:
-        judges = [
-            self.fitted(f"judge{number}", words, weights, results, supervised.judge_loss)
-            for number, weights in enumerate(first.judges)
+    def with_critics(self, words: int, first: Bandit, results: RewardTable) -> Bandit:
+        critics = [
+            self.fitted(f"critic{number}", words, weights, results, supervised.critic_loss)
+            for number, weights in enumerate(first.critics)
         ]
-        return Bandit(first.policy, judges, self.config.min_confidence, self.config.max_risk)
+        return Bandit(first.policy, critics, self.config.min_confidence, self.config.max_risk)
 
     def fitted(
         self, name: str, words: int, weights: Weights, table: RewardTable, loss: supervised.Loss
@@ -123,7 +123,7 @@ class Trainer:
     def improved(
         self, words: int, weights: Weights, table: RewardTable, measure: Measure | None = None
     ) -> tuple[Weights, list[float]]:
-        """By PPO, which is checkpointed after every iteration."""
+        """Improve the policy by PPO, with a checkpoint after every iteration."""
         saved = dict(self.checkpoint.load("ppo") or weights)
         rewards: list[float] = saved.pop("rewards", np.zeros(0)).tolist()
         sizes, config = (
@@ -151,13 +151,13 @@ class Trainer:
     def model(
         self, examples: Sequence[Example], vocabulary: Vocabulary, bandit: Bandit, rewards: list[float]
     ) -> Model:
-        pairs = {(each.description.cpu, each.description.isa) for each in examples}
+        pairs = {(loop.description.cpu, loop.description.isa) for loop in examples}
         inherited = self.start.about["families"].split() if self.start else ()
         about: dict[str, Any] = {
             "loops": len(examples),
-            "real_loops": sum(each.is_real for each in examples),
+            "real_loops": sum(loop.is_real for loop in examples),
             "measured_on": _machines(examples),
-            "families": " ".join(sorted({each.family for each in examples}.union(inherited))),
+            "families": " ".join(sorted({loop.family for loop in examples}.union(inherited))),
             "config": asdict(self.config),
             "ppo_mean_reward": " ".join(f"{reward:.4f}" for reward in rewards),
         }
@@ -173,14 +173,14 @@ class Trainer:
         return Model(bandit, vocabulary, ACTIONS, coverage, min(lanes, USEFUL_LANES), about)
 
     def _stage(self, name: str, compute: Callable[[], Weights]) -> Weights:
-        """Each has its own seed, so that it comes out the same after an interruption."""
+        """Compute a stage, or load it. Each has its own seed, to come out the same after an interruption."""
         torch.manual_seed(zlib.crc32(f"{self.config.seed} {name}".encode()))
         return self.checkpoint.stage(name, compute)
 
 
 def _machines(examples: Sequence[Example]) -> list[dict[str, Any]]:
     targets: dict[tuple[str, str], Counter[str]] = {}
-    for setup in (each.measurement.setup for each in examples):
+    for setup in (loop.measurement.setup for loop in examples):
         targets.setdefault(setup.machine, Counter())[setup.target] += 1
     return [
         {"cpu": cpu, "clang": clang, "loops_by_flags": dict(sorted(counts.items()))}
@@ -188,14 +188,14 @@ def _machines(examples: Sequence[Example]) -> list[dict[str, Any]]:
     ]
 
 
-def _after_judging(
+def _after_review(
     table: RewardTable, results: RewardTable, bandit: Bandit, config: TrainingConfig
 ) -> RewardTable:
-    """What the policy earns: a hint that the judges turn down leaves the baseline's time."""
+    """What the policy earns: a hint that the critics turn down leaves the baseline's time."""
     trusted = []
-    for start in range(0, len(table), _JUDGED_AT_ONCE):
-        _, confidences, risks = bandit.judge(
-            Encoded(*(x[start : start + _JUDGED_AT_ONCE] for x in results.loops))
+    for start in range(0, len(table), _REVIEWED_AT_ONCE):
+        _, confidences, risks = bandit.review(
+            Encoded(*(x[start : start + _REVIEWED_AT_ONCE] for x in results.loops))
         )
         trusted.append(bandit.trusts(confidences, risks))
     rewards = np.where(results.allowed & ~np.concatenate(trusted), np.float32(0), table.rewards)

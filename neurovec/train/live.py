@@ -13,13 +13,14 @@ from neurovec.errors import NeurovecError
 from neurovec.measure import campaign
 from neurovec.measure.kernels import Job, Scope
 from neurovec.measure.record import Measurement, merged
-from neurovec.measure.worker import Crew
+from neurovec.measure.worker import WorkerPool
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.train import examples
 from neurovec.train.examples import Example
 from neurovec.train.fit import Trainer
 from neurovec.train.tables import ACTIONS, results_table, reward, reward_table
+from neurovec.transform.schedule import Schedule
 
 Key = tuple[str, tuple[str, ...]]
 
@@ -34,21 +35,21 @@ def config_for(config: TrainingConfig, steps: int) -> TrainingConfig:
 
 
 class LiveLoops:
-    """Stands where a stored table would. What it measures is stored too, and never measured again."""
+    """Loops whose rewards are measured on demand. Each result is stored, and never measured again."""
 
     def __init__(
-        self, clang: Clang, crew: Crew, jobs: Sequence[Job], output: Path, config: TrainingConfig
+        self, clang: Clang, pool: WorkerPool, jobs: Sequence[Job], output: Path, config: TrainingConfig
     ) -> None:
-        if len(crew.machines) > 1:
+        if len(pool.machines) > 1:
             raise NeurovecError("live rewards need workers that all have the same CPU and clang")
-        self._clang, self._crew, self._output, self._config = clang, crew, output, config
+        self._clang, self._pool, self._output, self._config = clang, pool, output, config
         self._jobs = {job.key: job for job in jobs}
         self._rows: dict[Key, Measurement] = {}
         self._add(campaign.finished(output))
         self.examples: list[Example] = []
 
     def begin(self, advance: Callable[[], None]) -> None:
-        """A policy needs each loop's own machine code, and costs to read it by. Random hints give both."""
+        """Measure a few random hints, which give each loop's machine code and first instruction costs."""
         modest, seed = [hint for hint in ALL_FACTORS if hint.lanes <= _FIRST_LANES], self._config.seed
         self._measure(
             {key: random.Random(f"{seed} {key}").sample(modest, _FIRST_TRIES) for key in self._jobs}, advance
@@ -64,7 +65,8 @@ class LiveLoops:
         self._measure({keys[row]: hints for row, hints in wanted.items()})
         for row, key in keys.items():
             measured = self._rows[key]
-            self.examples[row] = replace(self.examples[row], measurement=measured, outcomes=measured.outcomes)
+            outcomes = examples.hints_among(measured.outcomes)
+            self.examples[row] = replace(self.examples[row], measurement=measured, outcomes=outcomes)
 
         def of(loop: Example, action: int) -> float:
             outcome = loop.outcomes.get(ALL_FACTORS[action - 1]) if action else None
@@ -77,30 +79,33 @@ class LiveLoops:
     ) -> None:
         scope = Scope(compile_times=bool(self._config.compile_weight))
         jobs = [
-            self._jobs[key]._replace(scope=replace(scope, hints=frozenset(x))) for key, x in wanted.items()
+            self._jobs[key]._replace(
+                scope=replace(scope, schedules=frozenset(map(Schedule.of_factors, hints)))
+            )
+            for key, hints in wanted.items()
         ]
-        left = campaign.remaining(jobs, list(self._rows.values()), self._crew.machines)
-        for result in campaign.run(self._crew, left, self._output):
+        left = campaign.remaining(jobs, list(self._rows.values()), self._pool.machines)
+        for result in campaign.run(self._pool, left, self._output):
             self._add([result])
             advance()
 
     def _add(self, rows: Sequence[Measurement]) -> None:
         for row in rows:
-            if row.setup.machine in self._crew.machines:
+            if row.setup.machine in self._pool.machines:
                 earlier = self._rows.get(row.job_key)
                 self._rows[row.job_key] = merged([earlier, row])[0] if earlier else row
 
 
 def train(trainer: Trainer, loops: LiveLoops) -> Model:
-    """The judges come last here, since they learn from what the policy has tried."""
+    """Train on live rewards. The critics come last, since they learn from what the policy has tried."""
     config, vocabulary = trainer.config, trainer.vocabulary(loops.examples)
     first = trainer.first_weights(loops.examples, vocabulary)
     table = reward_table(loops.examples, vocabulary, config)
-    untried = np.array([[action in x.measurement.untried for action in ACTIONS] for x in loops.examples])
+    untried = np.array([[action in own for action in ACTIONS] for own in (x.untried for x in loops.examples)])
     table = replace(table, allowed=table.allowed | untried, rewards=np.where(untried, np.nan, table.rewards))
     policy, rewards = trainer.improved(vocabulary.size, first.policy, table, loops.rewards)
 
     table = reward_table(loops.examples, vocabulary, config)
-    bandit = trainer.with_judges(vocabulary.size, first, results_table(loops.examples, vocabulary, table))
+    bandit = trainer.with_critics(vocabulary.size, first, results_table(loops.examples, vocabulary, table))
     bandit = replace(bandit, policy=trainer.with_predictions(vocabulary.size, policy, table))
     return trainer.model(loops.examples, vocabulary, bandit, rewards)

@@ -1,6 +1,6 @@
 """Score choices against LLVM and brute force, on rounds that no choice has seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from neurovec.agents.model import Model
 from neurovec.measure.record import CLEARLY_SLOWER, Outcome
-from neurovec.pipeline.choosers import ATTEMPTS
+from neurovec.pipeline.policy import ATTEMPTS
 from neurovec.tables import markdown_table
 from neurovec.toolchain.factors import Factors
 from neurovec.train.examples import Example
@@ -27,13 +27,13 @@ class Score:
     speedup: float
     brute_force: float
     share: float
-    """Of brute force's gain, in log speed-up."""
+    """The share of brute force's gain, in log speed-up."""
     share_interval: tuple[float, float]
     slower: int
     slower_when_short: int
     """Loops that take over 10% longer: overall, and at short trip counts."""
     harmed: int
-    """Either of those."""
+    """Loops that are slower in either way."""
     harmed_interval: tuple[float, float]
     changed_outputs: int
     control_error: float
@@ -41,10 +41,12 @@ class Score:
 
 
 def score(examples: Sequence[Example], choices: Sequence[Choice], fp_reorder: bool) -> Score:
-    outcomes = [_outcome(each, choice) for each, choice in zip(examples, choices, strict=True)]
-    times, short_times = np.array([(each.time("score"), each.short_time("score")) for each in outcomes]).T
+    outcomes = [_outcome(loop, choice) for loop, choice in zip(examples, choices, strict=True)]
+    times, short_times = np.array(
+        [(outcome.time("score"), outcome.short_time("score")) for outcome in outcomes]
+    ).T
     gains, harmed = -np.log(times), np.maximum(times, short_times) > CLEARLY_SLOWER
-    best_gains = -np.log([_outcome(each, each.best(fp_reorder)).time("score") for each in examples])
+    best_gains = -np.log([_outcome(loop, loop.best(fp_reorder)).time("score") for loop in examples])
     weights = _resampled(examples)
     return Score(
         loops=len(examples),
@@ -57,8 +59,8 @@ def score(examples: Sequence[Example], choices: Sequence[Choice], fp_reorder: bo
         slower_when_short=int((short_times > CLEARLY_SLOWER).sum()),
         harmed=int(harmed.sum()),
         harmed_interval=_interval(weights @ harmed / weights.sum(1)),
-        changed_outputs=sum(each.status == "wrong-output" for each in outcomes),
-        control_error=float(np.median([each.measurement.control_error for each in examples])),
+        changed_outputs=sum(outcome.status == "wrong-output" for outcome in outcomes),
+        control_error=float(np.median([loop.measurement.control_error for loop in examples])),
     )
 
 
@@ -70,7 +72,7 @@ def _outcome(example: Example, choice: Choice) -> Outcome:
 
 def _resampled(examples: Sequence[Example]) -> np.ndarray:
     """How often each loop occurs in each resample. The loops of one source file are drawn together."""
-    files = [f"{each.family} {each.measurement.kernel.name.partition(':')[0]}" for each in examples]
+    files = [f"{loop.family} {loop.measurement.kernel.name.partition(':')[0]}" for loop in examples]
     names, numbers = np.unique(files, return_inverse=True)
     draws = np.random.default_rng(0).multinomial(len(names), [1 / len(names)] * len(names), _RESAMPLES)
     return draws[:, numbers].astype(float)
@@ -83,21 +85,23 @@ def _interval(samples: np.ndarray) -> tuple[float, float]:
 def bandit_choices(
     model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int = ATTEMPTS, counts: bool = True
 ) -> list[Choice]:
-    """As `annotate` chooses, with the kernel's recorded machine code in place of a trial compile."""
+    """Choose as `annotate` does, with the kernel's recorded machine code in place of a trial compile."""
     offered = [[x for x in loop.offered(fp_reorder) if counts or x.interleave <= 1] for loop in examples]
-    proposals = model.propose([loop.at_home for loop in examples], offered)
-    return judged(model, examples, [[Factors(*hint) for hint in own[:attempts]] for own in proposals])
+    proposals = model.propose([loop.in_own_source for loop in examples], offered)
+    return reviewed(model, examples, [[Factors(*hint) for hint in own[:attempts]] for own in proposals])
 
 
-def judged(model: Model, examples: Sequence[Example], proposals: Sequence[Sequence[Factors]]) -> list[Choice]:
-    """For each loop, the first proposal that the judges trust. They refuse one whose code is unknown."""
+def reviewed(
+    model: Model, examples: Sequence[Example], proposals: Sequence[Sequence[Factors]]
+) -> list[Choice]:
+    """For each loop, the first proposal that the critics trust. They refuse one whose code is unknown."""
     trials = {
-        (number, hint): (each.description, hint, code)
-        for number, (each, hints) in enumerate(zip(examples, proposals, strict=True))
+        (number, hint): (loop.description, hint, code)
+        for number, (loop, hints) in enumerate(zip(examples, proposals, strict=True))
         for hint in hints
-        if (code := each.outcomes.get(hint, _AS_LLVM).code)
+        if (code := loop.outcomes.get(hint, _AS_LLVM).code)
     }
-    estimates = dict(zip(trials, model.judge(list(trials.values())), strict=True))
+    estimates = dict(zip(trials, model.review(list(trials.values())), strict=True))
 
     def passes(number: int, hint: Factors) -> bool:
         if (number, hint) in estimates:
@@ -109,13 +113,13 @@ def judged(model: Model, examples: Sequence[Example], proposals: Sequence[Sequen
 
 
 def scores(
-    model: Model, groups: dict[str, Sequence[Example]], attempts: int = ATTEMPTS, counts: bool = True
+    model: Model, groups: Mapping[str, Sequence[Example]], attempts: int = ATTEMPTS, counts: bool = True
 ) -> dict[str, Score]:
-    """Of each group with and without reordering, over the loops that the gate allows any hint on."""
+    """Score each group with and without reordering, over the loops that have a legal hint."""
     found = {}
     for fp_reorder in (False, True):
         for name, examples in groups.items():
-            if loops := [each for each in examples if each.allowed(fp_reorder)]:
+            if loops := [loop for loop in examples if loop.allowed(fp_reorder)]:
                 choices = bandit_choices(model, loops, fp_reorder, attempts, counts)
                 found[name + ", `--fp-reorder`" * fp_reorder] = score(loops, choices, fp_reorder)
     return found
@@ -137,5 +141,5 @@ def markdown(heading: str, scores: dict[str, Score]) -> str:
 
 
 def _percentages(value: float, interval: tuple[float, float], digits: int) -> str:
-    middle, low, high = (f"{each:z.{digits}%}" for each in (value, *interval))
+    middle, low, high = (f"{share:z.{digits}%}" for share in (value, *interval))
     return f"{middle} ({low} to {high})"

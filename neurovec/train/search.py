@@ -38,7 +38,7 @@ _HARM_COST = 0.5
 
 @dataclass(frozen=True)
 class _Shared:
-    """What no setting changes, made once."""
+    """The inputs that all trials share, made once."""
 
     config: TrainingConfig
     blank: Model
@@ -58,8 +58,8 @@ def search(
     trials: int,
     advance: Callable[[], None],
 ) -> list[tuple[dict[str, Any], Score]]:
-    """Settings with their scores, best first. `config` is the first trial. Each has one judge and no PPO."""
-    trainer = Trainer(replace(config, judges=1, ppo_steps=0, warm_start=True))
+    """Rank settings by score. `config` is the first trial, and each has one critic and no PPO."""
+    trainer = Trainer(replace(config, critics=1, ppo_steps=0, warm_start=True))
     vocabulary = trainer.vocabulary(training)
     table = reward_table(training, vocabulary, config)
     blank = trainer.model(training, vocabulary, trainer.first_weights(training, vocabulary), [])
@@ -87,7 +87,7 @@ def search(
                 storage_path=folder, verbose=0, callbacks=[Progress()], failure_config=tune.FailureConfig(1)
             ),
         ).fit()
-    scored = [(each.config, Score(**each.metrics["score"])) for each in grid if not each.error]
+    scored = [(trial.config, Score(**trial.metrics["score"])) for trial in grid if not trial.error]
     if not scored:
         raise NeurovecError(f"every trial failed: {str(grid.errors[0]).strip().splitlines()[-1]}")
     return sorted(scored, key=lambda pair: -merit(pair[1]))

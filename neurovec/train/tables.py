@@ -33,39 +33,42 @@ def reward_table(examples: Sequence[Example], vocabulary: Vocabulary, config: Tr
     allowed, rewards, harms = np.zeros(shape, bool), np.zeros(shape, np.float32), np.zeros(shape, bool)
     allowed[:, 0], measured = True, rewards.copy()
     columns = {action: column for column, action in enumerate(ACTIONS)}
-    for row, each in enumerate(examples):
-        for hint, outcome in each.outcomes.items():
+    for row, example in enumerate(examples):
+        for hint, outcome in example.outcomes.items():
             cell = row, columns[hint]
-            allowed[cell], rewards[cell], harms[cell] = True, reward(each, outcome, config), outcome.harms
+            allowed[cell], rewards[cell], harms[cell] = True, reward(example, outcome, config), outcome.harms
             measured[cell] = outcome.reward
-    loops = vocabulary.encode([each.description for each in examples], ACTIONS)
-    repeats = np.array([_repeats(each, config) for each in examples])
+    loops = vocabulary.encode([example.description for example in examples], ACTIONS)
+    repeats = np.array([_repeats(example, config) for example in examples])
     return RewardTable(loops, allowed, rewards, measured, harms, repeats)
 
 
 def results_table(examples: Sequence[Example], vocabulary: Vocabulary, table: RewardTable) -> RewardTable:
-    """The same table for the judges: with the machine code of each action, and only where there is some."""
+    """The same table for the critics: with the machine code of each action, and only where there is some."""
     codes = [
-        [each.description.code, *(each.outcomes[h].code if h in each.outcomes else None for h in ALL_FACTORS)]
-        for each in examples
+        [
+            example.description.code,
+            *(example.outcomes[h].code if h in example.outcomes else None for h in ALL_FACTORS),
+        ]
+        for example in examples
     ]
-    loops = vocabulary.with_results([each.description for each in examples], table.loops, codes)
+    loops = vocabulary.with_results([example.description for example in examples], table.loops, codes)
     return replace(table, loops=loops, allowed=np.array([list(map(bool, row)) for row in codes]))
 
 
 def comparisons(examples: Sequence[Example], config: TrainingConfig) -> tuple[list[Run], list[Comparison]]:
     runs: list[Run] = []
     pairs = []
-    for each in examples:
-        loop, baseline = each.description, len(runs)
+    for example in examples:
+        loop, baseline = example.description, len(runs)
         runs.append(Run(loop.code, loop.trip_count, loop.cpu))
-        for outcome in each.outcomes.values():
+        for outcome in example.outcomes.values():
             if outcome.code:
                 times = [
                     (one + other) / 2000 for one, other in zip(outcome.choose, outcome.score, strict=True)
                 ]
                 times *= SCENARIOS // len(times)
-                pairs.append(Comparison(baseline, len(runs), times, _repeats(each, config)))
+                pairs.append(Comparison(baseline, len(runs), times, _repeats(example, config)))
                 runs.append(Run(outcome.code, loop.trip_count, loop.cpu))
     if not pairs:
         raise NeurovecError("no hint was timed on any of these loops, so there is nothing to learn from")

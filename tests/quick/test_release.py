@@ -14,8 +14,7 @@ from safetensors.numpy import load_file
 from neurovec import api
 from neurovec.agents.model import Model
 from neurovec.cli.app import app
-from neurovec.loop_gen import corpus
-from neurovec.measure import store
+from neurovec.measure import kernel_folder, store
 from neurovec.plan import Plan
 from tests.support import CLANG, CLANGS, ROOT, active_hints, behaviour, neurovec, run, x86_only
 from tests.wrapper.support import CC, compiled
@@ -111,7 +110,7 @@ def test_the_wrapper_applies_a_plans_hints_polly_and_passes(monkeypatch):
 
 
 def test_kernels_are_saved_again_unchanged():
-    corpus.save(corpus.load(Path("kernels")), Path("again"))
+    kernel_folder.save(kernel_folder.load(Path("kernels")), Path("again"))
     assert_holds(read_json_lines("again/kernels.jsonl"), read_json_lines("kernels/kernels.jsonl"))
     for source in ("conversion_0_0.c", "conversion_0_1.c"):
         assert Path("again", source).read_bytes() == Path("kernels", source).read_bytes()

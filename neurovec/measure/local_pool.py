@@ -19,9 +19,9 @@ _worker: Worker | None = None
 
 
 @dataclass(frozen=True)
-class LocalCrew:
+class LocalPool:
     clang: Clang
-    pool: ProcessPoolExecutor
+    executor: ProcessPoolExecutor
     size: int
 
     @property
@@ -29,10 +29,10 @@ class LocalCrew:
         return {Machine(cpu_name(), self.clang.version)}
 
     def in_order(self, jobs: Sequence[Job]) -> Iterator[Measurement]:
-        return self.pool.map(_measure, [self.clang] * len(jobs), jobs)
+        return self.executor.map(_measure, [self.clang] * len(jobs), jobs)
 
     def measure(self, jobs: Sequence[Job]) -> Generator[Measurement, None, None]:
-        futures = [self.pool.submit(_measure, self.clang, job) for job in jobs]
+        futures = [self.executor.submit(_measure, self.clang, job) for job in jobs]
         try:
             yield from (future.result() for future in as_completed(futures))
         finally:
@@ -41,12 +41,12 @@ class LocalCrew:
 
 
 @contextlib.contextmanager
-def local_crew(clang: Clang, count: int) -> Iterator[LocalCrew]:
+def local_pool(clang: Clang, count: int) -> Iterator[LocalPool]:
     numbers: Any = multiprocessing.SimpleQueue()
     for number in range(count):
         numbers.put(number)
-    with worker_pool(count, _take_number, numbers) as pool:
-        yield LocalCrew(clang, pool, count)
+    with worker_pool(count, _take_number, numbers) as executor:
+        yield LocalPool(clang, executor, count)
 
 
 def _take_number(numbers: Any) -> None:

@@ -33,7 +33,7 @@ class _Actor:
         return self._worker.measure(job)
 
 
-class RayCrew:
+class RayPool:
     def __init__(self, clang: Clang, per_node: int | None, warn: Callable[[str], None]) -> None:
         self._warn = warn
         self._nodes: dict[Any, dict[str, Any]] = {}
@@ -101,6 +101,6 @@ class RayCrew:
             if running:  # So that they remove their temporary files.
                 ray.wait(list(running), num_returns=len(running), timeout=_STOP_SECONDS)
 
-    def dismiss(self) -> None:
+    def close(self) -> None:
         for actor in self._nodes:
             ray.kill(actor)
