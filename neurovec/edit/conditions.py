@@ -12,6 +12,7 @@ END = "/* neurovec end */"
 MACRO_PREFIX = "NEUROVEC_"
 HEADERS = "NEUROVEC_HEADERS"
 """A source defines this to switch on the hints in the files that it includes."""
+HEADERS_ON = re.compile(rb"#\s*define\s+" + HEADERS.encode())
 
 _SANITIZERS = ("address", "hwaddress", "memory", "thread", "undefined_behavior", "coverage")
 _MACRO = re.compile(

@@ -75,7 +75,7 @@ class Edited:
     @property
     def includes_hints(self) -> bool:
         """Whether its block switches on the hints in the files that it includes."""
-        return bool(self.offsets and re.search(rb"#\s*define\s+" + conditions.HEADERS.encode(), self.text))
+        return bool(self.offsets and conditions.HEADERS_ON.search(self.text))
 
     def with_blank_hints(self) -> bytes:
         """The text with spaces for the stored hints, so that all else keeps its offset and its line."""

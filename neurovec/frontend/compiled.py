@@ -63,7 +63,8 @@ def find_compiled_nests(
 
     def skips(cursor: Cursor) -> bool:
         start, end = cursor.extent.start, cursor.extent.end
-        text = contents.get(libclang.file_name(start.file), b"") if start.file else b""
+        name = libclang.file_name(start.file) if start.file else ""  # A second parse may spell it otherwise.
+        text = contents.get(name) or texts.get(libclang.resolve(unit.directory, name), b"")
         return not _has_keyword(text[start.offset : end.offset]) or _is_template(cursor)
 
     used, source = functools.cache(lambda: _used_functions(tree)), unit.path.resolve()

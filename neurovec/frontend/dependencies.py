@@ -353,6 +353,11 @@ class Dependencies:
         return name in names and inner <= names
 
 
+def checksum_of_text(loop: bytes) -> str:
+    """The first half of a loop's checksum, for one that the preprocessor dropped."""
+    return _digest(Text(loop.removesuffix(b";")).words)
+
+
 def _digest(words: Iterable[str], digits: int = 4) -> str:
     """A formatter may break a string in two."""
     text = " ".join(words).replace('" "', "")

@@ -45,7 +45,8 @@ def find_nests(
 
     dependencies, nests = Dependencies(tree, unit), []
     for loop, nest in NestReader(clang, tree, unit, texts, with_outer_traces).nests():
-        cursor = loop.cursor
-        needs = dependencies.of(cursor, loop.function) if nest.trace else dependencies.of_text_alone(cursor)
+        # A debug build's assertion refuses a loop whose stored hint must still be checked.
+        cursor, is_needed = loop.cursor, nest.trace or nest.site.path in changed
+        needs = dependencies.of(cursor, loop.function) if is_needed else dependencies.of_text_alone(cursor)
         nests.append(replace(nest, **needs._asdict()))
     return Findings(nests, names, tuple(resolved.values()))

@@ -28,6 +28,14 @@ def parse_nest(nest: bytes, offset: int, language: str) -> tuple[tree_sitter.Nod
     return loop_at(len(_WRAPPER)), loop_at(len(_WRAPPER) + offset)
 
 
+def loop_text(text: bytes, offset: int) -> bytes:
+    """The loop that starts at this offset, or nothing."""
+    keyword = parse(text, "c++").descendant_for_byte_range(offset, offset + 1)
+    return (
+        (keyword.parent.text or b"") if keyword and keyword.parent and keyword.parent.type in _LOOPS else b""
+    )
+
+
 @functools.cache
 def _parser(language: str) -> tree_sitter.Parser:
     grammar = tree_sitter_cpp if language == "c++" else tree_sitter_c

@@ -1,12 +1,12 @@
 """Find the nests of one unit, and compile it to see what LLVM does with them."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neurovec.edit.conditions import HEADERS
+from neurovec.edit.conditions import HEADERS, HEADERS_ON
 from neurovec.edit.stored import Edited, strip
 from neurovec.errors import MachineError, NeurovecError, SourceError, UnreadableError
 from neurovec.frontend.compiled import find_compiled_nests
@@ -120,6 +120,8 @@ def _find_compiled(project: Project, unit: Unit, target: Target) -> _Found:
     found = find_compiled_nests(
         project.clang, unit, target, is_searched, without_hints, project.with_outer_traces
     )
+    has_headers_on = f"-D{HEADERS}" in unit.flags or HEADERS_ON.search(next(iter(found.contents.values())))
+    switched_on = annotated.keys() if has_headers_on else {unit.path.resolve()}
     analysis = UnitAnalysis(
         unit,
         target,
@@ -127,7 +129,7 @@ def _find_compiled(project: Project, unit: Unit, target: Target) -> _Found:
         reads=tuple(found.contents),
         contents=found.contents,
         blanked={path: file.with_blank_hints() for path, file in annotated.items()},
-        active_hints=list(_active_hints(annotated, unit, target, project.clang.major)),
+        active_hints=list(_active_hints(annotated, switched_on, target, project.clang.major)),
     )
     return analysis, found.nests, found.may_be_used
 
@@ -152,17 +154,15 @@ def _searched_files(project: Project, unit: Unit) -> Callable[[Path], bool]:
 
 
 def _active_hints(
-    annotated: Mapping[Path, Edited], unit: Unit, target: Target, clang: int
+    annotated: Mapping[Path, Edited], switched_on: Container[Path], target: Target, clang: int
 ) -> Iterator[ActiveHint]:
-    source = annotated.get(unit.path.resolve())
-    headers_are_on = bool(source and source.includes_hints) or f"-D{HEADERS}" in unit.flags
     for path, file in annotated.items():
         for stored in file.stored:
             guard = stored.hint.guard if stored.hint else None
             if guard is None or (
                 guard.holds_for(target) and guard.oldest_clang <= clang <= guard.newest_clang
             ):
-                is_sure = (file is source or headers_are_on) and stored.hint and not stored.hint.configuration
+                is_sure = path in switched_on and stored.hint and not stored.hint.configuration
                 may_reorder = bool(is_sure and stored.hint and stored.hint.reorders)
                 yield ActiveHint(path, file.position(file.statement_after(stored)), stored, may_reorder)
 
