@@ -34,7 +34,7 @@ def save(
 ) -> None:
     """Store `weights` in half precision, and the `exact` ones as they are."""
     data = safetensors_numpy.save({**_cast(weights, np.float32, np.float16), **(exact or {})})
-    fields = {"weights_sha256": hashlib.sha256(data).hexdigest(), **msgspec.to_builtins(card)}
+    fields = {"weights_sha256": hashlib.sha256(data).hexdigest(), **records.to_fields(card)}
     write_together(folder, {WEIGHTS: data, CARD: records.encode(fields, version, indent=2)})
 
 

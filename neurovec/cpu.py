@@ -8,7 +8,7 @@ _X86 = re.compile(r"\(family (\d+), model (\d+)\)$")
 
 
 def cpu_name() -> str:
-    """The brand, with the family and model, since a virtual machine may hide the rest."""
+    """Give the CPU's brand with its family and model, since a virtual machine may hide the rest."""
     try:
         lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
     except OSError:
@@ -20,12 +20,15 @@ def cpu_name() -> str:
 
 
 def target_flag(name: str) -> str:
-    """On Arm, -march=native is missing from clang 14 and leaves out the CPU's costs in later ones."""
+    """Give the flag that selects a CPU.
+
+    On Arm, -march=native is missing from clang 14 and leaves out the CPU's costs in later ones.
+    """
     return "-mcpu=native" if name == "native" and platform.machine() != "x86_64" else f"-march={name}"
 
 
 def cpu_family(name: str) -> str:
-    """AMD numbers its designs by family. Intel has kept one family for decades, and numbers them by model."""
+    """Name the CPU's design. AMD numbers its designs by family, and Intel by model."""
     found = _X86.search(name)
     if found and "AMD" in name:
         return f"AMD family {found[1]}"

@@ -35,7 +35,7 @@ class UnreadableError(SourceError):
 
 
 def shown(path: Path) -> str:
-    """The path as the user would type it."""
+    """Give the path as the user would type it."""
     here = Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 

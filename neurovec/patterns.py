@@ -1,4 +1,4 @@
-"""Patterns written as in .gitignore, each list with the folder that it is relative to."""
+"""Match paths against patterns written as in .gitignore. Each list is relative to a folder."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +21,6 @@ def exclusion_rules(excludes: Excludes) -> Rules:
 def matches(path: Path, rules: Rules, is_folder: bool = False) -> bool:
     for base, spec in reversed(rules):
         name = path.relative_to(base) if path.is_relative_to(base) else path.name
-        if (verdict := spec.check_file(f"{name}{'/' * is_folder}").include) is not None:
-            return verdict
+        if (is_match := spec.check_file(f"{name}{'/' * is_folder}").include) is not None:
+            return is_match
     return False

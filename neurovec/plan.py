@@ -124,6 +124,22 @@ def save_tuned(plan: Plan, path: Path) -> bool:
 # The file's own shape follows. Paths in it are relative to its folder.
 
 
+class _ScheduleText(str):
+    def __init__(self, text: str) -> None:
+        try:
+            self.schedule = Schedule.parse(str(text))
+        except NeurovecError as error:
+            raise ValueError(error) from None
+
+
+class _Symbol(str):
+    """It becomes part of a compiler's flag, so it may be nothing but a name."""
+
+    def __init__(self, text: str) -> None:
+        if not SYMBOL.fullmatch(text):
+            raise ValueError(f"{text!r} is not the name of a function")
+
+
 class _AnchorRecord(msgspec.Struct):
     file: str
     function: str
@@ -135,8 +151,7 @@ class _AnchorRecord(msgspec.Struct):
 
 class _LoopRecord(_AnchorRecord, kw_only=True):
     line: int = 0
-    hint: str
-    """The whole schedule."""
+    hint: _ScheduleText
     reorders_fp: bool = False
     instruction_set: str
     speedup: float | None = None
@@ -146,24 +161,22 @@ class _LoopRecord(_AnchorRecord, kw_only=True):
         return cls(
             *_relative(entry.anchor, folder),
             line=entry.line,
-            hint=str(entry.schedule),
+            hint=_ScheduleText(str(entry.schedule)),
             reorders_fp=entry.reorders,
             instruction_set=entry.isa,
             speedup=_speedup(entry.speedup),
         )
 
     def entry(self, folder: Path) -> LoopEntry:
-        try:
-            schedule = Schedule.parse(self.hint)
-        except NeurovecError as error:
-            raise ValueError(error) from None
         anchor, speedup = self.anchor(folder), _speedup(self.speedup)
-        return LoopEntry(anchor, self.line, schedule, self.instruction_set, self.reorders_fp, speedup)
+        return LoopEntry(
+            anchor, self.line, self.hint.schedule, self.instruction_set, self.reorders_fp, speedup
+        )
 
 
 class _PollyRecord(msgspec.Struct):
     file: str
-    symbol: str
+    symbol: _Symbol
     instruction_set: str
     loops: list[_AnchorRecord]
     speedup: float | None = None
@@ -172,14 +185,16 @@ class _PollyRecord(msgspec.Struct):
     def of(cls, entry: PollyEntry, folder: Path) -> Self:
         loops = [_AnchorRecord(*_relative(anchor, folder)) for anchor in entry.loops]
         return cls(
-            os.path.relpath(entry.path, folder), entry.symbol, entry.isa, loops, _speedup(entry.speedup)
+            os.path.relpath(entry.path, folder),
+            _Symbol(entry.symbol),
+            entry.isa,
+            loops,
+            _speedup(entry.speedup),
         )
 
     def entry(self, folder: Path) -> PollyEntry:
-        if not SYMBOL.fullmatch(self.symbol):
-            raise ValueError(f"{self.symbol!r} is not the name of a function")
         path, loops = _resolved(self.file, folder), tuple(loop.anchor(folder) for loop in self.loops)
-        return PollyEntry(path, self.symbol, loops, self.instruction_set, _speedup(self.speedup))
+        return PollyEntry(path, str(self.symbol), loops, self.instruction_set, _speedup(self.speedup))
 
 
 class _StepRecord(msgspec.Struct, omit_defaults=True):

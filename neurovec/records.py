@@ -1,9 +1,15 @@
-"""Read and write typed records as JSON. Each carries the version of its format."""
+"""Read and write typed records as JSON. Each carries the version of its format.
+
+msgspec converts and checks them. The text is left to `json`, since msgspec's own codec refuses NaN and the
+file names that aren't UTF-8.
+"""
 
 import contextlib
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,6 +17,8 @@ from neurovec.errors import MALFORMED, NeurovecError, shown
 from neurovec.files import read_text, write_whole
 
 T = TypeVar("T")
+
+_WRONG_TYPE = re.compile(r"Expected .* - at `\$\.(.+)`")
 
 
 class _Versioned(msgspec.Struct):
@@ -23,15 +31,35 @@ class NewerFormatError(ValueError):
 
 def decode(text: str | bytes, kind: type[T], version: int = 1) -> T:
     """Read a dataclass or Struct of at most this `version`. The ValueError for a bad one names the field."""
-    if msgspec.json.decode(text, type=_Versioned).version > version:
+    fields = json.loads(text)
+    if convert(fields, _Versioned).version > version:
         raise NewerFormatError("it is from a newer neurovec; upgrade to use it")
-    return msgspec.json.decode(text, type=kind)
+    return convert(fields, kind)
 
 
-def encode(record: object, version: int = 1, indent: int = -1) -> bytes:
+def convert(fields: object, kind: type[T]) -> T:
+    """Check parsed JSON against a type. A class that msgspec doesn't know is called with the value."""
+    try:
+        return msgspec.convert(fields, kind, str_keys=True, dec_hook=lambda own, value: own(value))
+    except msgspec.ValidationError as error:
+        field = _WRONG_TYPE.fullmatch(str(error))
+        cause = f"'{field[1]}' is missing or of the wrong type: {error}" if field else str(error)
+        raise ValueError(cause) from None
+
+
+def encode(record: object, version: int = 1, indent: int | None = None) -> bytes:
     """Give the record as JSON that starts with its version and ends in a newline, by default on one line."""
-    fields = {"version": version, **msgspec.to_builtins(record)}
-    return msgspec.json.format(msgspec.json.encode(fields), indent=indent) + b"\n"
+    fields = {"version": version, **to_fields(record)}
+    separators = None if indent else (",", ":")
+    return json.dumps(fields, indent=indent, separators=separators).encode() + b"\n"
+
+
+def to_fields(record: object) -> dict[str, Any]:
+    return dict(msgspec.to_builtins(record, enc_hook=_plain))
+
+
+def _plain(value: Any) -> Any:
+    return str(value) if isinstance(value, str) else value.item()  # The others are NumPy's scalars.
 
 
 def load(path: Path, kind: type[T], noun: str, version: int = 1) -> T:
@@ -39,7 +67,7 @@ def load(path: Path, kind: type[T], noun: str, version: int = 1) -> T:
         return decode(read_text(path), kind, version)
 
 
-def save(path: Path, record: object, version: int = 1, indent: int = 2) -> None:
+def save(path: Path, record: object, version: int = 1, indent: int | None = 2) -> None:
     write_whole(path, encode(record, version, indent))
 
 

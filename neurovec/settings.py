@@ -111,6 +111,7 @@ def _from_file(path: Path | None) -> Settings:
 
 
 def _problem(values: dict[str, Any]) -> str | None:
+    """Check the keys by hand, since the wrapper reads them on a cache hit and msgspec is slow to import."""
     if isinstance(values.get("version"), int) and values["version"] > _VERSION:
         return "it is for a newer neurovec; upgrade to use it"
     if "cc" in values:

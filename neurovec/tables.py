@@ -1,4 +1,4 @@
-"""Markdown tables, which read well in a terminal and paste into a document."""
+"""Format Markdown tables, which read well in a terminal and paste into a document."""
 
 from collections.abc import Iterable, Sequence
 

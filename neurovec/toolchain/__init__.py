@@ -1,1 +1,1 @@
-"""Finding clang, reading build flags, and asking LLVM what it does with a loop."""
+"""Find clang, read build flags, and ask LLVM what it does with a loop."""

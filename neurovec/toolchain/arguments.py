@@ -20,7 +20,7 @@ _MAX_RESPONSE_DEPTH = 16
 
 
 def options(arguments: list[str]) -> list[list[str]]:
-    """Each option together with its separate value, if it takes one."""
+    """Group each option with its separate value, if it takes one."""
     grouped, position = [], 0
     while position < len(arguments):
         size = 2 if arguments[position] in TAKES_VALUE else 1
@@ -43,14 +43,15 @@ def expand_responses(arguments: list[str], directory: str = "", depth: int = 0) 
         if not os.path.isfile(path) or not os.access(path, os.R_OK):
             raise ValueError(f"can't read the response file {path}")
         with open(path, "rb") as stream:
-            data = stream.read().removeprefix(b"\xef\xbb\xbf")
-        text = data.decode("utf-16") if data.startswith((b"\xff\xfe", b"\xfe\xff")) else os.fsdecode(data)
+            text = os.fsdecode(stream.read().removeprefix(b"\xef\xbb\xbf"))
+        if "\0" in text:
+            raise ValueError(f"the response file {path} is UTF-16 or damaged; save it as UTF-8")
         expanded += expand_responses(_words(text), directory, depth + 1)
     return expanded
 
 
 def _words(text: str) -> list[str]:
-    """Unlike a shell, clang takes a backslash as an escape inside either kind of quotes."""
+    """Split into words. Unlike a shell, clang takes a backslash as an escape inside either kind of quotes."""
     words, word, quote = [], "", ""
     characters = iter(text)
     for character in characters:
@@ -63,4 +64,4 @@ def _words(text: str) -> list[str]:
         else:
             words.append(word)
             word = ""
-    return [each for each in (*words, word) if each]
+    return list(filter(None, (*words, word)))

@@ -35,7 +35,7 @@ class MainLoop(NamedTuple):
 
     @property
     def straight_line(self) -> list[str]:
-        """Without x86's branches and calls."""
+        """Give the instructions without x86's branches and calls."""
         return [
             line for line in self.lines if not line.lstrip().startswith(("j", "call", "ret", "notrack", "ud"))
         ]
@@ -65,7 +65,7 @@ class Assembly:
         self._blocks = functools.lru_cache(maxsize=4)(self._read_blocks)
 
     def machine_code(self, function: str, path: Path, start: Position, end: Position) -> MachineCode | None:
-        """What the source from `start` to `end` became in a function. None if there is no trace of it."""
+        """Find what the source from `start` to `end` became in a function, or None if it left no trace."""
         regions, lanes = self._regions(function, path, start, end)
         if not lanes:
             return None
@@ -86,7 +86,7 @@ class Assembly:
     def _regions(
         self, function: str, path: Path, start: Position, end: Position
     ) -> tuple[dict[str, list[str]], dict[str, int]]:
-        """The instructions of each machine loop, and the lanes of those that come from this source."""
+        """Give the instructions of each machine loop, and the lanes of those that come from this source."""
         files = self._files.get(path, ())
         regions: dict[str, list[str]] = {}
         lanes: dict[str, int] = {}
@@ -100,7 +100,7 @@ class Assembly:
         return regions, lanes
 
     def digest(self, function: str) -> bytes:
-        """The same for two functions with the same instructions."""
+        """Hash a function, so that two with the same instructions are equal."""
         lines = (line for block in self._blocks(function) for run in block.runs for line in run.instructions)
         code = "\n".join(line.partition(self._comment)[0].rstrip() for line in lines)
         return hashlib.sha256(_LABEL_NUMBER.sub(r"\1", code).encode()).digest()
@@ -154,7 +154,10 @@ def _main(regions: dict[str, list[str]], lanes: dict[str, int]) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _kind(line: str) -> str:
-    """The mnemonic, then letters: x, y or z for the widest register, r and w for memory, k for a mask."""
+    """Name an instruction's kind by its mnemonic and letters.
+
+    x, y or z stands for the widest register, r and w for memory, and k for a mask.
+    """
     code, _, comment = line.partition("#")
     mnemonic, _, operands = code.strip().partition("\t")
     width = next((letter for letter in "zyx" if f"%{letter}mm" in operands), "")
@@ -173,7 +176,7 @@ def _line_entry(line: str, comment: str) -> tuple[int, Position, int]:
 
 
 def _duplication(discriminator: int) -> int:
-    """The second of a discriminator's three numbers. Each takes 1 bit if it is 0, and otherwise 7 or 14."""
+    """Decode the second of a discriminator's three numbers. Each takes 1 bit if it is 0, else 7 or 14."""
     rest = discriminator >> (1 if discriminator & 1 else 14 if discriminator & 0x40 else 7)
     if rest & 1:
         return 1

@@ -28,7 +28,7 @@ class Clang:
         return int(self.version.partition(".")[0])
 
     def tool(self, name: str) -> str:
-        """The LLVM program of the same version."""
+        """Find the LLVM program of the same version."""
         import shutil
 
         beside = Path(self.path).resolve().with_name(name), self.resource_dir.parents[2] / "bin" / name
@@ -50,7 +50,7 @@ class Clang:
 
 
 def find_clang(name: str | None = None, prefer: int | None = None) -> Clang:
-    """The named compiler; else `clang-<prefer>`, `clang`, or the newest `clang-N`."""
+    """Find the named compiler; else `clang-<prefer>`, `clang`, or the newest `clang-N`."""
     import shutil
 
     if name:

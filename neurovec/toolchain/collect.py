@@ -1,4 +1,4 @@
-"""Which files a command covers."""
+"""Find the files that a command covers."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES
 
 
 def collect(paths: Sequence[Path], excludes: Excludes, errors: list[SourceError]) -> list[Path]:
-    """C and C++ files, each once. A file that is named outright is taken even if git ignores it."""
+    """List the C and C++ files, each once. One that is named outright is taken even if git ignores it."""
     excluded = exclusion_rules(excludes)
     found: dict[Path, Path] = {}
     for given in paths:
@@ -58,7 +58,7 @@ def _walk(folder: Path, ignored: Rules, excluded: Rules, errors: list[SourceErro
 
 
 def _inherited_rules(folder: Path) -> Rules:
-    """The rules of the repository above this folder, unless they ignore the folder itself."""
+    """Give the rules of the repository above this folder, unless they ignore the folder itself."""
     top = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
     # Outside a repository, the folder that the command runs in stands for its top.
     top = top or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
@@ -78,7 +78,7 @@ def _rules(folder: Path, name: str) -> Rules:
 
 
 def _is_pattern(line: str) -> bool:
-    """git passes over a pattern that it can't read."""
+    """Tell whether a line is a valid pattern. git passes over the others."""
     try:
         GitIgnoreSpec.from_lines([line])
     except ValueError:

@@ -1,5 +1,6 @@
-"""Where a file's compiler flags come from."""
+"""Find a file's compiler flags, in a compile database or a list of flags."""
 
+import codecs
 import functools
 import json
 import os
@@ -100,14 +101,13 @@ class Builds:
 
     def _read(self, path: Path) -> Build:
         try:
-            # json knows the UTF-16 that PowerShell writes, and byte order marks.
-            data = path.read_bytes()
-            text = data.decode(json.detect_encoding(data), "surrogateescape")
-            text = os.fsdecode(text.encode(errors="surrogateescape"))  # As paths are spelled in this locale.
-        except (OSError, UnicodeError) as error:
+            text = os.fsdecode(path.read_bytes().removeprefix(codecs.BOM_UTF8))  # As paths are spelled.
+        except OSError as error:
             raise NeurovecError(f"can't read {shown(path)}: {error}") from None
         if "\0" in text:
-            raise NeurovecError(f"{shown(path)} holds a NUL byte, so it is damaged or isn't text")
+            raise NeurovecError(
+                f"{shown(path)} holds a NUL byte, so it is UTF-16 or damaged; save it as UTF-8"
+            )
         if path.suffix == ".txt":
             lines = (line.strip() for line in text.splitlines())
             return Build(path, path.parent, (*filter(None, lines), *self._flags))
@@ -119,7 +119,17 @@ def _build_file(folders: Sequence[Path]) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
+@dataclass(frozen=True)
+class _Entry:
+    directory: str
+    file: str
+    arguments: list[str] | None = None
+    command: str = ""
+
+
 def _read_database(path: Path, text: str, extra: Sequence[str]) -> dict[Path, list[Unit]]:
+    from neurovec import records  # The wrapper needs `Unit`, and reads no database.
+
     try:
         entries = json.loads(text)
     except json.JSONDecodeError as error:
@@ -131,11 +141,11 @@ def _read_database(path: Path, text: str, extra: Sequence[str]) -> dict[Path, li
     listed: dict[Path, list[Unit]] = {}
     for number, entry in enumerate(entries, start=1):
         try:
-            unit = _read_entry(entry, path.parent, extra)
-        except (KeyError, TypeError, AttributeError, ValueError):
+            unit = _read_entry(records.convert(entry, _Entry), path.parent, extra)
+        except ValueError as error:
             raise NeurovecError(
                 f"{shown(path)}: entry {number} needs a 'directory' and a 'file' as text, and either a list"
-                " of 'arguments' or a 'command' with balanced quotes"
+                f" of 'arguments' or a 'command' with balanced quotes: {error}"
             ) from None
         except NeurovecError as error:
             raise NeurovecError(f"{shown(path)}: entry {number}: {error}") from None
@@ -145,12 +155,11 @@ def _read_database(path: Path, text: str, extra: Sequence[str]) -> dict[Path, li
     return listed
 
 
-def _read_entry(entry: dict[str, str], base: Path, extra: Sequence[str]) -> Unit | None:
-    directory = base / entry["directory"]
-    source = directory / entry["file"]
-    arguments = entry["arguments"] if "arguments" in entry else shlex.split(entry["command"] + "")
-    if not isinstance(arguments, list) or not arguments:
-        raise TypeError("the command is not a list of words")
+def _read_entry(entry: _Entry, base: Path, extra: Sequence[str]) -> Unit | None:
+    directory = base / entry.directory
+    source = directory / entry.file
+    if not (arguments := entry.arguments or shlex.split(entry.command)):
+        raise ValueError("it has no command")
     if b"\0" in os.fsencode("".join([str(source), *arguments])):
         raise ValueError("no command holds a NUL")
     if source.suffix not in SOURCE_LANGUAGES or "-cc1" in arguments:
@@ -164,5 +173,8 @@ def _read_entry(entry: dict[str, str], base: Path, extra: Sequence[str]) -> Unit
 
 
 def _is_unbuilt_module_map(word: str, directory: Path) -> bool:
-    """CMake names one for each C++20 source, but only the build writes it. It is empty without an import."""
+    """Tell whether the word names a module map that CMake's build has yet to write.
+
+    CMake names one for each C++20 source. It is empty without an import.
+    """
     return word.startswith("@") and word.endswith(".modmap") and not (directory / word[1:]).exists()

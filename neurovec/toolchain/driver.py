@@ -20,9 +20,9 @@ _NOT_ASKED = ("-o", "-M", "-Wp,-M", "-E", "-x")
 _NOT_FLAGS = ("-o", "-x", "-Z-", "-dumpdir", "--config", "--no-default-config", "--driver-mode=")
 _TIMEOUT_SECONDS = 60
 # A file's times are coarse, so one that has just been written could change again and keep them.
-_SETTLED_NANOSECONDS = 2_000_000_000
+SETTLED_NANOSECONDS = 2_000_000_000
 
-_Signature = tuple[int, int, int, int] | None
+Signature = tuple[int, int, int, int]
 
 
 class Answer:
@@ -37,12 +37,12 @@ class Answer:
 
     @property
     def stamp(self) -> str:
-        """It changes whenever the compile could."""
-        return cache.key(self.flags, self.frontend, [_signature(name) for name in self.frontend[:1]])
+        """A hash that changes whenever the compile could."""
+        return cache.key(self.flags, self.frontend, [signature(name) for name in self.frontend[:1]])
 
 
 def for_target(command: list[str], flags: list[str], language: str, directory: str = "") -> Answer:
-    """The answer for no file in particular, and without the preprocessor's flags, so that files share it."""
+    """Ask about no file in particular, and without the preprocessor's flags, so files share the answer."""
     flags = [
         word for group in options(flags) if _is_flag(group, _FOR_ONE_FILE + _NOT_ASKED) for word in group
     ]
@@ -51,13 +51,13 @@ def for_target(command: list[str], flags: list[str], language: str, directory: s
     place = names_files and os.path.abspath(directory)
     name = cache.key("driver", program, command[1:], flags, language, variables, place)
     known = cache.load(name)
-    if known and all(_signature(path) == signature for path, signature in known[1].items()):
+    if known and all(signature(path) == seen for path, seen in known[1].items()):
         return Answer(**known[0])
-    settled = time.time_ns() - _SETTLED_NANOSECONDS
+    settled = time.time_ns() - SETTLED_NANOSECONDS
     answer, said = _ask(command, [*flags, "-x", language, os.devnull], directory)
     if answer.frontend and not answer.is_shim and (paths := _grounds(program, said, directory)):
-        signatures = {path: _signature(path) for path in paths}
-        if all(signature is None or signature[3] < settled for signature in signatures.values()):
+        signatures = {path: signature(path) for path in paths}
+        if all(seen is None or seen[3] < settled for seen in signatures.values()):
             cache.save(name, (vars(answer), signatures))
     return answer
 
@@ -65,7 +65,7 @@ def for_target(command: list[str], flags: list[str], language: str, directory: s
 def for_files(
     command: list[str], flags: list[str], language: str, sources: list[str], directory: str = ""
 ) -> Answer:
-    """The answer for one compile, which is never remembered."""
+    """Ask about one compile. The answer is never cached."""
     flags = [word for group in options(flags) if _is_flag(group, _NOT_ASKED) for word in group]
     present = [name for name in sources if os.path.isfile(os.path.join(directory, name))]
     return _ask(command, [*flags, "-x", language, *(present or [os.devnull])], directory)[0]
@@ -74,7 +74,7 @@ def for_files(
 def for_key(
     command: list[str], flags: list[str], language: str, sources: list[str], directory: str = ""
 ) -> Answer:
-    """The cheapest answer that, with the flags themselves, settles the compile. A shim may do anything."""
+    """Give the cheapest answer that, with the flags, settles the compile. A shim may do anything."""
     if not _is_script(command[0]) and not (shared := for_target(command, flags, language, directory)).is_shim:
         return shared
     return for_files(command, flags, language, sources, directory)
@@ -83,7 +83,7 @@ def for_key(
 def real_flags(
     command: list[str], flags: list[str], language: str, sources: list[str], directory: str = ""
 ) -> list[str]:
-    """These flags, with all that is added to them, in the order that counts."""
+    """Give these flags with all that is added to them, in the order that counts."""
     if not _is_script(command[0]) and for_target(command, flags, language, directory).is_as_typed:
         return flags
     return for_files(command, flags, language, sources, directory).flags or flags
@@ -91,7 +91,7 @@ def real_flags(
 
 def _ask(command: list[str], arguments: list[str], directory: str) -> tuple[Answer, list[str]]:
     import re
-    import subprocess
+    import subprocess  # Behind a shim a cache hit comes here, and `neurovec.processes` would import far more.
 
     def words(text: str, pattern: str) -> list[str]:
         return [re.sub(r"(?s)\\(.)", r"\1", word) for word in re.findall(pattern, text, re.DOTALL)]
@@ -124,7 +124,7 @@ def _ask(command: list[str], arguments: list[str], directory: str) -> tuple[Answ
 
 
 def _grounds(program: str, said: list[str], directory: str) -> list[str]:
-    """The files and folders that an answer rests on, or none if that can't be told."""
+    """List the files and folders that an answer depends on, or none if that can't be told."""
 
     def named(*labels: str) -> list[str]:
         names = (line.partition(": ")[2] for line in said if line.startswith(labels))
@@ -149,7 +149,7 @@ def _grounds(program: str, said: list[str], directory: str) -> list[str]:
 
 
 def _included(config: str) -> list[str]:
-    """The files that a config file names with `@`. Raises ValueError where only clang could tell."""
+    """List the files that a config file names with `@`. Raises ValueError where only clang could tell."""
     with open(config, "rb") as stream:
         text = os.fsdecode(stream.read())
     lines = [line for line in text.split("\n") if not line.lstrip().startswith("#")]
@@ -172,7 +172,8 @@ def _is_script(path: str) -> bool:
         return False
 
 
-def _signature(path: str) -> _Signature:
+def signature(path: str) -> Signature | None:
+    """Give what changes whenever a file does, or None if it is missing."""
     try:
         status = os.stat(path)
     except OSError:

@@ -58,7 +58,7 @@ def code_flags(arguments: Sequence[str], directory: Path) -> tuple[str, ...]:
 
 
 def split_language(flags: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
-    """The language that `-x` names, and the other flags."""
+    """Give the language that `-x` names, and the other flags."""
     language, rest = None, []
     for option, *value in options(list(flags)):
         if option.startswith("-x"):
@@ -69,7 +69,7 @@ def split_language(flags: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
 
 
 def without_preprocessor_flags(flags: Sequence[str]) -> tuple[str, ...]:
-    """The flags that decide the target, so that files can share one look-up."""
+    """Keep the flags that decide the target, so that files can share one look-up."""
     kept = []
     groups = iter(options(list(flags)))
     for option in groups:

@@ -1,4 +1,4 @@
-"""The flags with which libclang reads a unit as the real compile does."""
+"""Find the flags with which libclang reads a unit as the real compile does."""
 
 import itertools
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _FROM_VARIABLES = ("-c-isystem", "-cxx-isystem")
 
 
 def reading_flags(clang: Clang, unit: Unit) -> list[str] | None:
-    """None if the driver refuses the unit's flags. libclang has a driver too, but not the user's set-up."""
+    """Ask the user's driver for the flags, since libclang's lacks their set-up. None if it refuses."""
     question = [clang.path], list(unit.flags), unit.language
     answer, flags = driver.for_target(*question, str(unit.directory)), list(unit.flags)
     if not answer.is_as_typed:
@@ -36,5 +36,5 @@ def _passed_on(frontend: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def _precompiled(flags: Sequence[str]) -> Sequence[str]:
-    """The wrapper's precompiled header, which `code_flags` drops."""
+    """Give the flags of the wrapper's precompiled header, which `code_flags` drops."""
     return flags[flags.index("-include-pch") - 1 :][:4] if "-include-pch" in flags else ()

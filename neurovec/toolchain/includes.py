@@ -13,12 +13,12 @@ SYSTEM_FOLDERS = ("-isystem", "-idirafter")
 
 
 def included_names(text: bytes) -> list[str]:
-    """An empty name stands for one that comes from a macro."""
+    """List the names that a file includes. An empty one stands for a name that comes from a macro."""
     return list(map(os.fsdecode, _INCLUDE.findall(text)))
 
 
 def reachable(sources: list[str], folders: list[str], names_in: Callable[[str], list[str]]) -> Iterator[str]:
-    """The sources, and every file beside an includer or in `folders` that they could include."""
+    """Find the sources, and every file beside an includer or in `folders` that they could include."""
     seen, pending = set(), list(sources)
     while pending:
         path = pending.pop()

@@ -29,7 +29,7 @@ class LoopIr(NamedTuple):
 
 
 def read_loops(clang: Clang, unit: Unit, texts: Mapping[str, bytes]) -> list[LoopIr]:
-    """With `texts` in place of the files that they name."""
+    """Give each loop's IR, compiled with `texts` in place of the files that they name."""
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         output = Path(scratch, "code.ll")
         compile_unit(clang, unit, texts, [*_SCALAR, *_AS_TEXT, "-o", str(output)], Path(scratch))
@@ -54,7 +54,7 @@ def _loops(body: str) -> Iterator[tuple[str, str]]:
         if loop := _LATCH.search(text):
             # The latch may also leave for the header of an outer loop, which would take in more.
             members = min((_between(header, latch, before) for header in _TARGET.findall(text)), key=len)
-            yield loop[1], "\n".join(each for name, each in blocks.items() if name in members)
+            yield loop[1], "\n".join(block for name, block in blocks.items() if name in members)
 
 
 def _between(header: str, latch: str, before: Mapping[str, list[str]]) -> set[str]:

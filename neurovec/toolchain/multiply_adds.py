@@ -34,7 +34,7 @@ _INDIRECT_CALL = re.compile(rf"\b(?:call|invoke) [^@\n]*%{_NAME}\(")
 
 
 def loops_with_multiply_adds(module: str) -> dict[tuple[str, int, int], bool]:
-    """Whether each loop has one, by the file, line and column of its keyword.
+    """Tell whether each loop has a multiply-add, by the file, line and column of its keyword.
 
     What it calls counts, and so does every instantiation. A loop that can't be placed is left out.
     """
@@ -50,7 +50,10 @@ def loops_with_multiply_adds(module: str) -> dict[tuple[str, int, int], bool]:
 
 
 def _reaches_one(code: str, definitions: Mapping[str, str], harmless: set[str]) -> bool:
-    """Any mention of a function counts as a call. `harmless` gathers the names that lead to none."""
+    """Tell whether the code, or a function that it mentions, has a multiply-add.
+
+    `harmless` gathers the names that lead to none.
+    """
     pending, seen = [code], set[str]()
     while pending:
         text = pending.pop()
@@ -64,7 +67,7 @@ def _reaches_one(code: str, definitions: Mapping[str, str], harmless: set[str]) 
 
 
 def _adds_to_a_product(code: str) -> bool:
-    """Another version of clang, or another -ffp-contract, may fuse what this one left apart."""
+    """Find a sum with a product, which another clang or another -ffp-contract may fuse."""
     products: set[str] = set()
     for result, operation, operands in _ARITHMETIC.findall(code):
         uses_product = not products.isdisjoint(_LOCAL.findall(operands))
@@ -76,7 +79,7 @@ def _adds_to_a_product(code: str) -> bool:
 
 
 def _loops(body: str) -> Iterator[tuple[str, str]]:
-    """Each loop's metadata node, and the text of its blocks. That is empty if it is no natural loop."""
+    """Give each loop's metadata node and the text of its blocks, which is empty if it is no natural loop."""
     if not _LATCH.search(body):
         return
     _, *parts = _LABEL.split(body)
@@ -98,7 +101,7 @@ def _loops(body: str) -> Iterator[tuple[str, str]]:
 
 
 def _natural_loop(header: str, source: str, predecessors: Mapping[str, list[str]], entry: str) -> set[str]:
-    """Empty unless the edge from `source` to `header` is a back edge."""
+    """Give the blocks of the loop whose back edge runs from `source` to `header`, or none."""
     members, pending = {header}, [source]
     while pending:
         if (block := pending.pop()) == entry:

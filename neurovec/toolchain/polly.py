@@ -1,4 +1,4 @@
-"""Polly, LLVM's polyhedral optimizer, which not every clang is built with."""
+"""Use Polly, LLVM's polyhedral optimizer, which not every clang is built with."""
 
 import os
 import re
@@ -24,19 +24,19 @@ def has_polly(clang: Clang) -> bool:
 
 
 def polly_pattern(symbol: str) -> str:
-    """Polly reads each name as an unanchored pattern."""
+    """Match exactly these names. Polly would read each as an unanchored pattern."""
     return "^" + symbol.replace("$", "[$]") + "$"
 
 
 def polly_flags(symbols: Iterable[str]) -> list[str]:
-    """For these functions alone, as they are after inlining."""
+    """Give the flags that run Polly on these functions alone, as they are after inlining."""
     patterns = ",".join(map(polly_pattern, sorted(symbols)))
     words = (*POLLY_FLAGS, "-mllvm", f"-polly-only-func={patterns}")
     return [part for word in words for part in ("-Xclang", word)]  # The linker is not to see them.
 
 
 def uses_polly(clang: Clang, unit: Unit) -> bool:
-    """Whether the build has made its own choice."""
+    """Tell whether the build has made its own choice about Polly."""
     flags = driver.real_flags([clang.path], list(unit.flags), unit.language, [unit.name], str(unit.directory))
     return any(
         flag.removeprefix("-mllvm=").lstrip("-").startswith("polly") and flag[0] == "-" for flag in flags
@@ -44,7 +44,7 @@ def uses_polly(clang: Clang, unit: Unit) -> bool:
 
 
 def rewritten_functions(clang: Clang, unit: Unit) -> set[str]:
-    """Those in which Polly finds a nest that it expects to improve. It names the blocks that it makes."""
+    """Find the functions that Polly rewrites, by the names of the blocks that it makes."""
     if uses_polly(clang, unit):
         return set()
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
@@ -58,7 +58,7 @@ def rewritten_functions(clang: Clang, unit: Unit) -> set[str]:
 
 
 def stack_risks(clang: Clang, units: Sequence[Unit], symbols: Collection[str]) -> dict[str, str]:
-    """Why some of these functions, in any of these units, must not get Polly.
+    """Say why some of these functions, in any of these units, must not get Polly.
 
     It may copy whole blocks of a matrix to the stack. That passes a workload, and crashes a smaller thread.
     """
@@ -79,7 +79,7 @@ def stack_risks(clang: Clang, units: Sequence[Unit], symbols: Collection[str]) -
 
 
 def _frames(clang: Clang, unit: Unit, flags: list[str]) -> dict[str, int]:
-    """The size of each function's stack frame, by its symbol."""
+    """Measure each function's stack frame, by its symbol."""
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         mode = ["-w", *flags, "-fstack-usage", "-S", "-o", str(Path(scratch, "code.s"))]
         compile_unit(clang, unit, {}, mode, Path(scratch))

@@ -42,7 +42,7 @@ class Probe:
 
     @property
     def functions(self) -> frozenset[str]:
-        """Those that have a loop after inlining."""
+        """The functions that have a loop after inlining."""
         return frozenset(copy.function for copies in self.copies.values() for copy in copies)
 
 

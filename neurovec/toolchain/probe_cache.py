@@ -22,7 +22,7 @@ class Output(NamedTuple):
 
 
 def key(clang: Clang, unit: Unit, texts: Mapping[str, bytes], arguments: Sequence[str]) -> str | None:
-    """None unless it is known which files the unit reads."""
+    """Give the probe's key in the cache, or None unless it is known which files the unit reads."""
     if not unit.reads:
         return None
     real = driver.for_key([clang.path], list(unit.flags), unit.language, [unit.name], str(unit.directory))

@@ -1,16 +1,16 @@
-"""How often each loop ran, from the profile of a program that was built with -fprofile-instr-generate.
+"""Read how often each loop ran from the profile of a program built with -fprofile-instr-generate.
 
 clang matches the profile's counters to the source and leaves them on the branches of its first IR.
 """
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from neurovec import processes
 from neurovec.errors import NeurovecError, shown
 from neurovec.toolchain.assembly import unescaped
 from neurovec.toolchain.clang import Clang
@@ -54,7 +54,7 @@ class Heat:
 
 
 def used_profile(unit: Unit) -> Path | None:
-    """The one that its flags name."""
+    """Find the profile that the unit's flags name."""
     for name, _, value in (flag.partition("=") for flag in reversed(unit.flags)):
         if name in _USE_FLAGS:
             path = unit.directory / value
@@ -63,7 +63,7 @@ def used_profile(unit: Unit) -> Path | None:
 
 
 def counts_source(profile: Path) -> bool:
-    """Whether it is merged, and from -fprofile-instr-generate. -fprofile-generate counts optimized IR."""
+    """Tell whether a profile is merged and counts source loops. -fprofile-generate counts optimized IR."""
     with profile.open("rb") as stream:
         magic, version = stream.read(8), int.from_bytes(stream.read(8), "little")
     return magic == _INDEXED_MAGIC and not version & _FROM_IR
@@ -72,22 +72,15 @@ def counts_source(profile: Path) -> bool:
 def merge(clang: Clang, raw: Sequence[Path], output: Path) -> None:
     listing = output.with_suffix(".inputs")
     listing.write_bytes(b"".join(b"1," + os.fsencode(path) + b"\n" for path in raw))
-    command = [
-        clang.tool("llvm-profdata"),
-        "merge",
-        "--failure-mode=all",
-        "-f",
-        str(listing),
-        "-o",
-        str(output),
-    ]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    done = processes.run(
+        [clang.tool("llvm-profdata"), "merge", "--failure-mode=all", "-f", listing, "-o", output]
+    )
     if done.returncode:
         raise NeurovecError(f"can't read the profile {shown(raw[0])}: {done.stderr.strip()[:300]}")
 
 
 def prepared(clang: Clang, profile: Path, scratch: Path) -> Path:
-    """The user's profile, raw or merged, as one that `read_heat` takes."""
+    """Convert the user's profile, raw or merged, to one that `read_heat` takes."""
     if not profile.is_file():
         raise NeurovecError(f"--profile {profile}: no such file")
     merge(clang, [profile.absolute()], merged := scratch / _DEFAULT_NAME)
@@ -97,7 +90,7 @@ def prepared(clang: Clang, profile: Path, scratch: Path) -> Path:
 
 
 def read_heat(clang: Clang, unit: Unit, texts: Mapping[str, bytes], profile: Path) -> dict[Place, Heat]:
-    """A loop is left out if the profile doesn't know its function, or knows an older version of it."""
+    """Read each loop's counts. It is left out if the profile lacks this version of its function."""
     unit = unit.with_flags([flag for flag in unit.flags if flag.partition("=")[0] not in _USE_FLAGS])
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         output = Path(scratch, "first.ll")
@@ -118,7 +111,7 @@ def read_heat(clang: Clang, unit: Unit, texts: Mapping[str, bytes], profile: Pat
 
 
 def _loops(text: str, nodes: Mapping[str, str]) -> Iterator[tuple[str, int, int]]:
-    """Each loop's metadata, its iterations and its runs."""
+    """Give each loop's metadata, its iterations and its runs."""
     for body in _FUNCTION.findall(text):
         seen = set()
         for latch in _LATCH.finditer(body):

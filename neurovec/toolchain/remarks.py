@@ -58,13 +58,13 @@ def read_remarks(record: bytes) -> list[Remark]:
 def copies_by_place(remarks: Iterable[Remark]) -> dict[tuple[str, int, int], list[Copy]]:
     """Group remarks by the file, line and column of the loop's keyword.
 
-    A reason is located at the instruction that caused it, and comes just before its loop's verdict.
+    A reason is located at the instruction that caused it, and comes just before its loop's final remark.
     """
     copies: dict[tuple[str, int, int], list[Copy]] = {}
     reasons: list[Remark] = []
     for remark in remarks:
         if remark.name in _VERDICTS:
-            # A loop that is interleaved but not widened has one verdict, after this analysis.
+            # A loop that is interleaved but not widened has one final remark, after this analysis.
             if remark.name == _UNPROFITABLE and remark.is_analysis:
                 continue
             own = [reason for reason in reasons if reason.function == remark.function]
@@ -75,18 +75,18 @@ def copies_by_place(remarks: Iterable[Remark]) -> dict[tuple[str, int, int], lis
     return copies
 
 
-def _copy(verdict: Remark, reasons: list[Remark]) -> Copy:
-    if verdict.name != "MissedDetails":
-        return Copy(verdict.function, verdict.outcome or SCALAR)
+def _copy(final: Remark, reasons: list[Remark]) -> Copy:
+    if final.name != "MissedDetails":
+        return Copy(final.function, final.outcome or SCALAR)
     # A width hint lifts these two limits.
     blocking = [reason for reason in reasons if reason.name not in (_FP_ORDER, _MANY_CHECKS)]
     if reasons and not blocking:
-        return Copy(verdict.function, needs_fp_reorder=any(reason.name == _FP_ORDER for reason in reasons))
+        return Copy(final.function, needs_fp_reorder=any(reason.name == _FP_ORDER for reason in reasons))
     message = blocking[0].message if blocking else "it gives no reason"
     # LLVM has one tag for all calls. Only the flag that it suggests marks those of maths functions.
     tag = MATHS_CALL if "-fno-math-errno" in message else blocking[0].name if blocking else ""
     words = message.removeprefix("loop not vectorized: ").split(". ")[0]
-    return Copy(verdict.function, refusal=words, refusal_tag=tag)
+    return Copy(final.function, refusal=words, refusal_tag=tag)
 
 
 def _remark(document: dict[str, Any]) -> Remark:

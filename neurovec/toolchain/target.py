@@ -158,7 +158,7 @@ def _implied_flags(triple: str, macros: dict[str, str]) -> tuple[str, ...]:
 
 
 def _is_foreign(flag: str, error: str) -> bool:
-    """Whether clang's error says that it lacks this flag of gcc's, or this value of it."""
+    """Tell whether clang's error says that it lacks this flag of gcc's, or this value of it."""
     name, _, value = flag.partition("=")
     if name in ("-mtune", "-mfpmath"):
         # The wording depends on the target and on the version.
@@ -171,6 +171,6 @@ def _is_foreign(flag: str, error: str) -> bool:
 
 
 def _standard(macros: dict[str, str]) -> str:
-    """The default C++ dialect, which differs between clang versions."""
+    """Name the default dialect, which for C++ differs between clang versions."""
     year = macros.get("__cplusplus", "")[:4]
     return f"gnu++{_CXX_STANDARDS.get(year, year[2:])}" if year else "gnu17"

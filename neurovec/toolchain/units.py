@@ -1,4 +1,4 @@
-"""Which compiles to look at, for a set of files."""
+"""Choose the compiles to look at for a set of files."""
 
 import functools
 import os
@@ -28,7 +28,7 @@ class Units:
         return self._new(unit for path in sources for unit in self._builds.of(path).units(path))
 
     def that_may_include(self, files: Sequence[Path]) -> list[Unit]:
-        """From the rest of the compile database; without one, from the sources beside the files."""
+        """Find other units that may include the files: in the compile database, or else beside them."""
         builds = {id(build): build for build in map(self._builds.of, files)}.values()
         listed = [unit for build in builds for units in (build.listed or {}).values() for unit in units]
         folders = sorted({path.parent for path in files if self._builds.of(path).listed is None})
@@ -39,11 +39,11 @@ class Units:
         return self._new(unit for unit in units if unit not in self._seen and self.reach(unit, wanted))
 
     def reach(self, unit: Unit, wanted: set[Path]) -> set[Path]:
-        """Those of these resolved files that the unit might include, whether or not it compiles."""
+        """Give those of these resolved files that the unit might include, whether or not it compiles."""
         headers = {path for path in wanted if path.suffix not in SOURCE_LANGUAGES}
         flags = options([flag for flag in unit.flags if flag != "-Xclang"])
         folders = [
-            str(unit.directory / each) for each in search_folders(flags, PROJECT_FOLDERS + SYSTEM_FOLDERS)
+            str(unit.directory / folder) for folder in search_folders(flags, PROJECT_FOLDERS + SYSTEM_FOLDERS)
         ]
         forced = search_folders(flags, ("-include", "-imacros"))
         starts = [Path(place, name) for name in forced for place in (str(unit.directory), *folders)]
@@ -57,7 +57,7 @@ class Units:
         return [name for name in self._names_in(path) if Path(name).suffix in SOURCE_LANGUAGES]
 
     def of_lone_headers(self, headers: Iterable[Path], language: str) -> list[Unit]:
-        """A header that nothing includes is read on its own, unless a database says that it is unused."""
+        """Make a unit of each header that nothing includes, unless a database says that it is unused."""
         units = (
             unit
             for path in headers

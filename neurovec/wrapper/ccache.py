@@ -21,7 +21,7 @@ def is_parent() -> bool:
 
 
 def stamp_flags(compiler: Compiler, arguments: list[str]) -> list[str]:
-    """Flags for the preprocessor run whose output ccache hashes.
+    """Give the flags to add to the preprocessor run whose output ccache hashes.
 
     They add a header that is named after the model, the settings and our comments, and that makes ccache run
     the preprocessor every time.

@@ -96,7 +96,7 @@ def _refuse_known(groups: list[list[str]]) -> None:
 
 
 def _checked_level(flags: list[list[str]], levels: tuple[str, ...]) -> str:
-    """The optimization level, if it is one of these and every flag is understood."""
+    """Give the optimization level, if it is one of these and every flag is understood."""
     level = next((name for name, *_ in reversed(flags) if name.startswith("-O")), "-O0")
     if level not in levels:
         raise StepAside(f"optimization level {level}")
@@ -155,7 +155,7 @@ def _is_stream(word: str) -> bool:
 
 
 def _is_special(path: str) -> bool:
-    """A compile may run twice, which only a regular file doesn't mind."""
+    """Tell whether the path is a pipe or a device, which a second compile couldn't use again."""
     return path != os.devnull and os.path.exists(path) and not os.path.isfile(path)
 
 

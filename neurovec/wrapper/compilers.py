@@ -35,7 +35,7 @@ class Compiler:
 
 
 def find_compiler(own_name: str, arguments: list[str]) -> tuple[Compiler, list[str]]:
-    """The compiler, and the arguments that are for it. Raises LookupError."""
+    """Find the compiler, and the arguments that are for it. Raises LookupError."""
     called = os.path.basename(own_name)
     is_link = not called.startswith(_OWN_PREFIX)
     tried = [path for path in os.environ.get(_TRIED, "").split(os.pathsep) if path]
@@ -72,7 +72,7 @@ def find_compiler(own_name: str, arguments: list[str]) -> tuple[Compiler, list[s
 
 
 def _setting(launcher: list[str]) -> str | None:
-    """NEUROVEC_CC, whose launcher, if it starts with one, is added to `launcher`."""
+    """Read NEUROVEC_CC. If it starts with a launcher, that is added to `launcher`."""
     setting = os.environ.get("NEUROVEC_CC", "")
     first, _, rest = setting.partition(" ")
     if rest and os.path.basename(first) in _LAUNCHERS:
@@ -82,12 +82,12 @@ def _setting(launcher: list[str]) -> str | None:
 
 
 def _default_names_for(called: str) -> tuple[str, ...]:
-    """Debian's clang-N packages have no plain `clang` for a link of that name to stand for."""
+    """List the clangs that a link's name may stand for. Debian's clang-N packages have no plain `clang`."""
     return _DEFAULT_NAMES if called in ("clang", "clang++") else ()
 
 
 def _is_program(word: str) -> bool:
-    """Whether the first argument names a compiler, rather than an option or an input."""
+    """Tell whether the first argument names a compiler, rather than an option or an input."""
     name = os.path.basename(word)
     if word.startswith(("-", "@")) or name.endswith(_INPUT_SUFFIXES) or ".so." in name:
         return False
@@ -95,7 +95,7 @@ def _is_program(word: str) -> bool:
 
 
 def _can_start(path: str) -> bool:
-    """On a Windows or shared drive every file is marked executable, objects and sources too."""
+    """Tell whether a file is a program. On a Windows or shared drive every file is marked executable."""
     try:
         with open(path, "rb") as stream:
             head = stream.read(17)
@@ -112,7 +112,7 @@ def _on_path(name: str) -> list[str]:
 
 
 def _in_language(path: str, wants_cxx: bool) -> list[str]:
-    """One setting serves both languages. Links aren't resolved, since the name picks the driver."""
+    """Give the compiler's name for C or for C++. Links aren't resolved, since the name picks the driver."""
     folder, name = os.path.split(path)
     if ("++" in name) == wants_cxx:
         return [path]

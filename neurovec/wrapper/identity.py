@@ -1,4 +1,4 @@
-"""Everything outside a compile's own files that its hints depend on."""
+"""Identify everything outside a compile's own files that its hints depend on, for cache keys."""
 
 import os
 
@@ -13,7 +13,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 def of_compiler(compiler: Compiler, words: list[str]) -> tuple[object, ...]:
-    """With what its driver makes of these flags, for the sources of this compile."""
+    """Identify the compiler, and what its driver makes of these flags for this compile's sources."""
     language = "c++" if compiler.is_cxx else "c"
     return of_answer(compiler, driver.for_key(compiler.command, words, language, compiler.sources))
 
@@ -27,7 +27,7 @@ def of_answer(compiler: Compiler, answer: driver.Answer) -> tuple[object, ...]:
 
 
 def of_settings(sources: list[str]) -> tuple[object, ...]:
-    """The settings, model and plan, and neurovec itself. A model's card holds its weights' checksum."""
+    """Identify the settings, model and plan, and neurovec itself. A card holds its weights' checksum."""
     config = b"".join(map(_nearest_config, sources))
     model, plan = os.environ.get("NEUROVEC_MODEL"), os.environ.get("NEUROVEC_PLAN")
     if b"model" in config or b"plan" in config:

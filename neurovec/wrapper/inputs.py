@@ -1,24 +1,14 @@
-"""The files that a decision rests on, and whether they still hold what they did."""
+"""Record the files that a decision depends on, and check that they haven't changed."""
 
-import os
 import time
 
 from neurovec.cache import digest
+from neurovec.toolchain.driver import SETTLED_NANOSECONDS
+from neurovec.toolchain.driver import Signature as Signature
+from neurovec.toolchain.driver import signature as signature
 
-Signature = tuple[int, int, int, int]
 Input = tuple[str, bytes, Signature | None]
 """A name, the digest of its contents, and a signature that stands for them."""
-
-# A file's times are coarse, so one that has just been written could change again and keep them.
-_SETTLED_NANOSECONDS = 2_000_000_000
-
-
-def signature(name: str) -> Signature | None:
-    try:
-        status = os.stat(name)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def contents(name: str) -> bytes:
@@ -27,14 +17,14 @@ def contents(name: str) -> bytes:
 
 
 def note(name: str, data: bytes, read_after: int) -> Input:
-    """`data` is what the file held at some moment after `read_after`."""
+    """Record a file that held `data` at some moment after `read_after`."""
     found = signature(name)
-    is_settled = found is not None and found[3] < read_after - _SETTLED_NANOSECONDS
+    is_settled = found is not None and found[3] < read_after - SETTLED_NANOSECONDS
     return name, digest(data), found if is_settled else None
 
 
 def confirmed(inputs: list[Input]) -> list[Input] | None:
-    """The same inputs with today's signatures, or None if the contents of one have changed."""
+    """Give the same inputs with today's signatures, or None if the contents of one have changed."""
     now, result = time.time_ns(), []
     for known in inputs:
         name, expected, seen = known

@@ -11,7 +11,7 @@ _FLAGS = {COUNTING: "-fprofile-instr-generate", SAMPLING: "-gline-tables-only"}
 
 
 def extra_flags() -> list[str]:
-    """They go first, so that the build's own -g wins."""
+    """Give the flags that `tune` needs. They go first, so that the build's own -g wins."""
     flag = _FLAGS.get(os.environ.get(MODE, ""))
     return ["-Qunused-arguments", flag] if flag else []
 

@@ -1,4 +1,8 @@
-"""Run the compiler so that signals, terminals and exit statuses behave as if the wrapper weren't there."""
+"""Run the compiler so that signals, terminals and exit statuses behave as if the wrapper weren't there.
+
+It stands apart from `neurovec.processes` and `neurovec.workers` because importing `subprocess` or
+`multiprocessing` takes longer than a whole cache hit, and because it passes signals and a terminal through.
+"""
 
 import os
 import sys
@@ -23,24 +27,24 @@ class _Interrupted(BaseException):
 
 
 def undo_python_start_up() -> None:
-    """Python catches Ctrl-C, and gives itself and its children a UTF-8 locale in place of the C one."""
+    """Undo Python's handler for Ctrl-C, and the UTF-8 locale that it puts in place of the C one."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     if os.environ.get("LC_CTYPE") == "C.UTF-8" and os.access("/proc/self/environ", os.R_OK):
         with open("/proc/self/environ", "rb") as stream:
-            original = [each[9:] for each in stream.read().split(b"\0") if each.startswith(b"LC_CTYPE=")]
+            original = [entry[9:] for entry in stream.read().split(b"\0") if entry.startswith(b"LC_CTYPE=")]
         del os.environ["LC_CTYPE"]
         if original:
             os.environb[b"LC_CTYPE"] = original[0]
 
 
 def has_standard_streams() -> bool:
-    """Otherwise our own files would take their numbers."""
+    """Tell whether all three streams are open. Otherwise our own files would take their numbers."""
     return None not in (sys.stdin, sys.stdout, sys.stderr)
 
 
 def appearance() -> tuple[object, ...]:
-    """What clang looks at to colour and wrap its diagnostics."""
+    """Give what clang looks at to colour and wrap its diagnostics."""
     return os.isatty(2), *map(os.environ.get, ("TERM", "NO_COLOR", "COLUMNS"))
 
 
@@ -51,7 +55,7 @@ def become(command: list[str]) -> "NoReturn":
 
 
 def exit_like(status: int) -> "NoReturn":
-    """A negative status is a signal."""
+    """End as a child with this status did. A negative status is a signal."""
     if status < 0:
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
@@ -70,7 +74,7 @@ def exit_with(output: tuple[bytes, bytes], status: int) -> "NoReturn":
 
 
 def scratch_file(data: bytes = b"") -> int:
-    """A file with no name, which children can open as /dev/fd/N and which no kill can leave behind."""
+    """Make a file with no name, which children can open as /dev/fd/N and no kill can leave behind."""
     if hasattr(os, "memfd_create"):
         descriptor = os.memfd_create("neurovec")
     else:
@@ -90,14 +94,14 @@ def write(descriptor: int, data: bytes) -> None:
 
 
 def take(descriptor: int) -> bytes:
-    """The contents of a scratch file, which is then closed."""
+    """Read a scratch file and close it."""
     with open(descriptor, "rb") as stream:
         stream.seek(0)
         return stream.read()
 
 
 def run(command: list[str], seconds: float = 0) -> tuple[int | None, tuple[bytes, bytes]]:
-    """The status, or None after `seconds`, and what it wrote to stdout and stderr."""
+    """Run a command. Give its status, or None after `seconds`, and its stdout and stderr."""
     stdout = scratch_file()
     reader, writer = _terminal() if os.isatty(2) else os.pipe()
 
@@ -142,8 +146,8 @@ def _supervise(
     """Collect a child's output until it ends. A signal that ends the build ends the child, then us."""
 
     def interrupt(number: int, _: object) -> None:
-        for each in handled:
-            signal.signal(each, signal.SIG_IGN)
+        for ignored in handled:
+            signal.signal(ignored, signal.SIG_IGN)
         raise _Interrupted(number)
 
     handled = [number for number in (*_ENDING, signal.SIGALRM) if signal.getsignal(number) == signal.SIG_DFL]
@@ -195,7 +199,7 @@ def _read(descriptor: int) -> bytes:
 
 
 def _terminal() -> tuple[int, int]:
-    """A stand-in for the user's terminal, so that clang picks the same colours and width."""
+    """Open a stand-in for the user's terminal, so that clang picks the same colours and width."""
     import termios
     import tty
 

@@ -20,7 +20,7 @@ _FOR_DEPFILES = ("-M", "-Wp,-M")
 
 
 def compile_and_exit(compiler: Compiler, command: Compile) -> None:
-    """Raises StepAside if there is nothing to apply."""
+    """Compile with the plan's passes, and end as clang did. Raises StepAside if there are none."""
     path = Path(command.sources[0][0])
     try:
         chosen = settings.resolve(settings.Settings(), path)

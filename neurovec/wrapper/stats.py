@@ -40,7 +40,7 @@ def record_reordered(command: list[str]) -> None:
 
 
 def describe_error(error: Exception) -> str:
-    """The reason to count. The log gets the traceback."""
+    """Log the error's traceback, and give the reason to count."""
     if os.environ.get("NEUROVEC_LOG"):
         import traceback
 
@@ -86,7 +86,7 @@ def _lines(counts: dict[str, int]) -> str:
 
 
 def append(path: str, text: str) -> int:
-    """Gives the file's new size."""
+    """Append in one write, and give the file's new size."""
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o666)
     try:
         os.write(descriptor, os.fsencode(text))
