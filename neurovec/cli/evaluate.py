@@ -59,7 +59,7 @@ def evaluate(
 
 
 def _throughput_agent(clang: "Clang", projects: Path | None) -> "Method":
-    from neurovec.ir.throughput import DEFAULT_MODEL
+    from neurovec.ir.throughput import DEFAULT_MODEL, ThroughputModel
     from neurovec.ir.throughput_choices import choices
     from neurovec.train.origins import Origins
 

@@ -72,11 +72,11 @@ def encode(row: Measurement) -> bytes:
             isa=row.isa,
             llvm=row.llvm,
             outcomes={str(schedule): _Outcome.of(outcome) for schedule, outcome in row.outcomes.items()},
-            control=row.control and _Outcome.of(row.control),
+            control=_Outcome.of(row.control) if row.control else None,
             skipped=row.skipped,
             placements=row.placements,
             description=row.description and replace(row.description, ir=cast(str, msgspec.UNSET)),
-            polly=row.polly and _Outcome.of(row.polly),
+            polly=_Outcome.of(row.polly) if row.polly else None,
             untried={str(schedule): int(reorders) for schedule, reorders in row.untried.items()},
         )
     )

@@ -100,7 +100,7 @@ def examples(clang: Clang, measurements: Iterable[Measurement]) -> Iterator[Exam
             description, outcomes = (
                 (row.description, row.outcomes) if row.description else _read(clang, row, Path(folder))
             )
-            if hints_among(outcomes) or hints_among(row.untried):
+            if any(schedule.factors for schedule in (*outcomes, *row.untried)):
                 placed = replace(description, code=row.code, cpu=cpu_family(row.setup.cpu))
                 yield Example(row, placed, hints_among(outcomes))
 
