@@ -1,4 +1,4 @@
-"""Stored hints that an edit or a new includer has made unsafe, in the places where they are easiest to miss."""
+"""Stored hints that an edit or a new includer has made unsafe, where they are easiest to miss."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from tests.support import CLANG, LOOP, PRAGMA, SUM, active_hints, annotate, behaviour, neurovec, run, write
-from tests.test_stored_hints import edit
 from tests.wrapper.support import CC, compiled
 
 TOTAL = "static inline " + SUM.replace("float", "T")
@@ -19,6 +18,11 @@ int main(void) {
   printf("%.0f\\n", (double)sum(data, n));
 }
 """
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
 
 
 def test_a_sources_own_hints_switch_on_none_in_a_header():

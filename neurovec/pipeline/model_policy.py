@@ -104,7 +104,7 @@ class ModelPolicy(Policy):
             if candidate.description and schedule.factors and code
         }
         estimates = (
-            dict(zip(readable, self.model.judge(list(readable.values())), strict=True)) if readable else {}
+            dict(zip(readable, self.model.review(list(readable.values())), strict=True)) if readable else {}
         )
         return [
             Review(estimate.speedup)

@@ -30,7 +30,7 @@ def compile_and_exit(compiler: Compiler, command: Compile) -> None:
         raise StepAside(f"error: {error}") from None
     if entry is None:
         raise StepAside(_NOT_PLANNED)
-    if not hinted.selected([(command.sources[0][0], 0, b"", 0, "")]):
+    if not hinted.selected([(command.sources[0][0], 0, "", [])]):
         raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves out the plan's passes")
     if (output := Path(command.output or f"{path.stem}.o")) == Path(os.devnull):
         raise StepAside("at -Oz, and the object is thrown away")
