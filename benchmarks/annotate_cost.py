@@ -1,4 +1,4 @@
-"""The time and memory of `annotate` against a plain compile, at one size and at ten times that."""
+"""Compare the time and memory of `annotate` with a plain compile's, at two sizes of input."""
 
 import json
 import shlex
@@ -42,7 +42,7 @@ class Annotation:
 
 
 def annotate(folder: Path, arguments: Sequence[str], plain_compile: str) -> Annotation:
-    """`plain_compile` runs beside it, with -DNEUROVEC_OFF in case it meets hints."""
+    """Time `annotate` beside `plain_compile`, which needs -DNEUROVEC_OFF in case it meets hints."""
     options = ["--cc", CLANG["CC"], "-j1", "--format", "json", *arguments]
     command = shlex.join([sys.executable, "-c", _REPORTING_MEMORY, "annotate", *options])
     plain, run = against(
@@ -55,12 +55,12 @@ def annotate(folder: Path, arguments: Sequence[str], plain_compile: str) -> Anno
 
 
 def write_sources(folder: Path, files: int, loops_per_file: int, helpers_per_loop: int) -> None:
-    """Loops that can take a hint, which is the worst case. Unused helpers make an amalgamation of it."""
-    kernels = (each for each in corpus.generate(10**6, seed=99) if _declares_nothing(each.source))
+    """Write loops that can all take a hint, the worst case. Unused helpers imitate an amalgamation."""
+    kernels = (kernel for kernel in corpus.generate(10**6, seed=99) if _declares_nothing(kernel.source))
     for file in range(files):
         functions = (
             next(kernels).source.partition(FUNCTION_MARK)[2].replace("kernel(", f"kernel{number}(")
-            + "".join(_HELPER.replace("@", f"{number}_{each}") for each in range(helpers_per_loop))
+            + "".join(_HELPER.replace("@", f"{number}_{helper}") for helper in range(helpers_per_loop))
             for number in range(loops_per_file)
         )
         includes = "#include <math.h>\n#include <stdint.h>\n#include <stdlib.h>\n"

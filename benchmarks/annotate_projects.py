@@ -14,8 +14,8 @@ from benchmarks import debian
 from benchmarks.annotate_cost import annotate
 from benchmarks.projects import PROJECTS, Project, shell
 
-# The second run hints every loop that the gate allows, which tests the gate harder than the model does.
-_CHOOSERS: dict[str, list[str]] = {"model": [], "`--hint 16,1`": ["--hint", "16,1"]}
+# The second run hints every loop that can take it, which tests the legality checks harder than the model.
+_POLICIES: dict[str, list[str]] = {"model": [], "`--hint 16,1`": ["--hint", "16,1"]}
 
 
 def check(project: Project, folder: Path) -> None:
@@ -27,8 +27,8 @@ def check(project: Project, folder: Path) -> None:
         path: path.read_bytes() for part in project.sources for path in (folder / part).rglob("*.[ch]*")
     }
     (folder / "plain.sh").write_text(_plain_compile(folder, project))
-    for label, chooser in _CHOOSERS.items():
-        run = annotate(folder, [*project.sources, *chooser], "sh -e plain.sh")
+    for label, policy in _POLICIES.items():
+        run = annotate(folder, [*project.sources, *policy], "sh -e plain.sh")
         new_warnings = shell(project.build, folder).warnings - plain.warnings
         shell(project.test, folder)
         print(
@@ -42,7 +42,7 @@ def check(project: Project, folder: Path) -> None:
 
 
 def _plain_compile(folder: Path, project: Project) -> str:
-    """A script that runs the compiler alone, once on each of the files that are annotated."""
+    """Make a script that runs the compiler alone, once on each of the files that are annotated."""
     commands = {
         path: (entry.get("command") or shlex.join(entry["arguments"]), Path(entry["directory"]))
         for entry in json.loads(next(folder.glob("**/compile_commands.json")).read_text())
@@ -55,7 +55,7 @@ def _plain_compile(folder: Path, project: Project) -> str:
 
 
 def main(packages: list[str]) -> None:
-    print("| Project | Chooser | Loops hinted | New warnings | Its tests | Time against a compile | Memory |")
+    print("| Project | Policy | Loops hinted | New warnings | Its tests | Time against a compile | Memory |")
     print("|---" * 7 + "|")
     for package in packages or [name for name, project in PROJECTS.items() if project.sources]:
         with tempfile.TemporaryDirectory(prefix="neurovec-") as folder:

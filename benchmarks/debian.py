@@ -1,4 +1,4 @@
-"""Debian's source packages, fetched into the cache from the mirror that this machine already uses."""
+"""Fetch Debian's source packages into the cache, from the mirror that this machine already uses."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ def unpack(package: str, destination: Path) -> str:
 
 
 def _private_apt() -> list[str]:
-    """Options for an apt with source lists of its own, which needs no root and changes no setting."""
+    """Return options for an apt with source lists of its own, which needs no root and changes no setting."""
     sources, lists = _CACHE / "sources.list", _CACHE / "lists"
     settings = {"Etc::SourceList": sources, "Etc::SourceParts": "-", "State::Lists": lists, "Cache": _CACHE}
     options = [f"-oDir::{name}={value}" for name, value in settings.items()]

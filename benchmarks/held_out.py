@@ -15,7 +15,7 @@ from neurovec.agents.model import Model
 from neurovec.cli.common import track
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.measure import store
-from neurovec.pipeline.choosers import WRAPPER_ATTEMPTS, load_model
+from neurovec.model_store import load_model
 from neurovec.settings import DEFAULT_MODEL
 from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
 from neurovec.train import examples, score
@@ -51,18 +51,18 @@ def main(arguments: list[str]) -> None:
 
 
 def report(model: Model, held_out: Sequence[Example]) -> None:
-    for cpu, real in examples.by_cpu(each for each in held_out if each.is_real).items():
-        by_target = _grouped(real, lambda each: f"`{each.measurement.setup.target}`")
+    for cpu, real in examples.by_cpu(loop for loop in held_out if loop.is_real).items():
+        by_target = _grouped(real, lambda loop: f"`{loop.measurement.setup.target}`")
         scores = score.scores(model, {"all": real, **by_target})
-        scores |= score.scores(model, {"in the wrapper": [x.on(ANY_CPU) for x in real]}, WRAPPER_ATTEMPTS)
+        scores |= score.scores(model, {"in the wrapper": [loop.on(ANY_CPU) for loop in real]})
         scores |= score.scores(model, {"stored before clang 22": real}, counts=False)
         print(score.markdown(f"Real loops on {cpu}", scores), end="\n\n")
-    synthetic = examples.by_cpu(each for each in held_out if not each.is_real)
+    synthetic = examples.by_cpu(loop for loop in held_out if not loop.is_real)
     print(score.markdown("Generated loops on", score.scores(model, {**synthetic})))
 
 
 def _grouped(loops: Sequence[Example], name: Callable[[Example], str]) -> dict[str, list[Example]]:
-    return {key: [each for each in loops if name(each) == key] for key in sorted(set(map(name, loops)))}
+    return {key: [loop for loop in loops if name(loop) == key] for key in sorted(set(map(name, loops)))}
 
 
 if __name__ == "__main__":

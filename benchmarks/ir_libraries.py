@@ -26,7 +26,7 @@ _KERNELS = 1500
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     names = [*_PACKAGES, *_LOOPS]
-    for name in (each for each in names if not (folder / each).exists()):
+    for name in (wanted for wanted in names if not (folder / wanted).exists()):
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             made = (_vectorized_loops if name in _LOOPS else _library)(name, Path(scratch))
             shutil.move(made, folder / name)
@@ -40,13 +40,13 @@ def _library(package: str, scratch: Path) -> Path:
 
 
 def _vectorized_loops(name: str, scratch: Path) -> Path:
-    """Debian's libraries are built for SSE2, and hold little of the code that hints make."""
+    """Compile vectorized loops, of which Debian's libraries, built for SSE2, hold few."""
     chance = random.Random(seed := _LOOPS.index(name))
     kernels = generate(_KERNELS, seed, sorted(FAMILIES.keys() - TEST_FAMILIES))
     for kernel in track(kernels, "Compiling loops", _KERNELS):
         (scratch / "kernel.c").write_text(kernel.source)
         target, width = chance.choice(["x86-64", "haswell"]), chance.choice([1, 2, 4, 4, 8, 8, 16, 32])
-        count = chance.choice([each for each in (1, 2, 4, 8) if width * each <= 64])
+        count = chance.choice([count for count in (1, 2, 4, 8) if width * count <= 64])
         forced = f"-mllvm -force-vector-width={width} -mllvm -force-vector-interleave={count}"
         naming = f"-Dkernel={kernel.name} -o {kernel.name}.part"
         shell(

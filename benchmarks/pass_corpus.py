@@ -58,7 +58,7 @@ def main(root: Path, splits: list[str]) -> None:
     clang = find_clang(CLANG["CC"])
     for split in splits or _PACKAGES:
         (root / split).mkdir(parents=True, exist_ok=True)
-        for package in (each for each in _PACKAGES[split] if not (root / split / each).exists()):
+        for package in (name for name in _PACKAGES[split] if not (root / split / name).exists()):
             gather(clang, package, split, root / split / package)
 
 

@@ -20,7 +20,7 @@ from neurovec.toolchain.clang import find_clang
 
 _BIN = Path(sys.executable).parent
 _BUDGETS = {"libvorbis": 3, "spdlog": 20, "csmith": 3}
-"""Seconds for each file. Those of spdlog are few and large."""
+"""The budget is in seconds for each file. Those of spdlog are few and large."""
 _FOR_SIZE = "-DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_C_FLAGS_MINSIZEREL=-Oz -DCMAKE_CXX_FLAGS_MINSIZEREL=-Oz"
 _PROJECTS = {
     "libvorbis": replace(PROJECTS["libvorbis"], configure=f"{PROJECTS['libvorbis'].configure} {_FOR_SIZE}"),
@@ -63,11 +63,11 @@ def project(settings: Project, folder: Path) -> None:
     plain = shell(settings.build, folder, wrapper)
     commands = json.loads((folder / "build" / "compile_commands.json").read_text())
     objects = {
-        Path(each["file"]): path
-        for each in commands
-        if (path := Path(each["directory"], each["command"].partition(" -o ")[2].split()[0])).suffix == ".o"
+        Path(entry["file"]): path
+        for entry in commands
+        if (path := Path(entry["directory"], entry["command"].partition(" -o ")[2].split()[0])).suffix == ".o"
         and path.exists()
-        if any(Path(each["file"]).is_relative_to(folder / own) for own in settings.sources)
+        if any(Path(entry["file"]).is_relative_to(folder / own) for own in settings.sources)
     }
     before = _code_bytes(list(objects.values()))
     for source in track(objects, name, len(objects)):

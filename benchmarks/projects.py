@@ -82,11 +82,11 @@ PROJECTS = {
 class Finished:
     output: str
     seconds: float
-    """Of CPU time, which other work on the machine disturbs less than wall time."""
+    """This is CPU time, which other work on the machine disturbs less than wall time."""
 
     @property
     def warnings(self) -> Counter[str]:
-        """Without their places, since hints shift lines."""
+        """Count the warnings without their places, since hints shift lines."""
         return Counter(
             line.partition("warning: ")[2] for line in self.output.splitlines() if "warning: " in line
         )

@@ -57,10 +57,10 @@ def configure(folder: Path) -> None:
 
 def guess_flags(folder: Path) -> None:
     with_headers = {path.parent for path in folder.rglob("*.h")}
-    usable = (each for each in with_headers if _PORTABILITY_HEADERS.isdisjoint(os.listdir(each)))  # noqa: PTH208
+    usable = (path for path in with_headers if _PORTABILITY_HEADERS.isdisjoint(os.listdir(path)))  # noqa: PTH208
     includes = sorted({folder, *usable, *folder.glob("include"), *folder.glob("src")}, key=_depth_first)
     defines = ["-DHAVE_CONFIG_H"] if any(folder.rglob("config.h")) else []
-    (folder / "compile_flags.txt").write_text("\n".join([*defines, *(f"-I{each}" for each in includes)]))
+    (folder / "compile_flags.txt").write_text("\n".join([*defines, *(f"-I{path}" for path in includes)]))
 
 
 def _depth_first(path: Path) -> tuple[int, Path]:

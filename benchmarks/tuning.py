@@ -87,12 +87,12 @@ def main(names: list[str]) -> None:
     pin(usable_cores()[-1])
     labels, numeric = list(_BUILDS)[1:], []
     print(f"| Program | {' | '.join(labels)} | Hints | Polly |\n{'|---' * (len(labels) + 3)}|")
-    for program in (each for each in PROGRAMS if each.name in names or not names):
+    for program in (program for program in PROGRAMS if program.name in names or not names):
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             speedups = compare(program, Path(scratch))
         numeric += [speedups] * (program.package is None)
     if numeric:
-        means = (f"{geometric_mean(each[label] for each in numeric):.2f}" for label in labels)
+        means = (f"{geometric_mean(speedups[label] for speedups in numeric):.2f}" for label in labels)
         print(f"| Numeric suite, geometric mean | {' | '.join(means)} | | |")
 
 

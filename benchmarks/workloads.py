@@ -15,7 +15,7 @@ _RATE = 44100
 class Program:
     name: str
     build: str
-    """With $CC, $CXX and $FLAGS."""
+    """The command uses $CC, $CXX and $FLAGS."""
     run: str
     """It reads the file `input.*`, or takes $SEED."""
     budget: int
@@ -24,7 +24,7 @@ class Program:
 
 
 def _picture(folder: Path, seed: int) -> None:
-    """Waves and grain, which compress about as a photograph does."""
+    """Make an image of waves and grain, which compress about as a photograph does."""
     random, (y, x) = np.random.default_rng(seed), np.mgrid[:900, :1200]
     waves = [sum(np.sin(x / a + y / b) for a, b in random.uniform(8, 150, (4, 2))) for _ in "rgb"]
     pixels = 128 + 28 * np.stack(waves, -1) + random.normal(0, 1.5, (*x.shape, 3))

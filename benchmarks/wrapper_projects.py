@@ -26,7 +26,7 @@ _START_UP_ROUNDS = 101
 
 
 def install(folder: Path) -> dict[str, str]:
-    """The environment of a build through the wrapper."""
+    """Return the environment of a build through the wrapper."""
     shell(f"{sys.executable} -m venv venv && venv/bin/pip install -q {_CHECKOUT}", folder)
     programs = folder / "venv" / "bin"
     compilers = {"CC": str(programs / "neurovec-cc"), "CXX": str(programs / "neurovec-c++")}
@@ -57,7 +57,7 @@ def compare(project: Project, folder: Path, wrapper: dict[str, str]) -> None:
 def loop_heavy_file(folder: Path, wrapper: dict[str, str]) -> None:
     write_sources(folder, files=1, loops_per_file=300, helpers_per_loop=0)
     plain, wrapped = (
-        partial(shell, "$CC -O3 -w -c file0.c -o $$.o", folder, each) for each in (CLANG, wrapper)
+        partial(shell, "$CC -O3 -w -c file0.c -o $$.o", folder, variables) for variables in (CLANG, wrapper)
     )
     _row("One file of 300 loops", plain, wrapped, wrapper)
 
@@ -80,7 +80,7 @@ def _row(
 
 
 def start_up(folder: Path, wrapper: dict[str, str]) -> None:
-    """What the wrapper adds to a compile, in units of bare Python's start-up."""
+    """Measure what the wrapper adds to a compile, in units of bare Python's start-up."""
     (folder / "a.c").write_text(
         "#include <stdio.h>\nvoid f(int *y, int n) { for (int i = 0; i < n; i++) y[i] *= 3; }\n"
     )
@@ -95,7 +95,7 @@ def start_up(folder: Path, wrapper: dict[str, str]) -> None:
             start = time.perf_counter()
             subprocess.run(commands[name], cwd=folder, env=environment, check=True)
             times[name].append(time.perf_counter() - start)
-    median = {name: statistics.median(each) for name, each in times.items()}
+    median = {name: statistics.median(seconds) for name, seconds in times.items()}
     aside, hit = ((median[f"wrapped{o}"] - median[f"plain{o}"]) / median["python"] for o in ("-O0", "-O2"))
     print(f"\nPython starts in {median['python'] * 1000:.0f} ms.", end=" ")
     print(f"Stepping aside adds {aside:.1f} times that, and a cache hit with hints {hit:.1f} times.")

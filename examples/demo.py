@@ -50,10 +50,13 @@ def main(flags: list[str]) -> int:
 
 
 def speedups(baseline: Path, others: list[Path]) -> list[float]:
-    """Medians of ratios within shuffled rounds, which cancel a machine's slow spells."""
+    """Return median ratios of times within shuffled rounds, which cancel a machine's slow spells."""
     pin(usable_cores()[-1])
     programs = [baseline, *others]
-    rounds = [{each: seconds(each) for each in random.sample(programs, len(programs))} for _ in range(ROUNDS)]
+    rounds = [
+        {program: seconds(program) for program in random.sample(programs, len(programs))}
+        for _ in range(ROUNDS)
+    ]
     return [statistics.median(times[baseline] / times[other] for times in rounds) for other in others]
 
 

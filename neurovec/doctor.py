@@ -33,15 +33,15 @@ def checks(settings: Settings) -> Iterator[Check]:
     try:
         clang = find_clang(settings.cc)
     except NeurovecError as error:
-        clang = None
         yield Check("clang", False, str(error))
+        yield _check("model", lambda: _model(settings.model, None))
     else:
         yield Check("clang", True, f"{clang.path}, version {clang.version}")
         yield _check("libclang", lambda: str(own_library(clang) or "the bundled one"))
         yield _check("CPU", lambda: _cpu(clang))
         yield _check("C", lambda: _hint_sample(clang, "a.c"))
         yield _check("C++", lambda: _hint_sample(clang, "a.cpp"))
-    yield _check("model", lambda: _model(settings.model, clang))
+        yield _check("model", lambda: _model(settings.model, clang))
     yield _check("flags", lambda: _flags(settings.build_dir))
 
 

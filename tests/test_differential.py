@@ -32,7 +32,7 @@ def test_forced_hints_change_no_result(seed):
 
 
 @x86_only
-def test_without_the_gate_they_do():
+def test_without_the_legality_checks_they_do():
     assert totals("--seed", 2, "--loops", 14, "--no-gate", f"--cc={CLANGS[0]}", status=1)[2] > 0
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CASES, neurovec, x86_only
+from tests.support import CASES, CLANGS, neurovec, x86_only
 
 pytestmark = x86_only
 
@@ -48,7 +48,7 @@ def test_the_page_holds_source_as_text_with_hints_and_heat_maps(source):
     assert {name for name, _ in tags}.isdisjoint({"script", "b", "link", "img"})
     assert "</pre><script>alert(1)</script>" in "".join(text) and "#pragma clang loop" in "".join(text)
     cells = [dict(attributes)["class"] for name, attributes in tags if name == "td"]
-    assert len(cells) % 42 == 0 and any("chosen" in each for each in cells)
+    assert len(cells) % 42 == 0 and any("chosen" in classes for classes in cells)
 
 
 def test_the_terminal_view_names_the_cause_and_the_cure(source):
@@ -56,3 +56,11 @@ def test_the_terminal_view_names_the_cause_and_the_cure(source):
         "may set errno" in (text := neurovec("explain", source).stdout) and "-fno-math-errno gives VF" in text
     )
     assert "would be overwritten" in neurovec("explain", source, "--html", source, status=2).stderr
+
+
+@pytest.mark.parametrize("clang", CLANGS)
+def test_llvms_reasons_are_told_apart_by_their_tags(source, clang):
+    loops = explained(source, "--cc", clang)
+    assert "may set errno" in loops["roots"]["why_scalar"]
+    assert loops["show"]["why_scalar"] == "it calls a function that isn't inlined"
+    assert loops["show"]["reason"] and not loops["show"]["unlocks"]

@@ -9,8 +9,9 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -18,11 +19,12 @@ import pytest
 from neurovec.errors import NeurovecError
 from neurovec.frontend.nest import Anchor
 from neurovec.plan import LoopEntry, Plan, PollyEntry, SizeEntry, editing, save_tuned
-from neurovec.toolchain.factors import Factors
-from neurovec.tune.products import aged
+from neurovec.toolchain.factors import ALL_FACTORS
+from neurovec.transform.schedule import Schedule
+from neurovec.tune.artifacts import backdated
+from neurovec.tune.hotspots import Hotspot, worth_trying
 from neurovec.tune.ratios import interval
 from neurovec.tune.search import History, Search
-from neurovec.tune.spots import HotSpot
 from neurovec.tune.workload import RejectedError, Runner, Workload
 from tests.support import CLANG, interruptible, neurovec, run, write, x86_only
 from tests.wrapper.support import clang_that
@@ -199,7 +201,7 @@ def test_a_hanging_command_is_stopped_with_all_that_it_started():
 
 def runner(text, **options):
     write("text", text)
-    options = {"time_pattern": re.compile(rb"lasted (\d+)")} | options
+    options = {"time_pattern": re.compile(r"lasted (\d+)")} | options
     return Runner(Workload("sleep .03; cat text; echo lasted 1 >&2", **options), Path.cwd(), 60)
 
 
@@ -214,7 +216,7 @@ def test_a_tolerance_covers_real_numbers_only():
 
 
 def test_the_program_may_time_itself():
-    timed = runner("a took 2.5 s, b took 1 s", time_pattern=re.compile(rb"took (\S+)"))
+    timed = runner("a took 2.5 s, b took 1 s", time_pattern=re.compile(r"took (\S+)"))
     write("text", "a took 0.5 s, b took 1 s")
     assert (timed.seconds, timed.run()) == (3.5, 1.5)
 
@@ -231,13 +233,13 @@ def test_a_check_replaces_the_comparison():
 def test_a_noisy_workload_is_refused():
     command = "sleep .03; echo x >> runs; n=$(wc -l < runs); echo took $((n * n))"
     with pytest.raises(NeurovecError, match="too noisy"):
-        Runner(Workload(command, time_pattern=re.compile(TOOK.encode())), Path.cwd(), 60)
+        Runner(Workload(command, time_pattern=re.compile(TOOK)), Path.cwd(), 60)
 
 
-def test_only_compiled_files_are_aged_and_only_for_a_while():
+def test_only_compiled_files_are_backdated_and_only_for_a_while():
     run(CLANG, "-c", write("a.c"))
     before = {path: path.stat().st_mtime_ns for path in Path().iterdir()}
-    with aged(before):
+    with backdated(before):
         assert [path.name for path in before if path.stat().st_mtime_ns != before[path]] == ["a.o"]
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
@@ -249,21 +251,47 @@ def test_the_interval_is_the_sign_test():
 
 @pytest.mark.parametrize(("polly_speedup", "winners"), [(1.2, ["one", "two"]), (3, ["polly"])])
 def test_a_function_gets_polly_or_its_hints_whichever_saves_more(polly_speedup, winners):
-    def spot(entry, lines=None):
-        return HotSpot((entry,), frozenset(["unit"]), frozenset(["f"]), 1, lines and (Path("a.c"), lines))
+    def hotspot(entry, lines=None):
+        return Hotspot((entry,), frozenset(["unit"]), frozenset(["f"]), 1, lines and (Path("a.c"), lines))
 
     def loop(name):
-        return LoopEntry(Anchor(Path("a.c"), "f", name), 1, Factors(4, 1), "SSE2")
+        return LoopEntry(Anchor(Path("a.c"), "f", name), 1, Schedule.parse("4,1"), "SSE2")
 
-    spots = {
-        "one": spot(loop("one"), range(1, 3)),
-        "two": spot(loop("two"), range(5, 7)),
-        "lucky": spot(loop("lucky"), range(8, 9)),
-        "polly": spot(PollyEntry(Path("a.c"), "f", (), "SSE2")),
+    hotspots = {
+        "one": hotspot(loop("one"), range(1, 3)),
+        "two": hotspot(loop("two"), range(5, 7)),
+        "lucky": hotspot(loop("lucky"), range(8, 9)),
+        "polly": hotspot(PollyEntry(Path("a.c"), "f", (), "SSE2")),
     }
-    search = Search(dict(zip(spots.values(), (0.3, 0.3, 0.3, 0.9), strict=True)), True, History())
+    search = Search(dict(zip(hotspots.values(), (0.3, 0.3, 0.3, 0.9), strict=True)), True, History())
     polly, *hints = search.untried()
     assert search.together([polly, *hints]) == [polly] and search.together(hints) == hints
-    for each, speedups in zip(spots.values(), ([2, 2], [2, 2], [3, 0.9], [polly_speedup] * 2), strict=True):
-        search.record(each.choices[0], speedups)
-    assert [each for each, _ in search.best()] == [spots[name] for name in winners]
+    for found, speedups in zip(
+        hotspots.values(), ([2, 2], [2, 2], [3, 0.9], [polly_speedup] * 2), strict=True
+    ):
+        search.record(found.choices[0], speedups)
+    assert [found for found, _ in search.best()] == [hotspots[name] for name in winners]
+
+
+def test_a_transform_that_the_model_does_not_know_gets_its_turn():
+    @dataclass(frozen=True)
+    class Unroll:
+        count: int
+
+    hints = {Schedule.of_factors(factors): 1 + factors.lanes / 100 for factors in ALL_FACTORS}
+    hints[Schedule.parse("16,1")] = 0.5
+    others = [Schedule([Unroll(2)]), Schedule([Unroll(4)])]
+    tried = worth_trying(SimpleNamespace(legal=[*hints, *others]), hints, 16)
+    assert tried[1:4:2] == others
+    factors = [schedule.factors for schedule in tried if schedule.factors]
+    assert len(factors) == 8 and {width for width, _ in factors[:5]} == {1, 2, 4, 8, 16}
+    assert max(hint.lanes for hint in factors) == 16 and (16, 1) not in factors
+
+
+def test_a_history_keeps_names_that_are_not_utf_8():
+    search, entry = Search({}, True, History()), PollyEntry(Path("caf\udce9.c"), "f", (), "SSE2")
+    search.record(entry, [1.5])
+    search.reject(entry, "it printed \udcff")
+    search.history.save(Path("history.json"))
+    assert History.load(Path("history.json")) == search.history != History()
+    assert History.load(write("history.json", "{")) == History()

@@ -1,1 +1,1 @@
-"""Differential testing: programs aimed at the safety gate, built with forced hints and without."""
+"""Differential testing: build programs that stress the legality checks, with forced hints and without."""

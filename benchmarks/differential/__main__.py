@@ -22,6 +22,7 @@ from neurovec.cli.common import say
 from neurovec.workers import usable_cores
 
 _COMPILERS = ["clang-14", "clang-19", "clang-22"]
+_CHECKS = "Run the legality checks. Without them, faults are to be expected."
 _UNTIL = "Go on, in place of --programs, until every compiler has built so many distinct hinted loops."
 
 
@@ -35,7 +36,7 @@ def main(
     csmith: Annotated[int, typer.Option(min=0, help="So many further programs come from Csmith.")] = 4,
     cc: Annotated[list[str], typer.Option(metavar="CLANG")] = _COMPILERS,
     neurovec: Annotated[Path | None, typer.Option(help="Test this checkout, not the installed one.")] = None,
-    gate: Annotated[bool, typer.Option(help="Without it, faults are to be expected.")] = True,
+    checks: Annotated[bool, typer.Option("--gate/--no-gate", help=_CHECKS)] = True,
     keep: Annotated[Path, typer.Option(help="For each program with a fault.")] = Path("differential-faults"),
     state_file: Annotated[Path | None, typer.Option("--state", help="To stop and go on later.")] = None,
     jobs: Annotated[int, typer.Option("-j", min=1)] = len(usable_cores()),
@@ -49,7 +50,7 @@ def main(
     has_openmp, environment = all(map(_links_openmp, cc)), environment_for(neurovec)
     tested = _tested_package(environment)
     say(f"Testing {tested}")
-    settings = {"neurovec": tested, "cc": cc, "loops": size, "hints": hints, "family": family, "gate": gate}
+    settings = {"neurovec": tested, "cc": cc, "loops": size, "hints": hints, "family": family, "gate": checks}
     state = State(state_file, settings)
 
     def compare(name: str) -> Tally:
@@ -60,7 +61,7 @@ def main(
             else:
                 program = programs.generated(int(own_seed), size, has_openmp, family or ())
             tally = Comparison(name, program, Path(scratch), setup).tally(random.Random(name))
-            if tally.faults and gate:
+            if tally.faults and checks:
                 ignored = shutil.ignore_patterns("cache")
                 shutil.copytree(scratch, keep / name, ignore=ignored, dirs_exist_ok=True)
                 shutil.copy(setup.harness, keep / name)
@@ -83,7 +84,7 @@ def main(
                 yield name
 
     with tempfile.TemporaryDirectory(prefix="neurovec-") as shared:
-        setup = Setup(cc, hints, gate, Path(shared) / "harness.o", environment)
+        setup = Setup(cc, hints, checks, Path(shared) / "harness.o", environment)
         harness = Path(__file__).with_name("harness.c")
         subprocess.run([cc[0], "-O1", "-c", harness, "-o", setup.harness], check=True)
         for tally in _as_completed(compare, remaining(), jobs):
@@ -98,7 +99,7 @@ def main(
 
 
 def _as_completed(compare: Callable[[str], Tally], names: Iterator[str], jobs: int) -> Iterator[Tally]:
-    """Asks for the next name only when a worker is free, so that `names` can depend on the results."""
+    """Run comparisons. The next name is drawn only when a worker is free, so it may depend on results."""
     running: set[Future[Tally]] = set()
     with ThreadPoolExecutor(jobs) as pool:
         while True:
@@ -110,7 +111,7 @@ def _as_completed(compare: Callable[[str], Tally], names: Iterator[str], jobs: i
 
 
 def _tested_package(environment: Mapping[str, str]) -> str:
-    """The folder of the neurovec that the commands will run."""
+    """Find the folder of the neurovec that the commands will run."""
     command = [sys.executable, "-c", "import neurovec; print(neurovec.__path__[0])"]
     return subprocess.check_output(command, env=environment, cwd="/", text=True).strip()
 

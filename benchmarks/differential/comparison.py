@@ -24,9 +24,9 @@ _WRAPPED_LOOPS = 16
 """The wrapper compiles a loop three times for one case, so it gets few."""
 _RUN_SECONDS = 3
 _WIDEST = 256
-"""In lanes. Wider hints take seconds to compile, and reach past every distance that is generated."""
+"""Hints of more lanes take seconds to compile, and reach past every distance that is generated."""
 _AS_HEADER = ("-DNEUROVEC_HEADERS", "-Wno-pass-failed")
-"""What switches on the hints of a file that is included."""
+"""These flags switch on the hints of a file that is included."""
 
 
 class FailureError(Exception):
@@ -39,7 +39,7 @@ class Setup:
 
     compilers: Sequence[str]
     hint_count: int
-    has_gate: bool
+    checks_legality: bool
     harness: Path
     """The object file."""
     environment: Mapping[str, str]
@@ -58,14 +58,17 @@ class _Annotation(NamedTuple):
 
 
 class Comparison:
-    """Each build has a folder of its own under `folder`, with the command that repeats it."""
+    """Compares the builds of one program. Each has its own folder, with the command that repeats it."""
 
     def __init__(self, name: str, program: Program, folder: Path, setup: Setup) -> None:
         self._program, self._folder, self._setup = program, folder, setup
-        ungated = [sys.executable, str(Path(__file__).with_name("ungated.py"))]
+        unchecked = [sys.executable, str(Path(__file__).with_name("unchecked.py"))]
         wrapper = str(Path(sys.executable).with_name("neurovec-cc"))
-        self._annotate = [*([sys.executable, "-m", "neurovec"] if setup.has_gate else ungated), "annotate"]
-        self._wrapper = [wrapper] if setup.has_gate else [*ungated, "cc"]
+        self._annotate = [
+            *([sys.executable, "-m", "neurovec"] if setup.checks_legality else unchecked),
+            "annotate",
+        ]
+        self._wrapper = [wrapper] if setup.checks_legality else [*unchecked, "cc"]
         self._tally = Tally(name)
 
     def tally(self, chance: random.Random) -> Tally:
@@ -82,11 +85,13 @@ class Comparison:
         own, other = (switch, ()) if chance.random() < 0.2 else ((), switch)
         # LTO comes later too, since `annotate` refuses more loops when it knows of it.
         known = [flag for flag in program.flags if not flag.startswith("-flto")]
-        chooser = _Build(chance.choice(compilers), (*known, *own))
+        annotator = _Build(chance.choice(compilers), (*known, *own))
         # One compiler builds in the configuration that was annotated, unless it is the only one.
-        loyal = chance.choice(compilers) if compilers[1:] else None
-        builds = [_Build(name, (*program.flags, *(own if name == loyal else other))) for name in compilers]
-        annotations = self._annotations(chooser, hints[: self._setup.hint_count])
+        unchanged = chance.choice(compilers) if compilers[1:] else None
+        builds = [
+            _Build(name, (*program.flags, *(own if name == unchanged else other))) for name in compilers
+        ]
+        annotations = self._annotations(annotator, hints[: self._setup.hint_count])
         wrapped = range(len(program.subjects))[: None if isinstance(program, Whole) else _WRAPPED_LOOPS]
         for build, wrapper_hint in zip(builds, hints[self._setup.hint_count :], strict=False):
             active = [self._active(annotation, build) for annotation in annotations]
@@ -100,10 +105,10 @@ class Comparison:
             if "crashed" in expected.values():
                 raise FailureError(f"the plain build by {build.compiler} crashed")
             for annotation, numbers in zip(annotations, active, strict=True):
-                self._from_annotation(annotation, numbers, chooser.compiler, build, expected)
+                self._from_annotation(annotation, numbers, annotator.compiler, build, expected)
             self._through_wrapper(wrapper_hint, wrapped, build, expected)
 
-    def _annotations(self, chooser: _Build, hints: Sequence[Factors]) -> list[_Annotation]:
+    def _annotations(self, annotator: _Build, hints: Sequence[Factors]) -> list[_Annotation]:
         program, annotations = self._program, list[_Annotation]()
         offered: Collection[int] = range(len(program.subjects))
         for hint in hints:
@@ -113,14 +118,14 @@ class Comparison:
             folder = self._write("annotated", offered)
             for name in set(program.compiled) - {program.source}:
                 (folder / name).unlink()
-            options = ["--cc", chooser.compiler, "--hint", str(hint), "-j1", program.source]
-            self._run(folder, [*self._annotate, *options, "--", *chooser.flags])
+            options = ["--cc", annotator.compiler, "--hint", str(hint), "-j1", program.source]
+            self._run(folder, [*self._annotate, *options, "--", *annotator.flags])
             text = (folder / program.source).read_text()
             annotations.append(_Annotation(hint, text, offered, _with_pragma(text)))
         return annotations
 
     def _active(self, annotation: _Annotation, build: _Build) -> set[int]:
-        """The loops whose hint gets past the preprocessor. The others are as in the plain build."""
+        """List the loops whose hint gets past the preprocessor. The others are as in the plain build."""
         folder = self._write("preprocessed", annotation.offered)
         (folder / self._program.source).write_text(annotation.text)
         command = [build.compiler, *self._with_hints(build).flags, "-E", "-C", "-P"]
@@ -134,7 +139,7 @@ class Comparison:
         self,
         annotation: _Annotation,
         active: set[int],
-        chooser: str,
+        annotator: str,
         build: _Build,
         expected: Mapping[int, str],
     ) -> None:
@@ -142,7 +147,7 @@ class Comparison:
         self._tally.offered += [program.subjects[number].family for number in annotation.offered]
         if not active:
             return
-        folder = self._write(f"{annotation.hint}-from-{chooser}-by-{build.compiler}", active)
+        folder = self._write(f"{annotation.hint}-from-{annotator}-by-{build.compiler}", active)
         (folder / program.source).write_text(program.cut_down(annotation.text, active))
         if self._check(folder, self._with_hints(build), expected):
             self._count(active, annotation.hint, build)
@@ -213,16 +218,16 @@ class Comparison:
 
 
 def environment_for(checkout: Path | None) -> dict[str, str]:
-    """Without the user's own settings, and with this checkout's neurovec first on the path."""
+    """Return an environment without the user's settings, and with this checkout first on the path."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NEUROVEC_")}
     return environment | ({"PYTHONPATH": str(checkout.resolve())} if checkout else {})
 
 
 def _draw_hints(chance: random.Random) -> list[Factors]:
-    """All usable hints in a random order, from one that most loops can take."""
+    """Shuffle all usable hints, starting with one that most loops can take."""
 
     def weight(hint: Factors) -> float:
-        # The gate refuses many counts above 1, and compile time grows with the lanes.
+        # The legality checks refuse many counts above 1, and compile time grows with the lanes.
         return (1 if hint.interleave > 1 or hint.width == 1 else 5) * math.pow(min(1, 16 / hint.lanes), 1.5)
 
     usable = [hint for hint in ALL_FACTORS if hint.lanes <= _WIDEST]
@@ -232,7 +237,7 @@ def _draw_hints(chance: random.Random) -> list[Factors]:
 
 
 def _with_pragma(text: str) -> set[int]:
-    """The numbers of the loops that have a hint in this text."""
+    """Return the numbers of the loops that have a hint in this text."""
     _, *parts = MARK.split(text)
     return {
         int(number) for number, own in zip(parts[::2], parts[1::2], strict=True) if "pragma clang loop" in own

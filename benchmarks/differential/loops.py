@@ -110,13 +110,13 @@ class Loop:
 
     @property
     def identity(self) -> str:
-        """The same for loops that differ only in name and layout."""
+        """This is the same for loops that differ only in name and layout."""
         return " ".join(f"{self.header} {self.text}".replace(self.name, "").split())
 
 
 @functools.cache
 def shapes() -> dict[str, list[Shape]]:
-    """By family."""
+    """Read the shapes, and group them by family."""
     found: dict[str, list[Shape]] = {}
     for line in Path(__file__).with_name("shapes.txt").read_text().splitlines():
         if line.startswith("["):
@@ -128,7 +128,7 @@ def shapes() -> dict[str, list[Shape]]:
 
 
 def distance(chance: random.Random) -> int:
-    """Any up to 140, but mostly those at which a width or a count begins to matter."""
+    """Draw a number up to 140, mostly one at which a width or a count begins to matter."""
     return chance.choice((chance.randint(1, 140), chance.randint(1, 9), 1 << chance.randrange(8)))
 
 
@@ -189,7 +189,7 @@ def _counted(chance: random.Random, before: str) -> str:
 
 
 def _configured(chance: random.Random, text: str) -> tuple[str, str]:
-    """The text and its part of the header, with each choice between configurations as a conditional."""
+    """Return the text and its part of the header, with a conditional for each configuration."""
     choice, form = r"\?\{ (.*?) \?\? (.*?) \}\? ", chance.choice(_BRANCHES)
     branches = "".join(
         form.replace("ONE", one).replace("OTHER", other) + "\n" for one, other in re.findall(choice, text)

@@ -1,4 +1,4 @@
-"""Whole programs: generated loops with callers that the hints' chooser may never see, and Csmith's."""
+"""Whole programs: generated loops with callers that `annotate` may never see, and Csmith's."""
 
 import itertools
 import platform
@@ -55,15 +55,15 @@ class Program(ABC):
 
     @abstractmethod
     def files(self, kept: Collection[int]) -> dict[str, str]:
-        """The program, with at least the loops of these numbers."""
+        """Return the program's files, with at least the loops of these numbers."""
 
     @abstractmethod
     def cut_down(self, annotated: str, kept: Collection[int]) -> str:
-        """The annotated source, with at least the loops of these numbers."""
+        """Cut the annotated source down to at least the loops of these numbers."""
 
     @abstractmethod
     def results(self, output: str) -> dict[int, str]:
-        """By the number of a loop."""
+        """Read each loop's result from the output, by the loop's number."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Whole(Program):
 
 
 def generated(seed: int, size: int, has_openmp: bool, only: Collection[str] = ()) -> Program:
-    """With loops of the families in `only`, if it names any."""
+    """Generate a program, from the families in `only` if it names any."""
     chance = random.Random(seed)
     suffix = "cpp" if seed % 4 == 3 or "template" in only else "c"
     families = {
@@ -148,12 +148,12 @@ def generated(seed: int, size: int, has_openmp: bool, only: Collection[str] = ()
 
 
 def from_csmith(seed: int, folder: Path) -> Program:
-    """Csmith leaves files in `folder`. As it comes, next to none of its loops can take a hint."""
+    """Run Csmith in `folder`, and adapt its program, since few of its loops could take a hint."""
     shares = ",".join(f"statement_{name}_prob={limit}" for name, limit in _CSMITH_STATEMENTS.items())
     (folder / "probabilities").write_text(f"[statement_prob,{shares}]\n")
     options = ["--seed", str(seed), "--probability-configuration", "probabilities", *_CSMITH_OPTIONS.split()]
     text = subprocess.check_output([CSMITH, *options], cwd=folder, text=True)
-    # The gate refuses a global counter. With one function, no callee relies on its value as an index.
+    # neurovec refuses a global counter. With one function, no callee relies on its value as an index.
     text = re.sub(r"for \((g_\d+) =", r"for (__typeof__(\1) \1 =", text)
     text = re.sub(r"(?m)^static ", "", text)  # Or LLVM would fold the whole program.
     flags = (
@@ -170,7 +170,7 @@ def from_csmith(seed: int, folder: Path) -> Program:
 
 
 def _target(seed: int) -> list[str]:
-    """One that this CPU runs. A run has few programs, so they take turns, out of step with the languages."""
+    """Pick a target that this CPU runs. Targets take turns, out of step with the languages."""
     features = Path("/proc/cpuinfo").read_text().split() if platform.machine() == "x86_64" else []
     levels = [[f"-march={name}"] for name, feature in _LEVELS.items() if feature in features]
     return [("-O2", "-O3", "-O3")[seed % 3], *[[], *levels][(seed + seed // 4) % (len(levels) + 1)]]

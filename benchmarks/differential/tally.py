@@ -3,28 +3,28 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from neurovec.tables import markdown_table
 
 
-@dataclass
-class Tally:
-    """Of one program. A pair is a loop and a hint; a case is a pair under one building compiler."""
+class Tally(msgspec.Struct):
+    """The counts of one program. A pair is a loop and a hint; a case is a pair under one compiler."""
 
     program: str
-    offered: list[str] = field(default_factory=list)
+    offered: list[str] = []
     """The family of each case."""
-    hinted: list[tuple[str, str, str]] = field(default_factory=list)
+    hinted: list[tuple[str, str, str]] = []
     """The family, pair and compiler of each case whose hint was active in the build that was compared."""
-    different: list[str] = field(default_factory=list)
+    different: list[str] = []
     """The family of each case with another result."""
-    faults: list[str] = field(default_factory=list)
+    faults: list[str] = []
 
 
 class State:
-    """The file has a line of settings, and then a line for each finished program."""
+    """A run's progress, in a file with a line of settings and then a line for each finished program."""
 
     def __init__(self, path: Path | None, settings: Mapping[str, object]) -> None:
         self._path = path
@@ -35,7 +35,7 @@ class State:
             lines = whole.splitlines()
             if lines[:1] != [json.dumps(settings).encode()]:
                 raise SystemExit(f"{path} is not from a run with these settings")
-            self.tallies = [Tally(**json.loads(line)) for line in lines[1:]]
+            self.tallies = [msgspec.json.decode(line, type=Tally) for line in lines[1:]]
             with path.open("r+b") as file:
                 file.truncate(len(whole) + 1)
         elif path:
@@ -44,12 +44,12 @@ class State:
     def add(self, tally: Tally) -> None:
         self.tallies.append(tally)
         if self._path:
-            with self._path.open("a") as file:
-                file.write(json.dumps(asdict(tally)) + "\n")
+            with self._path.open("ab") as file:
+                file.write(msgspec.json.encode(tally) + b"\n")
 
 
 def pairs(tallies: Iterable[Tally], compiler: str) -> set[str]:
-    """The distinct pairs whose hint was active under this compiler."""
+    """Collect the distinct pairs whose hint was active under this compiler."""
     return {pair for tally in tallies for _, pair, built_by in tally.hinted if built_by == compiler}
 
 

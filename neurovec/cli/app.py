@@ -90,10 +90,9 @@ def main() -> None:
     # The matrices are small, and a pool of BLAS threads would only slow start-up and forks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # Reading loops makes many small objects and few cycles.
-    for ending in (
-        each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) is signal.SIG_DFL
-    ):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))  # So that clean-up runs.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))  # So that clean-up runs.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="surrogateescape" if stream.encoding == "utf-8" else "backslashreplace")

@@ -62,7 +62,7 @@ def counted(number: int, noun: str) -> str:
 
 @contextlib.contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal; elsewhere a line now and then."""
+    """Show progress as a bar on a terminal, and elsewhere as a line now and then."""
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
@@ -86,7 +86,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
 
 @contextlib.contextmanager
 def status(label: str) -> Iterator[Callable[[str], None]]:
-    """For work that has no count: a live line on a terminal; elsewhere a line now and then."""
+    """Show the state of work that has no count: live on a terminal, and elsewhere now and then."""
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.text import Text

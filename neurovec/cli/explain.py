@@ -27,9 +27,11 @@ from neurovec.cli.common import (
     track,
 )
 from neurovec.errors import NeurovecError, shown
+from neurovec.toolchain.factors import Factors
 
 if TYPE_CHECKING:
     from neurovec.explain.run import Explanation
+    from neurovec.explain.unlocks import Unlock
 
 
 def explain(
@@ -64,8 +66,8 @@ def explain(
         given = replace(given, model=settings.resolve(settings.Settings(), *paths).model or given.model)
     with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs, track) as options:
         loops, report = explaining.explain(paths, options, track)
-    hinted = sum(bool(each.loop.verdict.hints) for each in loops)
-    unlocked = sum(bool(each.unlocks) for each in loops)
+    hinted = sum(bool(explanation.outcome.choices) for explanation in loops)
+    unlocked = sum(bool(explanation.unlocks) for explanation in loops)
     summary = f"{counted(len(loops), 'loop')}: {hinted} would get a hint, and {unlocked} could be unlocked."
     if html and report.project:
         from neurovec.explain.page import render
@@ -86,28 +88,35 @@ def explain(
 
 
 def _print_loops(loops: Sequence["Explanation"]) -> None:
-    for each in loops:
+    for explanation in loops:
         typer.secho(
-            f"{shown(each.loop.path)}:{each.loop.line}: in {each.loop.verdict.site.function}", bold=True
+            f"{shown(explanation.loop.path)}:{explanation.loop.line}: in {explanation.outcome.site.function}",
+            bold=True,
         )
-        rows = [("profile", each.heat), ("LLVM", each.llvm), ("neurovec", each.choice)]
-        for label, text in (*rows, *(("to unlock", text) for text in each.suggestions)):
+        rows = [("profile", explanation.heat), ("LLVM", explanation.llvm), ("neurovec", explanation.choice)]
+        for label, text in (*rows, *(("to unlock", text) for text in explanation.suggestions)):
             if text:
                 typer.echo(f"  {typer.style(f'{label:10}', dim=True)} {text}")
         typer.echo()
 
 
-def _as_json(each: "Explanation") -> dict[str, Any]:
-    heat = each.loop.verdict.heat
-    unlocks = [
-        {"changes": x.changes, "pointers": x.pointers, **hint_as_json(x.outcome), "text": text}
-        | {"predicted_speedup": x.speedup and round(x.speedup, 2)}
-        for x, text in zip(each.unlocks, each.suggestions, strict=True)
-    ]
-    return loop_as_json(each.loop) | {
-        "why_scalar": each.why_scalar,
-        "unlocks": unlocks,
-        "speedups": {str(hint): round(gain, 2) for hint, gain in each.gains.items()},
-        "is_measured": each.loop.verdict.is_measured,
+def _as_json(explanation: "Explanation") -> dict[str, Any]:
+    heat = explanation.outcome.heat
+    return loop_as_json(explanation.loop) | {
+        "why_scalar": explanation.why_scalar,
+        "unlocks": list(map(_unlock_as_json, explanation.unlocks, explanation.suggestions)),
+        "speedups": {str(schedule): round(gain, 2) for schedule, gain in explanation.speedups.items()},
+        "is_measured": explanation.outcome.is_measured,
         "profile": heat and {"share": heat.share, "trips": heat.trips},
+    }
+
+
+def _unlock_as_json(unlock: "Unlock", text: str) -> dict[str, Any]:
+    factors = unlock.result if isinstance(unlock.result, Factors) else unlock.result.factors
+    return {
+        "changes": unlock.changes,
+        "pointers": unlock.pointers,
+        **(hint_as_json(factors) if factors else {"schedule": str(unlock.result)}),
+        "text": text,
+        "predicted_speedup": unlock.speedup and round(unlock.speedup, 2),
     }

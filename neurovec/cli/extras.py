@@ -1,4 +1,4 @@
-"""Get ready what a command needs beyond the base install, or say how to install it."""
+"""Check for the packages that a command needs beyond the base install, and say how to get them."""
 
 import importlib.util
 import os

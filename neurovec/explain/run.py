@@ -8,19 +8,23 @@ from neurovec.annotate.report import LoopReport, Report
 from neurovec.annotate.run import Options, plan_annotation
 from neurovec.explain import words
 from neurovec.explain.unlocks import FP_REORDER, Unlock, find_unlocks
-from neurovec.pipeline.choosers import Chooser, FixedHint
-from neurovec.pipeline.decide import Verdict, decide
-from neurovec.pipeline.pool import RunJobs, project_workers
-from neurovec.pipeline.survey import Survey
-from neurovec.pipeline.trial import try_hints
-from neurovec.toolchain.factors import AUTO, Factors
+from neurovec.pipeline.instance import UnitAnalysis
+from neurovec.pipeline.outcome import Outcome
+from neurovec.pipeline.policy import FixedSchedule, Policy
+from neurovec.pipeline.project import Probing, Project
+from neurovec.pipeline.run import choose
+from neurovec.refusal import Reason
+from neurovec.toolchain.factors import AUTO
 from neurovec.toolchain.remarks import Copy
-from neurovec.workers import Track
+from neurovec.transform.schedule import Schedule, legal_schedules
+from neurovec.transform.subject import Subject
+from neurovec.workers import RunJobs, Track, workers
 
 Key = tuple[Path, int]
 
 _USUAL_GAIN = 1.3
-"""Only for sorting: what an unlock without an estimate is taken to be worth."""
+"""When loops are sorted, a change without an estimate is taken to be worth this."""
+_USUAL_HINT = FixedSchedule(Schedule.of_factors((4, AUTO)))
 
 
 @dataclass
@@ -28,18 +32,22 @@ class Explanation:
     loop: LoopReport
     why_scalar: str | None = None
     unlocks: list[Unlock] = field(default_factory=list)
-    gains: dict[Factors, float] = field(default_factory=dict)
-    """For the hints that the gate allows."""
+    speedups: dict[Schedule, float] = field(default_factory=dict)
+    """The policy's opinion of the legal schedules."""
     is_vectorizing: bool = False
 
     @property
+    def outcome(self) -> Outcome:
+        return self.loop.outcome
+
+    @property
     def importance(self) -> tuple[float, float, bool]:
-        """The share of time that could be saved, if there is a profile; then the gain."""
-        verdict = self.loop.verdict
-        known = [
-            each or _USUAL_GAIN for each in (*verdict.hints.values(), *(x.speedup for x in self.unlocks))
+        """Loops sort by the share of time that could be saved, if there is a profile, and then by gain."""
+        gains = [choice.speedup for choice in self.outcome.choices] + [
+            unlock.speedup for unlock in self.unlocks
         ]
-        saving, share = 1 - 1 / max(known, default=1), verdict.heat.share if verdict.heat else 0
+        saving = 1 - 1 / max((gain or _USUAL_GAIN for gain in gains), default=1)
+        share = self.outcome.heat.share if self.outcome.heat else 0
         return share * max(saving, 0.01), saving, self.why_scalar is not None
 
     @property
@@ -47,19 +55,19 @@ class Explanation:
         if not self.is_vectorizing:
             return "doesn't vectorize in this build"
         because = f", because {self.why_scalar}" if self.why_scalar else ""
-        return words.what_llvm_does(self.loop.verdict.llvm) + because
+        return words.what_llvm_does(self.outcome.llvm) + because
 
     @property
     def choice(self) -> str:
-        verdict = self.loop.verdict
-        how = "measured" if verdict.is_measured else "predicted"
-        hints = [
-            f"hint {each.hint} for {each.guard.isa}" + (f", {how} {speedup:.2f}x" if speedup else "")
-            for each, speedup in verdict.hints.items()
+        refusal, how = self.outcome.refusal, "measured" if self.outcome.is_measured else "predicted"
+        choices = [
+            f"{choice.schedule.label} for {choice.isa}"
+            + (f", {how} {choice.speedup:.2f}x" if choice.speedup else "")
+            for choice in self.outcome.choices
         ]
-        if not hints and (verdict.reason or "").startswith("LLVM can't"):
+        if not choices and refusal and refusal.reason is Reason.LLVM_REFUSES:
             return "no hint could change that"
-        return "; ".join(hints) or f"no hint: {verdict.reason}"
+        return "; ".join(choices) or f"no hint: {refusal}"
 
     @property
     def suggestions(self) -> list[str]:
@@ -67,64 +75,76 @@ class Explanation:
 
     @property
     def heat(self) -> str | None:
-        if (heat := self.loop.verdict.heat) is None:
+        if (heat := self.outcome.heat) is None:
             return None
         # The count of runs misses those that leave by `break`.
-        trips = f", {heat.trips:.0f} iterations a run" if heat.trips and self.loop.verdict.candidates else ""
+        trips = f", {heat.trips:.0f} iterations a run" if heat.trips and self.outcome.candidates else ""
         return f"{heat.share:.1%} of the profile's counts{trips}"
 
 
 def explain(paths: Sequence[Path], options: Options, track: Track) -> tuple[list[Explanation], Report]:
-    """What matters most comes first."""
-    report = plan_annotation(paths, replace(options, probes_all=True), track)
-    assert report.project is not None
-    found = {loop.verdict.site.key: Explanation(loop) for loop in report.loops}
-    _add_reasons(found, report.surveys)
-    chooser = options.chooser
-    rated = [each for each in found.values() if each.loop.verdict.candidates]
-    for each, gains in zip(rated, chooser.gains([x.loop.verdict.candidates[0] for x in rated]), strict=True):
-        each.gains = gains
-    with project_workers(report.project, options.jobs, track) as run:
-        for pairs in run(find_unlocks, report.surveys, "Trying suggestions"):
+    """Explain what `annotate` would do with each loop. What matters most comes first."""
+    report = plan_annotation(paths, replace(options, probing=Probing.ALL), track)
+    assert report.project and report.results
+    found = {loop.outcome.site.key: Explanation(loop) for loop in report.loops}
+    analyses = report.results.units
+    _add_reasons(found, analyses)
+    rated = [explanation for explanation in found.values() if explanation.outcome.candidates]
+    opinions = options.policy.speedups([explanation.outcome.candidates[0] for explanation in rated])
+    for explanation, speedups in zip(rated, opinions, strict=True):
+        explanation.speedups = speedups
+    with workers(report.project, options.jobs, track) as run:
+        for pairs in run(find_unlocks, analyses, "Trying suggestions"):
             for site, unlock in pairs:
                 own = found[site.key].unlocks if site.key in found else []
                 own += [unlock] * all(unlock.changes != other.changes for other in own)
-        for reorderer in (chooser.adviser, FixedHint(Factors(4, AUTO))) if not options.fp_reorder else ():
-            _add_reordering(found, report.surveys, reorderer, run)
-    return sorted(found.values(), key=lambda each: each.importance, reverse=True), report
+        for policy in () if options.fp_reorder else (options.policy.adviser, _USUAL_HINT):
+            _add_reordering(found, report.project, analyses, policy, run)
+    return sorted(found.values(), key=lambda explanation: explanation.importance, reverse=True), report
 
 
-def _add_reasons(found: dict[Key, Explanation], surveys: Sequence[Survey]) -> None:
+def _add_reasons(found: dict[Key, Explanation], analyses: Sequence[UnitAnalysis]) -> None:
     copies: dict[Key, list[Copy]] = {}
-    for view in (view for survey in surveys for view in survey.views):
-        copies.setdefault(view.site.key, []).extend(view.copies)
-        if view.site.key in found and view.target.vectorizes:
-            found[view.site.key].is_vectorizing = True
-    for key, each in found.items():
-        if each.loop.verdict.llvm and each.loop.verdict.llvm.width == 1:
-            each.why_scalar = words.why_scalar(copies[key])
+    for loop in (instance.subject for analysis in analyses for instance in analysis.instances):
+        copies.setdefault(loop.site.key, []).extend(loop.copies)
+        if loop.site.key in found and loop.target.vectorizes:
+            found[loop.site.key].is_vectorizing = True
+    for key, explanation in found.items():
+        if explanation.outcome.llvm and explanation.outcome.llvm.width == 1:
+            explanation.why_scalar = words.why_scalar(copies[key])
 
 
 def _add_reordering(
-    found: dict[Key, Explanation], surveys: Sequence[Survey], chooser: Chooser, run: RunJobs
+    found: dict[Key, Explanation],
+    project: Project,
+    analyses: Sequence[UnitAnalysis],
+    policy: Policy,
+    run: RunJobs[Project],
 ) -> None:
-    """The model is asked of every floating-point loop, and a fixed hint only of those that need it."""
+    """Suggest --fp-reorder for the loops that the policy would then change."""
 
-    def is_open(key: Key) -> bool:
-        each = found.get(key)
-        if each is None or each.loop.verdict.hints or any(FP_REORDER in x.changes for x in each.unlocks):
-            return False
-        gates = [candidate.gate for candidate in each.loop.verdict.candidates]
-        if isinstance(chooser, FixedHint):
-            return any(copy.needs_fp_reorder for gate in gates for copy in gate.copies)
-        return any(gate.fp_risk(Factors(2, 1)) for gate in gates)
+    def could_gain(subject: Subject) -> bool:
+        if (
+            policy is _USUAL_HINT
+        ):  # It has no opinion, so it gets only what LLVM itself would like to reorder.
+            return any(copy.needs_fp_reorder for copy in subject.copies)
+        return any(
+            legal.reorders_fp for _, legal in legal_schedules(replace(subject, may_reorder=True)).values()
+        )
 
-    narrowed = [replace(x, views=[view for view in x.views if is_open(view.site.key)]) for x in surveys]
-    verdicts: list[Verdict] = decide(
-        narrowed, chooser, True, lambda x: run(try_hints, x, "Trying suggestions")
-    )
-    for verdict in verdicts:
-        unlocks = [
-            Unlock((FP_REORDER,), x.hint, speedup=gain) for x, gain in verdict.hints.items() if x.reorders
-        ]
-        found[verdict.site.key].unlocks[:0] = unlocks[:1]
+    locked = {
+        key
+        for key, explanation in found.items()
+        if not explanation.outcome.choices
+        and not any(FP_REORDER in unlock.changes for unlock in explanation.unlocks)
+        and any(could_gain(candidate.subject) for candidate in explanation.outcome.candidates)
+    }
+    narrowed = [
+        replace(analysis, instances=[loop for loop in analysis.instances if loop.site.key in locked])
+        for analysis in analyses
+    ]
+    for outcome in choose(replace(project, fp_reorder=True), narrowed, policy, run).outcomes:
+        if choice := next((choice for choice in outcome.choices if choice.reorders_fp), None):
+            found[outcome.site.key].unlocks.insert(
+                0, Unlock((FP_REORDER,), choice.schedule, (), choice.speedup)
+            )

@@ -1,4 +1,4 @@
-"""What would get a scalar loop vectorized. Each suggestion comes from a compile that shows it to work."""
+"""Find what would get a scalar loop vectorized. A compile shows each suggestion to work."""
 
 import contextlib
 import itertools
@@ -9,14 +9,18 @@ from pathlib import Path
 
 from tree_sitter import Node
 
+from neurovec.edit.replacement import insertion, splice
 from neurovec.errors import SourceError
 from neurovec.frontend.nest import Site
 from neurovec.frontend.syntax import parse
-from neurovec.pipeline.survey import Survey, View
-from neurovec.pipeline.trial import Project
+from neurovec.pipeline.analyze import remapped
+from neurovec.pipeline.instance import UnitAnalysis
+from neurovec.pipeline.project import Project
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.probe import Place, probe
-from neurovec.toolchain.remarks import Copy
+from neurovec.toolchain.remarks import CALL, MATHS_CALL, Copy
+from neurovec.transform.schedule import Schedule
+from neurovec.transform.subject import Subject
 
 RESTRICT, FP_REORDER, NO_ERRNO = "restrict", "--fp-reorder", "-fno-math-errno"
 _V3, _V4 = "-march=x86-64-v3", "-march=x86-64-v4"
@@ -32,61 +36,73 @@ _KEYWORD = b" __restrict "
 @dataclass(frozen=True)
 class Unlock:
     changes: tuple[str, ...]
-    """Flags, or `restrict`. All are needed."""
-    outcome: Factors
-    """What the loop then gets."""
+    """Each is a flag, or `restrict`. All are needed."""
+    result: Factors | Schedule
+    """LLVM then picks these factors, or neurovec may apply this schedule."""
     pointers: tuple[str, ...] = ()
     """The parameters that need `restrict`."""
     speedup: float | None = None
 
 
-def find_unlocks(project: Project, survey: Survey) -> list[tuple[Site, Unlock]]:
-    scalar = [view for view in survey.views if view.copies and _width(view.copies) == 1]
-    if not scalar or not survey.target or not survey.target.isa or survey.target.obstacle:
+def find_unlocks(project: Project, analysis: UnitAnalysis) -> list[tuple[Site, Unlock]]:
+    subjects = (instance.subject for instance in analysis.instances)
+    scalar = [loop for loop in subjects if loop.copies and _width(loop.copies) == 1]
+    if not scalar or scalar[0].target.refusal:
         return []
-    marches = _WIDER.get(survey.target.isa.name, ())
+    marches = _WIDER.get(scalar[0].isa, ())
     singles = [(RESTRICT,), (NO_ERRNO,), *((march,) for march in marches)]
-    combined = [(RESTRICT, NO_ERRNO), *((x, march) for march in marches[:1] for x in (NO_ERRNO, RESTRICT))]
+    combined = [(RESTRICT, NO_ERRNO), *itertools.product((NO_ERRNO, RESTRICT), marches[:1])]
     combined += [(NO_ERRNO, FP_REORDER), (RESTRICT, FP_REORDER)]
-    found: dict[Site, list[Unlock]] = {view.site: [] for view in scalar}
+    found: dict[Site, list[Unlock]] = {loop.site: [] for loop in scalar}
+
+    def is_needless(changes: tuple[str, ...], earlier: Unlock) -> bool:
+        """A second -march, or a combination, is of use only where less wasn't enough."""
+        return len(changes) > 1 or (changes[0] in marches and earlier.changes[0] in marches)
+
     for changes in (*singles, *combined):
-        # A second -march, or a combination, is of use only where less wasn't enough.
-        earlier = marches if changes[0] in marches else None
-        open_views = [
-            view
-            for view in scalar
-            if not any(changes[1:] or (earlier and each.changes[0] in earlier) for each in found[view.site])
+        locked = [
+            loop for loop in scalar if not any(is_needless(changes, known) for known in found[loop.site])
         ]
         with contextlib.suppress(SourceError):
-            for site, unlock in _try(project, survey, open_views, changes):
+            for site, unlock in _try(project, analysis, locked, changes):
                 found[site].append(unlock)
     return [(site, unlock) for site, unlocks in found.items() for unlock in unlocks]
 
 
 def _try(
-    project: Project, survey: Survey, views: Sequence[View], changes: tuple[str, ...]
+    project: Project, analysis: UnitAnalysis, loops: Sequence[Subject], changes: tuple[str, ...]
 ) -> Iterator[tuple[Site, Unlock]]:
-    texts, pointers = project.remapped(survey.names), dict[Site, dict[str, int]]()
+    texts, pointers = remapped(project, analysis), dict[Site, dict[str, int]]()
     offsets: dict[Path, set[int]] = {}
     if RESTRICT in changes:
-        pointers = _pointers(project.texts, [view.site for view in views], survey.unit.language)
-        views = [view for view in views if pointers[view.site]]
+        pointers = _pointers(project.texts, [loop.site for loop in loops], analysis.unit.language)
+        loops = [loop for loop in loops if pointers[loop.site]]
         for site, own in pointers.items():
             offsets.setdefault(site.path, set()).update(own.values())
-        texts |= {survey.names[path]: _restricted(project.texts[path], own) for path, own in offsets.items()}
-    refusals = {view.site: " ".join(copy.refusal or "" for copy in view.copies) for view in views}
+        for path, places in offsets.items():
+            texts[analysis.names[path]] = splice(
+                project.texts[path], (insertion(at, _KEYWORD) for at in places)
+            )
     if NO_ERRNO in changes:
-        views = [view for view in views if "call" in refusals[view.site]]
+        loops = [
+            loop for loop in loops if any(copy.refusal_tag in (CALL, MATHS_CALL) for copy in loop.copies)
+        ]
     if FP_REORDER in changes:  # On its own, it is the model's to suggest.
-        views = [x for x in views if refusals[x.site].strip() and x.risks.rounding and not x.risks.obstacle]
-    if not views:
+        loops = [loop for loop in loops if any(copy.refusal for copy in loop.copies)]
+        loops = [loop for loop in loops if all(risks.rounding and not risks.obstacle for risks in loop.risks)]
+    if not loops:
         return
-    flags = " ".join(_AS_IF_HINTED if each == FP_REORDER else each for each in changes if each != RESTRICT)
-    unit = survey.unit.with_flags([*survey.unit.flags, *flags.split()])
-    copies = probe(project.clang, unit, texts).copies
-    for site in (view.site for view in views):
+    flags = " ".join(
+        _AS_IF_HINTED if change == FP_REORDER else change for change in changes if change != RESTRICT
+    )
+    copies = probe(
+        project.clang, analysis.unit.with_flags([*analysis.unit.flags, *flags.split()]), texts
+    ).copies
+    for site in (loop.site for loop in loops):
         if _width(own_copies := copies.get(_moved(site, offsets), [])) > 1:
-            yield site, Unlock(changes, min(x.outcome for x in own_copies), tuple(pointers.get(site, ())))
+            factors = min(copy.outcome for copy in own_copies)
+            result = Schedule.of_factors(factors) if FP_REORDER in changes else factors
+            yield site, Unlock(changes, result, tuple(pointers.get(site, ())))
 
 
 def _width(copies: Sequence[Copy]) -> int:
@@ -96,7 +112,7 @@ def _width(copies: Sequence[Copy]) -> int:
 def _pointers(
     texts: Mapping[Path, bytes], sites: Sequence[Site], language: str
 ) -> dict[Site, dict[str, int]]:
-    """The pointer parameters that lack `restrict`, with where it would go.
+    """Find the pointer parameters that lack `restrict`, with where it would go.
 
     The loops of a function share a compile, so each is given all those that any of them names.
     """
@@ -110,7 +126,9 @@ def _pointers(
         declarator = node and node.child_by_field_name("declarator")
         found[site] = by_function.setdefault((site.path, node and node.start_byte), {})
         found[site] |= {
-            x: at for x, at in (_parameters(declarator, language) if declarator else ()) if x in words
+            name: at
+            for name, at in (_parameters(declarator, language) if declarator else ())
+            if name in words
         }
     return found
 
@@ -129,11 +147,6 @@ def _parameters(node: Node, language: str) -> Iterator[tuple[str, int]]:
     else:
         for child in node.named_children:
             yield from _parameters(child, language)
-
-
-def _restricted(text: bytes, offsets: set[int]) -> bytes:
-    cuts = [0, *sorted(offsets), len(text)]
-    return _KEYWORD.join(text[start:end] for start, end in itertools.pairwise(cuts))
 
 
 def _moved(site: Site, offsets: Mapping[Path, set[int]]) -> Place:

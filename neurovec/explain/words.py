@@ -1,26 +1,36 @@
-"""LLVM's reasons and our suggestions, in plain words."""
+"""Put LLVM's reasons and our suggestions into plain words."""
 
 from collections.abc import Sequence
 
 from neurovec.explain.unlocks import FP_REORDER, NO_ERRNO, RESTRICT, Unlock
 from neurovec.toolchain.factors import SCALAR, Factors
-from neurovec.toolchain.remarks import Copy
+from neurovec.toolchain.remarks import CALL, MATHS_CALL, Copy
 
-# A part of LLVM's message, and what it means.
+_NO_VECTOR_FORM = "it holds an operation that has no vector form"
+_DEPENDENCE = "an iteration may need what an earlier one stored"
+_BRANCHES = "its branches can't be turned into selects"
+# By the tag of LLVM's remark.
 _REFUSALS = {
-    "library call": "it calls a maths function that may set errno, or that has no vector form",
-    "call instruction": "it calls a function that isn't inlined",
-    "array bounds": "a store may overlap an access whose range LLVM can't work out",
-    "unsafe dependent memory": "an iteration may need what an earlier one stored",
-    "number of loop iterations": "its trip count isn't known when it starts",
-    "early exit": "it can leave early",
-    "reduction is used outside": "it carries a value from one iteration to the next that is no simple sum",
-    "switch statement": "it holds a switch",
-    "control flow": "its branches can't be turned into selects",
-    "loop invariant address": "it stores to one address in every iteration",
-    "return type cannot be vectorized": "it computes with a type that has no vector form",
-    "instruction cannot be vectorized": "it holds an operation that has no vector form",
-    "explicitly disabled": "a pragma says not to",
+    MATHS_CALL: "it calls a maths function that may set errno, or that has no vector form",
+    CALL: "it calls a function that isn't inlined",
+    "CantIdentifyArrayBounds": "a store may overlap an access whose range LLVM can't work out",
+    "UnsafeDep": _DEPENDENCE,
+    "UnsafeMemDep": _DEPENDENCE,
+    "CantComputeNumberOfIterations": "its trip count isn't known when it starts",
+    "NonReductionValueUsedOutsideLoop": (
+        "it carries a value from one iteration to the next that is no simple sum"
+    ),
+    "LoopContainsSwitch": "it holds a switch",
+    "NoCFGForSelect": _BRANCHES,
+    "CFGNotUnderstood": _BRANCHES,
+    "CantVectorizeStoreToLoopInvariantAddress": "it stores to one address in every iteration",
+    "CantVectorizeInstructionReturnType": "it computes with a type that has no vector form",
+    "CantVectorizeInstruction": _NO_VECTOR_FORM,
+    "CantVectorizeIntrinsic": _NO_VECTOR_FORM,
+    "CantVectorizeStore": _NO_VECTOR_FORM,
+    "CantVectorizeNontemporalLoad": _NO_VECTOR_FORM,
+    "CantVectorizeNontemporalStore": _NO_VECTOR_FORM,
+    "AllDisabled": "a pragma says not to",
 }
 _CONDITIONS = {
     RESTRICT: "if those never overlap",
@@ -38,20 +48,21 @@ def what_llvm_does(choice: Factors | None) -> str:
 
 
 def why_scalar(copies: Sequence[Copy]) -> str:
-    if refusal := next((copy.refusal for copy in copies if copy.refusal), None):
-        return next((words for part, words in _REFUSALS.items() if part in refusal), refusal)
+    for copy in copies:
+        if "EarlyExit" in copy.refusal_tag:  # LLVM has a whole family of these tags.
+            return "it can leave early"
+        if copy.refusal:
+            return _REFUSALS.get(copy.refusal_tag, copy.refusal)
     if any(copy.needs_fp_reorder for copy in copies):
         return "vectors would add up its floating-point values in another order"
     return "LLVM expects no gain from vectors here"
 
 
 def suggestion(unlock: Unlock) -> str:
-    changes = (f"`restrict` on {', '.join(unlock.pointers)}" if x == RESTRICT else x for x in unlock.changes)
-    conditions = (_CONDITIONS.get(each, "if the CPU has those instructions") for each in unlock.changes)
-    result = (
-        f"allows the hint {unlock.outcome}"
-        if FP_REORDER in unlock.changes
-        else f"gives VF {unlock.outcome.width}"
-    )
+    restrict = f"`restrict` on {', '.join(unlock.pointers)}"
+    changes = (restrict if change == RESTRICT else change for change in unlock.changes)
+    conditions = (_CONDITIONS.get(change, "if the CPU has those instructions") for change in unlock.changes)
+    gets = unlock.result
+    result = f"gives VF {gets.width}" if isinstance(gets, Factors) else f"allows the {gets.label}"
     gain = f" (predicted {unlock.speedup:.2f}x)" if unlock.speedup else ""
     return f"{' with '.join(changes)} {result}{gain}, {' and '.join(conditions)}"

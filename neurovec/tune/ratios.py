@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 MIN_PAIRS = 6
-"""With fewer, no interval reaches 95%."""
+"""With fewer pairs, no interval reaches 95%."""
 
 
 def interval(ratios: Sequence[float]) -> tuple[float, float]:
-    """At least a 95% confidence interval for the median, whatever the distribution."""
+    """Return a confidence interval of at least 95% for the median, by the sign test."""
     ordered, count = sorted(ratios), len(ratios)
     if count < MIN_PAIRS:
         return 0, math.inf

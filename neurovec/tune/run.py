@@ -6,73 +6,71 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
 from neurovec import cache
+from neurovec.atomic import Replacing
 from neurovec.cpu import cpu_name
 from neurovec.errors import NeurovecError
-from neurovec.plan import Plan
-from neurovec.toolchain import arguments, profile
+from neurovec.files import require_writable_folder
+from neurovec.plan import Plan, save_tuned
+from neurovec.toolchain import profile
 from neurovec.toolchain.database import Unit
 from neurovec.tune import ratios
 from neurovec.tune.building import Builder
+from neurovec.tune.commands import failure
+from neurovec.tune.hotspots import Hotspot, HotspotFinder
+from neurovec.tune.options import Options
 from neurovec.tune.sampling import ELSEWHERE, Sampler, Samples
-from neurovec.tune.search import Choice, History, Search, pays
-from neurovec.tune.spots import HotSpot, Scout
+from neurovec.tune.search import Choice, History, Search, is_profitable
 from neurovec.tune.trials import Trials
-from neurovec.tune.workload import RejectedError, Runner, Workload
-from neurovec.wrapper.scan import project_files
+from neurovec.tune.workload import RejectedError, Runner
+from neurovec.wrapper.driving import source_digests
 
 _MIN_TIME_SHARE, _MIN_SAMPLES = 0.004, 10
 _MIN_HEAT_ALONE = 0.02
 """Timing a whole program can't see a smaller loop."""
-_COUNTING_PATIENCE = 5
+_COUNTING_SLOWDOWN = 5
 _PRUNING_PAIRS, _MOST_PAIRS = 8, 41
 _CONFIRMING_SHARE = 0.2
 _FEWEST_RUNS = 32
-"""For the baseline, the profile, one round and the confirmation."""
-_BLIND = (
+"""So many cover the baseline, the profile, one round and the confirmation."""
+_NO_OUTPUT = (
     "warning: --run prints nothing, so only its exit status is compared. If it writes a file, add"
     " `&& cksum FILE` to it, or give --check"
 )
 
 
 @dataclass(frozen=True)
-class Options:
-    build: str
-    workload: Workload
-    scout: Scout
-    budget: float
-    timeout: float
-    clean: str | None = None
-    samples: bool = True
-
-
-@dataclass(frozen=True)
-class Outcome:
+class Result:
     plan: Plan
     speedup: float | None = None
     interval: tuple[float, float] | None = None
-    """Of the best choices, even if that was too little to keep them."""
+    """These are what the best choices gave, even if that was too little to keep them."""
     untried: int = 0
     tried: int = 0
 
 
-def tune(options: Options, keep: Callable[[Plan], None]) -> Outcome:
-    """If it is interrupted, `keep` is given the best choices so far."""
-    deadline, scout = time.monotonic() + options.budget, options.scout
+def tune(options: Options) -> Result:
+    """Search for a plan, and save it. After an interruption it saves the best choices so far."""
+    if options.output.exists():
+        Plan.load(options.output)  # Anything but a plan there isn't ours to replace.
+    require_writable_folder(options.output)
+    options.clang.tool("llvm-profdata")
+    finder, deadline = HotspotFinder(options), time.monotonic() + options.budget
     with _locked_folder() as folder, tempfile.TemporaryDirectory(prefix="neurovec-") as name:
         scratch = Path(name).resolve()
-        builder = Builder(
-            options.build, options.clean, scout.clang, scout.fp_reorder, scratch, options.timeout
-        )
+        builder = Builder(options, scratch)
         try:
-            return _Tuning(options, builder, scratch, deadline).run(folder, keep)
+            result = _Tuning(options, builder, scratch, deadline).run(finder, folder)
         finally:
             builder.finish()
+    if not save_tuned(result.plan, options.output):
+        options.say(f"note: the earlier plan in {options.output} is left as it is")
+    return result
 
 
 @dataclass
@@ -82,44 +80,47 @@ class _Tuning:
     scratch: Path
     deadline: float
 
-    def run(self, folder: Path, keep: Callable[[Plan], None]) -> Outcome:
+    def run(self, finder: HotspotFinder, folder: Path) -> Result:
         self._say("Building the baseline.")
         self.builder.build_baseline()
         units = self._units()
-        runner = Runner(self.options.workload, self.scratch, self.options.timeout, self._afford)
+        runner = Runner(self.options.workload, self.scratch, self.options.timeout, self._check_budget)
         if not runner.sees_results:
-            self._say(_BLIND)
+            self._say(_NO_OUTPUT)
         self._say(f"The workload takes {runner.wall_seconds:.2f} s, and varies by {runner.spread:.1%}.")
         state = self._state_folder(folder, units)
-        spots = self.options.scout.hot_spots(units, self._profile(runner, state / "merged.profdata"))
-        sampler, shares = self._weigh(runner, spots)
+        hotspots = finder.find(units, self._profile(runner, state / "merged.profdata"))
+        sampler, shares = self._time_shares(runner, hotspots)
         search = Search(shares, sampler is not None, History.load(state / "history.json"))
-        loops = sum(spot.lines is not None for spot in shares)
+        loops = sum(hotspot.lines is not None for hotspot in shares)
         self._say(f"Trying hints on {loops} hot loops, and Polly on {len(shares) - loops} functions.")
         if done := len(search.history.speedups) + len(search.history.rejected):
             self._say(f"Resuming: {done} choices have been tried already.")
         trials = Trials(self.builder, runner, sampler, search, self._say)
         try:
             self._search(trials, state / "history.json")
-            outcome = self._confirm(trials, self._prune(trials))
+            result = self._confirm(trials, self._prune(trials))
         except (KeyboardInterrupt, SystemExit):
-            keep(search.plan(search.best(), self._about() | {"speedup": None}))
+            plan = search.plan(search.best(), self._about() | {"speedup": None})
+            if plan.paths and save_tuned(plan, self.options.output):
+                self._say(f"Interrupted. {self.options.output} has the best choices so far, unconfirmed.")
+            self._say("Run the same command to go on.")
             raise
         finally:
             search.history.save(state / "history.json")
         if not (untried := len(search.untried())):
             shutil.rmtree(state)
         return replace(
-            outcome, untried=untried, tried=len(search.history.speedups) + len(search.history.rejected)
+            result, untried=untried, tried=len(search.history.speedups) + len(search.history.rejected)
         )
 
     def _say(self, text: str) -> None:
-        self.options.scout.say(text)
+        self.options.say(text)
 
     def _left(self) -> float:
         return self.deadline - time.monotonic()
 
-    def _afford(self, run_seconds: float) -> None:
+    def _check_budget(self, run_seconds: float) -> None:
         if (missing := _FEWEST_RUNS * run_seconds + self.builder.baseline.seconds - self._left()) > 0:
             raise NeurovecError(
                 f"--build takes {self.builder.baseline.seconds:.0f} s and --run {run_seconds:.1f} s, which"
@@ -128,23 +129,22 @@ class _Tuning:
             )
 
     def _units(self) -> list[Unit]:
-        commands = [each for each in self.builder.baseline.commands if each.units]
-        obstacles = Counter(each.obstacle for each in commands if each.obstacle)
+        commands = [command for command in self.builder.baseline.commands if command.units]
+        obstacles = Counter(command.obstacle for command in commands if command.obstacle)
         if obstacles.total() == len(commands):
             reason = obstacles.most_common(1)[0][0]
             raise NeurovecError(f"no compile of --build can take hints, which need -O2 or -O3: {reason}")
         for reason, count in obstacles.most_common():
             self._say(f"note: {count} of {len(commands)} compiles are left alone: {reason}")
-        return list({unit: None for each in commands if not each.obstacle for unit in each.units})
+        return list({unit: None for command in commands if not command.obstacle for unit in command.units})
 
     def _state_folder(self, folder: Path, units: list[Unit]) -> Path:
-        """What an earlier run learnt holds while the commands and the sources are the same."""
-        sources = sorted((str(unit.path), unit.flags, _digests(unit)) for unit in units)
-        scout, workload = self.options.scout, self.options.workload
-        state = folder / cache.key(
-            workload, self.options.samples, scout.clang, scout.fp_reorder, cpu_name(), sources
-        )
-        for other in (each for each in folder.iterdir() if each.is_dir() and each != state):
+        """Find the folder with an earlier run's results, which hold for the same commands and sources."""
+        sources = sorted((str(unit.path), unit.flags, source_digests(unit)) for unit in units)
+        options = self.options
+        conditions = (options.workload, options.sampling, options.clang, options.fp_reorder, cpu_name())
+        state = folder / cache.key(*conditions, sources)
+        for other in (child for child in folder.iterdir() if child.is_dir() and child != state):
             shutil.rmtree(other)
         state.mkdir(exist_ok=True)
         return state
@@ -155,28 +155,33 @@ class _Tuning:
         self._say("Building and running with counters, to find the hot loops.")
         self.builder.build_counting()
         (raw := self.scratch / "profiles").mkdir()
-        done = runner.run_unchecked({"LLVM_PROFILE_FILE": f"{raw}/%m.profraw"}, _COUNTING_PATIENCE)
-        self.builder.products.install(self.builder.baseline.snapshot)
-        if done.status != 0:
-            raise NeurovecError(done.failure("--run, with -fprofile-instr-generate,"))
+        done = runner.run_unchecked({"LLVM_PROFILE_FILE": f"{raw}/%m.profraw"}, _COUNTING_SLOWDOWN)
+        self.builder.artifacts.install(self.builder.baseline.snapshot)
+        if done.returncode:
+            raise NeurovecError(failure("--run, with -fprofile-instr-generate,", done))
         if not (files := [path for path in sorted(raw.iterdir()) if path.stat().st_size]):
             raise NeurovecError(
                 "--run wrote no profile: it must run what --build makes, and let it exit normally"
             )
-        profile.merge(self.options.scout.clang, files, partial := merged.with_suffix(".partial"))
-        return partial.replace(merged)
+        with Replacing(merged) as partial:
+            profile.merge(self.options.clang, files, Path(partial))
+        return merged
 
-    def _weigh(self, runner: Runner, spots: list[HotSpot]) -> tuple[Sampler | None, dict[HotSpot, float]]:
-        """The spots that matter, each with its share of the time that its speed-ups will be about."""
-        alone: dict[HotSpot, float] = {spot: 1 for spot in spots if spot.heat >= _MIN_HEAT_ALONE}
-        if not spots or not self.options.samples:
+    def _time_shares(
+        self, runner: Runner, hotspots: list[Hotspot]
+    ) -> tuple[Sampler | None, dict[Hotspot, float]]:
+        """Keep the hotspots that matter, each with the share of the time that its speed-ups apply to."""
+        alone: dict[Hotspot, float] = {hotspot: 1 for hotspot in hotspots if hotspot.heat >= _MIN_HEAT_ALONE}
+        if not hotspots or not self.options.sampling:
             return None, alone
         try:
-            sampler = Sampler(self.options.scout.clang, runner, self.scratch)
+            sampler = Sampler(self.options.clang, runner, self.scratch)
             samples = sum((sampler.run(self.builder.baseline.snapshot) for _ in range(2)), Samples())
-            loops = [spot for spot in alone if spot.lines]
+            loops = [hotspot for hotspot in alone if hotspot.lines]
             # A function for Polly may rightly have none, if every call of it was inlined.
-            is_seen = any(x.samples(samples) for x in loops) if loops else any(x.lines for x in samples)
+            is_seen = (
+                any(loop.samples(samples) for loop in loops) if loops else any(at.lines for at in samples)
+            )
             if not is_seen:
                 raise NeurovecError("no sample falls in a hot loop; the program may be stripped or static")
         except (NeurovecError, RejectedError) as error:
@@ -184,14 +189,16 @@ class _Tuning:
             return None, alone
         own = max(1, samples.total() - samples[ELSEWHERE])  # Waiting threads are sampled too.
         least = max(2 * _MIN_SAMPLES, _MIN_TIME_SHARE * own)
-        return sampler, {spot: count / own for spot in spots if (count := spot.samples(samples)) >= least}
+        return sampler, {
+            hotspot: count / own for hotspot in hotspots if (count := hotspot.samples(samples)) >= least
+        }
 
     def _search(self, trials: Trials, history: Path) -> None:
         search, pair_seconds, rounds = trials.search, 2.2 * trials.runner.wall_seconds, 0
         confirming = min(_MOST_PAIRS * pair_seconds, _CONFIRMING_SHARE * self.options.budget)
         while True:
             # As long on runs as on the build, within limits.
-            pairs = max(2 if search.tells_apart else 4, min(8, round(trials.build_seconds / pair_seconds)))
+            pairs = max(2 if search.is_sampled else 4, min(8, round(trials.build_seconds / pair_seconds)))
             one_round = trials.build_seconds + pairs * pair_seconds
             ending = (
                 2 * trials.build_seconds + (_PRUNING_PAIRS + ratios.MIN_PAIRS) * pair_seconds + confirming
@@ -210,26 +217,26 @@ class _Tuning:
             search.history.save(history)
 
     def _prune(self, trials: Trials) -> list[Choice]:
-        """The best choices that pay on fresh runs, too."""
+        """Keep those of the best choices that are profitable on fresh runs too."""
         search, kept = trials.search, list[Choice]()
         if pending := search.best():
             self._say(f"Timing the {len(pending)} best choices again.")
         while pending:
             group = search.together(pending)
-            pending = [each for each in pending if each not in group]
+            pending = [choice for choice in pending if choice not in group]
             pair_seconds = 2.2 * trials.runner.wall_seconds
             spare = self._left() - 2 * trials.build_seconds - ratios.MIN_PAIRS * pair_seconds
             if (pairs := min(_PRUNING_PAIRS, int(spare / pair_seconds))) < _PRUNING_PAIRS / 2:
-                return kept + group + pending  # The confirmation still judges them together.
+                return kept + group + pending  # The confirmation still times them together.
             fresh = trials.measure(group, pairs)
-            kept += [each for each in group if pays(fresh.get(each[1], ()))]
+            kept += [choice for choice in group if is_profitable(fresh.get(choice[1], ()))]
             for entry, speedups in fresh.items():
                 search.record(entry, speedups)
         return kept
 
-    def _confirm(self, trials: Trials, choices: list[Choice]) -> Outcome:
+    def _confirm(self, trials: Trials, choices: list[Choice]) -> Result:
         if not choices:
-            return Outcome(Plan(about=self._about()))
+            return Result(Plan(about=self._about()))
         try:
             built = trials.build(choices)
             # The count is fixed beforehand: stopping at a good moment would make noise a gain.
@@ -240,23 +247,15 @@ class _Tuning:
             speedups = trials.whole_program(built, pairs)
         except RejectedError as error:
             self._say(f"rejected the choices together: {error}")
-            return Outcome(Plan(about=self._about()))
+            return Result(Plan(about=self._about()))
         speedup, interval = median(speedups), ratios.interval(speedups)
         if interval[0] <= 1:
-            return Outcome(Plan(about=self._about()), speedup, interval)
-        result = {"speedup": round(speedup, 3), "interval": [round(each, 3) for each in interval]}
-        return Outcome(trials.search.plan(choices, self._about() | result), speedup, interval)
+            return Result(Plan(about=self._about()), speedup, interval)
+        figures = {"speedup": round(speedup, 3), "interval": [round(bound, 3) for bound in interval]}
+        return Result(trials.search.plan(choices, self._about() | figures), speedup, interval)
 
     def _about(self) -> dict[str, object]:
-        return {"cpu": cpu_name(), "clang": self.options.scout.clang.version}
-
-
-def _digests(unit: Unit) -> list[bytes]:
-    with contextlib.chdir(unit.directory):
-        return [
-            cache.digest(text)
-            for _, text in project_files([str(unit.path)], arguments.options(list(unit.flags)))
-        ]
+        return {"cpu": cpu_name(), "clang": self.options.clang.version}
 
 
 @contextlib.contextmanager

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 from array import array
 from collections import Counter
 from collections.abc import Iterable
@@ -11,24 +10,27 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from neurovec import processes
 from neurovec.errors import NeurovecError
 from neurovec.toolchain.clang import Clang
-from neurovec.tune.products import Snapshot
+from neurovec.tune.artifacts import Snapshot
 from neurovec.tune.workload import Runner
 
 _Address = tuple[Path, int]
-"""A product's copy, and a place in it."""
+"""The copy of an artifact, and an offset in it."""
 
 
-class Spot(NamedTuple):
+class Location(NamedTuple):
+    """Where in the source a sample fell."""
+
     symbol: str
     """The function, after inlining."""
     lines: tuple[tuple[Path, int], ...]
-    """Of the instruction, and of each call that was inlined on the way to it."""
+    """The line of the instruction, and that of each call that was inlined on the way to it."""
 
 
-Samples = Counter[Spot]
-ELSEWHERE = Spot("", ())
+Samples = Counter[Location]
+ELSEWHERE = Location("", ())
 
 
 class Sampler:
@@ -36,7 +38,7 @@ class Sampler:
         """Raises NeurovecError if it can't work here."""
         self._symbolizer, self._runner = clang.tool("llvm-symbolizer"), runner
         self._library, self._folder = scratch / "sampler.so", scratch / "samples"
-        self._spots: dict[_Address, Spot] = {}
+        self._locations: dict[_Address, Location] = {}
         source = Path(__file__).with_name("sampler.c")
         done = clang.run(
             ["-O2", "-shared", "-fPIC", str(source), "-pthread", "-ldl", "-lrt", "-o", str(self._library)]
@@ -45,7 +47,7 @@ class Sampler:
             raise NeurovecError("the sampler doesn't compile")
 
     def run(self, snapshot: Snapshot) -> Samples:
-        """Of the build that is in place. Raises RejectedError."""
+        """Sample one run of the build that is in place. Raises RejectedError."""
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir()
         programs = "".join(f"{path}\n" for path in snapshot if path.suffix != ".o")
@@ -59,10 +61,10 @@ class Sampler:
         counts = Counter[_Address | None]()
         for listing in self._folder.glob("*.map"):
             counts.update(_read(listing, snapshot))
-        self._symbolize(sorted(each for each in counts if each and each not in self._spots))
+        self._symbolize(sorted(address for address in counts if address and address not in self._locations))
         samples = Samples()
         for address, count in counts.items():
-            samples[self._spots[address] if address else ELSEWHERE] += count
+            samples[self._locations[address] if address else ELSEWHERE] += count
         return samples
 
     def _symbolize(self, addresses: list[_Address]) -> None:
@@ -72,15 +74,15 @@ class Sampler:
         command = [self._symbolizer, "--output-style=JSON", "--no-demangle"]
         # With that variable it would ask a server for missing debug information.
         environment = {name: value for name, value in os.environ.items() if name != "DEBUGINFOD_URLS"}
-        done = subprocess.run(command, input=os.fsencode(questions), capture_output=True, env=environment)
-        answers, previous = iter(done.stdout.decode(errors="replace").splitlines()), ELSEWHERE
+        done = processes.run(command, stdin=os.fsencode(questions), env=environment)
+        answers, previous = iter(done.stdout.splitlines()), ELSEWHERE
         for address in addresses:
             frames = json.loads(next(answers, "{}")).get("Symbol") or [{"FunctionName": "", "Line": 0}]
-            lines = tuple((_resolved(each["FileName"]), each["Line"]) for each in frames if each["Line"])
-            spot = Spot(frames[-1]["FunctionName"], lines)
+            lines = tuple((_resolved(frame["FileName"]), frame["Line"]) for frame in frames if frame["Line"])
+            location = Location(frames[-1]["FunctionName"], lines)
             # An instruction that was merged from several lines has none. It goes with the one before.
-            is_unplaced = not frames[0]["Line"] and spot.symbol == previous.symbol
-            self._spots[address] = previous = previous if is_unplaced else spot
+            is_unplaced = not frames[0]["Line"] and location.symbol == previous.symbol
+            self._locations[address] = previous = previous if is_unplaced else location
 
 
 def _read(listing: Path, snapshot: Snapshot) -> Iterable[_Address | None]:

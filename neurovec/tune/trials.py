@@ -15,8 +15,8 @@ from neurovec.tune.workload import RejectedError, Runner
 
 T = TypeVar("T")
 
-_MAX_CHANGE = 20
-"""No choice makes a loop so many times quicker. Its samples have gone astray."""
+_MAX_SPEEDUP = 20
+"""A larger speed-up means that the loop's samples were put down to other lines."""
 
 
 @dataclass
@@ -27,20 +27,22 @@ class Trials:
     search: Search
     say: Callable[[str], None]
     build_seconds: float = 0
-    """What the latest build took."""
+    """How long the latest build took."""
 
     def build(self, choices: Sequence[Choice]) -> Build:
-        """Raises RejectedError."""
-        self.builder.products.forget_all_but(self.builder.baseline.snapshot)
-        built = self.builder.build(self.search.plan(choices), {x for spot, _ in choices for x in spot.units})
+        """Build the program with these choices. Raises RejectedError."""
+        self.builder.artifacts.forget_all_but(self.builder.baseline.snapshot)
+        built = self.builder.build(
+            self.search.plan(choices), {unit for hotspot, _ in choices for unit in hotspot.units}
+        )
         self.build_seconds = built.seconds
         return built
 
     def measure(self, choices: Sequence[Choice], pairs: int) -> dict[Entry, list[float]]:
-        """The speed-ups of those that behave. The others are found by halving, and rejected."""
+        """Return the speed-ups of the choices that work. Bisection finds the others, and rejects them."""
         try:
             built = self.build(choices)
-            applied = [each for each in choices if self._was_applied(each[1], built)]
+            applied = [choice for choice in choices if self._was_applied(choice[1], built)]
             return self._speedups(applied, built, pairs) if applied else {}
         except RejectedError as error:
             if len(choices) > 1:
@@ -51,7 +53,7 @@ class Trials:
             return {}
 
     def whole_program(self, built: Build, pairs: int) -> list[float]:
-        """Raises RejectedError."""
+        """Return the whole program's speed-up in each pair of runs. Raises RejectedError."""
         return [before / after for before, after in self._pairs(built, pairs, lambda _: self.runner.run())]
 
     def _speedups(self, choices: Sequence[Choice], built: Build, pairs: int) -> dict[Entry, list[float]]:
@@ -60,17 +62,17 @@ class Trials:
         runs = self._pairs(built, pairs, lambda build: sampler.run(build.snapshot))
         return {
             entry: [
-                min(_MAX_CHANGE, (spot.samples(before) + 1) / (spot.samples(after) + 1))
+                min(_MAX_SPEEDUP, (hotspot.samples(before) + 1) / (hotspot.samples(after) + 1))
                 for before, after in runs
             ]
-            for spot, entry in choices
+            for hotspot, entry in choices
         }
 
     def _pairs(self, built: Build, count: int, run: Callable[[Build], T]) -> list[tuple[T, T]]:
-        """The baseline's result and the candidate's. Each goes first in half of the pairs."""
+        """Run the baseline and the candidate in pairs. Each goes first in half of them."""
 
         def one(build: Build) -> T:
-            self.builder.products.install(build.snapshot)
+            self.builder.artifacts.install(build.snapshot)
             try:
                 return run(build)
             except RejectedError as error:

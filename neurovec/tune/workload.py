@@ -9,13 +9,14 @@ from pathlib import Path
 from statistics import median
 
 from neurovec.errors import NeurovecError
-from neurovec.tune.commands import Finished, run_shell
+from neurovec.processes import Finished
+from neurovec.tune.commands import failure, run_shell
 
 _BASELINE_RUNS = 5
 _MIN_SECONDS = 0.02
 _MAX_SPREAD = 0.15
-_PATIENCE, _PATIENCE_SECONDS = 10, 5
-_NUMBER = re.compile(rb"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
+_TIMEOUT_FACTOR, _TIMEOUT_SECONDS = 10, 5
+_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", re.ASCII)
 _VARIES = (
     "the output of --run varies between runs of the same build. Judge it with --check CMD,"
     " or name a time that it prints with --time-pattern"
@@ -31,7 +32,7 @@ class Workload:
     command: str
     check: str | None = None
     tolerance: float = 0
-    time_pattern: re.Pattern[bytes] | None = None
+    time_pattern: re.Pattern[str] | None = None
 
 
 class Runner:
@@ -40,12 +41,12 @@ class Runner:
         workload: Workload,
         scratch: Path,
         timeout: float,
-        afford: Callable[[float], None] = lambda _: None,
+        check_budget: Callable[[float], None] = lambda _: None,
     ) -> None:
-        """Runs the baseline, which must be in place, a few times. `afford` is told the first one's time."""
+        """Run the baseline, which must be in place, a few times. `check_budget` is told the first time."""
         self._workload, self._scratch = workload, scratch
         self._expected = self._run_baseline(timeout)
-        afford(self._expected.seconds)
+        check_budget(self._expected.seconds)
         runs = [self._run_baseline(timeout) for _ in range(_BASELINE_RUNS)]
         self.wall_seconds = median(run.seconds for run in runs)
         # Standard error counts only if it is steady, since timings and progress go there.
@@ -56,7 +57,7 @@ class Runner:
             problem = f"with no change to the build, {error}" if workload.check else _VARIES
             raise NeurovecError(problem) from None
         self.seconds = median(times)
-        self.spread = median(abs(each / self.seconds - 1) for each in times)
+        self.spread = median(abs(seconds / self.seconds - 1) for seconds in times)
         if self.wall_seconds < _MIN_SECONDS:
             raise NeurovecError(
                 f"--run takes {1000 * self.wall_seconds:.0f} ms, too short to time; give it more work"
@@ -72,27 +73,27 @@ class Runner:
         pattern = self._workload.time_pattern
         return bool(
             self._workload.check
-            or (pattern.sub(b"", self._expected.stdout) if pattern else self._expected.stdout).strip()
+            or (pattern.sub("", self._expected.stdout) if pattern else self._expected.stdout).strip()
         )
 
     def run(self, variables: Mapping[str, str] | None = None) -> float:
-        """The time of whichever build is in place. Raises RejectedError."""
+        """Time whichever build is in place. Raises RejectedError."""
         return self._accepted(self.run_unchecked(variables or {}))
 
-    def run_unchecked(self, variables: Mapping[str, str], patience: float = 1) -> Finished:
-        limit = patience * (_PATIENCE * self.wall_seconds + _PATIENCE_SECONDS)
+    def run_unchecked(self, variables: Mapping[str, str], slowdown: float = 1) -> Finished:
+        limit = slowdown * (_TIMEOUT_FACTOR * self.wall_seconds + _TIMEOUT_SECONDS)
         return run_shell(self._workload.command, {**os.environ, **variables}, limit)
 
     def _run_baseline(self, timeout: float) -> Finished:
         done = run_shell(self._workload.command, os.environ, timeout)
-        if done.status != 0:
-            raise NeurovecError(done.failure("--run"))
+        if done.returncode:
+            raise NeurovecError(failure("--run", done))
         self._time(done, NeurovecError)
         return done
 
     def _accepted(self, done: Finished) -> float:
-        if done.status != 0:
-            raise RejectedError(done.failure("the run"))
+        if done.returncode:
+            raise RejectedError(failure("the run", done))
         if self._workload.check:
             self._check(self._workload.check, done)
         elif not self._same(done.stdout, self._expected.stdout):
@@ -104,11 +105,13 @@ class Runner:
     def _check(self, command: str, done: Finished) -> None:
         files = {"NEUROVEC_OUTPUT": self._scratch / "output", "NEUROVEC_EXPECTED": self._scratch / "expected"}
         for path, run in zip(files.values(), (done, self._expected), strict=True):
-            path.write_bytes(run.stdout)
-        limit = 60 + _PATIENCE * self.wall_seconds
-        checked = run_shell(command, {**os.environ, **{name: str(x) for name, x in files.items()}}, limit)
-        if checked.status != 0:
-            raise RejectedError(checked.failure("--check"))
+            path.write_bytes(run.stdout.encode(errors="surrogateescape"))
+        limit = 60 + _TIMEOUT_FACTOR * self.wall_seconds
+        checked = run_shell(
+            command, {**os.environ, **{name: str(path) for name, path in files.items()}}, limit
+        )
+        if checked.returncode:
+            raise RejectedError(failure("--check", checked))
 
     def _time(self, done: Finished, error: type[Exception]) -> float:
         if (pattern := self._workload.time_pattern) is None:
@@ -123,16 +126,16 @@ class Runner:
             raise error("--time-pattern finds no positive number in what --run prints")
         return total
 
-    def _same(self, text: bytes, expected: bytes) -> bool:
+    def _same(self, text: str, expected: str) -> bool:
         if pattern := self._workload.time_pattern:
-            text, expected = pattern.sub(b"", text), pattern.sub(b"", expected)
+            text, expected = pattern.sub("", text), pattern.sub("", expected)
         if text == expected or not self._workload.tolerance:
             return text == expected
         mine, theirs = _NUMBER.split(text), _NUMBER.split(expected)
         return mine[::2] == theirs[::2] and all(map(self._is_close, mine[1::2], theirs[1::2]))
 
-    def _is_close(self, one: bytes, other: bytes) -> bool:
-        if one.lstrip(b"+-").isdigit() and other.lstrip(b"+-").isdigit():
+    def _is_close(self, one: str, other: str) -> bool:
+        if one.lstrip("+-").isdigit() and other.lstrip("+-").isdigit():
             return one == other
         tolerance = self._workload.tolerance  # Near zero, as for a residual, its square counts.
         return math.isclose(float(one), float(other), rel_tol=tolerance, abs_tol=tolerance**2)
