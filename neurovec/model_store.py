@@ -1,12 +1,13 @@
 """Save and load the model that chooses hints. Loading one runs no code."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 
-from neurovec import cards
+from neurovec import cards, records
 from neurovec.agents.inference import Bandit, Weights
 from neurovec.agents.model import Model
 from neurovec.embeddings.description import Description, MachineCode
@@ -48,7 +49,7 @@ def save_model(model: Model, folder: Path) -> None:
     if vocabulary.encoder:
         parts["encoder"] = vocabulary.encoder.to_arrays()
     actions = [action and (action[0], action[1]) for action in model.actions]
-    names = msgspec.json.encode(_Names(list(vocabulary.words), tuple(vocabulary.counts), actions))
+    names = _Names(list(vocabulary.words), tuple(vocabulary.counts), actions)
     card = _Card(
         tuple(vocabulary.isas),
         {cpu: " ".join(isas) for cpu, isas in model.coverage.items()},
@@ -57,7 +58,9 @@ def save_model(model: Model, folder: Path) -> None:
         float(bandit.max_risk),
         model.about,
     )
-    exact = _flattened(parts) | {"names": np.frombuffer(names, np.uint8)}
+    exact = _flattened(parts) | {
+        "names": np.frombuffer(json.dumps(records.to_fields(names)).encode(), np.uint8)
+    }
     version = _VERSION if vocabulary.encoder else 1
     cards.save(folder, _flattened({"policy": bandit.policy, **networks}), card, version, exact)
 
@@ -66,7 +69,7 @@ def load_model(folder: Path | None) -> Model:
     """Load the model in `folder`, or else the one that is shipped."""
     folder = folder or DEFAULT_MODEL
     with cards.opened(folder, _Card, "a model", _VERSION) as (arrays, card):
-        names = msgspec.json.decode(arrays.pop("names").tobytes(), type=_Names)
+        names = records.convert(json.loads(arrays.pop("names").tobytes()), _Names)
         parts: dict[str, cards.Arrays] = {}
         for key, array in sorted(arrays.items()):
             part, _, name = key.partition("/")

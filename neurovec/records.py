@@ -51,7 +51,7 @@ def encode(record: object, version: int = 1, indent: int | None = None) -> bytes
     """Give the record as JSON that starts with its version and ends in a newline, by default on one line."""
     fields = {"version": version, **to_fields(record)}
     separators = None if indent else (",", ":")
-    return json.dumps(fields, indent=indent, separators=separators).encode() + b"\n"
+    return json.dumps(fields, indent=indent or None, separators=separators).encode() + b"\n"
 
 
 def to_fields(record: object) -> dict[str, Any]:

@@ -43,9 +43,9 @@ def expand_responses(arguments: list[str], directory: str = "", depth: int = 0) 
         if not os.path.isfile(path) or not os.access(path, os.R_OK):
             raise ValueError(f"can't read the response file {path}")
         with open(path, "rb") as stream:
-            text = os.fsdecode(stream.read().removeprefix(b"\xef\xbb\xbf"))
-        if "\0" in text:
-            raise ValueError(f"the response file {path} is UTF-16 or damaged; save it as UTF-8")
+            data = stream.read().removeprefix(b"\xef\xbb\xbf")
+        # These are clang's own rules. The wrapper must see the same flags as the compiler.
+        text = data.decode("utf-16") if data.startswith((b"\xff\xfe", b"\xfe\xff")) else os.fsdecode(data)
         expanded += expand_responses(_words(text), directory, depth + 1)
     return expanded
 

@@ -24,7 +24,7 @@ def has_polly(clang: Clang) -> bool:
 
 
 def polly_pattern(symbol: str) -> str:
-    """Match exactly these names. Polly would read each as an unanchored pattern."""
+    """Match exactly this name. Polly would read it as an unanchored pattern."""
     return "^" + symbol.replace("$", "[$]") + "$"
 
 
