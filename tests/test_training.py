@@ -26,6 +26,7 @@ from neurovec.toolchain.factors import SCALAR
 from neurovec.train import examples, fit, tables
 from neurovec.train.adapt import Adaptation
 from neurovec.train.score import bandit_choices, score
+from neurovec.train.stored_config import config_of
 from tests.support import CLANG, annotate, neurovec, recorded, run_on_loopback, write, x86_only
 
 
@@ -60,7 +61,7 @@ def test_numpy_matches_torch(loops, table):
     ]
     for weights, inputs in networks:
         sizes = Sizes(model.vocabulary.size, inputs.features.shape[-1], inputs.actions.shape[-1])
-        network = Network(sizes, TrainingConfig(**model.about["config"])).eval()
+        network = Network(sizes, config_of(model)).eval()
         network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
         expected = network(Encoded(*map(torch.from_numpy, inputs))).detach().numpy()
         assert expected.std() > 0.1

@@ -18,6 +18,7 @@ from neurovec.train import examples
 from neurovec.train.examples import Example
 from neurovec.train.fit import USEFUL_LANES, Trainer
 from neurovec.train.score import Score, bandit_choices, score
+from neurovec.train.stored_config import config_of
 
 LIFTING_SHARE, MEASURING_SHARE = 0.35, 0.85
 """The shares of the budget by which lifting and measuring must end."""
@@ -65,7 +66,7 @@ def plan(
 
 def config_for(start: Model) -> TrainingConfig:
     """Small steps, so that a few hundred loops don't undo what thousands taught."""
-    original = TrainingConfig(**start.about["config"])
+    original = config_of(start)
     limits = start.bandit
     return replace(
         original,

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neurovec.agents.config import TrainingConfig
 from neurovec.agents.model import Model
 from neurovec.embeddings.features import Vocabulary
 from neurovec.errors import NeurovecError, counted
@@ -18,6 +17,7 @@ from neurovec.train.methods import POLLY, Method, methods
 from neurovec.train.origins import with_ir
 from neurovec.train.reporter import Reporter
 from neurovec.train.score import Score, markdown, score
+from neurovec.train.stored_config import config_of
 
 if TYPE_CHECKING:
     from neurovec.train.run import Pretrain
@@ -128,7 +128,7 @@ class Evaluation:
         from neurovec.train.ablations import ABLATIONS, ablations, embedded_by
         from neurovec.train.fit import Trainer
 
-        config, found = TrainingConfig(**self.model.about["config"]), dict[str, Method]()
+        config, found = config_of(self.model), dict[str, Method]()
         if self.ablations:
             with self.report.progress("Training ablations", len(ABLATIONS) * config.epochs) as advance:
                 found |= ablations(Trainer(config, advance), self.model.vocabulary, training)

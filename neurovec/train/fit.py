@@ -5,7 +5,7 @@ import hashlib
 import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ from neurovec.embeddings.fit_costs import fit_costs
 from neurovec.embeddings.machine_code import Costs
 from neurovec.embeddings.pretrain import word_vectors
 from neurovec.train.examples import Example
+from neurovec.train.stored_config import for_card
 from neurovec.train.tables import ACTIONS, comparisons, results_table, reward_table
 
 if TYPE_CHECKING:
@@ -158,7 +159,7 @@ class Trainer:
             "real_loops": sum(loop.is_real for loop in examples),
             "measured_on": _machines(examples),
             "families": " ".join(sorted({loop.family for loop in examples}.union(inherited))),
-            "config": asdict(self.config),
+            "config": for_card(self.config),
             "ppo_mean_reward": " ".join(f"{reward:.4f}" for reward in rewards),
         }
         if self.start:

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurovec.agents import baselines
-from neurovec.agents.config import TrainingConfig
 from neurovec.agents.inference import GAIN
 from neurovec.agents.model import Model, first_of_each_width
 from neurovec.pipeline.policy import ATTEMPTS
 from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.train.examples import Example
 from neurovec.train.score import Choice, bandit_choices, reviewed
+from neurovec.train.stored_config import config_of
 from neurovec.train.tables import reward_table
 
 Method = Callable[[Sequence[Example], bool], Sequence[Choice]]
@@ -103,7 +103,7 @@ def _single_hint(training: Sequence[Example], loops: Sequence[Example], fp_reord
 
 def _learners(model: Model, training: Sequence[Example]) -> dict[str, Estimator]:
     known = model.embed([loop.description for loop in training])
-    table = reward_table(training, model.vocabulary, TrainingConfig(**model.about["config"]))
+    table = reward_table(training, model.vocabulary, config_of(model))
 
     def estimator(name: str) -> Estimator:
         learner = baselines.fit(name, known, table)
