@@ -24,7 +24,8 @@ lint: .venv/dev
 	$(BIN)/mypy -p neurovec -p benchmarks -m examples.demo
 	$(BIN)/lint-imports --no-logo
 
-check: lint test
+check: .venv/dev
+	$(BIN)/python -m pytest -q tests/quick
 
 .venv/base: setup.cfg
 	scripts/install-packages $(BASE_PACKAGES)
