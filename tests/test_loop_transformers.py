@@ -30,7 +30,7 @@ void nest(struct Pair *restrict p, int *restrict y, int n) {
 
 def test_a_loops_ir_is_scalar_and_has_nothing_of_the_loop_around_it():
     unit = Unit(write("a.c", NEST).absolute(), Path.cwd(), "c", ("-O3",))
-    (inner,) = (each for each in read_loops(find_clang(CLANG), unit, {}) if each.line == 6)
+    (inner,) = (loop for loop in read_loops(find_clang(CLANG), unit, {}) if loop.line == 6)
     words = loop_words(inner.text)
     assert {"fcmp", "store", "phi", "R0", "N0"} <= set(words)
     assert not {"sdiv", "VECTOR", "align"} & set(words) and not any("Pair" in word for word in words)
@@ -46,7 +46,7 @@ def test_a_real_loops_ir_comes_from_its_project():
     assert not Origins(clang, None, lambda items, *_: items).with_ir([real])
     (found,) = Origins(clang, Path("all"), lambda items, *_: items).with_ir([real])
     assert "fcmp" in found.description.ir
-    assert "fcmp" not in str(replace(row, description=found.description).to_json())
+    assert "fcmp" not in store.encode(replace(row, description=found.description)).decode()
 
 
 @x86_only

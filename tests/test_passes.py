@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import shutil
 import signal
@@ -143,8 +144,8 @@ def test_the_features_of_a_known_function(evaluator):
 @pytest.mark.parametrize("fault", [signal.SIGSEGV, signal.SIGPROF])
 def test_a_crash_or_a_time_out_costs_one_candidate(evaluator, fault):
     module, _ = opened(evaluator, "int f(int x) { return x + 1; }")
-    (worker,) = (x for x in psutil.Process().children() if "neurovec.passes.worker" in " ".join(x.cmdline()))
-    worker.send_signal(fault)
+    with evaluator.worker() as worker:
+        os.kill(worker.process.call(os.getpid), fault)
     assert module.measure(Request((Step(("gvn",)),))) is None
     assert module.measure(Request((Step(("sroa",)),))).size == 2 and module.failures == 1
 
@@ -230,7 +231,7 @@ def test_ctrl_c_keeps_the_best_so_far_and_other_entries(sizes):
         workers = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGINT)
         assert "fewer than -Oz" in process.communicate()[0]
-    assert process.returncode == 130 and workers and not any(each.is_running() for each in workers)
+    assert process.returncode == 130 and workers and not any(worker.is_running() for worker in workers)
     entries = Plan.load(Path("neurovec-plan.json")).sizes
     assert len(entries) == 2 and other.items() <= entries.items()
 

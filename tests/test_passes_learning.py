@@ -37,7 +37,7 @@ def test_what_is_learnt_is_true_and_a_search_can_use_it(corpus):
     knowledge = Knowledge.load(Path("knowledge.json"))
     assert min(knowledge.behaviours["gvn"]) >= 0 > max(knowledge.behaviours["reg2mem"])
     assert knowledge.groups["inline-tidy"] != knowledge.groups["reg2mem"] and any(knowledge.synergy.values())
-    assert [len(knowledge.sequences[each]) for each in Objective] == [2, 2]
+    assert [len(knowledge.sequences[objective]) for objective in Objective] == [2, 2]
     neurovec("passes", "tune", "corpus/sum.c", "--cc", CLANG, "--budget", 1, "--knowledge", "knowledge.json")
 
 
@@ -55,7 +55,7 @@ def test_guidance_beats_none_for_the_same_number_of_candidates():
             tried = []
 
             def sizes(sequences, tried=tried):
-                tried += [module.measure(Request((Step(each),))).size for each in sequences]
+                tried += [module.measure(Request((Step(passes),))).size for passes in sequences]
                 return tried[-len(sequences) :]
 
             search = Evolution(
@@ -111,9 +111,9 @@ def test_pruning_loses_nothing_against_trying_every_sequence():
     with Evaluator(source.clang) as evaluator:
         module = Module(evaluator, source.first_ir(), Objective.INSTRUCTIONS)
         best = exhaust(module, 2, lambda *_: None)
-        every = [module.measure(Request((Step(each),))) for each in itertools.product(PASSES, repeat=2)]
-    assert best.module.size == min(each.size for each in every) and best.visited < len(every)
-    assert best.functions["sum"].size == min(each.functions["sum"] for each in every)
+        every = [module.measure(Request((Step(passes),))) for passes in itertools.product(PASSES, repeat=2)]
+    assert best.module.size == min(measured.size for measured in every) and best.visited < len(every)
+    assert best.functions["sum"].size == min(measured.functions["sum"] for measured in every)
     assert (
         "Each function its own"
         in neurovec("passes", "exhaustive", "two.c", "--length", 1, "--cc", CLANG).stdout

@@ -32,7 +32,7 @@ def test_tokens_show_implicit_operands_and_hide_the_choice_of_registers():
 
 
 def test_hex_is_read_in_its_usual_spellings():
-    assert {from_hex(x) for x in ("4889c3", "48 89 C3\n", "0x48, 0x89, 0xc3", r"\x48\x89\xc3")} == {
+    assert {from_hex(text) for text in ("4889c3", "48 89 C3\n", "0x48, 0x89, 0xc3", r"\x48\x89\xc3")} == {
         b"\x48\x89\xc3"
     }
     assert from_hex("add eax, ebx") is None
@@ -95,13 +95,18 @@ def test_invented_blocks_hold_chains_and_independent_work():
 def test_nothing_that_a_model_takes_for_a_held_out_block_is_learnt():
     from neurovec.ir.throughput_data import Example, unmeasured
 
-    pairs = [[f"mov rdx, [rsi]; {'nop; ' * n} cmp {x}" for x in ("rdx, rbp", "rbp, rdx")] for n in range(20)]
-    sides = [{Example(b"", tokens(each), "", 0).is_held_out for each in pair} for pair in pairs]
-    assert {frozenset(each) for each in sides} == {frozenset([True]), frozenset([False])}
+    pairs = [
+        [f"mov rdx, [rsi]; {'nop; ' * n} cmp {operands}" for operands in ("rdx, rbp", "rbp, rdx")]
+        for n in range(20)
+    ]
+    sides = [{Example(b"", tokens(text), "", 0).is_held_out for text in pair} for pair in pairs]
+    assert {frozenset(side) for side in sides} == {frozenset([True]), frozenset([False])}
     unrolled = write("a.s", "".join(f"{'addl %eax, %ecx; ' * length} ret\n" for length in range(1, 200)))
     run(CLANG, "--target=x86_64-linux-gnu", "-c", unrolled)
     found = unmeasured([Path("a.o")], 999, 0)
-    assert 40 < len(found) < 64 and not any(x.is_held_out or len(x.block) > 64 for x in found)
+    assert 40 < len(found) < 64 and not any(
+        example.is_held_out or len(example.block) > 64 for example in found
+    )
 
 
 def test_bhive_files_may_come_from_a_spreadsheet():
@@ -142,7 +147,7 @@ def test_a_model_that_reads_blocks_another_way_is_refused():
 @x86_only
 def test_a_file_gets_an_estimate_for_each_hint_and_a_block_one_that_names_its_cpu():
     report = json.loads(neurovec("ir", "throughput", write("a.c", LOOP), "--format", "json").stdout)
-    by_hint = {each["hint"]: each for each in report["loops"][0]["blocks"]}
+    by_hint = {row["hint"]: row for row in report["loops"][0]["blocks"]}
     assert by_hint["8,2"]["iterations"] % 16 == 0 and Path("a.c").read_text() == LOOP
     assert by_hint["1,1"]["cycles_per_iteration"] > by_hint[None]["cycles_per_iteration"]
     done = neurovec("ir", "throughput", "-", "--cpu", "Haswell", input="add rax, rbx\njne .LBB0_1\n")
@@ -153,7 +158,9 @@ def test_a_file_gets_an_estimate_for_each_hint_and_a_block_one_that_names_its_cp
 @x86_only
 def test_an_estimate_follows_march_and_says_what_it_leaves_out():
     bodies = "y[i] = g(i);", '__asm__ volatile("syscall; nop");', "y[i] = 0;"
-    loops = (f"void f{at}(int *y) {{ for (int i = 0; i < 999; i++) {x} }}\n" for at, x in enumerate(bodies))
+    loops = (
+        f"void f{at}(int *y) {{ for (int i = 0; i < 999; i++) {body} }}\n" for at, body in enumerate(bodies)
+    )
     source = write("a.c", "int g(int);\n" + "".join(loops))
     done = neurovec("ir", "throughput", source, "--", "-O2", "-march=haswell")
     assert done.stdout.startswith("a.c:2: in f0, estimated for haswell")
@@ -172,7 +179,10 @@ def test_a_model_is_trained_from_a_csv_and_scored_beside_the_baselines():
     run(CLANG, "-O2", "-c", CASES / "sizes.c")
     trained = neurovec("ir", "train", "throughput", "skylake=times.csv", "--code", "sizes.o", "--variants")
     assert "--scope embeddings --target classes" in trained.stdout
-    assert sorted(x.name for x in Path("throughput-model").iterdir()) == ["card.json", "weights.safetensors"]
+    assert sorted(file.name for file in Path("throughput-model").iterdir()) == [
+        "card.json",
+        "weights.safetensors",
+    ]
     table = neurovec(
         "ir", "evaluate", "throughput", "skylake=times.csv", "--model", "throughput-model"
     ).stdout
@@ -185,7 +195,7 @@ def test_a_model_is_trained_from_a_csv_and_scored_beside_the_baselines():
 def test_an_interrupted_training_ends_where_a_whole_one_does(monkeypatch, uses_muon):
     import torch
 
-    from neurovec.agents.checkpoint import Checkpoint
+    from neurovec.checkpoint import Checkpoint
     from neurovec.embeddings.transformer import Shape, Transformer, padded
     from neurovec.ir import trainer
 

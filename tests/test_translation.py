@@ -11,7 +11,7 @@ from neurovec.embeddings.transformer import Shape, Transformer
 from neurovec.ir.choices import Level
 from neurovec.ir.muon import Muon
 from neurovec.ir.translation import behaviour, compiler, generated, restore, sources
-from neurovec.ir.translation.behaviour import Verdict
+from neurovec.ir.translation.behaviour import Outcome
 from neurovec.ir.translation.function import Function
 from neurovec.ir.translation.model import Translator
 from neurovec.ir.translation.pairs import Notation, pairs_of
@@ -48,7 +48,7 @@ def isolated(clang, path, limit=200):
 def test_isolated_functions_come_back_from_their_words_and_do_what_they_did(clang, level, is_preprocessed):
     source, notation, modules = CASES / "to_translate.c", Notation(is_preprocessed), []
     for name, function in isolated(clang, source).items():
-        (pair,) = (each for each in pairs_of(clang, notation, [function.text]) if each.level == level)
+        (pair,) = (pair for pair in pairs_of(clang, notation, [function.text]) if pair.level == level)
         module = restore.with_real_names(notation.module(function, level, pair.target), function.names)
         modules.append(write(f"{name}.ll", module))
     assert len(modules) == 8
@@ -71,8 +71,11 @@ def test_types_are_in_prefix_notation_and_attributes_are_gone(clang):
 def test_generated_functions_round_trip_and_shuffled_words_raise_nothing(clang):
     chance, notation = random.Random(0), Notation()
     real = list(isolated(clang, CASES / "to_translate.c").values())
-    made = [*(generated.invented(chance) for _ in range(12)), *(generated.varied(x, chance) for x in real)]
-    pairs = pairs_of(clang, notation, [each.text for each in made])
+    made = [
+        *(generated.invented(chance) for _ in range(12)),
+        *(generated.varied(function, chance) for function in real),
+    ]
+    pairs = pairs_of(clang, notation, [function.text for function in made])
     assert len(pairs) > 26
     for pair in pairs:
         function, words = Function(pair.text), pair.target.split()
@@ -94,10 +97,12 @@ def test_the_check_of_behaviour_tells_wrong_from_right(clang):
     others = [text.replace("+ 1", "- - 1"), text.replace("[3]", "[2]"), text.replace("700", "701")]
     others += [text.replace("2.0f", "3.0f"), text.replace("+ 1", "+ 2"), text.replace("f1", "getpid")]
     with behaviour.checker(clang) as checker:
-        verdicts = [checker.check(Function(text), x) for x in compiler.modules(clang, others, Level.O1)]
-        assert verdicts == [Verdict.SAME, *[Verdict.DIFFERENT] * 5]
+        outcomes = [
+            checker.check(Function(text), module) for module in compiler.modules(clang, others, Level.O1)
+        ]
+        assert outcomes == [Outcome.SAME, *[Outcome.DIFFERENT] * 5]
         assert (
-            checker.check(Function("int f0(void) { return * (volatile int *)0; }"), None) is Verdict.UNTESTED
+            checker.check(Function("int f0(void) { return * (volatile int *)0; }"), None) is Outcome.UNTESTED
         )
 
 
@@ -112,15 +117,15 @@ def test_decoding_a_token_at_a_time_matches_torchs_decoder():
 
 def test_muon_takes_the_steps_that_torchs_own_does():
     torch.manual_seed(0)
-    ours, theirs = ([torch.zeros(each) for each in ((8, 24), (24, 8), (8, 24))] for _ in range(2))
+    ours, theirs = ([torch.zeros(shape) for shape in ((8, 24), (24, 8), (8, 24))] for _ in range(2))
     same = {"lr": 1, "weight_decay": 0.1, "momentum": 0.9, "adjust_lr_fn": "match_rms_adamw"}
     optimizers = Muon(ours, 0.1), torch.optim.Muon(theirs, **same)
     optimizers[0].param_groups[0]["lr"] = 1
     for _ in range(3):
         for one, other in zip(ours, theirs, strict=True):
             one.grad = other.grad = torch.randn_like(one)
-        for each in optimizers:
-            each.step()
+        for optimizer in optimizers:
+            optimizer.step()
     torch.testing.assert_close(ours, theirs, atol=0.05, rtol=0)
 
 

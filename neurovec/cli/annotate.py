@@ -25,7 +25,7 @@ from neurovec.cli.common import (
     counted,
     track,
 )
-from neurovec.cli.ir_throughput import with_throughput_agent
+from neurovec.cli.extras import THROUGHPUT_PACKAGES, require
 from neurovec.errors import NeurovecError, shown
 from neurovec.toolchain.factors import Factors
 
@@ -73,8 +73,12 @@ def annotate(
             raise NeurovecError("--agent throughput takes no --hint, --plan or --measure")
         given = replace(given, hint="1,1", model=None)  # No other model is to be loaded.
     with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs, track) as options:
-        chosen = with_throughput_agent(options, paths, model) if by_throughput else options
-        report = plan_annotation(paths, chosen, track)
+        if by_throughput:
+            require("the throughput agent", THROUGHPUT_PACKAGES)
+            from neurovec.ir.throughput_agent import with_throughput_agent
+
+            options = with_throughput_agent(options, paths, model, track)
+        report = plan_annotation(paths, options, track)
     if not (check or diff):
         report.write()
     if output_format is Format.JSON:

@@ -1,7 +1,5 @@
-"""`neurovec ir translate`, with its `train` and `evaluate`."""
+"""The command `ir translate` predicts IR, and its `train` and `evaluate` make and score the model."""
 
-import random
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,26 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from neurovec import settings
-from neurovec.cli.common import (
-    ERROR,
-    BuildDir,
-    Compiler,
-    Jobs,
-    Paths,
-    compiler_flags,
-    counted,
-    progress,
-    say,
-    track,
-)
+from neurovec.cli.common import ERROR, BuildDir, Compiler, Jobs, Paths, compiler_flags, say, track
 from neurovec.cli.extras import TRANSLATION_PACKAGES, require
-from neurovec.cli.ir_training import Preset, PresetOption
+from neurovec.cli.ir_training import PresetOption
+from neurovec.cli.measure import REPORTER
 from neurovec.cli.passes import Seed
 from neurovec.errors import NeurovecError, shown
-from neurovec.ir.choices import Level
+from neurovec.ir.choices import Level, Preset
 
 if TYPE_CHECKING:
-    from neurovec.ir.translation.corpus import Gatherer
+    from neurovec.ir.translation.corpus import CorpusBuilder
     from neurovec.toolchain.database import Builds
 
 Beam = Annotated[int, typer.Option(min=1, max=64, metavar="N", help="The width of the search.")]
@@ -59,23 +47,23 @@ def translate(
     if not file.is_file():
         raise NeurovecError(f"{file}: {'give one C file, not a folder' if file.is_dir() else 'no such file'}")
     loaded = Translator.load(model or DEFAULT_MODEL)
-    gatherer, builds = _setting(ctx, file, build_dir, cc, 1)
+    builder, builds = _setting(ctx, file, build_dir, cc, 1)
     if not (units := builds.of(file.absolute()).units(file.absolute())):
         raise NeurovecError(f"{shown(file)} isn't in the compile database; give its flags after --")
-    found = sources.in_file(gatherer.clang, units[0], loaded.limit, function)
+    found = sources.in_file(builder.clang, units[0], loaded.limit, function)
     status, gap = 0, ""
-    for name, each in found.items():
-        if isinstance(each, str):
-            say(f"{shown(file)}: {name} isn't translated: it {each}")
+    for name, isolated in found.items():
+        if isinstance(isolated, str):
+            say(f"{shown(file)}: {name} isn't translated: it {isolated}")
             status = ERROR
             continue
-        prediction = loaded.translate(each, level, beam, partial(compiler.accepts, gatherer.clang))
+        prediction = loaded.translate(isolated, level, beam, partial(compiler.accepts, builder.clang))
         if not prediction.is_valid:
             say(f"{shown(file)}: the model found no valid IR for {name}; a wider --beam may")
             status = status or _NO_VALID_IR
             continue
         label = _LABEL.format(name=name, level=level)
-        print(gap + label + restore.with_real_names(prediction.module, each.names), end="", flush=True)
+        print(gap + label + restore.with_real_names(prediction.module, isolated.names), end="", flush=True)
         gap = "\n"
     raise typer.Exit(status)
 
@@ -104,36 +92,13 @@ def train(
 ) -> None:
     """Train on the short functions of C sources, and generated ones. Needs the [train] extra. It resumes."""
     require("training", TRANSLATION_PACKAGES)
-    import torch
-
-    from neurovec import cache, cards
-    from neurovec.agents.checkpoint import Checkpoint
-    from neurovec.ir.trainer import Trainer
-    from neurovec.ir.translation import training
-    from neurovec.ir.translation.model import Translator
+    from neurovec.ir.translation import training, workflows
     from neurovec.ir.translation.pairs import Notation
 
-    if (output / cards.CARD).exists():
-        Translator.load(output)  # Any other model there isn't ours to replace.
-    gatherer, builds = _setting(ctx, paths[0], build_dir, cc, jobs)
-    output.mkdir(parents=True, exist_ok=True)
-    chosen = training.Settings(
-        training.SHAPES[preset], Notation(preprocessing), limit, epochs, variations, invented
-    )
-    real = gatherer.real(paths, builds, limit)
-    if not (pairs := gatherer.pairs(training.with_generated(real, chosen, seed), chosen.notation)):
-        raise NeurovecError("none of those functions compiles alone")
-    trainer = Trainer(Checkpoint(output, cache.key([x.target for x in pairs], chosen, seed)), progress, seed)
-    sizes = f"{counted(len(real), 'real function')}, and {counted(len(pairs), 'pair')} in all"
-    say(f"Training on the {trainer.device.type.upper()}, with {sizes}.")
-    torch.set_flush_denormal(True)  # A confident softmax is full of them, and a CPU is slow with those.
-    model = training.trained(pairs, chosen, trainer)
-    model.about = {"real": len(real), "pairs": len(pairs), "clang": gatherer.clang.version, "seed": seed}
-    model.about |= {
-        name: value for name, value in asdict(chosen).items() if name not in ("shape", "notation", "limit")
-    }
-    model.save(output)
-    trainer.checkpoint.clear()
+    builder, builds = _setting(ctx, paths[0], build_dir, cc, jobs)
+    shape = training.SHAPES[preset]
+    chosen = training.Settings(shape, Notation(preprocessing), limit, epochs, variations, invented)
+    workflows.train(paths, builds, builder, output, chosen, seed, REPORTER)
     say(f"Wrote {output}.")
 
 
@@ -151,40 +116,17 @@ def evaluate(
 ) -> None:
     """Score models on C sources, less any function like one they learnt from. Needs the [train] extra."""
     require("evaluating", TRANSLATION_PACKAGES)
-    from concurrent.futures import ThreadPoolExecutor
+    from neurovec.ir.translation import workflows
 
-    import torch
-
-    from neurovec.ir.translation import behaviour, scores
-    from neurovec.ir.translation.model import DEFAULT_MODEL, Translator
-
-    folders = {str(each): each for each in model or ()} or {"shipped": DEFAULT_MODEL}
-    models = {name: Translator.load(folder) for name, folder in folders.items()}
-    gatherer, builds = _setting(ctx, paths[0], build_dir, cc, jobs)
-    real = gatherer.real(paths, builds, min(each.limit for each in models.values()))
-    fresh = [x for x in real if not any(x.fingerprint in each.fingerprints for each in models.values())]
-    say(f"Of {counted(len(real), 'distinct function')}, {len(real) - len(fresh)} are like ones in training.")
-    if not fresh:
-        raise NeurovecError("no function is left to score")
-    chosen, outcomes = random.Random(0).sample(fresh, min(count, len(fresh))), {}
-    corpora = {name: gatherer.pairs(chosen, each.notation) for name, each in models.items()}
-    torch.set_num_threads(1)
-    with behaviour.checker(gatherer.clang) as checker:
-        pool = ThreadPoolExecutor(gatherer.jobs)
-        try:
-            for name, pairs in corpora.items():
-                found = pool.map(partial(scores.outcome, models[name], width=beam, checker=checker), pairs)
-                outcomes[name] = models[name], list(track(found, f"Translating with {name}", len(pairs)))
-        finally:
-            pool.shutdown(cancel_futures=True)
-    print(scores.markdown(outcomes))
+    builder, builds = _setting(ctx, paths[0], build_dir, cc, jobs)
+    print(workflows.evaluate(paths, builds, builder, model or (), count, beam, REPORTER))
 
 
 def _setting(
     ctx: typer.Context, path: Path, build_dir: Path | None, cc: str | None, jobs: int | None
-) -> tuple["Gatherer", "Builds"]:
+) -> tuple["CorpusBuilder", "Builds"]:
     from neurovec.ir.translation.compiler import OLDEST
-    from neurovec.ir.translation.corpus import Gatherer
+    from neurovec.ir.translation.corpus import CorpusBuilder
     from neurovec.toolchain.clang import find_clang
     from neurovec.toolchain.database import Builds
     from neurovec.workers import usable_cores
@@ -194,4 +136,6 @@ def _setting(
         raise NeurovecError(
             f"translating needs clang {OLDEST} or later, not {clang.version}; name it with --cc"
         )
-    return Gatherer(clang, jobs or len(usable_cores()), track), Builds(chosen.build_dir, compiler_flags(ctx))
+    return CorpusBuilder(clang, jobs or len(usable_cores()), track), Builds(
+        chosen.build_dir, compiler_flags(ctx)
+    )

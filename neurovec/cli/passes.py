@@ -1,4 +1,4 @@
-"""`neurovec passes tune` and `passes exhaustive`, which work on one file."""
+"""The commands `passes tune` and `passes exhaustive` work on one file."""
 
 import math
 import shlex
@@ -14,10 +14,8 @@ from neurovec.passes.measured import Objective
 from neurovec.tables import markdown_table
 
 if TYPE_CHECKING:
-    from neurovec.passes.driver import Driver
     from neurovec.passes.inputs import Source
     from neurovec.passes.shrink import Shrunk
-    from neurovec.toolchain.clang import Clang
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="C, C++ or LLVM IR.", readable=False)]
 Budget = Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="For each search.")]
@@ -25,8 +23,6 @@ KnowledgeFile = Annotated[Path | None, typer.Option(metavar="FILE", help="From `
 PolicyDir = Annotated[Path | None, typer.Option(metavar="DIR", help="From `neurovec passes train`.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31, metavar="N")]
 
-_MOST_WORKERS = 4
-"""A search has few candidates at a time."""
 _INTERRUPTED = 130
 
 
@@ -63,47 +59,26 @@ def tune(
     """Search for passes that give less code than -Oz. Writes the object, and a plan entry for the wrapper."""
     from functools import partial
 
-    from neurovec.files import write_whole
-    from neurovec.passes import shrink
-    from neurovec.passes.evaluator import Evaluator
+    from neurovec.passes import tuning
     from neurovec.passes.genetic import Guidance
-    from neurovec.passes.inputs import IR_SUFFIXES
     from neurovec.passes.methods import Searcher, method_named
-    from neurovec.plan import Plan, SizeEntry, editing
-    from neurovec.workers import usable_cores
+    from neurovec.passes.shrink import Options
 
     chosen = settings.resolve(settings.Settings(cc=cc, build_dir=build_dir, fp_reorder=fp_reorder), file)
     source, output = _source(file, chosen, compiler_flags(ctx)), output or Path(f"{file.stem}.o")
-    plan, is_ir = plan or chosen.plan or Path("neurovec-plan.json"), file.suffix in IR_SUFFIXES
-    _check_outputs(output, None if is_ir else plan)
-    earlier = Plan.load(plan).sizes.get(file.resolve()) if plan.exists() and not is_ir else None
+    plan = plan or chosen.plan or Path("neurovec-plan.json")
     searcher = Searcher.load(knowledge, policy, Guidance(prototypes, guided_crossover, guided_mutation))
     search = partial(method_named(method), searcher)
-    options = shrink.Options(search, objective, finite(budget), bool(chosen.fp_reorder), seed)
-    workers = jobs or min(_MOST_WORKERS, len(usable_cores()))
-    with Evaluator(source.clang, workers) as evaluator, status(f"Ordering passes for {file}") as show:
-
-        def on_progress(driver: "Driver") -> None:
-            saving = max(0, 1 - driver.best_size / driver.guard.reference.measured.size)
-            show(f"{min(1, driver.spent()):.0%} of the budget, {driver.candidates} tried, {saving:.1%} saved")
-
-        found = shrink.shrink(
-            evaluator, source, options, earlier=earlier.recipe if earlier else None, on_progress=on_progress
-        )
-    write_whole(output, found.contents)
+    options = Options(search, objective, finite(budget), bool(chosen.fp_reorder), seed)
+    with status(f"Ordering passes for {file}") as show:
+        found, change = tuning.tune(source, options, output, plan, jobs, show)
     _print_result(file, found, objective)
-    if found.recipe and not is_ir and found.object_size.beats(found.oz_object_size):
-        with editing(plan) as edited:
-            edited.sizes[file.resolve()] = SizeEntry(
-                found.recipe, found.object_size.code, found.oz_object_size.code
-            )
+    if change is tuning.PlanChange.ADDED:
         say(
             f"Wrote {output}. For a build at -Oz: NEUROVEC_PLAN={shlex.quote(str(plan.absolute()))}"
             f" NEUROVEC_CC={shlex.quote(source.clang.path)} CC=neurovec-cc CXX=neurovec-c++"
         )
-    elif earlier and objective == Objective.BYTES and not found.note:
-        with editing(plan) as edited:
-            edited.sizes.pop(file.resolve(), None)
+    elif change is tuning.PlanChange.REMOVED:
         say(f"Removed its entry from {plan}, since that no longer gains.")
     raise typer.Exit(_INTERRUPTED if found.was_interrupted else 0)
 
@@ -130,8 +105,8 @@ def exhaustive(
         best = exhaust(
             module, length, lambda at, seen: show(f"length {at} of {length}, {seen} distinct results")
         )
-    rows = [(f"`{name}`", each.size, " ".join(each.passes)) for name, each in best.functions.items()]
-    rows.append(("Each function its own", sum(each.size for each in best.functions.values()), ""))
+    rows = [(f"`{name}`", optimum.size, " ".join(optimum.passes)) for name, optimum in best.functions.items()]
+    rows.append(("Each function its own", sum(optimum.size for optimum in best.functions.values()), ""))
     rows += [("One for the module", best.module.size, " ".join(best.module.passes)), ("-Oz", oz, "")]
     print(markdown_table(["Scope", objective.title(), "A shortest best sequence"], rows))
     say(f"The sequences gave {counted(best.visited, 'distinct module')}.")
@@ -143,20 +118,8 @@ def finite(budget: float) -> float:
     return budget
 
 
-def clang_for_passes(name: str | None) -> "Clang":
-    """Plain `clang` may be too old where a newer one is installed too."""
-    from neurovec.passes.llvm import OLDEST
-    from neurovec.toolchain.clang import SUPPORTED, find_clang
-
-    clang = find_clang(name)
-    for major in range(OLDEST, SUPPORTED.stop) if name is None and clang.major < OLDEST else ():
-        if (clang := find_clang(prefer=major)).major >= OLDEST:
-            break
-    return clang
-
-
 def _source(file: Path, chosen: settings.Settings, flags: tuple[str, ...]) -> "Source":
-    from neurovec.passes.inputs import find_source
+    from neurovec.passes.inputs import clang_for_passes, find_source
     from neurovec.toolchain.database import Builds
 
     builds = Builds(chosen.build_dir, flags)
@@ -164,19 +127,6 @@ def _source(file: Path, chosen: settings.Settings, flags: tuple[str, ...]) -> "S
     if source.unit.language != "ir" and (origin := builds.of(file.absolute()).origin):
         say(f"note: flags are from {shown(origin)}, less those for debugging, instrumenting and assembling")
     return source
-
-
-def _check_outputs(output: Path, plan: Path | None) -> None:
-    from neurovec.files import is_compiled, require_writable_folder
-
-    is_object = output.suffix in (".o", ".obj") or (output.suffix != ".bc" and is_compiled(output))
-    if plan and output.resolve() == plan.resolve():
-        raise NeurovecError(f"-o and --plan both name {output}")
-    if output.is_dir() or (output.is_file() and output.stat().st_size and not is_object):
-        raise NeurovecError(f"-o {output}: it isn't an object, so it is not overwritten")
-    for path in filter(None, (output, plan)):
-        if not path.exists():
-            require_writable_folder(path)
 
 
 def _print_result(file: Path, found: "Shrunk", objective: Objective) -> None:

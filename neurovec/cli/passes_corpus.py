@@ -1,4 +1,4 @@
-"""`neurovec passes learn`, `train` and `evaluate`, which work on many files."""
+"""The commands `passes learn`, `passes train` and `passes evaluate` work on many files."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,12 +9,12 @@ from neurovec import settings
 from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, counted, progress, say, track
 from neurovec.cli.extras import require
 from neurovec.cli.measure import RayAddress
-from neurovec.cli.passes import Budget, KnowledgeFile, PolicyDir, Seed, clang_for_passes, finite
+from neurovec.cli.passes import Budget, KnowledgeFile, PolicyDir, Seed, finite
 from neurovec.errors import NeurovecError
 from neurovec.passes.measured import Objective
 
 if TYPE_CHECKING:
-    from neurovec.passes.corpus import Crew, Sample
+    from neurovec.passes.corpus import Sample, WorkerPool
 
 _CORPUS_HELP = "C, C++ or LLVM IR, and folders of them."
 Corpus = Annotated[list[Path], typer.Argument(metavar="PATH...", help=_CORPUS_HELP, readable=False)]
@@ -42,8 +42,8 @@ def learn(
         Knowledge.load(output)  # Anything else there isn't ours to replace.
     else:
         require_writable_folder(output)
-    corpus, crew = _corpus(ctx, paths, build_dir, cc, jobs)
-    knowledge = learning.learn(corpus, crew, learning.Settings(prototypes, pairs, candidates, seed))
+    corpus, workers = _corpus(ctx, paths, build_dir, cc, jobs)
+    knowledge = learning.learn(corpus, workers, learning.Settings(prototypes, pairs, candidates, seed))
     knowledge.save(output)
     found = (
         counted(len(knowledge.centres), "prototype"),
@@ -71,14 +71,16 @@ def train(
 
     if (output / "card.json").exists():
         load_policy(output)  # A model for loops has files of the same names.
-    corpus, crew = _corpus(ctx, paths, build_dir, cc, jobs)
+    corpus, workers = _corpus(ctx, paths, build_dir, cc, jobs)
     output.mkdir(parents=True, exist_ok=True)
-    with ray_session(ray_address, crew.jobs):
+    with ray_session(ray_address, workers.jobs):
         from neurovec.passes import training
 
         iterations = -(-episodes // training.EPISODES_PER_ITERATION)
         with progress("Iterations of PPO", iterations) as advance:
-            policy = training.train(crew.clang, [x.ir for x in corpus], iterations, seed, output, advance)
+            policy = training.train(
+                workers.clang, [sample.ir for sample in corpus], iterations, seed, output, advance
+            )
     last = policy.about["mean_return"].split()[-1]
     say(f"Wrote {output}. Its last episodes removed {last} times what -Oz's function passes remove.")
 
@@ -118,29 +120,33 @@ def evaluate(
     if paths:
         if results.suffix == ".xz":
             raise NeurovecError(f"--results {results}: a compressed file can be read, but not added to")
-        searcher, (corpus, crew) = Searcher.load(knowledge, policy), _corpus(ctx, paths, build_dir, cc, jobs)
+        searcher, (corpus, workers) = (
+            Searcher.load(knowledge, policy),
+            _corpus(ctx, paths, build_dir, cc, jobs),
+        )
         units = evaluating.shuffled(corpus)[:limit]
-        rows = evaluating.run(units, methods, objectives, finite(budget), searcher, crew, results)
+        rows = evaluating.run(units, methods, objectives, finite(budget), searcher, workers, results)
     else:
-        rows = [x for x in evaluating.load_results(results) if x.method in methods and x.budget == budget]
-    tables = {each: groups for each in objectives if (groups := evaluating.by_method(rows, each))}
+        rows = [
+            row for row in evaluating.load_results(results) if row.method in methods and row.budget == budget
+        ]
+    tables = {goal: groups for goal in objectives if (groups := evaluating.by_method(rows, goal))}
     if not tables:
         raise NeurovecError(f"{results} has no finished search of {budget:g} s on a file with code")
-    print("\n\n".join(evaluating.markdown(*each) for each in tables.items()))
+    print("\n\n".join(evaluating.markdown(goal, groups) for goal, groups in tables.items()))
     if chart:
         evaluating.draw_convergence(tables, chart)
 
 
 def _corpus(
     ctx: typer.Context, paths: list[Path], build_dir: Path | None, cc: str | None, jobs: int | None
-) -> tuple[list["Sample"], "Crew"]:
-    from neurovec.passes.corpus import Crew, load_corpus
+) -> tuple[list["Sample"], "WorkerPool"]:
+    from neurovec.passes.corpus import WorkerPool, load_corpus
+    from neurovec.passes.inputs import clang_for_passes
     from neurovec.toolchain.database import Builds
     from neurovec.workers import usable_cores
 
-    chosen, flags = (
-        settings.resolve(settings.Settings(cc=cc, build_dir=build_dir), *paths),
-        compiler_flags(ctx),
-    )
-    crew = Crew(clang_for_passes(chosen.cc), jobs or len(usable_cores()), track)
-    return load_corpus(paths, Builds(chosen.build_dir, flags), flags, crew, say), crew
+    chosen = settings.resolve(settings.Settings(cc=cc, build_dir=build_dir), *paths)
+    flags = compiler_flags(ctx)
+    workers = WorkerPool(clang_for_passes(chosen.cc), jobs or len(usable_cores()), track)
+    return load_corpus(paths, Builds(chosen.build_dir, flags), flags, workers, say), workers

@@ -1,1 +1,1 @@
-"""Transformers on low-level code."""
+"""Transformer models estimate the throughput of machine code and translate C to LLVM IR."""

@@ -1,4 +1,4 @@
-"""Basic blocks of x86-64 machine code, and their tokens."""
+"""Decode basic blocks of x86-64 machine code, and turn them into tokens."""
 
 import functools
 import itertools
@@ -12,10 +12,10 @@ import iced_x86 as x86
 from neurovec.errors import NeurovecError
 
 Instruction = tuple[str, ...]
-"""Its tokens."""
+"""An instruction is represented by its tokens."""
 Item = TypeVar("Item")
 MOST_INSTRUCTIONS = 64
-"""That a model reads at once. Few measured blocks are longer."""
+"""A model reads at most this many instructions at once. Few measured blocks are longer."""
 
 _PREFIXES = {x86.OpAccess.WRITE: ">", x86.OpAccess.READ_WRITE: "=", x86.OpAccess.READ_COND_WRITE: "="}
 _PREFIXES |= {x86.OpAccess.COND_WRITE: "=", x86.OpAccess.READ: "<", x86.OpAccess.COND_READ: "<"}
@@ -24,13 +24,16 @@ _INFO = x86.InstructionInfoFactory()
 
 
 def decode(code: bytes) -> list[x86.Instruction]:
-    """Without a branch at the end. Raises NeurovecError for anything that isn't one basic block."""
+    """Decode a block, dropping a final branch. Raises NeurovecError unless it is one basic block."""
     instructions = list(x86.Decoder(64, code))
-    if bad := [each.ip for each in instructions if each.is_invalid]:
+    if bad := [instruction.ip for instruction in instructions if instruction.is_invalid]:
         raise NeurovecError(f"the bytes at offset {bad[0]} are no x86-64 instruction")
     if instructions and instructions[-1].flow_control != x86.FlowControl.NEXT:
         instructions.pop()
-    if branch := next((each for each in instructions if each.flow_control != x86.FlowControl.NEXT), None):
+    if branch := next(
+        (instruction for instruction in instructions if instruction.flow_control != x86.FlowControl.NEXT),
+        None,
+    ):
         raise NeurovecError(f"it is more than one basic block: `{branch}` stands at offset {branch.ip}")
     if not instructions:
         raise NeurovecError("the block has no instruction but a branch" if code else "the block is empty")
@@ -38,26 +41,26 @@ def decode(code: bytes) -> list[x86.Instruction]:
 
 
 def calls(code: bytes) -> bool:
-    """Whether it calls a function or the kernel, whose time no estimate holds."""
+    """Tell whether the code calls a function or the kernel, whose time no estimate includes."""
     kinds = x86.FlowControl.CALL, x86.FlowControl.INDIRECT_CALL, x86.FlowControl.INTERRUPT
-    return any(each.flow_control in kinds for each in x86.Decoder(64, code))
+    return any(instruction.flow_control in kinds for instruction in x86.Decoder(64, code))
 
 
 def uses_avx512(code: bytes) -> bool:
-    return any(each.encoding == x86.EncodingKind.EVEX for each in x86.Decoder(64, code))
+    return any(instruction.encoding == x86.EncodingKind.EVEX for instruction in x86.Decoder(64, code))
 
 
 def split(code: bytes) -> Iterator[bytes]:
     """Cut a stretch of code at each branch and each target of one, and leave out the branches and padding."""
     instructions = list(x86.Decoder(64, code))
-    targets, start = {each.near_branch_target for each in instructions}, 0
-    for each in instructions:
-        is_padding = each.mnemonic == x86.Mnemonic.NOP and each.ip == start
-        is_end = each.is_invalid or is_padding or each.flow_control != x86.FlowControl.NEXT
-        if is_end or each.ip in targets:
-            if each.ip > start:
-                yield code[start : each.ip]
-            start = each.next_ip if is_end else each.ip
+    targets, start = {instruction.near_branch_target for instruction in instructions}, 0
+    for instruction in instructions:
+        is_padding = instruction.mnemonic == x86.Mnemonic.NOP and instruction.ip == start
+        is_end = instruction.is_invalid or is_padding or instruction.flow_control != x86.FlowControl.NEXT
+        if is_end or instruction.ip in targets:
+            if instruction.ip > start:
+                yield code[start : instruction.ip]
+            start = instruction.next_ip if is_end else instruction.ip
 
 
 def equal_parts(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
@@ -67,12 +70,12 @@ def equal_parts(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
 
 
 def in_parts(code: bytes) -> list[bytes]:
-    """As a model reads a long block."""
+    """Cut a long block into the parts that a model reads."""
     return [code[part[0].ip : part[-1].next_ip] for part in equal_parts(decode(code), MOST_INSTRUCTIONS)]
 
 
 def tokens(code: bytes) -> tuple[Instruction, ...]:
-    """Each instruction's mnemonic, its kinds of operand, and what it reads (<), writes (>) or both (=).
+    """Tokenize each instruction: mnemonic, operand kinds, and what it reads (<), writes (>) or both (=).
 
     Implicit operands are there too. Registers and addresses are numbered as they first appear, since only
     which are the same matters. A register in an address has @.
@@ -92,8 +95,12 @@ def tokens(code: bytes) -> tuple[Instruction, ...]:
         return "sp" if full == x86.Register.RSP else named(kind, full)
 
     result = []
-    for each, info in zip(instructions, infos, strict=True):
-        parts = [x for x in (each.memory_base, each.memory_index) if x not in (0, x86.Register.RIP)]
+    for instruction, info in zip(instructions, infos, strict=True):
+        parts = [
+            number
+            for number in (instruction.memory_base, instruction.memory_index)
+            if number not in (0, x86.Register.RIP)
+        ]
         words = [f"@{register(number)}" for number in parts]
         uses = [(_PREFIXES.get(use.access), use.register) for use in info.used_registers()]
         for number in parts:
@@ -104,16 +111,18 @@ def tokens(code: bytes) -> tuple[Instruction, ...]:
             # Only an address that comes twice can carry a value from a store to a load. Pushes only look so.
             name = (
                 named("m", _cell(access))
-                if cells[_cell(access)] > 1 and not each.is_stack_instruction
+                if cells[_cell(access)] > 1 and not instruction.is_stack_instruction
                 else "m"
             )
             words.append(
                 _PREFIXES.get(access.access, "<") + (name if int(name[1:] or 0) < _MEMORY_NAMES else "m")
             )
-        words += ["<flags"] * bool(each.rflags_read) + [">flags"] * bool(each.rflags_modified)
-        prefix = "lock " * each.has_lock_prefix + "rep " * (each.has_rep_prefix or each.has_repne_prefix)
-        form = ",".join(_operand(each, number) for number in range(each.op_count))
-        result.append((prefix + _mnemonics()[each.mnemonic], f"({form})", *dict.fromkeys(words)))
+        words += ["<flags"] * bool(instruction.rflags_read) + [">flags"] * bool(instruction.rflags_modified)
+        prefix = "lock " * instruction.has_lock_prefix + "rep " * (
+            instruction.has_rep_prefix or instruction.has_repne_prefix
+        )
+        form = ",".join(_operand(instruction, number) for number in range(instruction.op_count))
+        result.append((prefix + _mnemonics()[instruction.mnemonic], f"({form})", *dict.fromkeys(words)))
     return tuple(result)
 
 

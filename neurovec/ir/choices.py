@@ -1,10 +1,10 @@
-"""The variants of the models. The command line needs them before torch is loaded."""
+"""Name the models' variants, which the command line needs before torch is loaded."""
 
 import enum
 
 
 class Scope(enum.StrEnum):
-    """What fine-tuning may change."""
+    """The scope says which weights fine-tuning may change."""
 
     PROJECTION = "projection"
     EMBEDDINGS = "embeddings"
@@ -18,7 +18,12 @@ class Target(enum.StrEnum):
 
 
 class Level(enum.StrEnum):
-    """Of optimization, for translating."""
+    """The optimization level that a translation aims at."""
 
     O0 = "0"
     O1 = "1"
+
+
+class Preset(enum.StrEnum):
+    SMALL = "small"
+    PAPER = "paper"

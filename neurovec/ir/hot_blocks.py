@@ -1,75 +1,120 @@
-"""The machine code of each loop's main body, as LLVM makes it and under each hint that the gate allows."""
+"""Compile each loop as LLVM would and under each legal schedule, and find its main body's machine code."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from neurovec.annotate.report import LoopReport, Report
-from neurovec.annotate.run import Options, plan_annotation
-from neurovec.edit.stored import GuardedHint
-from neurovec.pipeline.choosers import Candidate, Chooser, Proposal
-from neurovec.pipeline.pool import project_workers, untracked
-from neurovec.pipeline.survey import Survey
-from neurovec.pipeline.trial import Project, plan_trials, try_hints
+from neurovec.errors import SourceError
+from neurovec.frontend.nest import Site
+from neurovec.ir.block_sources import assemble
+from neurovec.pipeline import trial
+from neurovec.pipeline.analyze import remapped
+from neurovec.pipeline.instance import UnitAnalysis
+from neurovec.pipeline.notes import build_notes
+from neurovec.pipeline.outcome import Choice, Outcome, Results
+from neurovec.pipeline.policy import LeaveAlone
+from neurovec.pipeline.project import Needs, Project
+from neurovec.pipeline.run import FurtherUnits, Run, optimize
+from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.assembly import MainLoop
-from neurovec.toolchain.factors import ALL_FACTORS, Factors
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.collect import collect
+from neurovec.toolchain.database import Builds, Unit
 from neurovec.toolchain.probe import probe
-from neurovec.workers import Track
+from neurovec.toolchain.target import Target
+from neurovec.toolchain.units import Units
+from neurovec.transform.schedule import Schedule
+from neurovec.workers import Track, workers
 
+UNCHANGED = Schedule()
 _MOST_LANES = 64
 
 
-@dataclass
-class HotLoop:
-    loop: LoopReport
-    bodies: dict[Factors | None, MainLoop] = field(default_factory=dict)
-    """None is for LLVM's own choice."""
+@dataclass(frozen=True)
+class CompiledLoop:
+    outcome: Outcome
+    bodies: dict[Schedule, MainLoop] = field(default_factory=dict)
+    """It lacks `UNCHANGED` if the loop wasn't found in the machine code."""
+
+    def machine_code(self, clang: Clang) -> dict[Schedule, bytes]:
+        """Assemble each body as one basic block, without its branches and calls."""
+        texts = {schedule: "\n".join(body.straight_line) for schedule, body in self.bodies.items()}
+        texts = {schedule: text for schedule, text in texts.items() if text}
+        return dict(zip(texts, assemble(clang, list(texts.values())), strict=True))
 
 
-class EveryHint(Chooser):
-    """It proposes none, since all are compiled afterwards."""
-
-    reads_code = is_named = True
-
-    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
-        return [Proposal([]) for _ in candidates]
-
-
-def hot_loops(
-    paths: Sequence[Path], options: Options, track: Track = untracked, lines: Collection[int] = ()
-) -> tuple[list[HotLoop], Report]:
-    """If `lines` are given, only the loops there are hinted."""
-    report = plan_annotation(paths, replace(options, chooser=EveryHint(), probes_all=True), track)
-    assert report.project is not None
-    found = {each.verdict.site.key: HotLoop(each) for each in report.loops}
-    verdicts = [each.verdict for each in report.loops if not lines or each.line in lines]
-    gates = [(each.site, each.candidates[0].gate) for each in verdicts if each.candidates]
-    trials = []
-    for hint in (each for each in ALL_FACTORS if each.interleave and each.lanes <= _MOST_LANES):
-        own = [
-            (site, GuardedHint(hint, gate.guard, bool(gate.fp_risk(hint))))
-            for site, gate in gates
-            if hint in gate.allowed()
-        ]
-        trials += [replace(each, lists_code=True) for each in plan_trials(report.surveys, own)]
-    with project_workers(report.project, options.jobs, track) as run:
-        for bodies in run(_unhinted, [each for each in report.surveys if each.views], "Compiling"):
-            for key, body in bodies.items():
-                if key in found:
-                    found[key].bodies.setdefault(None, body)
-        for results in run(try_hints, trials, "Compiling each hint"):
-            for (key, guarded), result in results.items():
-                if result.body:
-                    found[key].bodies.setdefault(guarded.hint, result.body)
-    return [each for each in found.values() if None in each.bodies], report
+class Listing(NamedTuple):
+    loops: list[CompiledLoop]
+    names: dict[Path, Path]
+    """Maps each resolved path to the one that the user gave."""
+    targets: list[Target]
+    notes: list[str]
+    errors: list[SourceError]
 
 
-def _unhinted(project: Project, survey: Survey) -> dict[tuple[Path, int], MainLoop]:
-    assembly = probe(project.clang, survey.unit, project.remapped(survey.names), reads_code=True).assembly
-    found = {}
-    for view in (each for each in survey.views if each.copies):
-        site, function = view.site, view.function or view.copies[0].function
+def loops_in_files(
+    project: Project, paths: Sequence[Path], builds: Builds, jobs: int, track: Track
+) -> Listing:
+    """Compile the loops of these files and folders. A header is read through its includers, if it has any."""
+    errors, units = list[SourceError](), Units(builds)
+    names = {path.resolve(): path for path in collect(paths, project.excludes, errors)}
+    sources = [path for path in names.values() if path.suffix in SOURCE_LANGUAGES]
+    headers = {real: path for real, path in names.items() if path.suffix not in SOURCE_LANGUAGES}
+
+    def for_headers(analyses: Sequence[UnitAnalysis]) -> Iterator[tuple[str, Sequence[Unit]]]:
+        def unseen() -> list[Path]:
+            seen = {real for analysis in analyses for real in analysis.names}
+            return [path for real, path in headers.items() if real not in seen]
+
+        errors.extend({str(found.error): found.error for found in analyses if found.error}.values())
+        yield "Looking for includers", units.that_may_include(unseen())
+        for language in ("c", "c++"):
+            yield "Reading headers", units.of_lone_headers(unseen(), language)
+
+    project = replace(project, searches_headers=bool(headers))
+    with workers(project, jobs, track) as run:
+        first = units.of_sources(sources)
+        loops, results = loops_in_units(project, first, lambda site: site.path in names, run, for_headers)
+    targets = [analysis.target for analysis in results.units if analysis.target]
+    notes = build_notes(targets, errors, units.assumed_o3, sum(map(units.is_unlisted, sources)))
+    return Listing(loops, names, targets, list(notes), errors)
+
+
+def loops_in_units(
+    project: Project,
+    units: Sequence[Unit],
+    is_wanted: Callable[[Site], bool],
+    run: Run,
+    further: FurtherUnits = lambda _: (),
+) -> tuple[list[CompiledLoop], Results]:
+    """Return the wanted loops in source order. One compile of a unit tries a schedule on all its loops."""
+    results = optimize(project, units, LeaveAlone(Needs(code=True)), run, further)
+    outcomes = [outcome for outcome in results.outcomes if is_wanted(outcome.site)]
+    loops = {outcome.site.key: CompiledLoop(outcome) for outcome in outcomes}
+    proposals: dict[Schedule, list[tuple[Site, Choice]]] = {}
+    for outcome in outcomes:
+        for schedule, checked in outcome.candidates[0].legal.items() if outcome.candidates else ():
+            if not (hint := schedule.factors) or (hint.interleave and hint.lanes <= _MOST_LANES):
+                proposals.setdefault(schedule, []).append((outcome.site, Choice.of(schedule, checked)))
+    for bodies in run(
+        _unchanged, [analysis for analysis in results.units if analysis.instances], "Compiling"
+    ):
+        for key in bodies.keys() & loops.keys():
+            loops[key].bodies.setdefault(UNCHANGED, bodies[key])
+    trials = [planned for batch in proposals.values() for planned in trial.plan_trials(results, batch)]
+    for changed in run(trial.main_loops, trials, "Compiling each hint"):
+        for (key, choice), body in changed.items():
+            loops[key].bodies.setdefault(choice.schedule, body)
+    return [loops[key] for key in sorted(loops)], results
+
+
+def _unchanged(project: Project, analysis: UnitAnalysis) -> dict[tuple[Path, int], MainLoop]:
+    assembly = probe(project.clang, analysis.unit, remapped(project, analysis), reads_code=True).assembly
+    bodies = {}
+    for instance in analysis.instances:
+        site, copies = instance.site, instance.subject.copies
         span = (site.line, site.column), (site.end_line, site.end_column)
-        if body := assembly.main_loop(function, site.path, *span):
-            found[site.key] = body
-    return found
+        if copies and (body := assembly.main_loop(instance.function or copies[0].function, site.path, *span)):
+            bodies[site.key] = body
+    return bodies

@@ -1,4 +1,4 @@
-"""Make the encoder of loops: the shipped translator's, after masked modelling on the loops."""
+"""Build the loop encoder from the shipped translator's encoder, by masked modelling on the loops."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _SCHEDULE = Schedule(epochs=2, learning_rate=1e-3)
 
 
 def pretrained_on(loops: Sequence[str], size: int, trainer: Trainer) -> IrEncoder:
-    """Its vectors have `size` numbers."""
+    """Train an encoder on the loops' IR, and reduce its vectors to `size` numbers."""
     encoder, texts = _translators_encoder(), sorted(set(loops))
     transformer, rows = encoder.transformer, encoder.rows(texts)
 

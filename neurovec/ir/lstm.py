@@ -1,4 +1,4 @@
-"""A baseline in Ithemal's manner: one LSTM reads each instruction's tokens, and another the instructions."""
+"""This baseline follows Ithemal: one LSTM reads an instruction's tokens, and another the instructions."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -23,8 +23,8 @@ class HierarchicalLstm(nn.Module):
         self.projection = nn.Linear(_WIDTH, 1)
 
     def forward(self, examples: Sequence[Example]) -> torch.Tensor:
-        """The log of each one's cycles."""
-        blocks = [token_groups(each.block, each.cpu, self.words) for each in examples]
+        """Predict the logarithm of each block's cycles."""
+        blocks = [token_groups(example.block, example.cpu, self.words) for example in examples]
         rows = [row for block in blocks for row in block]
         embedded = self.tokens(padded(rows, self.tokens.weight.device))
         counts = list(map(len, blocks))
@@ -38,13 +38,13 @@ class HierarchicalLstm(nn.Module):
             cycles = torch.tensor([examples[at].cycles for at in batch], device=trainer.device)
             return nn.functional.smooth_l1_loss(self([examples[at] for at in batch]), cycles.log(), beta=0.05)
 
-        lengths = [1 + len(each.block) for each in examples]
+        lengths = [1 + len(example.block) for example in examples]
         trainer.fit("Training the LSTM", self, lengths, loss, Schedule(epochs, 5e-3, 250))
 
     @torch.no_grad()
     def estimate(self, examples: Sequence[Example]) -> list[float]:
         found: dict[int, float] = {}
-        for batch in batches([1 + len(each.block) for each in examples], 2000, random.Random(0)):
+        for batch in batches([1 + len(example.block) for example in examples], 2000, random.Random(0)):
             found |= zip(batch, self([examples[at] for at in batch]).exp().tolist(), strict=True)
         return [found[at] for at in range(len(examples))]
 

@@ -1,9 +1,9 @@
-"""llvm-mca's estimates, as a baseline and as labels to start from."""
+"""Ask llvm-mca for estimates, which serve as a baseline and as labels for pre-training."""
 
 import re
-import subprocess
 from collections.abc import Sequence
 
+from neurovec import processes
 from neurovec.errors import NeurovecError
 from neurovec.ir.blocks import as_assembly
 from neurovec.toolchain.clang import Clang
@@ -19,26 +19,24 @@ def knows(clang: Clang, cpu: str) -> bool:
 
 
 def estimate(clang: Clang, cpu: str, codes: Sequence[bytes]) -> list[float | None]:
-    """Cycles for one iteration. None for a block with an instruction that it refuses."""
-    regions = (f"# LLVM-MCA-BEGIN b{at}\n{as_assembly(x)}\n# LLVM-MCA-END\n" for at, x in enumerate(codes))
+    """Return each block's cycles for one iteration, or None if llvm-mca refuses an instruction."""
+    regions = (
+        f"# LLVM-MCA-BEGIN b{at}\n{as_assembly(code)}\n# LLVM-MCA-END\n" for at, code in enumerate(codes)
+    )
     done = _run(clang, cpu, "".join(regions))
     if done.returncode and len(codes) > 1:
         half = len(codes) // 2
         return estimate(clang, cpu, codes[:half]) + estimate(clang, cpu, codes[half:])
     found = (
-        {} if done.returncode else {int(at): int(x) / _ITERATIONS for at, x in _RESULT.findall(done.stdout)}
+        {}
+        if done.returncode
+        else {int(at): int(total) / _ITERATIONS for at, total in _RESULT.findall(done.stdout)}
     )
     return [found.get(number) for number in range(len(codes))]
 
 
-def _run(clang: Clang, cpu: str, text: str) -> "subprocess.CompletedProcess[str]":
+def _run(clang: Clang, cpu: str, text: str) -> processes.Finished:
     if not re.fullmatch(r"[\w.-]+", cpu):
         raise NeurovecError(f"{cpu!r} is no name for a CPU")
-    options = [
-        "-mtriple=x86_64",
-        f"-mcpu={cpu}",
-        f"-iterations={_ITERATIONS}",
-        "-all-views=0",
-        "-summary-view",
-    ]
-    return subprocess.run([clang.tool("llvm-mca"), *options], input=text, capture_output=True, text=True)
+    options = "-mtriple=x86_64", f"-mcpu={cpu}", f"-iterations={_ITERATIONS}", "-all-views=0", "-summary-view"
+    return processes.run([clang.tool("llvm-mca"), *options], stdin=text.encode())

@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +25,22 @@ _CLASS_RATIO, _LEAST_CYCLES, _CLASSES = 1.06, 0.1, 200
 """Each label class is 6% above the one before, up to 11,000 cycles."""
 _BATCH_INSTRUCTIONS = 2000
 _POSITION = "instruction"
-"""What one position holds. Weights that were learnt for something else would load, and be wrong."""
+"""The card records what one position holds, since weights learnt for something else would still load."""
+
+
+@dataclass(frozen=True)
+class _Card:
+    cpus: Sequence[str]
+    shape: Shape
+    target: Target
+    about: Mapping[str, Any]
+    words: str
+    position: str = ""
 
 
 def token_groups(block: Block, cpu: str, words: Mapping[str, int]) -> list[list[int]]:
-    """One for the CPU, and then one for each instruction."""
-    return [[words.get(word, UNKNOWN) for word in each] for each in ((f"<{cpu}>",), *block)]
+    """Return a group of token numbers for the CPU, and then one for each instruction."""
+    return [[words.get(word, UNKNOWN) for word in tokens] for tokens in ((f"<{cpu}>",), *block)]
 
 
 class ThroughputModel(nn.Module):
@@ -43,12 +53,12 @@ class ThroughputModel(nn.Module):
         self.aim_at(target)
 
     def aim_at(self, target: Target) -> None:
-        """With a new projection."""
+        """Set what the model predicts, and give it a new projection layer for that."""
         outputs = _CLASSES if target == Target.CLASSES else 1
         self.target, self.projection = target, nn.Linear(self.transformer.shape.width + 1, outputs)
 
     def rows(self, block: Block, cpu: str) -> Iterator[list[list[int]]]:
-        """A block that is too long comes in equal parts."""
+        """Encode a block as rows of input. A block that is too long is cut into equal parts."""
         for part in equal_parts(block, self.transformer.shape.max_length - 1):
             yield token_groups(part, cpu, self.words)
 
@@ -61,39 +71,43 @@ class ThroughputModel(nn.Module):
             return nn.functional.mse_loss(outputs[:, 0], cycles)
         return nn.functional.smooth_l1_loss(outputs[:, 0], cycles.log(), beta=0.05)
 
-    @torch.no_grad()
-    def estimate(self, blocks: Sequence[Block], cpu: str) -> list[float]:
+    def require_cpu(self, cpu: str) -> None:
         if cpu not in self.cpus:
             raise NeurovecError(f"the model knows {' and '.join(self.cpus)}, not {cpu}")
+
+    @torch.no_grad()
+    def estimate(self, blocks: Sequence[Block], cpu: str) -> list[float]:
+        self.require_cpu(cpu)
         parts = [(number, row) for number, block in enumerate(blocks) for row in self.rows(block, cpu)]
         totals, device = [0.0] * len(blocks), self.projection.weight.device
         for batch in batches([len(row) for _, row in parts], _BATCH_INSTRUCTIONS, random.Random(0)):
             cycles = self._cycles(self._outputs(padded_groups([parts[at][1] for at in batch], device)))
-            for at, each in zip(batch, cycles.tolist(), strict=True):
-                totals[parts[at][0]] += each
+            for at, time in zip(batch, cycles.tolist(), strict=True):
+                totals[parts[at][0]] += time
         return totals
 
     def unknown(self, block: Block) -> list[str]:
-        """The mnemonics that it never saw, and those with kinds of operand that it never saw."""
+        """List the mnemonics, and the mnemonics with kinds of operand, that training never saw."""
         new = [(name, form) for name, form, *_ in block if not {name, form} <= self.words.keys()]
         return sorted({f"{name} {form}" if name in self.words else name for name, form in new})
 
     def save(self, folder: Path) -> None:
-        fields = {"cpus": self.cpus, "shape": asdict(self.transformer.shape), "target": self.target}
-        weights = {name: each.cpu().numpy() for name, each in self.state_dict().items()}
-        fields |= {"position": _POSITION, "about": self.about, "words": "|".join(self.words)}
-        cards.save(folder, weights, fields)
+        weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+        words = "|".join(self.words)
+        cards.save(
+            folder,
+            weights,
+            _Card(self.cpus, self.transformer.shape, self.target, self.about, words, _POSITION),
+        )
 
     @classmethod
     def load(cls, folder: Path) -> "ThroughputModel":
-        with cards.opened(folder, _WHAT) as (weights, card):
-            if "cpus" in card and card.get("position") != _POSITION:
+        with cards.opened(folder, _Card, _WHAT) as (weights, card):
+            if card.position != _POSITION:
                 raise ValueError("it reads blocks in another way, so train it again")
-            model = cls(
-                card["words"].split("|"), card["cpus"], Shape(**card["shape"]), Target(card["target"])
-            )
-            model.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
-            model.about = card["about"]
+            model = cls(card.words.split("|"), card.cpus, card.shape, card.target)
+            model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+            model.about = card.about
             return model.eval()
 
     def _outputs(self, rows: torch.Tensor) -> torch.Tensor:

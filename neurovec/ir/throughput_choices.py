@@ -1,36 +1,43 @@
-"""What the throughput agent would choose for measured loops, for `neurovec evaluate`."""
+"""Find what the throughput agent would choose for measured loops, so that `evaluate` can score it."""
 
 from collections.abc import Sequence
 
-from neurovec.annotate.run import Options
-from neurovec.ir.hot_blocks import EveryHint, hot_loops
+from neurovec.ir.hot_blocks import UNCHANGED, CompiledLoop, loops_in_units
 from neurovec.ir.throughput import ThroughputModel
-from neurovec.ir.throughput_agent import ranked, speedups
-from neurovec.toolchain.database import Builds, Unit
+from neurovec.ir.throughput_agent import estimate_speedups, ranked
+from neurovec.pipeline.project import Project
+from neurovec.pipeline.run import Run
+from neurovec.toolchain.database import Unit
 from neurovec.toolchain.factors import Factors
 from neurovec.train.examples import Example
 from neurovec.train.origins import Origins
-from neurovec.workers import usable_cores
+from neurovec.workers import usable_cores, workers
 
 
 def choices(
     model: ThroughputModel, origins: Origins, loops: Sequence[Example], fp_reorder: bool
 ) -> list[Factors | None]:
-    """Each hint is compiled again, since a measurement holds no machine code in order."""
-    with origins.of(loops) as found:
-        units: dict[Unit, list[int]] = {}
-        for number, origin in enumerate(found):
-            if origin:
-                units.setdefault(origin.unit, []).append(number)
-        chosen: list[Factors | None] = [None] * len(loops)
-        for unit, numbers in origins.track(units.items(), "Compiling each hint", len(units)):
-            builds = Builds.of_unit(unit)
-            options = Options(origins.clang, builds, EveryHint(), fp_reorder, jobs=len(usable_cores()))
-            lines = {each.line for each in found if each and each.unit == unit and each.line}
-            compiled = hot_loops([unit.path], options, lines=lines)[0]
-            for number in numbers:
-                loop, line = loops[number], (origin := found[number]) and origin.line
-                for hot in [each for each in compiled if line in (None, each.loop.line)][:1]:
-                    hints = ranked(speedups(model, origins.clang, hot, loop.description.trip_count))
-                    chosen[number] = next((x for x in hints if x in loop.allowed(fp_reorder)), None)
+    """Compile each hint again, since a measurement doesn't hold its instructions in order."""
+    project = Project(origins.clang, stored=False, searches_headers=False, fp_reorder=fp_reorder)
+    chosen: list[Factors | None] = [None] * len(loops)
+    with origins.of(loops) as locations, workers(project, len(usable_cores())) as run:
+        lines: dict[Unit, dict[int, int | None]] = {}
+        for number, location in enumerate(locations):
+            if location:
+                lines.setdefault(location.unit, {})[number] = location.line
+        for unit, by_number in origins.track(lines.items(), "Compiling each hint", len(lines)):
+            compiled = _compiled(project, unit, set(by_number.values()), run)
+            for number, line in by_number.items():
+                example = loops[number]
+                for loop in [loop for loop in compiled if line in (None, loop.outcome.site.line)][:1]:
+                    speedups = estimate_speedups(model, origins.clang, loop, example.description.trip_count)
+                    hints = (schedule.factors for schedule in ranked(speedups))
+                    chosen[number] = next(
+                        (hint for hint in hints if hint in example.allowed(fp_reorder)), None
+                    )
     return chosen
+
+
+def _compiled(project: Project, unit: Unit, lines: set[int | None], run: Run) -> list[CompiledLoop]:
+    loops, _ = loops_in_units(project, [unit], lambda site: None in lines or site.line in lines, run)
+    return [loop for loop in loops if UNCHANGED in loop.bodies]

@@ -1,4 +1,4 @@
-"""Measured blocks, split for training and testing, and unmeasured ones to pre-train on."""
+"""Gather the throughput model's data: measured blocks, and unmeasured ones to pre-train on."""
 
 import contextlib
 import itertools
@@ -15,7 +15,7 @@ from neurovec.toolchain.clang import Clang
 from neurovec.workers import Track
 
 _FOLDS = 5
-_LONG, _MEASURED_FOR_ONE_REHEARSED = 24, 16
+_LONG, _MEASURED_FOR_ONE_REPLAYED = 24, 16
 
 
 class Example(NamedTuple):
@@ -26,12 +26,12 @@ class Example(NamedTuple):
 
     @property
     def is_held_out(self) -> bool:
-        """By all that a model sees of the code, which isn't its registers or the order of its operands."""
+        """Split by a hash of the tokens, so that other registers or operand orders stay on the same side."""
         return cache.digest(ascii(list(map(sorted, self.block))).encode())[0] * _FOLDS < 256
 
 
 def measured(names: Sequence[str], say: Callable[[str], None]) -> list[Example]:
-    """Each is `CPU=FILE`, or a file that is named after its CPU."""
+    """Read BHive files. Each name is `CPU=FILE`, or a file that is named after its CPU."""
     examples = []
     for name in names:
         cpu, _, file = (
@@ -45,55 +45,63 @@ def measured(names: Sequence[str], say: Callable[[str], None]) -> list[Example]:
 
 
 def unmeasured(programs: Sequence[Path], count: int, seed: int) -> list[Example]:
-    """Distinct blocks, from each program in turn. They have no CPU and no time yet."""
-    chance, found = random.Random(seed), dict[object, Example]()
-    for codes in itertools.zip_longest(*(in_program(path, chance) for path in programs)):
+    """Take distinct blocks from each program in turn. They have no CPU and no time yet."""
+    rng, found = random.Random(seed), dict[object, Example]()
+    for codes in itertools.zip_longest(*(in_program(path, rng) for path in programs)):
         for code in filter(None, codes):
             with contextlib.suppress(NeurovecError):
-                parts = (Example(each, blocks.tokens(each), "", 0) for each in blocks.in_parts(code))
-                found |= {each.block: each for each in parts if not each.is_held_out}
+                parts = (Example(part, blocks.tokens(part), "", 0) for part in blocks.in_parts(code))
+                found |= {example.block: example for example in parts if not example.is_held_out}
         if len(found) >= count:
             break
     return list(found.values())[:count]
 
 
 def invented(real: Sequence[Example], seed: int) -> list[Example]:
-    """A third as many, for the same CPUs. They have no time yet."""
-    codes = invented_blocks.invented((each.code for each in real), random.Random(seed))
-    made = (Example(code, blocks.tokens(code), x.cpu, 0) for code, x in zip(codes, real[::3], strict=False))
-    return [each for each in made if not each.is_held_out]
+    """Generate a third as many blocks as `real` has, for the same CPUs. They have no time yet."""
+    codes = invented_blocks.invented((example.code for example in real), random.Random(seed))
+    made = (
+        Example(code, blocks.tokens(code), model.cpu, 0)
+        for code, model in zip(codes, real[::3], strict=False)
+    )
+    return [example for example in made if not example.is_held_out]
 
 
-class Lessons(NamedTuple):
+class McaLabels(NamedTuple):
     unmeasured: list[Example]
-    """Less what llvm-mca refuses, so that the model doesn't seem to know those instructions."""
+    """Blocks that llvm-mca refuses are left out, so that the model doesn't seem to know them."""
     labelled: list[Example]
-    rehearsed: list[Example]
-    """Long and invented ones, to go with the measurements. Those have few, and the model would forget."""
+    replayed: list[Example]
+    """Long and generated blocks are replayed in fine-tuning, or the model would forget them."""
 
 
-def lessons(
+def label_with_mca(
     clang: Clang, training: Sequence[Example], others: Sequence[Example], seed: int, track: Track
-) -> Lessons:
-    """What llvm-mca has to teach."""
-    compiled, chance = [*others, *training], random.Random(seed)
+) -> McaLabels:
+    """Label the compiled blocks and some generated ones with llvm-mca's estimates."""
+    compiled, rng = [*others, *training], random.Random(seed)
     asked = compiled + invented(compiled, seed)
-    timed = [x._replace(cycles=time or 0) for x, time in zip(asked, by_mca(clang, asked, track), strict=True)]
-    known = {each.cpu for each in timed if each.cycles}
-    rare = [x for x in timed[: len(others)] if len(x.block) > _LONG], timed[len(compiled) :]
-    count = len(training) // _MEASURED_FOR_ONE_REHEARSED
-    return Lessons(
-        [each for each in timed[: len(others)] if each.cycles or each.cpu not in known],
-        [each for each in timed if each.cycles],
-        [x for kind in rare for x in chance.sample(kind, min(count, len(kind))) if x.cycles],
+    timed = [
+        example._replace(cycles=time or 0)
+        for example, time in zip(asked, by_mca(clang, asked, track), strict=True)
+    ]
+    known = {example.cpu for example in timed if example.cycles}
+    rare = [example for example in timed[: len(others)] if len(example.block) > _LONG], timed[len(compiled) :]
+    count = len(training) // _MEASURED_FOR_ONE_REPLAYED
+    return McaLabels(
+        [example for example in timed[: len(others)] if example.cycles or example.cpu not in known],
+        [example for example in timed if example.cycles],
+        [example for kind in rare for example in rng.sample(kind, min(count, len(kind))) if example.cycles],
     )
 
 
 def by_mca(clang: Clang, examples: Sequence[Example], track: Track) -> list[float | None]:
-    """For each example's CPU. It is cached."""
+    """Return llvm-mca's estimate of each example on its CPU. The estimates are cached."""
     chunks: list[list[int]] = []
-    for cpu in sorted({each.cpu for each in examples}):
-        own = [at for at, each in enumerate(examples) if each.cpu == cpu] if mca.knows(clang, cpu) else []
+    for cpu in sorted({example.cpu for example in examples}):
+        own = (
+            [at for at, example in enumerate(examples) if example.cpu == cpu] if mca.knows(clang, cpu) else []
+        )
         chunks += [own[start : start + mca.CHUNK] for start in range(0, len(own), mca.CHUNK)]
     found: dict[int, float | None] = {}
     for chunk in track(chunks, "Asking llvm-mca", len(chunks)):

@@ -1,4 +1,4 @@
-"""How near estimates come to measured throughputs."""
+"""Score estimates against measured throughputs."""
 
 from collections.abc import Mapping, Sequence
 from statistics import median
@@ -16,25 +16,30 @@ _MARGIN = 0.25
 
 
 def by_model(model: ThroughputModel, examples: Sequence[Example]) -> list[float]:
-    cpus = {each.cpu for each in examples}
-    found = {cpu: iter(model.estimate([x.block for x in examples if x.cpu == cpu], cpu)) for cpu in cpus}
-    return [next(found[each.cpu]) for each in examples]
+    cpus = {example.cpu for example in examples}
+    found = {
+        cpu: iter(model.estimate([example.block for example in examples if example.cpu == cpu], cpu))
+        for cpu in cpus
+    }
+    return [next(found[example.cpu]) for example in examples]
 
 
 def by_count(training: Sequence[Example], examples: Sequence[Example]) -> list[float]:
-    """The number of instructions, times the median time of one."""
-    each_takes = median(each.cycles / len(each.block) for each in training)
-    return [each_takes * len(each.block) for each in examples]
+    """Estimate a block as its number of instructions times the median time of one."""
+    per_instruction = median(example.cycles / len(example.block) for example in training)
+    return [per_instruction * len(example.block) for example in examples]
 
 
 def markdown(examples: Sequence[Example], estimates: Mapping[str, Estimates]) -> str:
-    """A table for each CPU. A method is scored on the blocks that it has an estimate for."""
+    """Format a table for each CPU. A method is scored on the blocks that it has an estimate for."""
     tables = []
-    for cpu in sorted({each.cpu for each in examples}):
+    for cpu in sorted({example.cpu for example in examples}):
         rows = []
         for name, own in estimates.items():
             pairs = [
-                (x, y.cycles) for x, y in zip(own, examples, strict=True) if y.cpu == cpu and x is not None
+                (guess, y.cycles)
+                for guess, y in zip(own, examples, strict=True)
+                if y.cpu == cpu and guess is not None
             ]
             if len(pairs) > 1:
                 guesses, truths = np.array(pairs).T

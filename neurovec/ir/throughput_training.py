@@ -33,20 +33,20 @@ class Settings:
 def pretrained(
     measured: Sequence[Example], others: Sequence[Example], settings: Settings, trainer: Trainer
 ) -> ThroughputModel:
-    """After masked modelling on both. Each of the `others` has been given one of the CPUs."""
-    cpus = sorted({each.cpu for each in measured})
+    """Train a new model by masked modelling on both sets. Each of the `others` must have a CPU."""
+    cpus = sorted({example.cpu for example in measured})
     uses = Counter(
-        word for each in (*measured, *others) for instruction in each.block for word in instruction
+        word for example in (*measured, *others) for instruction in example.block for word in instruction
     )
     words = [
         *SPECIAL_TOKENS,
         *(f"<{cpu}>" for cpu in cpus),
-        *sorted(x for x in uses if uses[x] >= _LEAST_USES),
+        *sorted(word for word in uses if uses[word] >= _LEAST_USES),
     ]
     torch.manual_seed(trainer.seed)
     shape = replace(settings.shape, max_length=1 + MOST_INSTRUCTIONS)
     model = ThroughputModel(words, cpus, shape, Target.LOG)
-    rows = [row for each in (*measured, *others) for row in model.rows(each.block, each.cpu)]
+    rows = [row for example in (*measured, *others) for row in model.rows(example.block, example.cpu)]
 
     def loss(batch: list[int]) -> torch.Tensor:
         return model.transformer.masked_loss(padded_groups([rows[at] for at in batch], trainer.device))
@@ -56,7 +56,7 @@ def pretrained(
     return model
 
 
-def taught_by_mca(
+def distilled_from_mca(
     start: ThroughputModel, labelled: Sequence[Example], settings: Settings, trainer: Trainer
 ) -> ThroughputModel:
     model = copy.deepcopy(start)
@@ -88,7 +88,7 @@ def fine_tuned(
 def _regress(
     model: ThroughputModel, examples: Sequence[Example], stage: str, schedule: Schedule, trainer: Trainer
 ) -> None:
-    encoded = ((list(model.rows(each.block, each.cpu)), each.cycles) for each in examples)
+    encoded = ((list(model.rows(example.block, example.cpu)), example.cycles) for example in examples)
     pairs = [(rows[0], cycles) for rows, cycles in encoded if len(rows) == 1]
 
     def loss(batch: list[int]) -> torch.Tensor:

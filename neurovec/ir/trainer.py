@@ -1,4 +1,4 @@
-"""One training loop for every model here. It shows progress, keeps checkpoints and goes on from them."""
+"""Train any of these models, showing progress, keeping checkpoints and resuming from them."""
 
 import math
 import random
@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from torch.optim import AdamW, Optimizer
 
-from neurovec.agents.checkpoint import Checkpoint
+from neurovec.checkpoint import Checkpoint
 from neurovec.embeddings.transformer import is_layer_matrix
 from neurovec.ir.muon import Muon
 
@@ -29,21 +29,21 @@ class Schedule(NamedTuple):
     learning_rate: float
     batch_tokens: int = 2000
     uses_muon: bool = False
-    """For the matrices in a transformer's layers. AdamW trains the rest."""
+    """Muon then trains the matrices in a transformer's layers, and AdamW the rest."""
 
 
 def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def batches(lengths: Sequence[float], tokens: int, chance: random.Random) -> list[list[int]]:
-    """Indices of like length, so that little is padding. Their number is the same for any seed."""
+def batches(lengths: Sequence[float], tokens: int, rng: random.Random) -> list[list[int]]:
+    """Group indices of like length, so that little is padding. The batch count doesn't depend on the seed."""
     groups: list[list[int]] = []
-    for index in sorted(range(len(lengths)), key=lambda index: (lengths[index], chance.random())):
+    for index in sorted(range(len(lengths)), key=lambda index: (lengths[index], rng.random())):
         if not groups or (len(groups[-1]) + 1) * lengths[index] > tokens:
             groups.append([])
         groups[-1].append(index)
-    chance.shuffle(groups)
+    rng.shuffle(groups)
     return groups
 
 
@@ -63,7 +63,9 @@ class Trainer:
         schedule: Schedule,
     ) -> None:
         """Train the parameters that require gradients. `loss` is given indices into `lengths`."""
-        trained = [each for each in model.to(self.device).train().parameters() if each.requires_grad]
+        trained = [
+            parameter for parameter in model.to(self.device).train().parameters() if parameter.requires_grad
+        ]
         optimizers = _optimizers(model, schedule)
         total = schedule.epochs * len(batches(lengths, schedule.batch_tokens, random.Random(0)))
         done, saved = self._restore(stage, model, optimizers), time.monotonic()
@@ -87,16 +89,16 @@ class Trainer:
         model.eval()
 
     def _batches(self, lengths: Sequence[float], schedule: Schedule) -> Iterator[list[int]]:
-        chance = random.Random(self.seed)
+        rng = random.Random(self.seed)
         for _ in range(schedule.epochs):
-            yield from batches(lengths, schedule.batch_tokens, chance)
+            yield from batches(lengths, schedule.batch_tokens, rng)
 
     def _save(self, stage: str, step: int, model: nn.Module, optimizers: Sequence[Optimizer]) -> None:
-        tensors = {_MODEL + name: each for name, each in model.state_dict().items()}
+        tensors = {_MODEL + name: tensor for name, tensor in model.state_dict().items()}
         for owner, optimizer in enumerate(optimizers):
             for number, state in optimizer.state_dict()["state"].items():
-                tensors |= {f"{_MOMENTS}{owner}/{number}/{name}": each for name, each in state.items()}
-        arrays = {name: each.detach().cpu().numpy() for name, each in tensors.items()}
+                tensors |= {f"{_MOMENTS}{owner}/{number}/{name}": tensor for name, tensor in state.items()}
+        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
         self.checkpoint.save(_file_name(stage), arrays | {_STEP: np.array([step])})
 
     def _restore(self, stage: str, model: nn.Module, optimizers: Sequence[Optimizer]) -> int:
@@ -117,12 +119,14 @@ class Trainer:
 
 def _optimizers(model: nn.Module, schedule: Schedule) -> list[Optimizer]:
     matrices, others = list[torch.Tensor](), list[torch.Tensor]()
-    for name, each in model.named_parameters():
-        if each.requires_grad:
-            (matrices if schedule.uses_muon and is_layer_matrix(name, each) else others).append(each)
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            (matrices if schedule.uses_muon and is_layer_matrix(name, parameter) else others).append(
+                parameter
+            )
     adam = AdamW(others, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, foreach=True)
     return [adam, Muon(matrices, _WEIGHT_DECAY)] if matrices else [adam]
 
 
 def _file_name(stage: str) -> str:
-    return "".join(each if each.isalnum() else "-" for each in stage.lower())
+    return "".join(letter if letter.isalnum() else "-" for letter in stage.lower())

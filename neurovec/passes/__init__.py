@@ -1,1 +1,1 @@
-"""Smaller code than -Oz, by ordering LLVM's passes for each module and each function."""
+"""Order LLVM's passes for each module and each function, to get less code than -Oz does."""

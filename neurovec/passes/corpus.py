@@ -1,4 +1,4 @@
-"""Many modules, and the workers that go through them."""
+"""Load a corpus of modules, and process it with a pool of workers."""
 
 import functools
 import queue
@@ -33,16 +33,16 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Crew:
+class WorkerPool:
     clang: Clang
     jobs: int
     track: Track
 
     def map(self, work: Callable[[Evaluator, T], R], items: Sequence[T], label: str) -> Iterator[R]:
-        """In order. Each item has an evaluator with one worker to itself."""
+        """Yield the results in order. Each call of `work` has an evaluator to itself."""
         evaluators, idle = [Evaluator(self.clang) for _ in range(self.jobs)], queue.SimpleQueue[Evaluator]()
-        for each in evaluators:
-            idle.put(each)
+        for evaluator in evaluators:
+            idle.put(evaluator)
 
         def one(item: T) -> R:
             evaluator = idle.get()
@@ -56,28 +56,32 @@ class Crew:
             yield from self.track(pool.map(one, items), label, len(items))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            for each in evaluators:
-                each.close()
+            for evaluator in evaluators:
+                evaluator.close()
 
 
 def load_corpus(
-    paths: Sequence[Path], builds: Builds, flags: Sequence[str], crew: Crew, say: Callable[[str], None]
+    paths: Sequence[Path],
+    builds: Builds,
+    flags: Sequence[str],
+    workers: WorkerPool,
+    say: Callable[[str], None],
 ) -> list[Sample]:
-    """Copies count once, and what doesn't compile is left out."""
+    """Compile the files to IR, leaving out duplicates and files that don't compile."""
     named: dict[Path, str] = {}
     for path in paths:
         if not path.exists():
             raise NeurovecError(f"{path}: no such file or folder")
-        files = (x for x in sorted(path.rglob("*")) if x.suffix in (*IR_SUFFIXES, *SOURCE_LANGUAGES))
+        files = (file for file in sorted(path.rglob("*")) if file.suffix in (*IR_SUFFIXES, *SOURCE_LANGUAGES))
         named |= (
-            {x: str(x.relative_to(path)) for x in files if x.is_file()}
+            {file: str(file.relative_to(path)) for file in files if file.is_file()}
             if path.is_dir()
             else {path: path.name}
         )
 
     def read(_: Evaluator, path: Path) -> Sample | None:
         try:
-            source = find_source(crew.clang, path, builds, flags)
+            source = find_source(workers.clang, path, builds, flags)
             return Sample(named[path], source.first_ir(), source)
         except NeurovecError as error:
             say(f"warning: {error}")
@@ -85,7 +89,7 @@ def load_corpus(
 
     if len(set(named.values())) < len(named):
         named = {path: str(path) for path in named}
-    samples = {each.ir: each for each in crew.map(read, list(named), "Reading") if each}
+    samples = {sample.ir: sample for sample in workers.map(read, list(named), "Reading") if sample}
     if not samples:
         raise NeurovecError(f"found no C, C++ or LLVM IR that compiles in {', '.join(map(shown, paths))}")
     return list(samples.values())

@@ -1,4 +1,4 @@
-"""Searchers propose, and the driver measures, within a budget. It remembers the best recipe."""
+"""Measure the candidates that a search proposes, within a budget, and remember the best recipe."""
 
 import math
 import random
@@ -16,17 +16,17 @@ class Driver:
     module: Module
     guard: Guard
     spent: Callable[[], float]
-    """The share of the budget."""
+    """Returns the share of the budget that has been used."""
     random: random.Random
     on_progress: Callable[["Driver"], None] = lambda _: None
     best: Recipe | None = None
     best_size: float = math.inf
     history: list[tuple[float, float]] = field(default_factory=list)
-    """At which share of the budget each improvement came, and its size."""
+    """Holds the share of the budget at which each improvement came, and the size that it reached."""
     candidates: int = 0
 
     def measure(self, requests: Sequence[Request]) -> list[Measured | None]:
-        """None for a candidate that failed, or that there was no time left for."""
+        """Measure the candidates. One that fails, or that there is no time left for, gives None."""
         results: list[Measured | None] = []
         for start in range(0, len(requests), self.module.evaluator.size):
             if self.spent() >= 1:
@@ -39,15 +39,15 @@ class Driver:
         return results
 
     def sizes(self, sequences: Sequence[Passes]) -> list[float]:
-        return list(map(self.guard.cost, self.measure([Request((Step(each),)) for each in sequences])))
+        return list(map(self.guard.cost, self.measure([Request((Step(passes),)) for passes in sequences])))
 
     def submit(self, recipe: Recipe) -> None:
-        """A searcher's last word, which is measured even if time has run out."""
+        """Measure a search's final recipe, even if the time has run out."""
         self._note(Request(recipe), self.module.measure(Request(recipe)))
 
     def _note(self, request: Request, measured: Measured | None) -> None:
         self.candidates += 1
         if request.focus is None and (size := self.guard.cost(measured)) < self.best_size:
             # A tail was run a pass at a time, and the same steps are sure to give the same result.
-            self.best, self.best_size = (*request.recipe, *(Step((x,)) for x in request.tail)), size
+            self.best, self.best_size = (*request.recipe, *(Step((name,)) for name in request.tail)), size
             self.history.append((self.spent(), size))

@@ -1,4 +1,4 @@
-"""Ordering one function's passes, as a Gymnasium environment."""
+"""A Gymnasium environment in which an agent orders one function's passes."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,18 +1,17 @@
-"""Run several methods on a corpus at one budget, and sum up what they saved."""
+"""Run several search methods on a corpus with equal budgets, and summarize what they saved."""
 
 import os
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean, quantiles
-from typing import Any
 
-from neurovec import cache
+from neurovec import cache, records
 from neurovec.cpu import cpu_name
 from neurovec.measure import store
-from neurovec.passes.corpus import Crew, Sample
+from neurovec.passes.corpus import Sample, WorkerPool
 from neurovec.passes.evaluator import Evaluator
 from neurovec.passes.measured import Objective
 from neurovec.passes.methods import METHODS, Searcher
@@ -49,15 +48,12 @@ class Result:
 
 
 def load_results(path: Path) -> list[Result]:
-    def parse(fields: dict[str, Any]) -> Result:
-        return Result(**{name: fields[name] for name in Result.__dataclass_fields__})
-
-    return store.read_rows(path, parse, "result")
+    return store.read_rows(path, lambda line: records.decode(line, Result), "result")
 
 
 def shuffled(corpus: Sequence[Sample]) -> list[Sample]:
-    """Always in the same way, so that any part of a run is a fair sample."""
-    return sorted(corpus, key=lambda each: cache.digest(os.fsencode(each.name)))
+    """Shuffle in a fixed order, so that any part of a run is a fair sample."""
+    return sorted(corpus, key=lambda sample: cache.digest(os.fsencode(sample.name)))
 
 
 def run(
@@ -66,13 +62,13 @@ def run(
     objectives: Sequence[Objective],
     budget: float,
     searcher: Searcher,
-    crew: Crew,
+    workers: WorkerPool,
     path: Path,
 ) -> list[Result]:
-    """Those in the file already are not run again. A unit's methods run together, so on one CPU."""
-    known = {each.key: each for each in (load_results(path) if path.exists() else ())}
+    """Run the searches that the results file lacks. A unit's methods run together, so on one CPU."""
+    known = {result.key: result for result in (load_results(path) if path.exists() else ())}
     tasks = {
-        (sample.name, method, objective.value, budget, crew.clang.version): (sample, method, objective)
+        (sample.name, method, objective.value, budget, workers.clang.version): (sample, method, objective)
         for objective in objectives
         for sample in corpus
         for method in methods
@@ -88,26 +84,26 @@ def run(
             method,
             objective.value,
             budget,
-            crew.clang.version,
+            workers.clang.version,
             cpu_name(),
             *(found.size, found.oz_size, found.object_size.code, found.oz_object_size.code),
             found.candidates,
             list(_progress(found.history)),
         )
-        store.append_row(path, asdict(result))
+        store.append_row(path, records.encode(result))
         return result
 
     left = [task for key, task in tasks.items() if key not in known]
-    known |= {each.key: each for each in crew.map(one, left, "Searching")}
+    known |= {result.key: result for result in workers.map(one, left, "Searching")}
     return [known[key] for key in tasks]
 
 
 def by_method(results: Iterable[Result], objective: Objective) -> dict[str, list[Result]]:
-    """Only the units that have code, and that every method has finished."""
+    """Group the results by method, keeping the units that have code and that every method finished."""
     found: dict[str, dict[str, Result]] = {}
-    for each in results:
-        if each.objective == objective and each.oz_size:
-            found.setdefault(each.method, {})[each.unit] = each
+    for result in results:
+        if result.objective == objective and result.oz_size:
+            found.setdefault(result.method, {})[result.unit] = result
     units = sorted(set.intersection(*map(set, found.values()))) if found else []
     return {
         method: [found[method][unit] for unit in units] for method in METHODS if method in found and units
@@ -121,15 +117,16 @@ def markdown(objective: Objective, groups: Mapping[str, Sequence[Result]]) -> st
     rows = [["-Oz", "0.0%", "0.0%", "0", "", "0.0%", ""]]
     for method, own in groups.items():
         plain = groups.get("genetic") if method != "genetic" else None
+        oz_bytes = max(1, sum(result.oz_code_bytes for result in own))
         rows.append(
             [
                 f"`{method}`",
-                _mean([each.saving for each in own]),
-                f"{1 - sum(x.size for x in own) / sum(x.oz_size for x in own):.1%}",
-                str(sum(each.saving > 0 for each in own)),
+                _mean([result.saving for result in own]),
+                f"{1 - sum(result.size for result in own) / sum(result.oz_size for result in own):.1%}",
+                str(sum(result.saving > 0 for result in own)),
                 _mean([a.saving - b.saving for a, b in zip(own, plain, strict=True)]) if plain else "",
-                f"{1 - sum(x.code_bytes for x in own) / max(1, sum(x.oz_code_bytes for x in own)):.1%}",
-                f"{fmean(each.candidates for each in own):.0f}",
+                f"{1 - sum(result.code_bytes for result in own) / oz_bytes:.1%}",
+                f"{fmean(result.candidates for result in own):.0f}",
             ]
         )
     return markdown_table(columns, rows)
@@ -144,7 +141,10 @@ def draw_convergence(tables: Mapping[Objective, Mapping[str, Sequence[Result]]],
     ):
         for method, own in groups.items():
             seconds = [own[0].budget * moment / _MOMENTS for moment in range(_MOMENTS + 1)]
-            means = [0, *(fmean(column) / 100 for column in zip(*(x.progress for x in own), strict=True))]
+            means = [
+                0,
+                *(fmean(column) / 100 for column in zip(*(result.progress for result in own), strict=True)),
+            ]
             axes.plot(seconds, means, label=method, color=f"C{list(METHODS).index(method)}")
         axes.set(xlabel="CPU seconds", ylabel=f"Fewer {objective} than -Oz (mean, %)")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
@@ -158,6 +158,6 @@ def _progress(history: Sequence[tuple[float, float]]) -> Iterator[int]:
 
 
 def _mean(values: Sequence[float]) -> str:
-    chance = random.Random(0)
-    cuts = quantiles((fmean(chance.choices(values, k=len(values))) for _ in range(_RESAMPLES)), n=40)
+    rng = random.Random(0)
+    cuts = quantiles((fmean(rng.choices(values, k=len(values))) for _ in range(_RESAMPLES)), n=40)
     return f"{fmean(values):.1%} ({100 * cuts[0]:.1f} to {100 * cuts[-1]:.1f})"

@@ -4,24 +4,20 @@ import contextlib
 import functools
 import itertools
 import queue
-import socket
-import subprocess
-import sys
 import time
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
-import neurovec
 from neurovec.errors import NeurovecError
 from neurovec.passes.inputs import Source
 from neurovec.passes.llvm import OLDEST
 from neurovec.passes.measured import Measured, Objective, ObjectSize, Reference, Request
+from neurovec.passes.worker import prepare, serve
 from neurovec.recipe import Recipe
 from neurovec.toolchain.clang import Clang
+from neurovec.workers import Worker, WorkerDiedError
 
 _FIRST_SECONDS = 600
 _PATIENCE, _LEAST_SECONDS = 4, 1
@@ -35,9 +31,8 @@ class _Worker:
     def __init__(self, clang: Clang) -> None:
         self.cpu_seconds = 0.0
         self._clang = clang
-        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self.process = Worker(prepare)
         self._opened = OrderedDict[int, None]()
-        self._reported = 0.0
         self.is_closed = False
 
     def open(self, key: int, arguments: tuple[Any, ...]) -> None:
@@ -47,49 +42,24 @@ class _Worker:
             self._opened[key] = self.send(key, "open", arguments, _FIRST_SECONDS)
         self._opened.move_to_end(key)
 
-    def send(self, key: int, verb: str, arguments: tuple[Any, ...], seconds: float) -> Any:
-        """Raises NeurovecError."""
+    def send(self, key: int, method: str, arguments: tuple[Any, ...], seconds: float) -> Any:
+        """Call a method in the worker. Raises NeurovecError if it fails, crashes or hangs."""
         if self.is_closed:  # Another thread was interrupted.
             raise CancelledError
-        self._running = self._running or _start()
-        connection, start = self._running[1], time.monotonic()
+        start = time.monotonic()
         try:
-            connection.send((self._clang, key, verb, arguments, seconds))
-            result, reported = connection.recv()
-        except BaseException as error:  # After Ctrl-C too, or the next call would get this one's answer.
-            self.stop()
+            result, spent = self.process.call(serve, self._clang, key, method, arguments, seconds)
+        except BaseException as error:  # After Ctrl-C too, or the next call would wait for this one.
+            self.process.stop()
+            self._opened = OrderedDict()
             self.cpu_seconds += min(time.monotonic() - start, seconds)
-            if isinstance(error, EOFError | OSError) and not self.is_closed:
+            if isinstance(error, WorkerDiedError | MemoryError) and not self.is_closed:
                 raise NeurovecError("LLVM crashed or hung") from None
-            raise
-        self.cpu_seconds, self._reported = self.cpu_seconds + reported - self._reported, reported
+            raise CancelledError if self.is_closed else error from None
+        self.cpu_seconds += spent
         if isinstance(result, NeurovecError):
             raise result
         return result
-
-    def stop(self) -> None:
-        if running := self._running:
-            self._running, self._opened, self._reported = None, OrderedDict(), 0
-            running[0].kill()
-            running[0].wait()
-            running[1].close()
-
-
-def _start() -> tuple["subprocess.Popen[bytes]", Connection]:
-    ours, theirs = socket.socketpair()
-    # Whichever copy of neurovec this is, the worker is to run the same.
-    home = str(Path(neurovec.__file__).parent.parent)
-    code = f"import sys; sys.path.insert(0, {home!r}); from neurovec.passes.worker import main; main()"
-    with theirs:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-c", code, str(theirs.fileno())],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
-        )
-    return process, Connection(ours.detach())
 
 
 class Evaluator:
@@ -105,7 +75,7 @@ class Evaluator:
         self.threads = ThreadPoolExecutor(workers)
 
     def cpu_seconds(self) -> float:
-        """Of the workers, and of the thread that drives them."""
+        """Return the CPU time of the workers and of the calling thread."""
         return time.thread_time() + sum(worker.cpu_seconds for worker in self._workers)
 
     def object_size(self, contents: bytes) -> ObjectSize:
@@ -125,7 +95,7 @@ class Evaluator:
         self.threads.shutdown(wait=False, cancel_futures=True)
         for worker in self._workers:
             worker.is_closed = True
-            worker.stop()
+            worker.process.stop()
 
     def __enter__(self) -> "Evaluator":
         return self
@@ -135,7 +105,7 @@ class Evaluator:
 
 
 class Module:
-    """One module's IR. Each request is measured once."""
+    """A module of IR that the workers hold. Its measurements are cached."""
 
     def __init__(
         self,
@@ -155,7 +125,7 @@ class Module:
     def with_reference(
         cls, evaluator: Evaluator, source: Source, objective: Objective
     ) -> tuple["Module", Reference]:
-        """clang makes the reference, since libLLVM's own -Oz differs. Raises NeurovecError."""
+        """Open a source's IR, and measure clang's -Oz, which differs from libLLVM's. Raises NeurovecError."""
         start = time.monotonic()
         module = cls(evaluator, source.first_ir(), objective, source.oz_ir)
         reference: Reference = module._call("reference", _FIRST_SECONDS)
@@ -164,11 +134,11 @@ class Module:
 
     @functools.cached_property
     def features(self) -> tuple[int, ...]:
-        """Before any pass. Raises NeurovecError."""
+        """Return the Autophase features before any pass has run. Raises NeurovecError."""
         return tuple(self._call("features", _FIRST_SECONDS))
 
     def measure(self, request: Request) -> Measured | None:
-        """None if a pass crashed or hung."""
+        """Measure one candidate, or return None if a pass crashed or hung."""
         if request not in self._known:
             try:
                 self._known[request] = self._call(
@@ -182,16 +152,16 @@ class Module:
         return list((self.evaluator.threads.map if self.evaluator.size > 1 else map)(self.measure, requests))
 
     def size_alone_at_oz(self, function: str) -> int:
-        """Raises NeurovecError."""
+        """Return a function's size after -Oz's function passes. Raises NeurovecError."""
         return int(self._call("size_alone_at_oz", self._seconds, function))
 
     def bitcode(self, recipe: Recipe) -> tuple[bytes, Measured]:
-        """With its debug information, and measured in instructions. Raises NeurovecError."""
+        """Apply a recipe, keeping debug information, and count instructions. Raises NeurovecError."""
         whole = Module(self.evaluator, self._ir, Objective.INSTRUCTIONS, self._at_oz, keeps_debug_info=True)
         made: tuple[bytes, Measured] = whole._call("bitcode", _FIRST_SECONDS, recipe)
         return made
 
-    def _call(self, verb: str, seconds: float, *arguments: Any) -> Any:
+    def _call(self, method: str, seconds: float, *arguments: Any) -> Any:
         with self.evaluator.worker() as worker:
             worker.open(self._key, self._opening)
-            return worker.send(self._key, verb, arguments, seconds)
+            return worker.send(self._key, method, arguments, seconds)

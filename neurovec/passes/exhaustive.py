@@ -17,7 +17,7 @@ PASSES = tuple(
 class Best(NamedTuple):
     size: int
     passes: Passes
-    """One of the shortest that reach it."""
+    """This is one of the shortest sequences that reach the size."""
 
 
 class Optimum(NamedTuple):
@@ -27,7 +27,7 @@ class Optimum(NamedTuple):
 
 
 def exhaust(module: Module, length: int, on_progress: Callable[[int, int], None]) -> Optimum:
-    """`on_progress` is told the length that it has reached, and how many distinct modules it has seen."""
+    """Find the best sequences. `on_progress` gets the length reached and the count of distinct modules."""
     whole, functions, visited = None, dict[str, Best](), 0
     # A function pass treats each function alone, so one walk serves both questions.
     for passes, measured in _distinct(module, length):
@@ -43,14 +43,14 @@ def exhaust(module: Module, length: int, on_progress: Callable[[int, int], None]
 
 
 def _distinct(module: Module, length: int) -> Iterator[tuple[Passes, Measured]]:
-    """Breadth first. Sequences that give the same IR have the same future, so only one goes on."""
+    """Search breadth first, extending only one of the sequences that give the same IR."""
     seen: set[bytes] = set()
     level: list[Passes] = [()]
     for _ in range(length + 1):
         fresh = []
         for start in range(0, len(level), len(PASSES)):
             batch = level[start : start + len(PASSES)]
-            requests = [Request((Step(each[:-1]), Step(each[-1:]))) for each in batch]
+            requests = [Request((Step(passes[:-1]), Step(passes[-1:]))) for passes in batch]
             for passes, measured in zip(batch, module.measure_all(requests), strict=True):
                 if measured and measured.digest not in seen:
                     seen.add(measured.digest)

@@ -1,4 +1,4 @@
-"""Autophase's 56 counts of a function's blocks, edges, constants and instructions. A module sums them."""
+"""Compute Autophase's 56 features, which count blocks, edges, constants and instructions."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def features(llvm: Library, functions: Iterable[int]) -> tuple[int, ...]:
     counts = Counter[str]()
     for function in functions:
         counts["TotalFuncs"] += 1
-        ends = {block: llvm.GetBasicBlockTerminator(block) for block in llvm.each("BasicBlock", function)}
+        ends = {block: llvm.GetBasicBlockTerminator(block) for block in llvm.children("BasicBlock", function)}
         successors = {
             block: [llvm.GetSuccessor(end, number) for number in range(llvm.GetNumSuccessors(end))]
             for block, end in ends.items()
@@ -50,7 +50,7 @@ def _count_edges(counts: Counter[str], entries: int, entries_of_successors: list
     exits = len(entries_of_successors)
     counts["TotalBlocks"] += 1
     counts["NumEdges"] += exits
-    counts["CriticalCount"] += sum(each > 1 for each in entries_of_successors) * (exits > 1)
+    counts["CriticalCount"] += sum(count > 1 for count in entries_of_successors) * (exits > 1)
     counts[("", "onePred", "twoPred", "morePreds")[min(entries, 3)]] += 1
     counts[("", "oneSuccessor", "twoSuccessor", "")[min(exits, 3)]] += 1
     counts[_SHAPES.get((entries, exits), "")] += 1
@@ -58,7 +58,7 @@ def _count_edges(counts: Counter[str], entries: int, entries_of_successors: list
 
 def _count_block(llvm: Library, counts: Counter[str], block: int, exits: int) -> None:
     length = phis = incoming = 0
-    for instruction in llvm.each("Instruction", block):
+    for instruction in llvm.children("Instruction", block):
         opcode, length = llvm.GetInstructionOpcode(instruction), length + 1
         name = _OPCODES.get(opcode)
         counts[f"Num{name}Inst"] += 1

@@ -1,4 +1,4 @@
-"""The genetic search over a module's passes. Knowledge guides its start, its crossover and its mutation."""
+"""Search a module's passes with a genetic algorithm, guided by the knowledge base."""
 
 import itertools
 import math
@@ -39,7 +39,7 @@ class Evolution:
     guidance: Guidance = GUIDED
 
     def run(self, seeds: Sequence[Passes], has_time: Callable[[], bool]) -> Passes:
-        """The best sequence. `seeds` are the prototypes' sequences."""
+        """Return the best sequence found, starting from the prototypes' sequences in `seeds`."""
         if not self.guidance.start or not seeds:
             seeds = [tuple(self.random.choices(_NAMES, k=_FIRST_LENGTH)) for _ in range(_POPULATION)]
         population: dict[Passes, float] = {}
@@ -54,7 +54,7 @@ class Evolution:
             children = [child] * (child not in population)
             if not children or self.random.random() < _MUTATION_RATE:
                 children += self._repairs(child) if self.guidance.mutation else [self._mutate_anywhere(child)]
-            children = [each[:_MAX_LENGTH] for each in children]
+            children = [genes[:_MAX_LENGTH] for genes in children]
             size, best = min(zip(self.sizes(children), children, strict=True), key=lambda pair: pair[0])
             population = _fittest(population | {best: size}, _POPULATION)
         return next(iter(population))
@@ -71,14 +71,16 @@ class Evolution:
         return (*genes[:at], self.random.choice(_NAMES), *genes[at + 1 :])
 
     def _cross_blocks(self, one: Passes, other: Passes) -> Passes:
-        """At each position, a parent's block is taken in proportion to its score."""
+        """Cross two parents, taking each block from one of them in proportion to its score."""
         pairs = list(itertools.zip_longest(self._blocks(one), self._blocks(other), fillvalue=()))
         least = min((self._score(block) for pair in pairs for block in pair), default=0)
-        picks = (self.random.choices(pair, [self._score(x) - least + 1 for x in pair])[0] for pair in pairs)
+        picks = (
+            self.random.choices(pair, [self._score(block) - least + 1 for block in pair])[0] for pair in pairs
+        )
         return tuple(name for block in picks for name in block)
 
     def _repairs(self, genes: Passes) -> list[Passes]:
-        """In place of a weak block, passes that follow its predecessor well or that behave as it does."""
+        """Replace a weak block with passes that follow its predecessor well or that behave as it does."""
         blocks = self._blocks(genes) or [()]
         # Always taking the weakest would retry one place for ever, so the others get a chance too.
         at = min(self.random.choices(range(len(blocks)), k=2), key=lambda number: self._score(blocks[number]))
@@ -103,16 +105,16 @@ class Evolution:
         return sum(self.knowledge.behaviours[name][self.prototype] for name in block)
 
 
-def follower(knowledge: Knowledge, previous: str | None, others: Sequence[str], chance: random.Random) -> str:
-    """Mostly along an edge of the synergy graph, and otherwise one of the `others`."""
+def follower(knowledge: Knowledge, previous: str | None, others: Sequence[str], rng: random.Random) -> str:
+    """Draw the next pass, mostly along an edge of the synergy graph and otherwise from `others`."""
     edges = knowledge.synergy.get(previous or "", {})
-    if edges and chance.random() < 0.6:
-        return chance.choices(list(edges), list(edges.values()))[0]
-    return chance.choice(others)
+    if edges and rng.random() < 0.6:
+        return rng.choices(list(edges), list(edges.values()))[0]
+    return rng.choice(others)
 
 
 def _fittest(population: dict[Passes, float], count: int) -> dict[Passes, float]:
-    """Of those with one size only the shortest stays, which keeps the population varied and quick."""
+    """Keep the best sequences, and only the shortest of each size, so that the population stays varied."""
     by_size: dict[float, Passes] = {}
     for genes in sorted(population, key=lambda genes: (population[genes], len(genes))):
         by_size.setdefault(population[genes] if population[genes] < math.inf else -len(by_size) - 1, genes)

@@ -1,4 +1,4 @@
-"""Every pass is valid, yet a program may count on what -Oz happens to do. This refuses results that don't."""
+"""Reject results that link or round differently from -Oz, since a program may depend on either."""
 
 import ctypes
 import functools
@@ -21,7 +21,7 @@ class Guard:
         return None
 
     def cost(self, measured: Measured | None) -> float:
-        """A module's size, with any growth of its data. It is infinite if the result can't be used."""
+        """Return a module's size plus any growth of its data, or infinity if the result can't be used."""
         if measured is None or self.obstacle or not self.links(measured.needs):
             return math.inf
         if not self.rounds_alike(measured, self.reference.measured):
@@ -29,11 +29,11 @@ class Guard:
         return measured.size + max(0, measured.data - self.reference.measured.data)
 
     def rounds_alike(self, one: Measured, other: Measured, function: str | None = None) -> bool:
-        """LLVM may round a multiply-add or a `pow` in another way when it folds it, which shows in these."""
+        """Compare floating-point constants, which show if folding rounded a multiply-add or `pow` anew."""
         return self.fp_reorder or _reals(one, function) == _reals(other, function)
 
     def links(self, needs: Set[str]) -> bool:
-        """A program may count on -Oz to inline a function, or to drop a call, that exists nowhere."""
+        """Check that the symbols will resolve. -Oz may inline or drop a call that nothing defines."""
         return all(map(self.is_provided, needs - self.reference.measured.needs))
 
     def is_provided(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""From C, C++ or IR to the IR that a search starts with, and from IR to an object."""
+"""Compile C, C++ or IR to the IR that a search starts with, and compile IR to an object."""
 
 import functools
 import tempfile
@@ -8,8 +8,9 @@ from pathlib import Path
 
 from neurovec.errors import NeurovecError, shown
 from neurovec.files import is_compiled
+from neurovec.passes.llvm import OLDEST
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
-from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.clang import SUPPORTED, Clang, find_clang
 from neurovec.toolchain.database import Builds, Unit
 from neurovec.toolchain.probe import first_error
 
@@ -37,7 +38,7 @@ class Source:
         return not {"-nostdlib", "-nostdlib++", "-nodefaultlibs", "-nolibc"} & set(self.unit.flags)
 
     def first_ir(self) -> bytes:
-        """As clang hands it to the passes of -Oz. Raises NeurovecError."""
+        """Return the IR that clang hands to the passes of -Oz. Raises NeurovecError."""
         if self.unit.path.suffix == ".bc" and is_compiled(self.unit.path):
             return self.unit.path.read_bytes()
         return self._compile(self.unit, ["-w", *_NO_PASSES, "-emit-llvm"])
@@ -50,7 +51,7 @@ class Source:
         return self._compile(self.unit, ["-w"])
 
     def object_from(self, bitcode: bytes) -> bytes:
-        """Under -Werror, a warning from the back end fails it, as it would the build."""
+        """Compile bitcode. Under -Werror a warning from the back end fails, as it would in the build."""
         with tempfile.NamedTemporaryFile(prefix="neurovec-", suffix=".bc") as stream:
             stream.write(bitcode)
             stream.flush()
@@ -70,15 +71,19 @@ class Source:
 
 
 def obstacle(flags: Sequence[str]) -> str | None:
-    """A flag that ordering passes can't honour."""
+    """Return the first flag under which passes can't be reordered, if there is one."""
     names = [option[0] for option in options(list(flags))]
     if "-fno-lto" in names:
-        names = [x for at, x in enumerate(names) if not (x.startswith("-flto") and "-fno-lto" in names[at:])]
+        names = [
+            name
+            for at, name in enumerate(names)
+            if not (name.startswith("-flto") and "-fno-lto" in names[at:])
+        ]
     return next((name for name in names if name.startswith(_OBSTACLES)), None)
 
 
 def find_source(clang: Clang, path: Path, builds: Builds, given_flags: Sequence[str] = ()) -> Source:
-    """With its flags from the build. Only `given_flags` can ask for debug information."""
+    """Find a file's flags in the build. Only `given_flags` can ask for debug information."""
     if not path.is_file():
         raise NeurovecError(f"{path}: no such file")
     if flag := obstacle(given_flags):
@@ -92,5 +97,16 @@ def find_source(clang: Clang, path: Path, builds: Builds, given_flags: Sequence[
         unit = replace(units[0], spelling=str(path) * (units[0].directory == Path.cwd()))
     else:
         raise NeurovecError(f"{shown(path)} isn't in the compile database; give its flags after --")
-    for_object = (x for x in options(list(given_flags)) if x[0].startswith(("-g", "-Wa,", "-Xassembler")))
+    for_object = (
+        option for option in options(list(given_flags)) if option[0].startswith(("-g", "-Wa,", "-Xassembler"))
+    )
     return Source(clang, unit.with_flags([*unit.flags, *(word for option in for_object for word in option)]))
+
+
+def clang_for_passes(name: str | None) -> Clang:
+    """Find the named clang. With no name, look past a plain `clang` that is too old."""
+    clang = find_clang(name)
+    for major in range(OLDEST, SUPPORTED.stop) if name is None and clang.major < OLDEST else ():
+        if (clang := find_clang(prefer=major)).major >= OLDEST:
+            break
+    return clang

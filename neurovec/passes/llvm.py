@@ -1,4 +1,4 @@
-"""The part of libLLVM's C interface that a search needs. A pass can abort, so load it only in a worker."""
+"""Bind the parts of libLLVM's C interface that a search needs. Passes can abort: load it only in a worker."""
 
 import contextlib
 import ctypes
@@ -60,12 +60,12 @@ class Library:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         result, parameters = _SIGNATURES[_SIGNATURES.index(name) + 1].split(":")
         function = getattr(self._library, f"LLVM{name}")
-        function.restype, function.argtypes = _TYPES[result], [_TYPES[each] for each in parameters]
+        function.restype, function.argtypes = _TYPES[result], [_TYPES[letter] for letter in parameters]
         setattr(self, name, function)
         return function  # type: ignore[no-any-return]
 
-    def each(self, kind: str, owner: int) -> Iterator[int]:
-        """The functions, globals or aliases of a module, a function's blocks, or a block's instructions."""
+    def children(self, kind: str, owner: int) -> Iterator[int]:
+        """Iterate over a module's functions, globals or aliases, or over blocks or instructions."""
         item, following = getattr(self, f"GetFirst{kind}")(owner), getattr(self, f"GetNext{kind}")
         while item:
             yield item
@@ -94,7 +94,7 @@ class Library:
         return data
 
     def machine_for(self, module: int) -> int:
-        """Functions carry their own CPU and features."""
+        """Create a target machine for the module's triple. Functions carry their own CPU and features."""
         triple, target, problem = ctypes.string_at(self.GetTarget(module)), c_void_p(), c_void_p()
         if self.GetTargetFromTriple(triple, byref(target), byref(problem)):
             raise LLVMError(self._message(problem.value).decode(errors="replace"))
@@ -106,7 +106,7 @@ class Library:
             raise LLVMError(ctypes.string_at(self.GetErrorMessage(error)).decode(errors="replace"))
 
     def symbol_sizes(self, module: int, machine: int) -> dict[str, int]:
-        """Code generation changes the module."""
+        """Generate code, which changes the module, and return the size of each symbol."""
         buffer, problem = c_void_p(), c_void_p()
         if self.TargetMachineEmitToMemoryBuffer(machine, module, _OBJECT_FILE, byref(problem), byref(buffer)):
             raise LLVMError(self._message(problem.value).decode(errors="replace"))

@@ -1,4 +1,4 @@
-"""What is asked of a worker, and what it answers."""
+"""These records are the requests that a worker gets and the measurements that it returns."""
 
 import enum
 from collections.abc import Mapping
@@ -17,25 +17,25 @@ class Objective(enum.StrEnum):
 class Request(NamedTuple):
     recipe: Recipe
     focus: str | None = None
-    """A function to look at alone, after the recipe."""
+    """If set, only this function is measured after the recipe."""
     tail: Passes = ()
-    """Further passes. A tail that extends the last request's costs only its new ones."""
+    """These passes run last. A tail that extends the previous request's costs only its new passes."""
     wants_features: bool = False
 
 
 class Measured(NamedTuple):
     functions: Mapping[str, int]
-    """Each one's size."""
+    """Gives the size of each function."""
     digest: bytes
-    """The same for the same IR."""
+    """Equal IR has equal digests."""
     reals: Mapping[str, frozenset[bytes]]
-    """The floating-point constants in each function."""
+    """Gives the floating-point constants in each function."""
     needs: frozenset[str]
-    """Symbols that it doesn't define."""
+    """Names the symbols that the module uses but doesn't define."""
     data: int
-    """Bytes of variables and tables, if the objective is bytes."""
+    """Counts the bytes of variables and tables, if the objective is bytes."""
     tables: Mapping[str, int]
-    """Those that switches have become."""
+    """Gives the size of each lookup table that a switch has become."""
     features: tuple[int, ...]
 
     @property
@@ -48,7 +48,7 @@ class Measured(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """What -Oz makes of a module."""
+    """The result of -Oz, which every candidate is compared with."""
 
     measured: Measured
     is_hosted: bool
@@ -61,8 +61,8 @@ class ObjectSize(NamedTuple):
     code: int
     data: int
     needs: frozenset[str] = frozenset()
-    """With the helpers that the back end calls."""
+    """Names the undefined symbols, including helpers that the back end calls."""
 
     def beats(self, other: "ObjectSize") -> bool:
-        """Code that has only moved into tables doesn't count as saved."""
+        """Tell whether this object is smaller. Code that has only moved into tables isn't a saving."""
         return self.code + max(0, self.data - other.data) < other.code

@@ -1,4 +1,4 @@
-"""Every way to search, by name."""
+"""List the search methods by name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from neurovec.passes.refine import refine
 from neurovec.recipe import Passes
 
 _MODULE_SHARE = 0.2
-_LAST_CALL = 0.5
-"""The default's search over the module goes on this long while it has nothing that the guard admits."""
+_MOST_MODULE_SHARE = 0.5
+"""The default method searches the module up to this share of the budget while it has no usable result."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Searcher:
 
     @classmethod
     def load(cls, knowledge: Path | None, policy: Path | None, guidance: Guidance = GUIDED) -> "Searcher":
-        """None is for the shipped one. That policy is loaded when it is used, since it takes NumPy."""
+        """Load the given files or the shipped ones. The shipped policy needs NumPy, so it loads on use."""
         if policy:
             from neurovec.passes.policy import load_policy
 
@@ -34,7 +34,7 @@ class Searcher:
 
     def default(self, driver: Driver) -> None:
         sequence = self._evolve(
-            driver, lambda: driver.spent() < (_MODULE_SHARE if driver.best else _LAST_CALL)
+            driver, lambda: driver.spent() < (_MODULE_SHARE if driver.best else _MOST_MODULE_SHARE)
         )
         refine(driver, self.knowledge, sequence)
 

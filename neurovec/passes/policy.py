@@ -1,4 +1,4 @@
-"""The network that picks a function's next pass, in NumPy, and its files."""
+"""Load, save and run the network that picks a function's next pass, using only NumPy."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,14 +19,20 @@ ACTIONS = tuple(FUNCTION_PASSES)
 
 
 def observation(features: Sequence[int], tail: Passes, actions: Sequence[str] = ACTIONS) -> np.ndarray:
-    """The function's features, and how often each pass has run. Counts span thousands, hence the log."""
+    """Encode the features and how often each pass has run, as logarithms since counts span thousands."""
     return np.log1p(np.array([*features, *map(tail.count, actions)], np.float32)) / 2
+
+
+@dataclass(frozen=True)
+class _Card:
+    actions: str
+    about: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Policy:
     weights: Weights
-    """Of the layers 0, 2 and 4, with tanh between them."""
+    """The layers are 0, 2 and 4, with tanh between them."""
     actions: Sequence[str]
     about: Mapping[str, Any]
 
@@ -37,7 +43,7 @@ class Policy:
         return seen
 
     def walk(self, driver: Driver, function: str) -> Iterator[tuple[Passes, Measured]]:
-        """Episode after episode, each drawn from the policy."""
+        """Sample episodes from the policy without end, and yield each step's passes and measurement."""
         while start := driver.measure([Request((), function, wants_features=True)])[0]:
             tail, features = Passes(), start.features
             for _ in range(EPISODE_STEPS):
@@ -49,15 +55,13 @@ class Policy:
                 yield tail, measured
 
     def save(self, folder: Path) -> None:
-        cards.save(folder, self.weights, {"actions": " ".join(self.actions), "about": self.about})
+        cards.save(folder, self.weights, _Card(" ".join(self.actions), self.about))
 
 
 def load_policy(folder: Path | None) -> Policy:
-    with cards.opened(folder or DEFAULT_KNOWLEDGE.parent, "a policy from `neurovec passes train`") as (
-        weights,
-        card,
-    ):
-        policy = Policy(weights, card["actions"].split(), card["about"])
+    what = "a policy from `neurovec passes train`"
+    with cards.opened(folder or DEFAULT_KNOWLEDGE.parent, _Card, what) as (weights, card):
+        policy = Policy(weights, card.actions.split(), card.about)
         if unknown := set(policy.actions) - FUNCTION_PASSES.keys():
             raise ValueError(f"unknown pass {min(unknown)}")
         if weights["4.bias"].shape != (len(policy.actions),):

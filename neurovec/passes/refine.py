@@ -1,4 +1,4 @@
-"""After a search over the module: settle what to inline, then give each function passes of its own."""
+"""Refine a module's sequence: settle what to inline, then give each function passes of its own."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,16 +19,18 @@ _NAMES = tuple(FUNCTION_PASSES)
 
 
 def split(sequence: Passes) -> tuple[Passes, Passes, Passes]:
-    """Up to the last inliner, or else module pass; the module passes after that; and the function passes."""
+    """Cut after the last inliner (or module pass), and sort the rest into module and function passes."""
     last = INLINERS if INLINERS.keys() & sequence else MODULE_PASSES
     ends = [number for number, name in enumerate(sequence, start=1) if name in last]
     rest = sequence[(cut := max(ends, default=0)) :]
-    on_modules, on_functions = (tuple(filter(x.__contains__, rest)) for x in (MODULE_PASSES, FUNCTION_PASSES))
+    on_modules, on_functions = (
+        tuple(filter(table.__contains__, rest)) for table in (MODULE_PASSES, FUNCTION_PASSES)
+    )
     return sequence[:cut], on_modules, on_functions
 
 
 def per_function(tails: Mapping[str, Passes]) -> Recipe:
-    """Functions with the same passes share a step."""
+    """Build a recipe from each function's passes. Functions with the same passes share a step."""
     users: dict[Passes, list[str]] = {}
     for function, tail in tails.items():
         users.setdefault(tail, []).append(function)
@@ -42,11 +44,11 @@ def refine(driver: Driver, knowledge: Knowledge, sequence: Passes) -> None:
         refinement = _Refinement(
             driver, knowledge, base, closing, start, dict.fromkeys(start.functions, tail)
         )
-        refinement.run([split(each)[2] for each in knowledge.sequences.get(driver.module.objective, ())])
+        refinement.run([split(sequence)[2] for sequence in knowledge.sequences_for(driver.module.objective)])
 
 
 def _with_less_inlining(driver: Driver, base: Step, tail: Passes) -> Step:
-    """-Oz inlines whatever has one caller or looks tiny, and is sometimes wrong."""
+    """Keep functions out of line where that is smaller. -Oz inlines all that look tiny or have one caller."""
     given, current = driver.measure([Request(()), Request((base, Step(tail)))])
     if not given or not current:
         return base
@@ -72,7 +74,7 @@ class _Refinement:
     tails: dict[str, Passes]
     sizes: dict[str, int] = field(default_factory=dict)
     _failures: dict[str, int] = field(default_factory=dict)
-    """Bursts in a row that found nothing."""
+    """Counts, for each function, the bursts in a row that found nothing."""
 
     def run(self, known: Sequence[Passes]) -> None:
         self.sizes = dict(self.start.functions)
@@ -88,7 +90,7 @@ class _Refinement:
         self._submit()
 
     def _together(self, tails: Sequence[Passes]) -> None:
-        """One candidate is a try for every function, at little more than the cost of the largest."""
+        """Try each sequence on all functions at once, which costs little more than on the largest."""
         results = self.driver.measure([Request((self.base, Step(tail))) for tail in tails])
         for tail, measured in zip(tails, results, strict=True):
             if measured and self._needs_nothing_new(measured):
@@ -96,7 +98,7 @@ class _Refinement:
                     self._offer(function, tail, measured, accepts_ties=False)
 
     def _needs_nothing_new(self, measured: Measured) -> bool:
-        """Other passes may keep a call that the module's own removed."""
+        """Check that these passes keep no unresolvable call that the module's sequence removed."""
         named = measured.needs | measured.functions.keys()
         return self.driver.guard.links(named - self.start.functions.keys() - self.start.needs)
 
@@ -118,8 +120,10 @@ class _Refinement:
             self.sizes[function], self.tails[function] = size, tail
 
     def _pick(self) -> str:
-        """A large function has more to give, but each try costs more too."""
-        weights = [math.sqrt(x + 1) / (1 + self._failures.get(name, 0)) for name, x in self.sizes.items()]
+        """Draw a function to improve. A large one has more to give, but each try costs more too."""
+        weights = [
+            math.sqrt(size + 1) / (1 + self._failures.get(name, 0)) for name, size in self.sizes.items()
+        ]
         return self.driver.random.choices(list(self.sizes), weights)[0]
 
     def _submit(self) -> None:
@@ -131,15 +135,15 @@ class _Refinement:
             yield varied(self.driver.random)
 
     def _mutated(self, tail: Passes) -> Passes:
-        chance, passes = self.driver.random, list(tail)
-        for _ in range(chance.randint(1, 4)):
-            at, kind = chance.randint(0, len(passes)), chance.random()
+        rng, passes = self.driver.random, list(tail)
+        for _ in range(rng.randint(1, 4)):
+            at, kind = rng.randint(0, len(passes)), rng.random()
             if kind < 0.45:
-                del passes[at : at + chance.randint(1, 3)]
+                del passes[at : at + rng.randint(1, 3)]
             elif kind < 0.9:
-                name = follower(self.knowledge, passes[at - 1] if at else None, _NAMES, chance)
+                name = follower(self.knowledge, passes[at - 1] if at else None, _NAMES, rng)
                 passes[at:at] = [name] * (name in FUNCTION_PASSES)
             else:
-                other = chance.choice(list(self.tails.values()))
-                passes[at:] = other[chance.randint(0, len(other)) :]
+                other = rng.choice(list(self.tails.values()))
+                passes[at:] = other[rng.randint(0, len(other)) :]
         return tuple(passes[-_MAX_LENGTH:])

@@ -31,16 +31,16 @@ class Options:
 @dataclass(frozen=True)
 class Shrunk:
     contents: bytes
-    """The object."""
+    """Holds the bytes of the object file."""
     recipe: Recipe | None
-    """None if it is -Oz's."""
+    """It is None if the object is that of -Oz."""
     size: int
     oz_size: int
-    """Both in the objective's unit."""
+    """Both sizes are in the objective's unit."""
     object_size: ObjectSize
     oz_object_size: ObjectSize
     history: Sequence[tuple[float, float]] = ()
-    """At each share of the budget, the estimated size against -Oz's."""
+    """Pairs shares of the budget with the estimated size, relative to -Oz."""
     candidates: int = 0
     failures: int = 0
     note: str | None = None
@@ -98,7 +98,7 @@ def shrink(
 def opened(
     evaluator: Evaluator, source: Source, plain: bytes, objective: Objective, fp_reorder: bool
 ) -> tuple[Module, Guard]:
-    """Raises NeurovecError unless a recipe could stand in for the plain compile."""
+    """Open the module. Raises NeurovecError unless a recipe could stand in for the plain compile."""
     if not plain.startswith(_ELF):
         raise NeurovecError("only ELF objects are supported")
     module, reference = Module.with_reference(evaluator, source, objective)
@@ -114,7 +114,7 @@ def opened(
 def object_by(
     module: Module, source: Source, recipe: Recipe, guard: Guard, plain: ObjectSize
 ) -> tuple[bytes, ObjectSize, int]:
-    """The object, its size, and its count of IR instructions. Raises NeurovecError."""
+    """Return a recipe's object, its size and its count of IR instructions. Raises NeurovecError."""
     bitcode, measured = module.bitcode(recipe)
     if guard.cost(measured) == math.inf:
         raise NeurovecError("the result needs other symbols than -Oz's, or might round in another way")

@@ -1,4 +1,4 @@
-"""A plain sequence in the manner of -Oz, which learning and refinement start from."""
+"""Learning and refinement start from these sequences, which resemble -Oz."""
 
 import random
 
@@ -17,10 +17,10 @@ WITHIN_FUNCTIONS: Passes = tuple(
 )
 
 
-def varied(chance: random.Random) -> Passes:
-    """Some of the passes within functions, and a few others."""
-    share = chance.uniform(0.4, 0.8)
-    passes = [name for name in WITHIN_FUNCTIONS if chance.random() < share]
-    for name in chance.choices(list(FUNCTION_PASSES), k=3):
-        passes.insert(chance.randint(0, len(passes)), name)
+def varied(rng: random.Random) -> Passes:
+    """Draw some of the starting function passes, and insert a few others."""
+    share = rng.uniform(0.4, 0.8)
+    passes = [name for name in WITHIN_FUNCTIONS if rng.random() < share]
+    for name in rng.choices(list(FUNCTION_PASSES), k=3):
+        passes.insert(rng.randint(0, len(passes)), name)
     return tuple(passes)

@@ -15,8 +15,8 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from neurovec import cache
-from neurovec.agents.checkpoint import Checkpoint
 from neurovec.agents.rllib import running, spare_runners
+from neurovec.checkpoint import Checkpoint
 from neurovec.passes.environment import FunctionPasses
 from neurovec.passes.policy import ACTIONS, EPISODE_STEPS, Policy
 from neurovec.toolchain.clang import Clang
@@ -29,9 +29,11 @@ _STAGE, _RETURNS, _POLICY = "ppo", "returns", "policy."
 
 class _Networks(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
-        self.policy, self.value = (_layers(self.observation_space.shape[0], x) for x in (len(ACTIONS), 1))
+        self.policy, self.value = (
+            _layers(self.observation_space.shape[0], outputs) for outputs in (len(ACTIONS), 1)
+        )
         if weights := self.model_config["weights"]:
-            self.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+            self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
     def _forward(self, batch: dict[str, Any], **_: Any) -> dict[str, Any]:
         return {Columns.ACTION_DIST_INPUTS: self.policy(batch[Columns.OBS])}
@@ -60,7 +62,7 @@ def train(
     folder: Path,
     on_iteration: Callable[[], None],
 ) -> Policy:
-    """It keeps a checkpoint in `folder`, and goes on from one."""
+    """Train a policy, keeping a checkpoint in `folder` and resuming from one that is there."""
     checkpoint = Checkpoint(folder, cache.key(clang.version, list(map(cache.digest, modules)), ACTIONS, seed))
     weights = dict(checkpoint.load(_STAGE) or {})
     returns: list[float] = weights.pop(_RETURNS, np.zeros(0)).tolist()
@@ -98,7 +100,9 @@ def train(
     with running(config) as algorithm:
         while len(returns) < iterations:
             returns.append(float(algorithm.train()["env_runners"].get("episode_return_mean", math.nan)))
-            weights = {name: x.detach().numpy() for name, x in algorithm.get_module().state_dict().items()}
+            weights = {
+                name: tensor.detach().numpy() for name, tensor in algorithm.get_module().state_dict().items()
+            }
             checkpoint.save(_STAGE, weights | {_RETURNS: np.array(returns)})
             on_iteration()
     about = {
@@ -106,8 +110,8 @@ def train(
         "modules": len(modules),
         "episodes": len(returns) * EPISODES_PER_ITERATION,
     }
-    own = {name.removeprefix(_POLICY): x for name, x in weights.items() if name.startswith(_POLICY)}
-    policy = Policy(own, ACTIONS, about | {"mean_return": " ".join(f"{each:.3f}" for each in returns)})
+    own = {name.removeprefix(_POLICY): array for name, array in weights.items() if name.startswith(_POLICY)}
+    policy = Policy(own, ACTIONS, about | {"mean_return": " ".join(f"{mean:.3f}" for mean in returns)})
     policy.save(folder)
     checkpoint.clear()
     return policy

@@ -1,4 +1,4 @@
-"""Searches that add one pass at a time to unoptimized IR, and keep the best point on the way."""
+"""These searches add one pass at a time to unoptimized IR, and keep the best point on the way."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,7 @@ def at_random(driver: Driver, function: str) -> Iterator[tuple[Passes, Measured]
 
 
 def by_function(driver: Driver, walk: Walk) -> None:
-    """Each function has a share of the time that goes by its size."""
+    """Search each function in turn, for a share of the time in proportion to its size."""
     if not (given := driver.measure([Request(())])[0]):
         return
     left, tails = given.size, {}

@@ -1,4 +1,4 @@
-"""Whether a prediction does what the C does, on made-up arguments, memory and callees."""
+"""Test whether predicted IR behaves like its C, on random arguments, memory and callees."""
 
 import contextlib
 import enum
@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from neurovec import processes
 from neurovec.embeddings.ir_words import Call, words_of
 from neurovec.errors import NeurovecError
 from neurovec.ir.choices import Level
 from neurovec.ir.translation import compiler
 from neurovec.ir.translation.function import Function
 from neurovec.ir.translation.pairs import Notation
-from neurovec.measure.limits import run_limited
 from neurovec.toolchain.clang import Clang
 
 _POINTER, _INTEGER, _BOOLEAN, _FLOATS, _DOUBLE = range(5)
@@ -22,10 +22,10 @@ _KINDS = {"ptr": _POINTER, "i1": _BOOLEAN, "float": _FLOATS, "double": _DOUBLE}
 _ATTRIBUTE = re.compile(r"\b(?:signext|zeroext)\b|\b(?:byval|sret)\(.*\)")
 _DECLARED = re.compile(r"^declare [^@]*@(?!f\d+\b|llvm\.)([\w.]+)", re.MULTILINE)
 _LEAST_TRIALS, _SECONDS = 10, 30
-_GLOBAL_BYTES = 16384
+_GLOBAL_BYTES, _MEMORY_BYTES = 16384, 4 << 30
 
 
-class Verdict(enum.Enum):
+class Outcome(enum.Enum):
     SAME = enum.auto()
     DIFFERENT = enum.auto()
     UNTESTED = enum.auto()
@@ -37,22 +37,24 @@ class Checker:
     clang: Clang
     runtime: Path
 
-    def check(self, function: Function, prediction: str | None) -> Verdict:
-        """None is for one that clang refuses."""
+    def check(self, function: Function, prediction: str | None) -> Outcome:
+        """Run the prediction against the C. Pass None for a prediction that clang refuses."""
         truths = [compiler.modules(self.clang, [function.text], level)[0] or "" for level in Level]
         notation = Notation()
         tidy = notation.module(function, Level.O0, notation.pair(function, Level.O0, truths[0]).target)
-        harness = _harness(tidy, [int(x) for x in function.read(Level.O0)[1].numbers if abs(x) < 1 << 63])
+        harness = _harness(
+            tidy, [int(number) for number in function.read(Level.O0)[1].numbers if abs(number) < 1 << 63]
+        )
         # A prediction is run, so it may call nothing outside that the C doesn't.
-        allowed = {name for each in truths for name in _DECLARED.findall(each)}
+        allowed = {name for truth in truths for name in _DECLARED.findall(truth)}
         is_safe = set(_DECLARED.findall(prediction or "")) <= allowed and " asm " not in (prediction or "")
         if prediction and is_safe and self._agree(harness, [*truths, prediction]):
-            return Verdict.SAME
-        return Verdict.DIFFERENT if self._agree(harness, [*truths, truths[0]]) else Verdict.UNTESTED
+            return Outcome.SAME
+        return Outcome.DIFFERENT if self._agree(harness, [*truths, truths[0]]) else Outcome.UNTESTED
 
     def _agree(self, harness: str, versions: Sequence[str]) -> bool:
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-            texts = [harness, *(re.sub(r"@f0\b", f"@version{at}", x) for at, x in enumerate(versions))]
+            texts = [harness, *(re.sub(r"@f0\b", f"@version{at}", text) for at, text in enumerate(versions))]
             names = [f"{at}.ll" for at in range(len(texts))]
             for name, text in zip(names, texts, strict=True):
                 Path(scratch, name).write_text(text)
@@ -60,8 +62,10 @@ class Checker:
             for arguments in ([*compiler.FRONT_END, "-emit-obj", *names], link):
                 if self.clang.run(arguments, Path(scratch)).returncode:
                     return False
-            done = run_limited([Path(scratch, "check")], _SECONDS)
-        compared, differing = map(int, done.output.split()) if done.status == 0 else (0, 0)
+            done = processes.run(
+                [Path(scratch, "check")], cpu_limit=_SECONDS, timeout=3 * _SECONDS, memory_limit=_MEMORY_BYTES
+            )
+        compared, differing = map(int, done.stdout.split()) if done.returncode == 0 else (0, 0)
         return compared >= _LEAST_TRIALS and not differing
 
 
@@ -72,22 +76,22 @@ def checker(clang: Clang) -> Iterator[Checker]:
         done = clang.run([f"--target={compiler.TRIPLE}", "-O2", "-c", str(source), "-o", str(runtime)])
         made = Checker(clang, runtime)
         plain = Function("int f0(int v0) { return v0; }")
-        if done.returncode or made.check(plain, None) is not Verdict.DIFFERENT:
+        if done.returncode or made.check(plain, None) is not Outcome.DIFFERENT:
             raise NeurovecError(f"comparing behaviour needs x86-64 Linux and a linker {done.stderr}".strip())
         yield made
 
 
 def _harness(module: str, constants: Sequence[int]) -> str:
-    """It defines what the module uses, and calls each version."""
+    """Write IR that defines what the module uses, and that calls each version of the function."""
     lines = module.splitlines()
     calls = [call for line in lines if not line.startswith("declare") and (call := Call.on(words_of(line)))]
     subject, by_name = calls[0], dict[str, Call]()
-    for call in sorted(calls, key=lambda each: len(each.arguments)):
+    for call in sorted(calls, key=lambda call: len(call.arguments)):
         by_name.setdefault(call.callee, call)
-    callees = [x for x in dict.fromkeys(re.findall(r"@f\d+", module)) if x != subject.callee]
+    callees = [name for name in dict.fromkeys(re.findall(r"@f\d+", module)) if name != subject.callee]
     variables = list(dict.fromkeys(re.findall(r"@g\d+", module)))
-    addresses = [f"ptr {each}" for each in (*variables, "null")]
-    numbers = [f"i64 {each}" for each in (*constants, 16, 32, 64, 128, 256)]
+    addresses = [f"ptr {name}" for name in (*variables, "null")]
+    numbers = [f"i64 {number}" for number in (*constants, 16, 32, 64, 128, 256)]
     return "\n".join(
         [
             *(line for line in lines if line.startswith("%")),
@@ -104,10 +108,10 @@ def _harness(module: str, constants: Sequence[int]) -> str:
 
 
 def _stub(call: Call) -> str:
-    """It notes that it was called and with what, and makes a result up."""
-    parameters = ", ".join(f"{each} %a{at}" for at, each in enumerate(call.arguments))
+    """Define a callee that records its call and arguments, and returns a random result."""
+    parameters = ", ".join(f"{typed} %a{at}" for at, typed in enumerate(call.arguments))
     body = _noted("i64", call.callee[2:], "name")
-    body += [line for at, each in enumerate(call.arguments) for line in _noted(each, f"%a{at}", f"a{at}")]
+    body += [line for at, typed in enumerate(call.arguments) for line in _noted(typed, f"%a{at}", f"a{at}")]
     body += (
         ["ret void"]
         if call.result == "void"
@@ -117,8 +121,8 @@ def _stub(call: Call) -> str:
 
 
 def _caller(subject: Call, number: int) -> str:
-    body = [line for at, each in enumerate(subject.arguments) for line in _drawn(each, f"a{at}")]
-    arguments = ", ".join(f"{each} %a{at}" for at, each in enumerate(subject.arguments))
+    body = [line for at, typed in enumerate(subject.arguments) for line in _drawn(typed, f"a{at}")]
+    arguments = ", ".join(f"{typed} %a{at}" for at, typed in enumerate(subject.arguments))
     call = f"call {subject.result} @version{number}({arguments})"
     body += [call] if subject.result == "void" else [f"%r = {call}", *_noted(subject.result, "%r", "r")]
     declaration = f"declare {subject.result} @version{number}({', '.join(subject.arguments)})"

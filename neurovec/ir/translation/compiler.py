@@ -1,8 +1,7 @@
-"""What clang makes of isolated functions, and whether it accepts a module."""
+"""Compile isolated functions to IR with clang, and check whether clang accepts a module."""
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +21,7 @@ _SECONDS = 60
 
 
 def modules(clang: Clang, texts: Sequence[str], level: Level) -> list[str | None]:
-    """None for a text that doesn't compile."""
+    """Compile each text to IR. One that doesn't compile gives None."""
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         sources = [Path(scratch, f"{number}.c") for number in range(len(texts))]
         for source, text in zip(sources, texts, strict=True):
@@ -30,23 +29,19 @@ def modules(clang: Clang, texts: Sequence[str], level: Level) -> list[str | None
         left = sources
         while left:
             options = [*FRONT_END, *_AS_THE_DRIVER, f"-O{level}", "-emit-llvm"]
-            done = clang.run([*options, *(each.name for each in left)], Path(scratch))
+            done = clang.run([*options, *(source.name for source in left)], Path(scratch))
             # After an error it only checks the rest. A crash names no file, and is the next one's.
-            left = [each for each in left if not each.with_suffix(".ll").exists()]
-            failed = set(_FAILED.findall(done.stderr)) | {each.stem for each in left[:1]}
-            left = [each for each in left if each.stem not in failed]
-        outputs = (each.with_suffix(".ll") for each in sources)
-        return [_RENUMBERED.sub(r"\1", each.read_text()) if each.exists() else None for each in outputs]
+            left = [source for source in left if not source.with_suffix(".ll").exists()]
+            failed = set(_FAILED.findall(done.stderr)) | {source.stem for source in left[:1]}
+            left = [source for source in left if source.stem not in failed]
+        outputs = (source.with_suffix(".ll") for source in sources)
+        return [_RENUMBERED.sub(r"\1", output.read_text()) if output.exists() else None for output in outputs]
 
 
 def accepts(clang: Clang, module: str) -> bool:
-    """Whether it parses, passes LLVM's verifier, and becomes machine code."""
+    """Tell whether the module parses, passes LLVM's verifier and compiles to machine code."""
     with tempfile.NamedTemporaryFile("w", prefix="neurovec-", suffix=".ll") as stream:
         stream.write(module)
         stream.flush()
-        try:
-            return not clang.run(
-                [*FRONT_END, "-emit-obj", stream.name, "-o", os.devnull], None, _SECONDS
-            ).returncode
-        except subprocess.TimeoutExpired:
-            return False
+        done = clang.run([*FRONT_END, "-emit-obj", stream.name, "-o", os.devnull], timeout=_SECONDS)
+    return not done.returncode

@@ -16,13 +16,13 @@ from neurovec.workers import Track, worker_pool
 
 
 @dataclass(frozen=True)
-class Gatherer:
+class CorpusBuilder:
     clang: Clang
     jobs: int
     track: Track
 
     def real(self, paths: Sequence[Path], builds: Builds, limit: int) -> list[Function]:
-        """The distinct functions within the length limit."""
+        """Collect the distinct functions that are within the length limit."""
         errors: list[SourceError] = []
         files = [path for path in collect(paths, (), errors) if path.suffix == ".c"]
         if missing := [error for error in errors if any(error.path == path.absolute() for path in paths)]:
@@ -32,19 +32,22 @@ class Gatherer:
             found = pool.map(
                 functools.partial(sources.for_corpus, self.clang, limit=limit), units, chunksize=8
             )
-            texts = dict.fromkeys(x for each in self.track(found, "Reading C", len(units)) for x in each)
+            texts = dict.fromkeys(
+                text for in_unit in self.track(found, "Reading C", len(units)) for text in in_unit
+            )
         if not texts:
             raise NeurovecError(f"no C function of up to {limit} tokens was found there, for x86-64")
         return distinct(map(Function, texts))
 
     def pairs(self, functions: Sequence[Function], notation: Notation) -> list[Pair]:
         chunks = [
-            [each.text for each in functions[at : at + CHUNK]] for at in range(0, len(functions), CHUNK)
+            [function.text for function in functions[at : at + CHUNK]]
+            for at in range(0, len(functions), CHUNK)
         ]
         with worker_pool(self.jobs) as pool:
             found = pool.map(functools.partial(pairs_of, self.clang, notation), chunks)
-            return [pair for each in self.track(found, "Compiling", len(chunks)) for pair in each]
+            return [pair for in_chunk in self.track(found, "Compiling", len(chunks)) for pair in in_chunk]
 
 
 def distinct(functions: Iterable[Function]) -> list[Function]:
-    return list({each.fingerprint: each for each in functions}.values())
+    return list({function.fingerprint: function for function in functions}.values())

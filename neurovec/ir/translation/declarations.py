@@ -13,7 +13,7 @@ _UNION = 3
 
 
 class UnsupportedError(Exception):
-    """Its text completes "it ..."."""
+    """A function can't be isolated. The message completes the sentence "it ..."."""
 
 
 @dataclass
@@ -21,9 +21,9 @@ class _Record:
     type: Any
     tag: str
     used: set[int] = field(default_factory=set)
-    """The fields that are named."""
+    """Holds the fields that the function names."""
     is_whole: bool = False
-    """It is copied, so every field counts."""
+    """The record is copied, so every field counts."""
 
     @property
     def keyword(self) -> str:
@@ -31,14 +31,14 @@ class _Record:
 
 
 class Declarations:
-    """First it is told how each type is used, and then it spells them."""
+    """Spells a function's types in C. Tell it how each type is used before asking for a spelling."""
 
     def __init__(self, names: dict[str, str]) -> None:
         self._names, self._records, self._called = names, dict[int, _Record](), set[str]()
         self._fields: dict[int, str] = {}
 
     def need_layout(self, clang_type: Any, is_whole: bool = False) -> None:
-        """A pointer to a record whose layout isn't needed is spelled `void *`."""
+        """Note that a type's layout matters. Pointers to other records are spelled `void *`."""
         canonical = _element(clang_type)
         if canonical._kind_id != RECORD:
             return
@@ -49,8 +49,8 @@ class Declarations:
         self._names[record.tag] = declaration.spelling if declaration.spelling.isidentifier() else "anon"
         if is_whole and not record.is_whole:
             record.is_whole = True
-            for each in canonical.get_fields():
-                self.need_layout(each.type, is_whole)
+            for member in canonical.get_fields():
+                self.need_layout(member.type, is_whole)
 
     def need_field(self, owner: Any, member: Cursor) -> None:
         self.need_layout(owner)
@@ -61,11 +61,11 @@ class Declarations:
 
     def need_call(self, function: Any) -> None:
         self._called.add(function.spelling)
-        for each in (function.get_result(), *_parameters(function)):
-            self.need_layout(each, is_whole=True)
+        for used in (function.get_result(), *_parameters(function)):
+            self.need_layout(used, is_whole=True)
 
     def definitions(self) -> list[str]:
-        """Of the records. It also names their fields."""
+        """Define the records, and assign the names of their fields."""
         defined: dict[str, str] = {}
         for record in self._records.values():
             self._define(record, defined)
@@ -75,7 +75,7 @@ class Declarations:
         return self._fields[identity(member)]
 
     def declare(self, clang_type: Any, inner: str = "") -> str:
-        """`inner` is a name, or whatever stands in its place. Of the qualifiers, only volatile stays."""
+        """Declare `inner`, a name or declarator, with the type. Of the qualifiers, only volatile stays."""
         canonical = clang_type.get_canonical()
         category, volatile = canonical._kind_id, "volatile " if canonical.is_volatile_qualified() else ""
         if category == POINTER:
@@ -88,7 +88,7 @@ class Declarations:
             count = canonical.get_array_size() if category == _ARRAY else ""
             return volatile + self.declare(canonical.get_array_element_type(), f"{inner}[{count}]")
         if category in (_FUNCTION, _OLD_FUNCTION):
-            parameters = [self.declare(each) for each in _parameters(canonical)]
+            parameters = [self.declare(parameter) for parameter in _parameters(canonical)]
             if category == _FUNCTION:
                 parameters += ["..."] if canonical.is_function_variadic() else ["void"] * (not parameters)
             return self.declare(canonical.get_result(), f"{inner}({', '.join(parameters)})")
@@ -107,30 +107,30 @@ class Declarations:
         return element._kind_id != RECORD or identity(element.get_declaration()) in self._records
 
     def _define(self, record: _Record, defined: dict[str, str]) -> None:
-        """Unused fields become padding, so each offset and the size stay as they were."""
+        """Define a record. Unused fields become padding, so the offsets and the size don't change."""
         members, end, is_union = list[str](), 0, record.keyword == "union"
 
         def next_name() -> str:
             return f"{record.tag.lower()}_{len(members)}"
 
-        for each in record.type.get_fields():
-            if not record.is_whole and identity(each) not in record.used:
+        for member in record.type.get_fields():
+            if not record.is_whole and identity(member) not in record.used:
                 continue
-            offset, alignment = each.get_field_offsetof() // 8, each.type.get_canonical().get_align()
+            offset, alignment = member.get_field_offsetof() // 8, member.type.get_canonical().get_align()
             if (
-                each.is_bitfield()
+                member.is_bitfield()
                 or alignment <= 0
                 or offset % alignment
                 or record.type.get_size() % alignment
             ):
                 raise UnsupportedError("uses a bit-field or a packed struct")
-            if (inner := _element(each.type))._kind_id == RECORD:
+            if (inner := _element(member.type))._kind_id == RECORD:
                 self._define(self._records[identity(inner.get_declaration())], defined)
             if offset >= end + alignment:
                 members.append(f"char {next_name()}[{offset - end}];")
-            self._fields[identity(each)] = next_name()
-            members.append(f"{self.declare(each.type, next_name())}{f' /*at {offset}*/' * bool(offset)};")
-            end = max(end, offset + max(0, each.type.get_size()))
+            self._fields[identity(member)] = next_name()
+            members.append(f"{self.declare(member.type, next_name())}{f' /*at {offset}*/' * bool(offset)};")
+            end = max(end, offset + max(0, member.type.get_size()))
         if (size := record.type.get_size()) >= end + (record.type.get_align() if record.is_whole else 1):
             members.append(f"char {next_name()}[{size if is_union else size - end}];")
         defined.setdefault(record.tag, f"{record.keyword} {record.tag} {{ {' '.join(members)} }};")

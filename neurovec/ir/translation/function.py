@@ -1,4 +1,4 @@
-"""One C function that stands alone, and its words as the model reads them."""
+"""Represent a self-contained C function, and split it into the words that the model reads."""
 
 import codecs
 import functools
@@ -30,13 +30,13 @@ _NUMBER = re.compile(r"(\d[\d.]*(?:e[-+]\d+)?)(\w*)")
 @dataclass(frozen=True)
 class Function:
     text: str
-    """C with no macro and no typedef, which declares all that it uses.
+    """The text is C with no macro and no typedef, and it declares all that it uses.
 
     Its names are placeholders: f for functions, g for globals, v for variables, R for records and r for their
     fields. The function itself is f0.
     """
     names: Mapping[str, str] = field(default_factory=dict)
-    """What the placeholders stand for."""
+    """Maps each placeholder to its real name."""
 
     @property
     def name(self) -> str:
@@ -44,16 +44,16 @@ class Function:
 
     @property
     def length(self) -> int:
-        """In C's tokens."""
-        return sum(not each.startswith("/*") for each in LEXEME.findall(self.text))
+        """Count the C tokens."""
+        return sum(not lexeme.startswith("/*") for lexeme in LEXEME.findall(self.text))
 
     @functools.cached_property
     def fingerprint(self) -> int:
-        """The same for functions that differ only in their names, strings and uncommon constants."""
+        """Hash the function, ignoring its names, strings and uncommon constants."""
         return int.from_bytes(cache.digest(" ".join(self.read(Level.O0)[0]).encode())[:4], "little")
 
     def read(self, level: Level, hides_constants: bool = True) -> tuple[list[str], Constants]:
-        """Optimized IR addresses a field by its offset, so only then are offsets among the words."""
+        """Split the text into words. Field offsets are included only for optimized IR, which uses them."""
         words, constants = list[str](), Constants()
         for lexeme in LEXEME.findall(self.text):
             if lexeme.startswith("/*") and level == Level.O0:

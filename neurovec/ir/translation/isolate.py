@@ -39,7 +39,7 @@ class _Node:
     kind: int
     children: list["_Node"] = field(default_factory=list)
     value: float | None = None
-    """If it is a constant, in which case it has no children."""
+    """A constant has a value and no children."""
 
     @property
     def type(self) -> Any:
@@ -47,7 +47,7 @@ class _Node:
 
 
 def isolated(definition: Cursor, most_nodes: int) -> Function:
-    """Raises UnsupportedError."""
+    """Rewrite a definition as a self-contained function. Raises UnsupportedError."""
     if (own := definition.type.get_canonical())._kind_id == _PROTOTYPE and own.is_function_variadic():
         raise UnsupportedError("takes variable arguments")
     body, budget = libclang.children(definition)[-1], iter(range(most_nodes))
@@ -60,7 +60,7 @@ def isolated(definition: Cursor, most_nodes: int) -> Function:
 
 
 def _read(cursor: Cursor, budget: Iterator[int]) -> _Node:
-    """Constant expressions are folded, as `sizeof` and the values of enums can't be guessed."""
+    """Copy a syntax tree and fold its constants, since the model can't guess `sizeof` or an enum's value."""
     if next(budget, None) is None:
         raise TooLongError("is too long")
     node = _Node(cursor, libclang.kind(cursor))
@@ -70,16 +70,16 @@ def _read(cursor: Cursor, budget: Iterator[int]) -> _Node:
     if node.kind == kinds.VARIABLE:
         parts = [] if libclang.has_global_storage(cursor) else [libclang.initializer(cursor)]
     elif node.kind == kinds.DECLARATION:
-        parts = [each for each in libclang.children(cursor) if libclang.kind(each) == kinds.VARIABLE]
+        parts = [child for child in libclang.children(cursor) if libclang.kind(child) == kinds.VARIABLE]
     else:
         every = libclang.children(cursor) if node.kind != kinds.SIZEOF else []
-        parts = [each for each in every if libclang.kind(each) in range(100, 400)]
+        parts = [child for child in every if libclang.kind(child) in range(100, 400)]
         parts = parts[-1:] if node.kind in (*kinds.CASTS, kinds.COMPOUND_LITERAL) else parts
-    node.children = [_read(each, budget) for each in parts if each is not None]
+    node.children = [_read(part, budget) for part in parts if part is not None]
     is_leaf = node.kind in (*kinds.LITERALS, kinds.SIZEOF) or (
         node.kind == kinds.NAME and libclang.kind(cursor.referenced) == kinds.ENUM_CONSTANT
     )
-    may_fold = is_leaf or (node.kind in _FOLDED and all(each.value is not None for each in node.children))
+    may_fold = is_leaf or (node.kind in _FOLDED and all(child.value is not None for child in node.children))
     if may_fold and node.type._kind_id != POINTER and (value := libclang.constant(cursor)) is not None:
         return _Node(cursor, node.kind, [], value)
     if node.kind in (kinds.IMPLICIT, kinds.PARENTHESES) and len(node.children) == 1:
@@ -88,7 +88,7 @@ def _read(cursor: Cursor, budget: Iterator[int]) -> _Node:
 
 
 def _loop_headers(text: str) -> Iterator[tuple[bool, ...]]:
-    """Which of its three parts each `for` has. libclang leaves out the others, and doesn't say which."""
+    """Find which of its three parts each `for` has. libclang omits absent ones without saying which."""
     words = _LEXEME.findall(text)
     for start in (at + 2 for at, word in enumerate(words) if word == "for"):
         first = words.index(";", start)
@@ -105,21 +105,23 @@ class _Writer:
 
     def function(self, body: _Node) -> Function:
         parameters, result = list(self._definition.get_arguments()), self._definition.result_type
-        for each in (result, *(parameter.type for parameter in parameters)):
-            self._types.need_layout(each, is_whole=True)
+        for used in (result, *(parameter.type for parameter in parameters)):
+            self._types.need_layout(used, is_whole=True)
         self._note_types(body)
         records = self._types.definitions()
-        listed = ", ".join(self._types.declare(each.type, self._name(each)) for each in parameters)
+        listed = ", ".join(
+            self._types.declare(parameter.type, self._name(parameter)) for parameter in parameters
+        )
         head = self._types.declare(result, f"{SUBJECT}({listed or 'void'})")
         text = f"{head} {self._statement(body)}"
         outside = [
-            f"{'extern ' * name.startswith('g')}{self._types.declare(each, name)};"
-            for name, each in self._outside.items()
+            f"{'extern ' * name.startswith('g')}{self._types.declare(declared, name)};"
+            for name, declared in self._outside.items()
         ]
         return Function("\n".join([*records, *outside, text]), self._names)
 
     def _note_types(self, node: _Node, is_place: bool = False) -> None:
-        """A place is only reached into, or has its address taken."""
+        """Record which layouts a node needs. A place is a value that is only reached into or addressed."""
         operator = _operator(node)
         if node.kind == kinds.MEMBER:
             owner = node.children[0].type
@@ -129,8 +131,8 @@ class _Writer:
             callee = node.children[0].type
             self._types.need_call(callee.get_pointee() if callee._kind_id == POINTER else callee)
         elif node.kind == kinds.SUBSCRIPT or operator.strip("x=") in ("+", "-", "++", "--", "*"):
-            for each in (child.type for child in node.children):
-                self._types.need_layout(each.get_pointee() if each._kind_id == POINTER else each)
+            for operand in (child.type for child in node.children):
+                self._types.need_layout(operand.get_pointee() if operand._kind_id == POINTER else operand)
         if node.kind == kinds.VARIABLE:
             self._types.need_layout(node.type, not libclang.has_global_storage(node.cursor))
         elif node.kind in kinds.EXPRESSIONS:
@@ -148,7 +150,7 @@ class _Writer:
         letter = "f" if category == kinds.FUNCTION else "g" if is_global else "v"
         key = real if letter == "f" else identity(declaration.canonical)
         if key not in self._placeholders:
-            count = sum(re.fullmatch(rf"{letter}\d+", each) is not None for each in self._names)
+            count = sum(re.fullmatch(rf"{letter}\d+", taken) is not None for taken in self._names)
             name = real if letter == "f" and real in _INTRINSICS else f"{letter}{count}"
             self._placeholders[key], self._names[name] = name, real or name
             if letter != "v":
@@ -156,7 +158,7 @@ class _Writer:
         return self._placeholders[key]
 
     def _label(self, name: str) -> str:
-        count = sum(isinstance(each, tuple) for each in self._placeholders)
+        count = sum(isinstance(key, tuple) for key in self._placeholders)
         return self._placeholders.setdefault(("label", name), f"l{count}")
 
     def _statement(self, node: _Node) -> str:
@@ -165,7 +167,9 @@ class _Writer:
             case kinds.BLOCK:
                 return " ".join(["{", *map(statement, parts), "}"])
             case kinds.DECLARATION:
-                return " ".join(self._variable(x) for x in parts if not libclang.has_global_storage(x.cursor))
+                return " ".join(
+                    self._variable(part) for part in parts if not libclang.has_global_storage(part.cursor)
+                )
             case kinds.IF:
                 first = f"if ({value(parts[0])}) {statement(parts[1])}"
                 return f"{first} else {statement(parts[2])}" if parts[2:] else first
@@ -195,14 +199,14 @@ class _Writer:
         rest = iter(parts)
         start, test, step = (next(rest) if is_there else None for is_there in next(self._headers))
         first = self._statement(start) if start else ";"
-        header = "; ".join(self._expression(each) if each else "" for each in (test, step))
+        header = "; ".join(self._expression(part) if part else "" for part in (test, step))
         if first.count(";") > 1:  # Each variable has a declaration of its own.
             return f"{{ {first} for (; {header}) {self._statement(parts[-1])} }}"
         return f"for ({first} {header}) {self._statement(parts[-1])}"
 
     def _variable(self, node: _Node) -> str:
         declared = self._types.declare(node.type, self._name(node.cursor))
-        return " = ".join([declared, *(self._expression(each, ASSIGNMENT) for each in node.children)]) + ";"
+        return " = ".join([declared, *(self._expression(child, ASSIGNMENT) for child in node.children)]) + ";"
 
     def _expression(self, node: _Node, least: int = 0) -> str:
         text, precedence = self._term(node)
@@ -244,7 +248,7 @@ class _Writer:
         raise UnsupportedError(f"has a construct on line {node.cursor.location.line} that isn't supported")
 
     def _list(self, parts: list[_Node]) -> str:
-        return ", ".join(self._expression(each, ASSIGNMENT) for each in parts)
+        return ", ".join(self._expression(part, ASSIGNMENT) for part in parts)
 
     def _constant(self, value: float, clang_type: Any) -> tuple[str, int]:
         name = self._types.declare(clang_type).removeprefix("volatile ")
@@ -265,5 +269,5 @@ def _operator(node: _Node) -> str:
 
 
 def _record_in(owner: Any) -> Any:
-    """`->` also takes an array."""
+    """Return the record that a member belongs to, since `->` also takes an array."""
     return owner if owner._kind_id == RECORD else owner.get_array_element_type()

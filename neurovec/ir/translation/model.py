@@ -1,8 +1,8 @@
-"""The translator: its losses, its beam search, and its folder."""
+"""Define the translation model, with its beam search and its files."""
 
 import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,27 +28,35 @@ Rows = tuple[Sequence[int], Sequence[int]]
 class Prediction(NamedTuple):
     target: str
     module: str
-    """With placeholders for names."""
+    """The module has placeholders for names."""
     is_valid: bool
+
+
+@dataclass(frozen=True)
+class _Card:
+    shape: Shape
+    limit: int
+    is_preprocessed: bool
+    about: Mapping[str, Any]
 
 
 class Translator(nn.Module):
     def __init__(self, vocabulary: Vocabulary, shape: Shape, notation: Notation, limit: int) -> None:
-        """`limit` is in C's tokens."""
+        """Build a model for functions of up to `limit` C tokens."""
         super().__init__()
         self.vocabulary, self.notation, self.limit = vocabulary, notation, limit
         self.transformer = Transformer(vocabulary.size, shape, translates=True)
         self.fingerprints: frozenset[int] = frozenset()
-        """Of the functions that it learnt from."""
+        """These identify the functions that it learnt from."""
         self.about: Mapping[str, Any] = {}
 
     def rows(self, levels: Sequence[Level], sources: Sequence[str], targets: Sequence[str]) -> list[Rows]:
         starts, encode = [language_token(f"<O{level}>") for level in levels], self.vocabulary.encode
-        each = zip(starts, encode(sources), encode(targets), strict=True)
-        return [([start, *source], [start, *target, END]) for start, source, target in each]
+        triples = zip(starts, encode(sources), encode(targets), strict=True)
+        return [([start, *source], [start, *target, END]) for start, source, target in triples]
 
     def guesses(self, batch: Sequence[Rows]) -> tuple[torch.Tensor, torch.Tensor]:
-        """For each token of the targets, the logits after the true ones before it; and the tokens."""
+        """Return the logits for each target token given the true ones before it, and the tokens."""
         transformer, room = self.transformer, self.transformer.shape.max_length
         sources, targets = (
             padded(side, transformer.bias.device)[:, :room] for side in zip(*batch, strict=True)
@@ -61,7 +69,7 @@ class Translator(nn.Module):
     def translate(
         self, function: Function, level: Level, width: int, accepts: Callable[[str], bool]
     ) -> Prediction:
-        """The likeliest module that is accepted. If the search finds none, the likeliest."""
+        """Return the likeliest module that is accepted, or the likeliest of all if none is."""
         source = self.rows([level], [self.notation.source(function, level)], [""])[0][0]
         first = None
         for _, row in zip(range(_CHECKS_FOR_A_BEAM * width), self._finished(source, width), strict=False):
@@ -72,7 +80,7 @@ class Translator(nn.Module):
         return first or Prediction("", "", False)
 
     def _finished(self, source: Sequence[int], width: int) -> Iterator[list[int]]:
-        """Beam search. A row comes once no unfinished one is ahead of it.
+        """Run a beam search, and yield each finished row once no unfinished one is ahead of it.
 
         Rows are ranked by their likelihood for each token. By the whole, `ret i32 0` can beat a real attempt.
         """
@@ -89,25 +97,27 @@ class Translator(nn.Module):
             length = prefixes.shape[1]
             for score, parent in zip(scores[tokens == END].tolist(), parents[tokens == END], strict=True):
                 heapq.heappush(done, (-score / length, prefixes[parent, 1:].tolist()))
-            scores, parents, tokens = (each[tokens != END] for each in (scores, parents, tokens))
-            prefixes, seen = torch.cat([prefixes[parents], tokens[:, None]], 1), [x[parents] for x in seen]
+            scores, parents, tokens = (column[tokens != END] for column in (scores, parents, tokens))
+            prefixes, seen = (
+                torch.cat([prefixes[parents], tokens[:, None]], 1),
+                [cached[parents] for cached in seen],
+            )
             while done and len(scores) and -done[0][0] >= scores[0] / length:
                 yield heapq.heappop(done)[1]
         yield from (row for _, row in sorted(done))
 
     def save(self, folder: Path) -> None:
-        arrays = {name: each.cpu().numpy() for name, each in self.state_dict().items()}
+        arrays = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
         arrays["vocabulary"] = np.frombuffer(self.vocabulary.description, np.uint8)
         arrays["fingerprints"] = np.array(sorted(self.fingerprints), np.uint32)
-        fields = {"shape": asdict(self.transformer.shape), "limit": self.limit, **asdict(self.notation)}
-        cards.save(folder, arrays, fields | {"about": self.about})
+        card = _Card(self.transformer.shape, self.limit, self.notation.is_preprocessed, self.about)
+        cards.save(folder, arrays, card)
 
     @classmethod
     def load(cls, folder: Path) -> "Translator":
-        with cards.opened(folder, _WHAT) as (arrays, card):
-            notation, limit = Notation(bool(card["is_preprocessed"])), int(card["limit"])
+        with cards.opened(folder, _Card, _WHAT) as (arrays, card):
             vocabulary = Vocabulary(arrays.pop("vocabulary").tobytes())
-            model = cls(vocabulary, Shape(**card["shape"]), notation, limit)
-            model.fingerprints, model.about = frozenset(arrays.pop("fingerprints").tolist()), card["about"]
-            model.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
+            model = cls(vocabulary, card.shape, Notation(card.is_preprocessed), card.limit)
+            model.fingerprints, model.about = frozenset(arrays.pop("fingerprints").tolist()), card.about
+            model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
             return model.eval()

@@ -1,10 +1,11 @@
-"""The parallel corpus: a function and its IR, each as words with spaces between them."""
+"""Build the parallel corpus, which pairs a function with its IR, both as words separated by spaces."""
 
-import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from neurovec import cache
 from neurovec.embeddings import ir_preprocess
@@ -41,25 +42,25 @@ class Notation:
         return Pair(function.text, level, " ".join(words), " ".join(target))
 
     def module(self, function: Function, level: Level, target: str) -> str:
-        """With placeholders for names."""
+        """Turn the model's output into a module, with placeholders for names."""
         if not self.is_preprocessed:
             return restore.from_raw(words_of(target))
         return restore.from_preprocessed(words_of(target), function.read(level)[1])
 
 
 def pairs_of(clang: Clang, notation: Notation, texts: Sequence[str]) -> list[Pair]:
-    """At each level, for those that compile. They are cached."""
+    """Make a pair at each level for every text that compiles. The pairs are cached."""
     key = cache.key("pairs", clang.version, notation, texts)
     if (stored := cache.load(key)) is not None:
-        return [Pair(text, Level(level), *rest) for text, level, *rest in json.loads(zlib.decompress(stored))]
+        return msgspec.json.decode(zlib.decompress(stored), type=list[Pair])
     found: list[Pair] = []
     for level in Level:
         compiled = [
-            (x, module)
-            for x, module in zip(texts, compiler.modules(clang, texts, level), strict=True)
+            (text, module)
+            for text, module in zip(texts, compiler.modules(clang, texts, level), strict=True)
             if module
         ]
         found += [notation.pair(Function(text), level, module) for text, module in compiled]
         texts = [text for text, _ in compiled]
-    cache.save(key, zlib.compress(json.dumps(found).encode()))
+    cache.save(key, zlib.compress(msgspec.json.encode(found)))
     return found

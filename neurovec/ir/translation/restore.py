@@ -1,4 +1,4 @@
-"""From the model's words to a module. Words that make no sense give one that clang refuses, and no error."""
+"""Turn the model's words into a module. Nonsense gives a module that clang refuses, never an error."""
 
 import itertools
 import re
@@ -27,7 +27,7 @@ def from_raw(words: Sequence[str]) -> str:
 
 def from_preprocessed(words: Sequence[str], constants: Constants) -> str:
     records: dict[str, list[str]] = {}
-    lines = [list(_infixed(iter(with_numbers(x, constants.shown)), records)) for x in lines_of(words)]
+    lines = [list(_infixed(iter(with_numbers(line, constants.shown)), records)) for line in lines_of(words)]
     start = next((at for at, line in enumerate(lines) if line[0] == "define"), 0)
     head, *body = list(_with_names(lines[start:])) or [[]]
     own_globals = [
@@ -40,17 +40,26 @@ def from_preprocessed(words: Sequence[str], constants: Constants) -> str:
         if f"@.s{number}" in used
     ]
     sections = (
-        [f"%struct.{name} = type {joined(each)}" for name, each in records.items()],
-        [*(f"{x} = external global [0 x i8]" for x in used if re.fullmatch(r"@g\d+", x)), *strings],
+        [f"%struct.{name} = type {joined(members)}" for name, members in records.items()],
+        [*(f"{word} = external global [0 x i8]" for word in used if re.fullmatch(r"@g\d+", word)), *strings],
         list(map(joined, own_globals)),
-        [f"{joined(head)} {{", "entry:", *(f"{'  ' * (x[0][-1] != ':')}{joined(x)}" for x in body), "}"],
-        _declarations(body, [x for x in used if x.startswith("@") and not re.match(r"@(g\d+$|\.)", x)]),
+        [
+            f"{joined(head)} {{",
+            "entry:",
+            *(f"{'  ' * (line[0][-1] != ':')}{joined(line)}" for line in body),
+            "}",
+        ],
+        _declarations(
+            body, [word for word in used if word.startswith("@") and not re.match(r"@(g\d+$|\.)", word)]
+        ),
     )
-    return _TARGET + "".join("\n" + "".join(f"{line}\n" for line in each) for each in sections if each)
+    return _TARGET + "".join(
+        "\n" + "".join(f"{line}\n" for line in section) for section in sections if section
+    )
 
 
 def with_real_names(module: str, names: Mapping[str, str]) -> str:
-    """Two variables of one name, or one that is named as a temporary is, get underscores."""
+    """Replace placeholders with real names, adding underscores where names would collide."""
     taken, unique = {"entry"}, {}
     for placeholder, name in names.items():
         scope = {"v": "", "R": "struct."}.get(placeholder[0], "@")
@@ -59,7 +68,10 @@ def with_real_names(module: str, names: Mapping[str, str]) -> str:
             name += "_"
         taken.add(scope + name)
         unique[placeholder] = name
-    return _PLACEHOLDER.sub(lambda x: x[0][: -len(x[1])] + unique.get(x[1], x[1]) if x[1] else x[0], module)
+    return _PLACEHOLDER.sub(
+        lambda found: found[0][: -len(found[1])] + unique.get(found[1], found[1]) if found[1] else found[0],
+        module,
+    )
 
 
 def _infixed(words: Iterator[str], records: dict[str, list[str]]) -> Iterator[str]:
@@ -68,7 +80,7 @@ def _infixed(words: Iterator[str], records: dict[str, list[str]]) -> Iterator[st
 
 
 def _type(word: str, rest: Iterator[str], records: dict[str, list[str]]) -> list[str]:
-    """Any word that starts no type comes back as it is."""
+    """Expand a type from prefix notation. A word that starts no type is returned as it is."""
     if word in SEQUENCES:
         return [
             SEQUENCES[word][0],
@@ -79,7 +91,9 @@ def _type(word: str, rest: Iterator[str], records: dict[str, list[str]]) -> list
         ]
     if word in STRUCTS:
         count = min(int(count), _MOST_MEMBERS) if (count := next(rest, "?")).isdecimal() else 0
-        members = [x for each in itertools.islice(rest, count) for x in (",", *_type(each, rest, records))]
+        members = [
+            piece for first in itertools.islice(rest, count) for piece in (",", *_type(first, rest, records))
+        ]
         return [STRUCTS[word][0], *members[1:], STRUCTS[word][1]]
     if not re.fullmatch(r"R\d+", word):
         return [word]
@@ -113,7 +127,7 @@ def _with_names(lines: Sequence[list[str]]) -> Iterator[list[str]]:
             continue
         result = [temporary(number)] if line[0] == "=" else []
         words = [named(before, word) for before, word in itertools.pairwise(["", *line]) if word != "%"]
-        waiting[:] = [*(each for each in waiting if each not in words), *result]
+        waiting[:] = [*(name for name in waiting if name not in words), *result]
         yield [*result, *words] or ["?"]
 
 
@@ -122,7 +136,7 @@ def _global(word: str) -> str:
 
 
 def _declarations(body: Sequence[list[str]], functions: Sequence[str]) -> list[str]:
-    """A function's type is that of its first call."""
+    """Declare each callee with the type of its first call."""
     declared = {name: f"declare void {name}()" for name in functions if name != f"@{SUBJECT}"}
     for call in filter(None, map(Call.on, reversed(body))):
         if call.callee in declared:
@@ -132,5 +146,7 @@ def _declarations(body: Sequence[list[str]], functions: Sequence[str]) -> list[s
 
 
 def _array(text: bytes) -> str:
-    escaped = "".join(chr(x) if 32 <= x < 127 and x not in b'"\\' else f"\\{x:02X}" for x in text)
+    escaped = "".join(
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in text
+    )
     return f'[{len(text) + 1} x i8] c"{escaped}\\00"'

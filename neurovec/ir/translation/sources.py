@@ -1,4 +1,4 @@
-"""The functions of C files, each isolated."""
+"""Extract self-contained functions from C files."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,14 +23,17 @@ _NODES_FOR_A_TOKEN = 2
 _BYTES_FOR_A_TOKEN = 12
 
 _seen: dict[tuple[str, int, bytes], str | None] = {}
-"""By file, limit and definition. Most are a header's, and come again with each file that includes it."""
+"""Caches texts by file, limit and definition, since a header's functions recur in many files."""
 
 
 def in_file(clang: Clang, unit: Unit, limit: int, names: Sequence[str] | None) -> dict[str, Function | str]:
-    """Those that are named, or else the file's own. A text in a function's place says why there is none."""
-    definitions = {each.spelling: each for each in _definitions(_parse(clang, unit, despite_errors=False))}
+    """Isolate the named functions, or else the file's own. A string in place of one says why it failed."""
+    definitions = {
+        cursor.spelling: cursor for cursor in _definitions(_parse(clang, unit, despite_errors=False))
+    }
     places = {
-        name: Path(unit.directory, libclang.file_name(x.location.file)) for name, x in definitions.items()
+        name: Path(unit.directory, libclang.file_name(cursor.location.file))
+        for name, cursor in definitions.items()
     }
     if not (names := names or [name for name, place in places.items() if place.samefile(unit.path)]):
         raise NeurovecError(f"{shown(unit.path)} defines no function")
@@ -46,7 +49,7 @@ def in_file(clang: Clang, unit: Unit, limit: int, names: Sequence[str] | None) -
 
 
 def for_corpus(clang: Clang, unit: Unit, limit: int) -> list[str]:
-    """The texts of the short ones, with those in the project's headers. They are cached.
+    """Return the texts of the short functions, including those in the project's headers. They are cached.
 
     A file need not compile, so a project need not be configured: a pair is made from the isolated text alone.
     """
@@ -61,7 +64,11 @@ def for_corpus(clang: Clang, unit: Unit, limit: int) -> list[str]:
 
 def _short(tree: Any, limit: int) -> Iterator[str]:
     faulty_lines = defaultdict[str, set[int]](set)
-    for place in (each.location for each in tree.diagnostics if each.severity >= cindex.Diagnostic.Error):
+    for place in (
+        diagnostic.location
+        for diagnostic in tree.diagnostics
+        if diagnostic.severity >= cindex.Diagnostic.Error
+    ):
         if place.file:
             faulty_lines[libclang.file_name(place.file)].add(place.line)
     for definition in _definitions(tree):
@@ -104,10 +111,10 @@ def _parse(clang: Clang, unit: Unit, despite_errors: bool) -> Any:
 
 
 def _definitions(tree: Any) -> Iterator[Cursor]:
-    for each in libclang.children(tree.cursor):
+    for cursor in libclang.children(tree.cursor):
         if (
-            libclang.kind(each) == kinds.FUNCTION
-            and each.is_definition()
-            and not libclang.in_system_header(each)
+            libclang.kind(cursor) == kinds.FUNCTION
+            and cursor.is_definition()
+            and not libclang.in_system_header(cursor)
         ):
-            yield each
+            yield cursor

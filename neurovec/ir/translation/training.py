@@ -30,34 +30,34 @@ class Settings:
     limit: int
     epochs: int
     variations: int
-    """Of each real function."""
+    """This many variations are made of each real function."""
     invented: int
-    """Functions, for each hundred real ones."""
+    """This many functions are generated for each hundred real ones."""
     monolingual: float = 0.1
-    """The share of the pairs that masked modelling sees. Denoising takes a quarter as many, in each epoch."""
+    """Masked modelling sees this share of the pairs. Denoising takes a quarter as many in each epoch."""
 
 
 def with_generated(real: Sequence[Function], settings: Settings, seed: int) -> list[Function]:
-    chance = random.Random(seed)
-    made = [varied(each, chance) for each in real for _ in range(settings.variations)]
-    made += [invented(chance) for _ in range(len(real) * settings.invented // 100)]
-    return distinct([*real, *(each for each in made if each.length <= settings.limit)])
+    rng = random.Random(seed)
+    made = [varied(function, rng) for function in real for _ in range(settings.variations)]
+    made += [invented(rng) for _ in range(len(real) * settings.invented // 100)]
+    return distinct([*real, *(function for function in made if function.length <= settings.limit)])
 
 
 def trained(pairs: Sequence[Pair], settings: Settings, trainer: Trainer) -> Translator:
-    chance, shape = random.Random(trainer.seed), settings.shape
+    rng, shape = random.Random(trainer.seed), settings.shape
     if not settings.notation.is_preprocessed:
         shape = replace(shape, max_length=2 * shape.max_length)
     torch.manual_seed(trainer.seed)
     model = Translator(_vocabulary(pairs, trainer), shape, settings.notation, settings.limit)
-    model.fingerprints = frozenset(Function(text).fingerprint for text in {each.text for each in pairs})
+    model.fingerprints = frozenset(Function(text).fingerprint for text in {pair.text for pair in pairs})
     _, levels, sources, targets = zip(*pairs, strict=True)
     parallel = [
-        each for each in model.rows(levels, sources, targets) if max(map(len, each)) <= shape.max_length
+        rows for rows in model.rows(levels, sources, targets) if max(map(len, rows)) <= shape.max_length
     ]
     texts = [
         row
-        for source, target in chance.sample(parallel, max(1, round(settings.monolingual * len(parallel))))
+        for source, target in rng.sample(parallel, max(1, round(settings.monolingual * len(parallel))))
         for row in ([language_token("<c>"), *source[1 : shape.max_length - 1]], target[:-1])
     ]
     schedule = Schedule(settings.epochs, 0.4 / shape.width, _BATCH_TOKENS, uses_muon=True)
@@ -66,7 +66,7 @@ def trained(pairs: Sequence[Pair], settings: Settings, trainer: Trainer) -> Tran
         return model.transformer.masked_loss(padded([texts[at] for at in batch], trainer.device))
 
     trainer.fit("Masked modelling", model, list(map(len, texts)), masked_loss, schedule._replace(epochs=1))
-    rows = parallel + [(_noisy(each, chance), [*each, END]) for each in chance.sample(texts, len(texts) // 4)]
+    rows = parallel + [(_noisy(text, rng), [*text, END]) for text in rng.sample(texts, len(texts) // 4)]
 
     def loss(batch: list[int]) -> torch.Tensor:
         return nn.functional.cross_entropy(*model.guesses([rows[at] for at in batch]))
@@ -78,20 +78,22 @@ def trained(pairs: Sequence[Pair], settings: Settings, trainer: Trainer) -> Tran
 def _vocabulary(pairs: Sequence[Pair], trainer: Trainer) -> Vocabulary:
     def learn() -> dict[str, np.ndarray]:
         sample = pairs[:: 1 + len(pairs) // _TEXTS_FOR_VOCABULARY]
-        learnt = Vocabulary.learnt((x for each in sample for x in (each.source, each.target)), _VOCABULARY)
+        learnt = Vocabulary.learnt(
+            (text for pair in sample for text in (pair.source, pair.target)), _VOCABULARY
+        )
         return {"text": np.frombuffer(learnt.description, np.uint8)}
 
     return Vocabulary(trainer.checkpoint.stage("vocabulary", learn)["text"].tobytes())
 
 
-def _noisy(row: Sequence[int], chance: random.Random) -> list[int]:
-    """Some tokens are dropped, some are masked, and the rest move a little."""
-    kept = [MASK if chance.random() < _NOISE else each for each in row[1:] if chance.random() > _NOISE]
-    order = sorted(range(len(kept)), key=lambda at: at + chance.uniform(0, _SHUFFLE_DISTANCE))
+def _noisy(row: Sequence[int], rng: random.Random) -> list[int]:
+    """Drop some tokens, mask some, and move the rest a little."""
+    kept = [MASK if rng.random() < _NOISE else token for token in row[1:] if rng.random() > _NOISE]
+    order = sorted(range(len(kept)), key=lambda at: at + rng.uniform(0, _SHUFFLE_DISTANCE))
     return [row[0], *(kept[at] for at in order)]
 
 
 def _length(rows: Rows) -> float:
-    """Rounded, and with a trace of the source's, so that a batch is alike on both sides."""
-    source, target = (_BUCKET * (len(each) // _BUCKET + 1) for each in rows)
+    """Return a length to batch by, which groups rows that are alike in both source and target."""
+    source, target = (_BUCKET * (len(row) // _BUCKET + 1) for row in rows)
     return source + target + source / 1000

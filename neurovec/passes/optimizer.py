@@ -1,4 +1,4 @@
-"""Apply recipes to one module, and measure what comes out. It lives in a worker process."""
+"""Apply recipes to one module and measure the results, inside a worker process."""
 
 import contextlib
 import ctypes
@@ -22,7 +22,7 @@ _KEPT_MODULES = 8
 _FUNCTION = -1
 _EXTERNAL, _AVAILABLE_EXTERNALLY = 0, 1
 _KEPT_LINKAGES = {2: 5, 3: 6}
-"""From linkonce to weak, each plain and ODR."""
+"""Maps linkonce and linkonce_odr to weak and weak_odr."""
 _NUMBERING = re.compile(rb"[!#]\d+")
 _REAL = re.compile(rb" -?(\d\.\d+e[-+]\d+|0x[0-9A-R]+)")
 _IN_A_REAL = (b"e+", b"e-", b"0x")
@@ -31,7 +31,7 @@ _UNSIGNED = dict(zip(b"89ABCDEF", b"01234567", strict=True))
 _LOOSE_ROUNDING = re.compile(rb"^  .* (?:reassoc|arcp|contract|afn) ", re.MULTILINE)
 
 
-class Bench:
+class Optimizer:
     def __init__(
         self, llvm: Library, ir: bytes, at_oz: bytes | None, objective: Objective, keeps_debug_info: bool
     ) -> None:
@@ -48,7 +48,7 @@ class Bench:
         self._first = self._changed(self._given, lambda module: self._run(module, _FIRST))
         self._modules = OrderedDict[object, int]()
         self._bytes: dict[bytes, int] = {}
-        """Of each function, by a hash of its IR."""
+        """Caches the size of each function by a hash of its IR."""
         self._working: tuple[Request, int] | None = None
         self._features: tuple[bytes, tuple[int, ...]] = b"", ()
 
@@ -68,7 +68,7 @@ class Bench:
         return features(self._llvm, self._defined(self._first).values())
 
     def size_alone_at_oz(self, function: str) -> int:
-        """After -Oz's function passes, without inlining."""
+        """Return the function's size after -Oz's function passes, without inlining."""
         passes = "function(function-simplification<Oz>,simplifycfg)"
         alone = self._changed(self._start(Request((), function)), lambda module: self._run(module, passes))
         return self._consume(alone).size
@@ -90,7 +90,7 @@ class Bench:
         return made, self._consume(module)
 
     def _keep_definitions_of(self, other: int) -> None:
-        """Another file may count on an inline function or a template's instance that -Oz leaves here."""
+        """Keep the inline functions and template instances that -Oz emits, as other files may use them."""
         llvm = self._llvm
         names = {*self._defined(other), *map(llvm.name, self._variables(other))}
         for value in (*self._defined(self._given).values(), *self._variables(self._given)):
@@ -98,7 +98,7 @@ class Bench:
                 llvm.SetLinkage(value, linkage)
 
     def _made(self, recipe: Recipe) -> int:
-        """The caller owns it. Recipes often share their first step, so its result is kept."""
+        """Return a new module with the recipe applied. Recipes often share a first step, which is cached."""
         start, rest = self._first, recipe
         if len(recipe) > 1:
             start = self._kept(recipe[0], lambda: self._made(recipe[:1]))
@@ -146,7 +146,7 @@ class Bench:
         self._llvm.run(module, text, self._machine)
 
     def _apply(self, module: int, step: Step) -> None:
-        """Function passes skip a function that is marked optnone."""
+        """Run one step. Functions outside it are marked optnone, so that function passes skip them."""
         if step.passes:
             others = () if step.functions is None else self._defined(module).keys() - set(step.functions)
             with (
@@ -157,9 +157,9 @@ class Bench:
 
     @contextlib.contextmanager
     def _marked(self, module: int, names: Collection[str], *attributes: str) -> Iterator[None]:
-        """For a while, give the first attribute to those of the functions that have none of them."""
+        """Give the first attribute, inside the block, to the named functions that have none of them."""
         llvm, defined = self._llvm, self._defined(module) if names else {}
-        kinds = [llvm.GetEnumAttributeKindForName(each.encode(), len(each)) for each in attributes]
+        kinds = [llvm.GetEnumAttributeKindForName(name.encode(), len(name)) for name in attributes]
         marked = {
             name
             for name in defined.keys() & names
@@ -176,7 +176,7 @@ class Bench:
 
     def _drop_bodies(self, module: int, kept: Collection[str], keeps_data: bool) -> None:
         llvm = self._llvm
-        aliased = {llvm.AliasGetAliasee(each) for each in llvm.each("GlobalAlias", module)}
+        aliased = {llvm.AliasGetAliasee(alias) for alias in llvm.children("GlobalAlias", module)}
         for value in (*self._defined(module).values(), *(() if keeps_data else self._variables(module))):
             if (name := llvm.name(value)) in kept:
                 llvm.SetLinkage(value, _EXTERNAL)  # So that it stays, and has a symbol.
@@ -194,7 +194,7 @@ class Bench:
     def _measured(self, module: int, wants_features: bool) -> Measured:
         llvm, defined = self._llvm, self._defined(module)
         pieces = llvm.text(module).split(b"\ndefine ")[1:]
-        bodies = {name: x.partition(b"\n}\n")[0] for name, x in zip(defined, pieces, strict=True)}
+        bodies = {name: piece.partition(b"\n}\n")[0] for name, piece in zip(defined, pieces, strict=True)}
         digest, data = _hash(b"".join(bodies.values())), {}
         if self._objective == Objective.BYTES:
             hashes = {name: _hash(_NUMBERING.sub(b"", body)) for name, body in bodies.items()}
@@ -203,18 +203,20 @@ class Bench:
                 {name: self._bytes[key] for name, key in hashes.items()},
                 llvm.GetModuleDataLayout(module),
             )
-            for each in self._variables(module):
-                data[llvm.name(each)] = llvm.ABISizeOfType(layout, llvm.GlobalGetValueType(each))
+            for variable in self._variables(module):
+                data[llvm.name(variable)] = llvm.ABISizeOfType(layout, llvm.GlobalGetValueType(variable))
         else:
             sizes = {name: _instructions(body) for name, body in bodies.items()}
         if wants_features and self._features[0] != digest:
             self._features = digest, features(llvm, defined.values())
-        values = (each for kind in ("Function", "Global") for each in llvm.each(kind, module))
+        values = (value for kind in ("Function", "Global") for value in llvm.children(kind, module))
         return Measured(
             sizes,
             digest,
-            {name: _reals(body) for name, body in bodies.items() if any(x in body for x in _IN_A_REAL)},
-            frozenset(llvm.name(x) for x in values if llvm.IsDeclaration(x) and llvm.GetFirstUse(x)),
+            {name: _reals(body) for name, body in bodies.items() if any(mark in body for mark in _IN_A_REAL)},
+            frozenset(
+                llvm.name(value) for value in values if llvm.IsDeclaration(value) and llvm.GetFirstUse(value)
+            ),
             sum(data.values()),
             {name: size for name, size in data.items() if name.startswith(TABLE_PREFIX)},
             self._features[1] if wants_features else (),
@@ -222,7 +224,7 @@ class Bench:
 
     def _compile(self, module: int, hashes: dict[str, bytes]) -> None:
         if hashes:
-            copy = self._changed(module, lambda each: self._drop_bodies(each, hashes, keeps_data=False))
+            copy = self._changed(module, lambda clone: self._drop_bodies(clone, hashes, keeps_data=False))
             self._run(copy, _TAIL_CALLS)
             self._llvm.SetModuleInlineAsm2(copy, b"", 0)  # It may need the command line's options.
             sizes = self._llvm.symbol_sizes(copy, self._machine)
@@ -231,22 +233,31 @@ class Bench:
 
     def _defined(self, module: int) -> dict[str, int]:
         llvm = self._llvm
-        return {llvm.name(x): x for x in llvm.each("Function", module) if not llvm.IsDeclaration(x)}
+        return {
+            llvm.name(function): function
+            for function in llvm.children("Function", module)
+            if not llvm.IsDeclaration(function)
+        }
 
     def _variables(self, module: int) -> list[int]:
-        return [each for each in self._llvm.each("Global", module) if not self._llvm.IsDeclaration(each)]
+        return [
+            variable
+            for variable in self._llvm.children("Global", module)
+            if not self._llvm.IsDeclaration(variable)
+        ]
 
 
 def _instructions(body: bytes) -> int:
-    """An instruction's line is indented by two, and its further lines by more."""
+    """Count instructions: each starts with an indent of two, and its further lines have more."""
     return body.count(b"\n  ") - body.count(b"\n   ") - body.count(b"\n  ]")
 
 
 def _reals(body: bytes) -> frozenset[bytes]:
-    """Without their signs, which passes move about. A double in hex has its sign in the first digit."""
+    """Return the floating-point constants without their signs, which passes move about."""
     found = set(_REAL.findall(body)) - _EXACT_REALS
     return frozenset(
-        b"0x%c%b" % (_UNSIGNED.get(x[2], x[2]), x[3:]) if x.startswith(b"0x") else x for x in found
+        b"0x%c%b" % (_UNSIGNED.get(real[2], real[2]), real[3:]) if real.startswith(b"0x") else real
+        for real in found
     )
 
 
