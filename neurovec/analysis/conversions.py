@@ -4,23 +4,20 @@ C leaves the result undefined. On x86 a narrow integer wraps at one width and sa
 any integer LLVM's constant folding, whose reach a hint changes, gives another result than the processor.
 """
 
-from collections.abc import Iterable
-
-from neurovec.analysis.predicated import PredicatedEvolution
+from neurovec.analysis.facts import Facts
 from neurovec.analysis.ranges import Ranges, whole_range
 from neurovec.frontend.values import INT, TO_BOOL, Value, reachable
 from neurovec.refusal import Reason, Refusal
 
 
-def unfit_conversion(flow: PredicatedEvolution, values: Iterable[Value]) -> Refusal | None:
-    """`values` are all that the loop computes."""
-    conversions = {value for value in values if _is_conversion(value) and not _is_hoisted(flow, value)}
+def unfit_conversion(facts: Facts) -> Refusal | None:
+    conversions = {value for value in facts.values if _is_conversion(value) and not _is_hoisted(facts, value)}
     if not conversions:
         return None
-    top = Ranges.before_test(flow)
-    body = top.in_body(flow)
-    uses = [(flow.trace.condition, top), *((end, body) for end in flow.trace.end.values())]
-    for access in flow.trace.accesses:
+    top = Ranges.before_test(facts)
+    body = top.in_body()
+    uses = [(facts.trace.condition, top), *((end, body) for end in facts.trace.end.values())]
+    for access in facts.trace.accesses:
         path = body
         for guard in access.guards:
             uses.append((guard, path))
@@ -49,15 +46,10 @@ def _is_conversion(value: Value) -> bool:
     return is_to_integer and value.args[0].type.kind == "float"
 
 
-def _is_hoisted(flow: PredicatedEvolution, conversion: Value) -> bool:
+def _is_hoisted(facts: Facts, conversion: Value) -> bool:
     """Whether it is the same in every iteration, so that LLVM does it before the loop."""
-    inputs = reachable([conversion])
-    stores = [stream for stream in flow.streams if stream.access.is_store]
-    loads = [
-        stream for stream in flow.streams if stream.access.value in inputs and not stream.access.is_store
-    ]
-    is_pinned = any(load.access.guards or any(map(load.may_alias, stores)) for load in loads)
-    return flow.is_invariant(conversion) and not is_pinned
+    loads = (facts.loads[value] for value in reachable([conversion]) if value in facts.loads)
+    return facts.is_invariant(conversion) and not any(load.guards for load in loads)
 
 
 def _objection(conversion: Value, path: Ranges) -> Refusal | None:

@@ -1,15 +1,21 @@
-"""How values change from one iteration to the next: counters, strides, and which accesses may overlap."""
+"""Counters, strides and distances as LLVM's vectorizer sees them: scalar evolution under two predicates.
+
+1. No index wraps around. LLVM proves that, or checks it before the vector loop (a SCEV predicate) and runs
+   the scalar loop if it fails. wrapping.py refuses the loops whose check clang is known to drop.
+2. A load from a fixed address that gives a bound, a base or a step is invariant, like the `*n` of `i < *n`.
+   Unless LLVM proves that and hoists the load, it has no trip count or no stride.
+
+Where LLVM can do neither it refuses the loop, and the trial compile then drops the hint. So these answers
+hold wherever a hint has an effect. They don't hold for the source as such: a rewrite must use facts.py.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from neurovec.frontend.values import TO_BOOL, Access, Trace, Value, Variable
-
-Polynomial = dict[tuple[int, ...], int]
-"""Coefficients of products of invariant terms, which are numbered. Term 0 is the iteration number."""
-
-ITERATION = 0
-_MAX_TERMS = 64
+from neurovec.analysis import polynomials
+from neurovec.analysis.facts import Facts, is_private
+from neurovec.analysis.polynomials import ITERATION, Polynomial, add, constant
+from neurovec.frontend.values import TO_BOOL, Access, Value, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +23,8 @@ class Stream:
     """An access, and how its address moves."""
 
     access: Access
-    root: Value | None
-    """The pointer or object that the address is derived from."""
+    facts: Facts
+    base: Value | None
     address: Polynomial | None
     """None when it is not linear in the iteration number."""
 
@@ -29,20 +35,20 @@ class Stream:
     @property
     def stride(self) -> int | None:
         """Bytes per iteration, if that is a constant."""
-        return None if self.address is None else _constant(_step(self.address))
+        return None if self.address is None else constant(polynomials.step(self.address))
 
     @property
     def variable(self) -> Variable | None:
-        return self.root.info if self.root and isinstance(self.root.info, Variable) else None
+        return self.base.info if self.base and isinstance(self.base.info, Variable) else None
 
     @property
     def is_private(self) -> bool:
-        return self.variable is not None and self.variable.is_private
+        return is_private(self.base)
 
     def distance_to(self, other: "Stream") -> int | None:
         if self.address is None or other.address is None:
             return None
-        return _constant(_add(other.address, self.address, -1))
+        return constant(add(other.address, self.address, -1))
 
     def may_alias(self, other: "Stream") -> bool:
         """Whether any caller could make the two touch the same bytes, in any iterations."""
@@ -51,18 +57,7 @@ class Stream:
             if stride == 0:
                 return -other.size < distance < self.size
             return not self.size <= distance % abs(stride) <= abs(stride) - other.size
-        mine, theirs = self.variable, other.variable
-        if mine is None or theirs is None or mine is theirs or not (self.root and other.root):
-            return (
-                mine is theirs or not (self.is_private or other.is_private) or not (self.root and other.root)
-            )
-        if mine.is_private or theirs.is_private or self.root.op == other.root.op == "object":
-            return False
-        # `restrict` says nothing about pointers that were derived from it.
-        return not (
-            (mine.is_restrict and (theirs.is_argument or other.root.op == "object"))
-            or (theirs.is_restrict and (mine.is_argument or self.root.op == "object"))
-        )
+        return self.facts.may_share_object(self.base, other.base)
 
     def may_cross_iterations(self, other: "Stream") -> bool:
         """Whether one iteration could touch what the other access touches in another."""
@@ -71,16 +66,16 @@ class Stream:
 
 
 class PredicatedEvolution:
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+    def __init__(self, facts: Facts) -> None:
+        self.facts, self.trace = facts, facts.trace
         self._terms: dict[Hashable, int] = {"iteration": ITERATION}
         self._forms: dict[Value, Polynomial | None] = {}
         self._unstable: set[Value] = set()
         self.steps: dict[Variable, Polynomial] = {}
         """The counters, and what each iteration adds to them."""
         self._solve()
-        # A load from a fixed address is invariant, unless a store could hit that address every time.
-        fixed_stores = [each for each in self.streams if each.access.is_store and not each.stride]
+        # Predicate 2 is given up where a store could hit the fixed address every time.
+        fixed_stores = [store for store in self.streams if store.access.is_store and not store.stride]
         self._unstable = {
             load.access.value
             for load in self.streams
@@ -101,7 +96,7 @@ class PredicatedEvolution:
 
     def is_invariant(self, value: Value) -> bool:
         form = self.form(value)
-        return form is not None and not _step(form)
+        return form is not None and not polynomials.step(form)
 
     def exit_test(self) -> tuple[str, Polynomial] | None:
         """The comparison that keeps the loop going, and its right side less its left, if that is linear."""
@@ -112,7 +107,7 @@ class PredicatedEvolution:
             test = Value("!=", test.type, test.args[0].args)
         compares = test.op in ("<", ">", "<=", ">=", "!=")
         left, right = map(self.form, test.args) if compares else (self.form(test), {})
-        if left is None or right is None or not _step(gap := _add(right, left, -1)):
+        if left is None or right is None or not polynomials.step(gap := add(right, left, -1)):
             return None
         return (test.op if compares else "!="), gap
 
@@ -124,11 +119,11 @@ class PredicatedEvolution:
                 # Adding 255 to a byte steps back by one.
                 if variable.type.kind == "int" and variable.type.size > 0 and () in step:
                     half = 1 << 8 * variable.type.size - 1
-                    step = _add({}, step | {(): (step[()] + half) % (2 * half) - half})
+                    step = add({}, step | {(): (step[()] + half) % (2 * half) - half})
                 self.steps[variable] = step
         self._forms = {}
         self.streams = [
-            Stream(access, self._root(access.address), self.form(access.address))
+            Stream(access, self.facts, self.facts.base(access.address), self.form(access.address))
             for access in self.trace.accesses
         ]
 
@@ -143,7 +138,7 @@ class PredicatedEvolution:
         left, right = value.args
         for base, change in ((left, right), (right, left))[: 2 if value.op == "+" else 1]:
             if self.is_invariant(change) and (before := self._step_of(variable, base)) is not None:
-                return _add(before, self.form(change) or {}, -1 if value.op == "-" else 1)
+                return add(before, self.form(change) or {}, -1 if value.op == "-" else 1)
         return None
 
     def _form(self, value: Value) -> Polynomial | None:
@@ -156,16 +151,20 @@ class PredicatedEvolution:
             return self._term((op, value if info is None else info))
         if _keeps_number(value):
             return self.form(value.args[0])
-        if value in self._unstable or (op == "load" and _is_private(self._root(value.args[0]))):
+        if value in self._unstable or (op == "load" and is_private(self.facts.base(value.args[0]))):
             return None
         forms = [form for form in map(self.form, value.args) if form is not None]
         if len(forms) < len(value.args):
             return None
         # A narrow sum may wrap. LLVM checks at run time that a counter doesn't.
-        may_wrap = value.type.kind == "int" and value.type.size < 4 and not any(map(_step, forms))
-        if value.type.kind != "float" and not may_wrap and (result := _arithmetic(op, forms)) is not None:
+        may_wrap = value.type.kind == "int" and value.type.size < 4 and not any(map(polynomials.step, forms))
+        if (
+            value.type.kind != "float"
+            and not may_wrap
+            and (result := polynomials.operation(op, forms)) is not None
+        ):
             return result
-        if any(map(_step, forms)):
+        if any(map(polynomials.step, forms)):
             return None
         operands = tuple(frozenset(form.items()) for form in forms)
         return self._term((op, info, value.type, operands, tuple(arg.type.signed for arg in value.args)))
@@ -181,31 +180,14 @@ class PredicatedEvolution:
             return start
         if variable not in self.steps:
             return None
-        return _add(start, {(ITERATION, *terms): factor for terms, factor in self.steps[variable].items()})
+        return add(start, {(ITERATION, *terms): factor for terms, factor in self.steps[variable].items()})
 
     def _term(self, key: Hashable) -> Polynomial:
         return {(self._terms.setdefault(key, len(self._terms)),): 1}
 
-    def _root(self, address: Value, depth: int = 0) -> Value | None:
-        while address.op == "offset" or (address.op == "convert" and address.args[0].type.kind == "pointer"):
-            address = address.args[0]
-        variable = address.info
-        if address.op == "load":
-            return address
-        if not isinstance(variable, Variable) or depth > _MAX_TERMS:
-            return None
-        if address.op == "carried" and variable in self.trace.end and variable not in self.steps:
-            return None
-        origin = (self.trace.start.get(variable) if address.op == "carried" else None) or variable.origin
-        return (origin and self._root(origin, depth + 1)) or address
-
-
-def _is_private(root: Value | None) -> bool:
-    return root is not None and isinstance(root.info, Variable) and root.info.is_private
-
 
 def _keeps_number(value: Value) -> bool:
-    """A conversion that leaves an index or an address as it is."""
+    """Whether a conversion leaves an index or an address as it is. From 32 bits on, that is predicate 1."""
     if value.op != "convert" or value.type.kind != value.args[0].type.kind or value.type.kind == "float":
         return False
     source, target = value.args[0].type, value.type
@@ -213,35 +195,3 @@ def _keeps_number(value: Value) -> bool:
         return True
     fits = target.size >= source.size + (target.signed and not source.signed)
     return fits and (target.signed or not source.signed) and value.info != TO_BOOL
-
-
-def _arithmetic(op: str, forms: list[Polynomial]) -> Polynomial | None:
-    if op in ("+", "offset", "-"):
-        return _add(forms[0], forms[1], -1 if op == "-" else 1)
-    if op == "negate":
-        return _add({}, forms[0], -1)
-    if op == "<<" and (shift := _constant(forms[1])) is not None and 0 <= shift < 31:
-        return _add({}, forms[0], 1 << shift)
-    if op == "*" and not all(map(_step, forms)) and len(forms[0]) * len(forms[1]) <= _MAX_TERMS:
-        product: Polynomial = {}
-        for terms, factor in forms[0].items():
-            product = _add(
-                product, {tuple(sorted(terms + more)): by for more, by in forms[1].items()}, factor
-            )
-        return product
-    return None
-
-
-def _add(left: Polynomial, right: Polynomial, scale: int = 1) -> Polynomial:
-    total = dict(left)
-    for terms, factor in right.items():
-        total[terms] = total.get(terms, 0) + scale * factor
-    return {terms: factor for terms, factor in total.items() if factor}
-
-
-def _step(form: Polynomial) -> Polynomial:
-    return {terms[1:]: factor for terms, factor in form.items() if ITERATION in terms}
-
-
-def _constant(form: Polynomial) -> int | None:
-    return form.get((), 0) if form.keys() <= {()} else None

@@ -6,16 +6,16 @@ Signed arithmetic may wrap here, since no macro reveals a later -fwrapv.
 import itertools
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from neurovec.analysis.predicated import PredicatedEvolution
+from neurovec.analysis.facts import Facts
 from neurovec.frontend.machine import COMPARISONS, wrapped
 from neurovec.frontend.values import TO_BOOL, Type, Value, Variable
 
 Number = int | Fraction | float
-"""Exact. Only the infinities are floats."""
+"""A number is exact. Only the infinities are floats."""
 
 # Each choice doubles the paths. Past this many, conditions teach nothing more.
 _MAX_ASSUMPTIONS = 2000
@@ -56,60 +56,43 @@ def whole_range(type_: Type) -> Range:
     return Range(-(type_.signed << bits), (1 << bits) - 1)
 
 
-class _Numbering:
-    """Gives one number to values that must be equal, such as the three `x[i]` of a clamp."""
-
-    def __init__(self, flow: PredicatedEvolution) -> None:
-        self.assumptions = 0
-        self._numbers: dict[Value, int] = {}
-        self._shapes: dict[Hashable, int] = {}
-        self._stores_before = {
-            load.access.value: sum(x.access.is_store and x.may_alias(load) for x in flow.streams[:position])
-            for position, load in enumerate(flow.streams)
-            if not load.access.is_store
-        }
-
-    def of(self, value: Value) -> int:
-        if value not in self._numbers:
-            shape: Hashable = value
-            if value.op not in ("load", "symbol") or value in self._stores_before:
-                operands = tuple(map(self.of, value.args))
-                shape = value.op, value.type, value.info, operands, self._stores_before.get(value)
-            self._numbers[value] = self._shapes.setdefault(shape, len(self._shapes))
-        return self._numbers[value]
-
-
 class Ranges:
     """What is known on one path through an iteration."""
 
-    def __init__(self, numbering: _Numbering, limits: dict[int, Range], truths: dict[int, bool]) -> None:
-        self._numbering, self._limits, self._truths = numbering, limits, truths
+    def __init__(
+        self, facts: Facts, fuel: Iterator[int], limits: dict[int, Range], truths: dict[int, bool]
+    ) -> None:
+        """All paths share `fuel`, and each assumption takes an item. The dictionaries go by value number."""
+        self._facts, self._fuel, self._limits, self._truths = facts, fuel, limits, truths
         self._found: dict[Value, Range] = {}
         self._paths: dict[tuple[Value, bool], Ranges] = {}
 
     @staticmethod
-    def before_test(flow: PredicatedEvolution) -> "Ranges":
-        """At the top of any iteration. A counter keeps to one side of its start if each step does."""
-        numbering, trace = _Numbering(flow), flow.trace
+    def before_test(facts: Facts) -> "Ranges":
+        """The ranges as any iteration starts. A counter keeps to one side of its start if each step does."""
+        trace, fuel = facts.trace, iter(range(_MAX_ASSUMPTIONS))
         limits: dict[int, Range] = {}
         for variable, end in trace.end.items():
             if variable.type.kind == "int" and variable in trace.start:
-                start, whole = Ranges(numbering, {}, {}).of(trace.start[variable]), whole_range(variable.type)
-                counter = numbering.of(Value("carried", variable.type, info=variable))
+                start, whole = (
+                    Ranges(facts, fuel, {}, {}).of(trace.start[variable]),
+                    whole_range(variable.type),
+                )
+                counter = facts.number(Value("carried", variable.type, info=variable))
                 for guess in (Range(start.low, whole.high), Range(whole.low, start.high)):
-                    if Ranges(numbering, {counter: guess}, {}).in_body(flow).of(end).is_within(guess):
+                    if Ranges(facts, fuel, {counter: guess}, {}).in_body().of(end).is_within(guess):
                         limits[counter] = _intersection(limits.get(counter, whole), guess)
-        return Ranges(numbering, limits, {})
+        return Ranges(facts, fuel, limits, {})
 
-    def in_body(self, flow: PredicatedEvolution) -> "Ranges":
-        return self if flow.trace.tests_last else self.assuming(flow.trace.condition)
+    def in_body(self) -> "Ranges":
+        trace = self._facts.trace
+        return self if trace.tests_last else self.assuming(trace.condition)
 
     def assuming(self, condition: Value, holds: bool = True) -> "Ranges":
         if (condition, holds) not in self._paths:
-            if self._numbering.assumptions >= _MAX_ASSUMPTIONS:
+            if next(self._fuel, None) is None:
                 return self
-            self._numbering.assumptions += 1
-            path = Ranges(self._numbering, dict(self._limits), dict(self._truths))
+            path = Ranges(self._facts, self._fuel, dict(self._limits), dict(self._truths))
             path._learn(condition, holds)
             self._paths[condition, holds] = path
         return self._paths[condition, holds]
@@ -124,7 +107,7 @@ class Ranges:
                 )
                 exact = Range(low, high, exact.may_be_nan)
             found = exact if exact and exact.is_within(whole) else whole
-            self._found[value] = _intersection(found, self._limits.get(self._numbering.of(value), whole))
+            self._found[value] = _intersection(found, self._limits.get(self._facts.number(value), whole))
         return self._found[value]
 
     def may_wrap(self, value: Value) -> bool:
@@ -154,7 +137,7 @@ class Ranges:
             return _whole_numbers(args[0], math.trunc, math.trunc) if is_integer else args[0]
         if op in ("min", "max", "fmin", "fmax"):
             return _extreme(op, *args)
-        if op == "*" and len({*map(self._numbering.of, value.args)}) == 1:
+        if op == "*" and len({*map(self._facts.number, value.args)}) == 1:
             args = [_magnitude(args[0])] * 2
         if op in _ARITHMETIC:
             return _arithmetic(op, args[0], args[1], value.type)
@@ -162,7 +145,7 @@ class Ranges:
 
     def _learn(self, test: Value, holds: bool) -> None:
         op, args = test.op, test.args
-        self._truths[self._numbering.of(test)] = holds
+        self._truths[self._facts.number(test)] = holds
         if op in ("!", "not"):
             self._learn(args[0], not holds)
         elif op == "convert" and (test.info == TO_BOOL or self.of(args[0]) == Range(0, 1)):
@@ -186,13 +169,13 @@ class Ranges:
     def _truth(self, test: Value) -> bool | None:
         if test.op == "not" and (inner := self._truth(test.args[0])) is not None:
             return not inner
-        return self._truths.get(self._numbering.of(test))
+        return self._truths.get(self._facts.number(test))
 
     def _limit(self, value: Value, limit: Range) -> None:
         if value.type.kind not in ("int", "float"):
             return
         low, high = _rounded(limit.low, value.type, math.ceil), _rounded(limit.high, value.type, math.floor)
-        number = self._numbering.of(value)
+        number = self._facts.number(value)
         self._limits[number] = _intersection(self.of(value), Range(low, high, limit.may_be_nan))
         if value.op == "convert" and self._keeps_number(value):
             self._limit(value.args[0], limit)

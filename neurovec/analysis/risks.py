@@ -1,4 +1,4 @@
-"""How a hint could change a loop's results, for any caller and under any supported clang.
+"""Find how a hint could change a loop's results, for any caller and under any supported clang.
 
 docs/safety.md gives a program for each rule.
 """
@@ -6,10 +6,11 @@ docs/safety.md gives a program for each rule.
 from dataclasses import dataclass, replace
 
 from neurovec.analysis.conversions import unfit_conversion
+from neurovec.analysis.facts import Facts
 from neurovec.analysis.predicated import PredicatedEvolution, Stream
 from neurovec.analysis.wrapping import wrapping_counter
 from neurovec.frontend.nest import Nest
-from neurovec.frontend.values import Value, reachable
+from neurovec.frontend.values import Trace, Value, reachable
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.target import Target
 
@@ -38,7 +39,7 @@ def assess(nest: Nest, target: Target) -> Risks:
     if target.isa is None or nest.trace is None:
         return Risks(obstacle=nest.refusal or target.refusal)
     try:
-        risks = _trace_risks(PredicatedEvolution(nest.trace))
+        risks = _trace_risks(nest.trace)
     except RecursionError:
         return Risks(obstacle=Reason.TOO_LONG())
     if target.lto and risks.overlap:
@@ -50,29 +51,37 @@ def assess(nest: Nest, target: Target) -> Risks:
     return replace(risks, rounding=Reason.FP_RELAXED()) if risks.uses_fp and target.relaxed_fp else risks
 
 
-def _trace_risks(flow: PredicatedEvolution) -> Risks:
-    if len(flow.streams) > _MAX_ACCESSES:
+def _trace_risks(trace: Trace) -> Risks:
+    if len(trace.accesses) > _MAX_ACCESSES:
         return Risks(obstacle=Reason.MANY_ACCESSES(limit=_MAX_ACCESSES))
-    # Early-exit loops have been miscompiled too, so the exit may depend on counters alone.
-    if flow.exit_test() is None:
+    facts = Facts(trace)
+    evolution = PredicatedEvolution(facts)
+    # Early-exit loops have been miscompiled too, so the exit may depend on counters alone. `i < *n` and a
+    # 32-bit counter that could wrap pass: LLVM vectorizes them only with a trip count that it has proved or
+    # checks at run time, and the trial compile confirms that it did.
+    if evolution.exit_test() is None:
         return Risks(obstacle=Reason.NOT_COUNTED())
-    analysis = _FloatAnalysis(flow)
-    if obstacle := wrapping_counter(flow, analysis.values) or unfit_conversion(flow, analysis.values):
+    if obstacle := wrapping_counter(evolution) or unfit_conversion(facts):
         return Risks(obstacle=obstacle)
-    if not any(_computes_float(value) for value in analysis.values):
-        return Risks(overlap=_overlap(flow))
+    if not any(map(_computes_float, facts.values)):
+        return Risks(overlap=_overlap(evolution))
+    analysis = _FloatAnalysis(evolution)
     carried = analysis.carried_variable()
     return Risks(
         uses_fp=True,
         rounding=carried or analysis.fusing() or analysis.signed_zero(),
         reordering=analysis.through_memory() or analysis.guarded_division(),
-        overlap=_overlap(flow),
+        overlap=_overlap(evolution),
     )
 
 
-def _overlap(flow: PredicatedEvolution) -> Refusal | None:
-    """LLVM clamps the width to a dependence distance, but not the count."""
-    shared = [stream for stream in flow.streams if not stream.is_private]
+def _overlap(evolution: PredicatedEvolution) -> Refusal | None:
+    """LLVM clamps the width to a dependence distance, but not the count.
+
+    Accesses that are apart only under the predicates pass, since LLVM proves or checks those itself. The
+    trial compile also asks LLVM for any distance that it finds.
+    """
+    shared = [stream for stream in evolution.streams if not stream.is_private]
     for store in (stream for stream in shared if stream.access.is_store):
         for other in shared:
             # A fixed address is never a constant number of iterations from a moving one.
@@ -84,21 +93,31 @@ def _overlap(flow: PredicatedEvolution) -> Refusal | None:
 
 def _computes_float(value: Value) -> bool:
     moves_only = value.op in ("load", "const", "outer", "carried", "symbol", "aggregate")
-    return not moves_only and any(each.type.kind == "float" for each in (value, *value.args))
+    return not moves_only and any(part.type.kind == "float" for part in (value, *value.args))
 
 
 class _FloatAnalysis:
-    def __init__(self, flow: PredicatedEvolution) -> None:
-        self._flow, trace = flow, flow.trace
-        self._stores = [stream for stream in flow.streams if stream.access.is_store]
-        self._loads = {stream.access.value: stream for stream in flow.streams if not stream.access.is_store}
-        self.values = reachable(trace.roots())
+    """The floating-point rules.
+
+    Those on carried values use counters and strides that rest on the predicates. LLVM proves or checks these
+    itself, and the trial compile forbids it to reorder floating point, so a sum that they hid gets no hint.
+    """
+
+    def __init__(self, evolution: PredicatedEvolution) -> None:
+        self._evolution, trace = evolution, evolution.trace
+        self._stores = [stream for stream in evolution.streams if stream.access.is_store]
+        self._loads = {
+            stream.access.value: stream for stream in evolution.streams if not stream.access.is_store
+        }
         self._certain: dict[Value, frozenset[Value]] = {}
         # Where else a value can come from: the previous iteration, or a store that the load may see.
         self._sources: dict[Value, list[Value]] = {
-            value: [end] for value in self.values for key, end in trace.end.items() if value.info is key
+            value: [end]
+            for value in self._evolution.facts.values
+            for key, end in trace.end.items()
+            if value.info is key
         }
-        order = {stream: position for position, stream in enumerate(flow.streams)}
+        order = {stream: position for position, stream in enumerate(evolution.streams)}
         self._overwritten: set[Value] = set()
         for value, load in self._loads.items():
             for store in self._stores:
@@ -109,8 +128,8 @@ class _FloatAnalysis:
                         self._overwritten.add(value)
 
     def carried_variable(self) -> Refusal | None:
-        for variable, end in self._flow.trace.end.items():
-            if variable not in self._flow.steps:
+        for variable, end in self._evolution.trace.end.items():
+            if variable not in self._evolution.steps:
                 inputs = reachable([end], self._sources)
                 entries = [value for value in inputs if value.op == "carried" and value.info is variable]
                 floats = filter(_computes_float, inputs) if entries else ()
@@ -131,7 +150,7 @@ class _FloatAnalysis:
                     continue
                 if not store.stride and not load.stride:
                     return Reason.FP_SUM_IN_MEMORY()
-                if adds and load.stride != 0 and not any(self._varies(x, store) for x in varying):
+                if adds and load.stride != 0 and not any(self._varies(source, store) for source in varying):
                     return Reason.FP_COUNTER_IN_MEMORY()
         return None
 
@@ -141,19 +160,19 @@ class _FloatAnalysis:
         A hint changes which iterations get unrolled, and so which are folded. For some caller any operand
         is a constant, even a global or a member of a struct.
         """
-        if self._flow.trace.multiply_adds:
+        if self._evolution.trace.multiply_adds:
             return Reason.MULTIPLY_ADD()
         return None
 
     def signed_zero(self) -> Refusal | None:
-        for value in self.values:
+        for value in self._evolution.facts.values:
             # Clang 14 picks one zero in a vector and the other in a scalar, even beside a constant 0.
             if value.op in ("fmin", "fmax") and not any(arg.op == "const" and arg.info for arg in value.args):
                 return Reason.SIGNED_ZERO(function=value.op)
         return None
 
     def guarded_division(self) -> Refusal | None:
-        if any(value.op == "/" and value.type.kind == "float" for value in self._flow.trace.guarded):
+        if any(value.op == "/" and value.type.kind == "float" for value in self._evolution.trace.guarded):
             return Reason.GUARDED_DIVISION()
         return None
 

@@ -9,7 +9,8 @@ The source doesn't show which wider checks LLVM will add, so any wrap below 32 b
 
 from collections.abc import Hashable, Iterable
 
-from neurovec.analysis.predicated import ITERATION, PredicatedEvolution
+from neurovec.analysis.polynomials import ITERATION
+from neurovec.analysis.predicated import PredicatedEvolution
 from neurovec.analysis.ranges import Range, Ranges
 from neurovec.frontend.values import INT, TO_BOOL, Value, reachable
 from neurovec.refusal import Reason, Refusal
@@ -20,33 +21,32 @@ _LINEAR = ("+", "-", "negate", "~", "convert", *_SCALINGS)
 _ROUNDINGS = ("/", ">>", "|", "^", "%")
 
 
-def wrapping_counter(flow: PredicatedEvolution, values: Iterable[Value]) -> Refusal | None:
-    """`values` are all that the loop computes."""
-    return Reason.MAY_WRAP() if _Counters(flow, list(values)).may_wrap() else None
+def wrapping_counter(evolution: PredicatedEvolution) -> Refusal | None:
+    return Reason.MAY_WRAP() if _Counters(evolution).may_wrap() else None
 
 
 class _Counters:
-    def __init__(self, flow: PredicatedEvolution, values: list[Value]) -> None:
-        self._flow, ends = flow, flow.trace.end
+    def __init__(self, evolution: PredicatedEvolution) -> None:
+        self._evolution, ends, values = evolution, evolution.trace.end, evolution.facts.values
         # What LLVM can see a value come from: its operands, the last iteration, or a store.
         self._inputs = {value: list(value.args) for value in values}
         self._carried = [value for value in values if value.op == "carried" and value.info in ends]
         for value in self._carried:
             self._inputs[value] = [end for variable, end in ends.items() if variable is value.info]
         self._data: set[Value] = set()
-        for position, load in enumerate(flow.streams):
+        for position, load in enumerate(evolution.streams):
             if not load.access.is_store:
                 self._follow_stores(position)
         self._moving = self._users(self._carried)
 
     def _follow_stores(self, position: int) -> None:
         """LLVM forwards a store to a later load, and keeps a counter such as `ring->head` in a register."""
-        load = self._flow.streams[position]
+        load = self._evolution.streams[position]
         value = load.access.value
         self._inputs[value] = []
         if not load.is_private and (load.stride or load.address is None):
             self._data.add(value)
-        for order, store in enumerate(self._flow.streams):
+        for order, store in enumerate(self._evolution.streams):
             is_alike = load.is_private or store.access.value.type[:2] == value.type[:2]
             if store.access.is_store and is_alike and store.may_alias(load):
                 is_carried = not load.stride and not store.stride and value in reachable([store.access.value])
@@ -56,15 +56,15 @@ class _Counters:
                     self._inputs[value].append(store.access.value)
 
     def may_wrap(self) -> bool:
-        flow = self._flow
+        evolution = self._evolution
         # LLVM also tries to read each carried value as a counter, unless it gathers data as a sum does.
         gathering = self._users(self._data)
         counters = [value for value in self._carried if value not in gathering]
-        addresses = [access.address for access in flow.trace.accesses]
-        top = Ranges.before_test(flow)
-        body = top.in_body(flow)
-        tested = reachable([flow.trace.condition])
-        indices = self._sources([flow.trace.condition, *addresses, *counters])
+        addresses = [access.address for access in evolution.trace.accesses]
+        top = Ranges.before_test(evolution.facts)
+        body = top.in_body()
+        tested = reachable([evolution.trace.condition])
+        indices = self._sources([evolution.trace.condition, *addresses, *counters])
         paths = {value: top if value in tested else body for value in indices if value.type.kind == "int"}
         wraps = [value for value, path in paths.items() if value.op in _LINEAR and path.may_wrap(value)]
         if any(value.type.size < INT.size and value.info != TO_BOOL for value in wraps):
@@ -88,7 +88,7 @@ class _Counters:
 
     def _width(self, index: Value) -> Hashable:
         """Tell the widths of 32-bit indices apart: to LLVM, `2 * i` is twice a counter of 31 bits."""
-        form = self._flow.form(index) or {}
+        form = self._evolution.form(index) or {}
         steps = {terms: factor & -factor for terms, factor in form.items() if ITERATION in terms}
         return frozenset(steps.items())
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from neurovec import limits
 from neurovec.frontend import libclang
-from neurovec.frontend.conditions import Outcome, Test, evaluate, together
+from neurovec.frontend.conditions import Evaluation, Test, evaluate, together
 from neurovec.frontend.directives import (
     ALTERNATIVES,
     ANY_NAME,
@@ -34,7 +34,7 @@ class Branch:
 
     parent: "Branch | None" = None
     is_taken: bool = True
-    holds: Outcome = field(default_factory=Outcome)
+    holds: Evaluation = field(default_factory=Evaluation)
     """What keeps it taken, as long as its parent is; or what keeps it dropped."""
     conditional: object = None
     """The same for the branches of one conditional."""
@@ -65,12 +65,15 @@ class Change(NamedTuple):
 @dataclass
 class _Conditional:
     outer: Branch
-    outcomes: list[Outcome] = field(default_factory=list)
-    taken: Outcome | None = None
+    evaluations: list[Evaluation] = field(default_factory=list)
+    taken: Evaluation | None = None
 
 
 class Branches:
-    """Dropped code belongs to the outermost dropped branch around it, since that alone keeps it out."""
+    """The conditionals, macros and declarations of a unit.
+
+    Dropped code belongs to the outermost dropped branch around it, since that alone keeps it out.
+    """
 
     def __init__(self, tree: Any, unit: Unit) -> None:
         self.time = 0
@@ -115,11 +118,11 @@ class Branches:
             self._given[name] = _definition(macro) if is_given else None
         return self._given[name]
 
-    def value_of(self, name: str) -> Outcome:
-        """A macro's value can be followed to the conditions that chose it, unless a build may set it."""
+    def value_of(self, name: str) -> Evaluation:
+        """Follow a macro's value to the conditions that chose it, unless a build may set it."""
         change = self._current.get(name)
         if name in self._expanding or (change is None and name not in ("__STDC_VERSION__", "__cplusplus")):
-            return Outcome(untestable=name)
+            return Evaluation(untestable=name)
         self._expanding.add(name)
         directive = change.directive if change else _definition(self._outside[name])
         body = ["0" if word in (directive.parameters or ()) else word for word in directive.body]
@@ -133,7 +136,7 @@ class Branches:
         own = {test for test in choice.tests if test.macro == name}
         is_chosen = change and (change.branch.is_optional or change.directive in self._own_directives)
         if not directive.names and (own or not is_chosen):  # A default, or a line of a generated header.
-            return Outcome(value, untestable=name)
+            return Evaluation(value, untestable=name)
         return together((inner, replace(choice, tests=choice.tests - own)), value)
 
     def still_holds(self, test: Test, time: int) -> bool:
@@ -146,11 +149,13 @@ class Branches:
             for change in self.changes.get(test.macro, ())
         )
 
-    def completed(self, outcome: Outcome) -> Outcome:
-        """With what keeps the first reading of a header that has no guard, and so defines a macro again."""
-        firsts = filter(None, map(self._repeated, outcome.tests))
-        whole = together([outcome, *(branch.holds for first in firsts for branch in first.branch.outwards())])
-        return whole if whole.tests == outcome.tests else self.completed(whole)
+    def completed(self, evaluation: Evaluation) -> Evaluation:
+        """Add the tests that keep the first reading of an unguarded header, which defines a macro again."""
+        firsts = filter(None, map(self._repeated, evaluation.tests))
+        whole = together(
+            [evaluation, *(branch.holds for first in firsts for branch in first.branch.outwards())]
+        )
+        return whole if whole.tests == evaluation.tests else self.completed(whole)
 
     def _repeated(self, test: Test) -> Change | None:
         changes = self.changes.get(test.macro, [])
@@ -175,7 +180,7 @@ class Branches:
         return {name: macro for name, macro in libclang.outside_macros(self._tree) if last.get(name) != "U"}
 
     def _find_files(self) -> list[Path]:
-        """Those that no file of the project includes, with the source last."""
+        """Load the project's files, and give those that no other includes, with the source last."""
         roots = []
         for file, includer, offset in libclang.inclusions(self._tree):
             path = self.path(libclang.file_name(file))
@@ -228,27 +233,27 @@ class Branches:
         outer = conditional.outer
         if not outer.is_taken and not outer.is_optional:
             return outer
-        outcome = conditional.taken or evaluate(directive.condition, self)
+        evaluation = conditional.taken or evaluate(directive.condition, self)
         if not outer.is_taken:
-            is_ruled_out = conditional.taken or (outcome.is_fixed and outcome.value == 0)
-            conditional.taken = outcome if outcome.is_fixed and outcome.value else conditional.taken
+            is_ruled_out = conditional.taken or (evaluation.is_fixed and evaluation.value == 0)
+            conditional.taken = evaluation if evaluation.is_fixed and evaluation.value else conditional.taken
             return Branch(is_taken=False) if is_ruled_out else outer
         if conditional.taken:
-            return Branch(outer, False, outcome, conditional, not outcome.is_fixed)
+            return Branch(outer, False, evaluation, conditional, not evaluation.is_fixed)
         starts, ends = self._skipped[path]
         end = directive.following.offset if directive.following else directive.offset
         is_taken = ends[bisect.bisect_right(starts, directive.offset)] <= end
         if (
-            outcome.value is not None and self._counts[path] > 1
+            evaluation.value is not None and self._counts[path] > 1
         ):  # libclang's ranges are for the first reading.
-            is_taken = bool(outcome.value)
-        elif outcome.value is not None and bool(outcome.value) != is_taken:
-            outcome = Outcome(untestable=next(filter(is_name, reversed(directive.words)), "#if"))
-        outcome = Outcome() if directive.is_guard else outcome
-        conditional.outcomes.append(outcome)
+            is_taken = bool(evaluation.value)
+        elif evaluation.value is not None and bool(evaluation.value) != is_taken:
+            evaluation = Evaluation(untestable=next(filter(is_name, reversed(directive.words)), "#if"))
+        evaluation = Evaluation() if directive.is_guard else evaluation
+        conditional.evaluations.append(evaluation)
         if not is_taken:
-            return Branch(outer, False, outcome, conditional, not outcome.is_fixed)
-        conditional.taken, holds = outcome, together(conditional.outcomes)
+            return Branch(outer, False, evaluation, conditional, not evaluation.is_fixed)
+        conditional.taken, holds = evaluation, together(conditional.evaluations)
         return Branch(outer, True, holds, conditional, outer.is_optional or not holds.is_fixed)
 
     def _include(self, path: Path, directive: Directive, branch: Branch) -> None:
@@ -256,7 +261,9 @@ class Branches:
             waiting = self._included[path, directive.offset]
             if waiting and (header := waiting.popleft()) in self.texts:
                 holds = (
-                    self._choice_of_header(directive.words[0]) if is_name(directive.words[0]) else Outcome()
+                    self._choice_of_header(directive.words[0])
+                    if is_name(directive.words[0])
+                    else Evaluation()
                 )
                 self._read(
                     header, Branch(branch, True, holds, None, branch.is_optional or not holds.is_fixed)
@@ -271,10 +278,10 @@ class Branches:
         elif directive.words[0] != "<":
             self.declarations[ANY_NAME].append(Place(branch, self.time))
 
-    def _choice_of_header(self, macro: str) -> Outcome:
+    def _choice_of_header(self, macro: str) -> Evaluation:
         changes = self.changes.get(macro, [])
         if macro not in self._current or any(change.directive.names for change in changes):
-            return Outcome(untestable=macro)
+            return Evaluation(untestable=macro)
         return together(branch.holds for change in changes for branch in change.branch.outwards())
 
     def _look_up(self, includer: Path, words: list[str]) -> Path | None:

@@ -102,7 +102,7 @@ def _used_functions(tree: Any) -> set[str]:
 
 
 def _has_keyword(text: bytes) -> bool:
-    """Without one, a loop can only come from a macro, where no hint may stand."""
+    """Whether it may hold a loop that doesn't come from a macro."""
     return b"for" in text or b"while" in text
 
 

@@ -44,7 +44,7 @@ class Test(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Evaluation:
     """What an expression gives, if that is known, and the tests under which it always does."""
 
     value: int | None = None
@@ -66,16 +66,16 @@ class Macros(Protocol):
 
     def is_from_system_header(self, name: str) -> bool: ...
 
-    def value_of(self, name: str) -> Outcome: ...
+    def value_of(self, name: str) -> Evaluation: ...
 
 
-def together(outcomes: Iterable[Outcome], value: int | None = None) -> Outcome:
-    parts = list(outcomes)
+def together(evaluations: Iterable[Evaluation], value: int | None = None) -> Evaluation:
+    parts = list(evaluations)
     untestable = min((part.untestable for part in parts if part.untestable), default=None)
-    return Outcome(value, frozenset[Test]().union(*(part.tests for part in parts)), untestable)
+    return Evaluation(value, frozenset[Test]().union(*(part.tests for part in parts)), untestable)
 
 
-def evaluate(words: Sequence[str], macros: Macros) -> Outcome:
+def evaluate(words: Sequence[str], macros: Macros) -> Evaluation:
     outside = list(_outside_parentheses(words))
     for joint, decisive in (("||", True), ("&&", False)):
         cuts = [index for index in outside if words[index] == joint]
@@ -100,7 +100,7 @@ def evaluate(words: Sequence[str], macros: Macros) -> Outcome:
     return operands[0] if is_single else together(operands)
 
 
-def _compare(left: Sequence[str], sign: str, right: Sequence[str], macros: Macros) -> Outcome:
+def _compare(left: Sequence[str], sign: str, right: Sequence[str], macros: Macros) -> Evaluation:
     one, other = evaluate(left, macros), evaluate(right, macros)
     if one.value is None or other.value is None:
         return together((one, other))
@@ -109,11 +109,11 @@ def _compare(left: Sequence[str], sign: str, right: Sequence[str], macros: Macro
     if len(left) == 1 and left[0] in _VERSIONS and macros.is_defined(left[0]) and other.is_fixed:
         test = Test(left[0], True, macros.last_change(left[0]))
         comparison = f"{left[0]} {sign if holds else opposite} {other.value}"
-        return Outcome(holds, frozenset((test, test._replace(comparison=comparison))))
+        return Evaluation(holds, frozenset((test, test._replace(comparison=comparison))))
     return together((one, other), holds)
 
 
-def _operands(words: Sequence[str], macros: Macros) -> Iterator[Outcome]:
+def _operands(words: Sequence[str], macros: Macros) -> Iterator[Evaluation]:
     index = 0
     while index < len(words):
         word, is_call = words[index], list(words[index + 1 : index + 2]) == ["("]
@@ -123,33 +123,33 @@ def _operands(words: Sequence[str], macros: Macros) -> Iterator[Outcome]:
         elif _OPERATORS.fullmatch(word) and is_call:
             index = closing(words, index + 1)
             # Hints are off under sanitizers. The rest depend on clang's version or on the machine.
-            yield Outcome() if words[index - 1].endswith("_sanitizer") else Outcome(untestable=word)
+            yield Evaluation() if words[index - 1].endswith("_sanitizer") else Evaluation(untestable=word)
         elif is_name(word):
             yield _value(word, macros)
         elif number := _INTEGER.fullmatch(word):
-            yield Outcome(int(number[1], 0))
+            yield Evaluation(int(number[1], 0))
         index += 1
 
 
-def _defined(name: str, macros: Macros) -> Outcome:
+def _defined(name: str, macros: Macros) -> Evaluation:
     if name in _CLANG or _OPERATORS.fullmatch(name):
-        return Outcome(1)
+        return Evaluation(1)
     if _FOREIGN.fullmatch(name) and not macros.is_defined(name):
-        return Outcome(0)
+        return Evaluation(0)
     is_defined = macros.is_defined(name)
     # When a system header defined it isn't known, so it settles nothing.
     value = None if macros.is_from_system_header(name) else int(is_defined)
-    return Outcome(value, frozenset([Test(name, is_defined, macros.last_change(name))]))
+    return Evaluation(value, frozenset([Test(name, is_defined, macros.last_change(name))]))
 
 
-def _value(name: str, macros: Macros) -> Outcome:
+def _value(name: str, macros: Macros) -> Evaluation:
     if name in _CLANG:
-        return Outcome(_CLANG[name])
+        return Evaluation(_CLANG[name])
     if name in ("true", "false", "and", "or", "not", "__LINE__", "__COUNTER__", "__INCLUDE_LEVEL__"):
-        return Outcome(untestable=name)
+        return Evaluation(untestable=name)
     if not macros.is_defined(name):
         return _defined(name, macros)
-    return Outcome() if _LIMITS.fullmatch(name) and macros.is_from_system(name) else macros.value_of(name)
+    return Evaluation() if _LIMITS.fullmatch(name) and macros.is_from_system(name) else macros.value_of(name)
 
 
 def _outside_parentheses(words: Sequence[str]) -> Iterator[int]:

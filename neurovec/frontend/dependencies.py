@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from neurovec.frontend import kinds, libclang
 from neurovec.frontend.branches import Branch, Branches, Place
-from neurovec.frontend.conditions import Outcome, Test, together
+from neurovec.frontend.conditions import Evaluation, Test, together
 from neurovec.frontend.directives import ANY_NAME, Directive, Text, closing, is_name, read_text
 from neurovec.frontend.libclang import VISIT_CHILDREN, Cursor, identity, kind, walk
 from neurovec.refusal import Reason, Refusal
@@ -19,7 +19,7 @@ from neurovec.toolchain.database import Unit
 
 _SPECIFIERS = re.compile(r'_*(inline|forceinline|cdecl|stdcall|extension)_*|static|extern|noexcept|"C"')
 _ATTRIBUTES = ("__attribute__", "__attribute", "__declspec")
-_WEIGHTY_ATTRIBUTES = re.compile(r"target|cpu_|vector|mode|alias|optimize|cleanup|overloadable")
+_SIGNIFICANT_ATTRIBUTES = re.compile(r"target|cpu_|vector|mode|alias|optimize|cleanup|overloadable")
 _RESTRICT = ("restrict", "__restrict", "__restrict__")
 _QUALIFIERS = (*_RESTRICT, "const", "volatile")
 _BEFORE_A_DECLARATION = (";", "{", "}", ",", "(", ":")
@@ -31,7 +31,7 @@ _FLOATING_TYPES = (21, 22, 23)
 _BOUND = re.compile(r"\[ \w+ \]|; \w+ (?:<|<=|!=) [^;?&|]*(?=;)")
 
 
-class Dependence(NamedTuple):
+class Requirements(NamedTuple):
     checksum: str
     configuration: str = ""
     unstorable: Refusal | None = None
@@ -46,7 +46,7 @@ class _Piece:
     branches: set[Branch] = field(default_factory=set)
     uses: dict[int, Cursor] = field(default_factory=dict)
     cursor: Cursor = None
-    """Set if it is code that runs."""
+    """It is set only for code that runs."""
 
     @functools.cached_property
     def has_floats(self) -> bool:
@@ -78,7 +78,7 @@ class _Function:
     heading: _Piece
     branches: dict[str, set[Branch]] = field(default_factory=lambda: defaultdict(set))
     macros: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """Like `branches`, by the names that they mention."""
+    """The macros that mention each name, as `branches` has the branches that do."""
 
 
 class Dependencies:
@@ -89,11 +89,11 @@ class Dependencies:
         self._texts: dict[str, Text] = {}
         self._expansion = functools.cache(self._expand)
 
-    def of_text_alone(self, loop: Cursor) -> Dependence:
-        """For a loop that can take no hint."""
-        return Dependence(f"{self._own_checksum(loop)}-{_digest([])}")
+    def of_text_alone(self, loop: Cursor) -> Requirements:
+        """A loop that can take no hint needs only the checksum of its own text."""
+        return Requirements(f"{self._own_checksum(loop)}-{_digest([])}")
 
-    def of(self, loop: Cursor, function: Cursor) -> Dependence:
+    def of(self, loop: Cursor, function: Cursor) -> Requirements:
         path, text, span = self._locate(loop)
         own = self._piece(path, text, span, loop)
         pieces, variables, outer_names = self._closure(own, function)
@@ -104,7 +104,7 @@ class Dependencies:
 
         digests = {piece.digest for piece in pieces if piece is not own}
         own_macros = {name for name in macros if not _MATH_CONSTANTS.fullmatch(name)}
-        digests.update(self._spelled(name, places) for name in own_macros)
+        digests.update(self._macro_digest(name, places) for name in own_macros)
         checksum = f"{self._own_checksum(loop)}-{_digest(sorted(digests - {''}))}"
 
         branches = set[Branch]().union(around.heading.branches, *(piece.branches for piece in pieces))
@@ -118,9 +118,9 @@ class Dependencies:
         branches.update(place.branch for place in declarations.get(ANY_NAME, ()) if place.time <= last)
 
         holding = self._holding(path, places, branches, macros | self._macros(nearby))
-        unstorable = self._untestable(holding, places) or self._open_macro(own_macros, pieces)
+        unstorable = self._untestable(holding, places) or self._overridable_macro(own_macros, pieces)
         tests = sorted({test._replace(time=0) for test in holding.tests})
-        return Dependence(checksum, "" if unstorable else " && ".join(map(str, tests)), unstorable)
+        return Requirements(checksum, "" if unstorable else " && ".join(map(str, tests)), unstorable)
 
     @functools.cached_property
     def _branches(self) -> Branches:
@@ -250,14 +250,14 @@ class Dependencies:
         return names
 
     def _definitions(self, name: str) -> list[Directive]:
-        """Those of a macro in this configuration."""
+        """The definitions of a macro in this configuration."""
         changes = self._branches.changes.get(name, ())
         found = [change.directive for change in changes if change.branch.is_taken]
         given = self._branches.given(name)
         return [directive for directive in found if directive.name == "define"] + ([given] if given else [])
 
     def _macros(self, names: set[str], pieces: Sequence[_Piece] = ()) -> set[str]:
-        """Those among these names and their expansions that are macros in some configuration."""
+        """The macros, in any configuration, among these names and their expansions."""
         changes = self._branches.changes
         seen, pending, pastes = set(names), list(names), False
         while pending:
@@ -274,16 +274,18 @@ class Dependencies:
                 seen.update(pending)
         return {name for name in seen if name in changes or self._branches.given(name)}
 
-    def _spelled(self, name: str, places: list[Place]) -> str:
-        """A macro's definitions, and which of them the loop gets."""
-        forms = [" ".join(_essence(directive)) for directive in self._definitions(name)]
+    def _macro_digest(self, name: str, places: list[Place]) -> str:
+        """Hash a macro's definitions, and which of them the loop gets."""
+        forms = [" ".join(_significant_words(directive)) for directive in self._definitions(name)]
         changes = [change for change in self._branches.changes.get(name, ()) if change.branch.is_taken]
         for place in places if len(set(forms)) > 1 else ():
             earlier = [change.directive for change in changes if change.time <= place.time]
-            forms += ["here " + " ".join(_essence(directive)) for directive in earlier[-1:]]
+            forms += ["here " + " ".join(_significant_words(directive)) for directive in earlier[-1:]]
         return _digest([name, *sorted(set(forms))], 16) if any(forms) else ""
 
-    def _holding(self, path: Path, places: list[Place], branches: set[Branch], macros: set[str]) -> Outcome:
+    def _holding(
+        self, path: Path, places: list[Place], branches: set[Branch], macros: set[str]
+    ) -> Evaluation:
         """What keeps these branches and the definitions of these macros as they are."""
         # Where a conditional around the loop in its own file goes another way, there is no loop.
         own: set[Branch] = set()
@@ -294,27 +296,27 @@ class Dependencies:
                     break
         conditionals = {id(branch.conditional) for branch in own if branch.conditional}
 
-        def outcomes(start: Branch) -> Iterator[Outcome]:
+        def evaluations(start: Branch) -> Iterator[Evaluation]:
             for branch in start.outwards():
                 if branch in own or id(branch.conditional) in conditionals or not branch.is_optional:
                     break
                 yield branch.holds
 
-        parts = [outcome for branch in branches for outcome in outcomes(branch)]
+        parts = [evaluation for branch in branches for evaluation in evaluations(branch)]
         for name in macros:
             changes = self._branches.changes.get(name, [])
-            if name in _QUALIFIERS or any(_essence(change.directive) for change in changes):
+            if name in _QUALIFIERS or any(_significant_words(change.directive) for change in changes):
                 read = {change.directive for change in changes if change.branch.is_taken}
                 whole = together(
-                    outcome
+                    evaluation
                     for change in changes
                     if change.branch.is_taken or change.directive not in read
-                    for outcome in outcomes(change.branch)
+                    for evaluation in evaluations(change.branch)
                 )
                 parts.append(replace(whole, tests=frozenset(t for t in whole.tests if t.macro != name)))
         return self._branches.completed(together(parts))
 
-    def _untestable(self, holding: Outcome, places: list[Place]) -> Refusal | None:
+    def _untestable(self, holding: Evaluation, places: list[Place]) -> Refusal | None:
         if holding.untestable:
             return Reason.UNTESTABLE_MACRO(macro=holding.untestable)
         for test in sorted(holding.tests):
@@ -322,8 +324,8 @@ class Dependencies:
                 return Reason.MACRO_CHANGES(macro=test.macro)
         return None
 
-    def _open_macro(self, macros: set[str], pieces: list[_Piece]) -> Refusal | None:
-        """A macro that a build gives its value can't be tested, so every value of its sort must be safe."""
+    def _overridable_macro(self, macros: set[str], pieces: list[_Piece]) -> Refusal | None:
+        """Refuse a macro whose value the build sets, unless any value of that sort is safe."""
         for name in sorted(macros):
             given = self._branches.given(name)
             defaults = [
@@ -338,7 +340,7 @@ class Dependencies:
         return None
 
     def _could_matter(self, name: str, directive: Directive, macros: set[str], pieces: list[_Piece]) -> bool:
-        words = _essence(directive)
+        words = _significant_words(directive)
         if any(is_name(word) and word != "restrict" and not self._is_number(word) for word in words):
             return True
         # With integers alone, LLVM's own checks cover any other number.
@@ -359,19 +361,19 @@ def checksum_of_text(loop: bytes) -> str:
 
 
 def _digest(words: Iterable[str], digits: int = 4) -> str:
-    """A formatter may break a string in two."""
+    """Hash words. Adjacent strings are joined, since a formatter may break one in two."""
     text = " ".join(words).replace('" "', "")
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:digits]
 
 
 def _name(declaration: Cursor) -> str:
-    """As `Text` spells it."""
+    """The declaration's name, as `Text` spells it."""
     name = str(declaration.spelling).encode().decode("latin-1")
     return "operator" if re.match(r"operator\W", name) else name
 
 
 def _distinct(branches: set[Branch]) -> set[Branch]:
-    """One stands for all that make the same test, or each of a function's loops would go through them all."""
+    """Keep one of the branches that make the same test, or every loop would go through them all."""
     alike: dict[object, list[Branch]] = defaultdict(list)
     for branch in branches:
         alike[branch.parent, branch.is_taken, branch.holds].append(branch)
@@ -396,14 +398,14 @@ def _is_made_of(name: str, parts: set[str]) -> bool:
     return ends[-1] == len(name)
 
 
-def _essence(directive: Directive) -> list[str]:
+def _significant_words(directive: Directive) -> list[str]:
     """A macro's definition without what only concerns linking, inlining and warnings."""
     body, kept, index = directive.body, [], 0
     while index < len(body):
         word = body[index]
         if word in _ATTRIBUTES and body[index + 1 : index + 2] == ["("]:
             end = closing(body, index + 1)
-            if not _WEIGHTY_ATTRIBUTES.search(" ".join(body[index + 1 : end])):
+            if not _SIGNIFICANT_ATTRIBUTES.search(" ".join(body[index + 1 : end])):
                 index = end + 1
                 continue
         if not _SPECIFIERS.fullmatch(word):
@@ -417,7 +419,7 @@ def _up_to_brace(text: Text, span: range) -> range:
 
 
 def _widened(text: Text, span: range) -> range:
-    """An extent lacks the words at its edges that were dropped, or that expanded to nothing."""
+    """Add the words at the edges of an extent that were dropped, or that expanded to nothing."""
     words, start, stop, depth = text.words, span.start, span.stop, 0
     while start > 0 and words[start - 1] not in (
         _BEFORE_A_DECLARATION[:3] if depth else _BEFORE_A_DECLARATION

@@ -10,7 +10,7 @@ OPENING = ("if", "ifdef", "ifndef")
 ALTERNATIVES = ("else", "elif", "elifdef", "elifndef")
 INCLUDES = ("include", "include_next", "import")
 ANY_NAME = "*"
-"""What code declares if it can change the meaning of any name."""
+"""It is declared by code that can change the meaning of any name, such as `using namespace`."""
 
 _TOKEN = re.compile(
     r"""(?: [ \t\f\v]+ | \\[ \t]*(?:\r\n?|\n) | /\*.*?(?:\*/|\Z)
@@ -51,7 +51,7 @@ class Directive:
     name: str = ""
     words: list[str] = field(default_factory=list)
     parameters: list[str] | None = None
-    """Those of a macro that is defined like a function."""
+    """They are None unless it defines a macro like a function."""
     following: "Directive | None" = None
     """The next `#elif`, `#else` or `#endif` of its conditional."""
     is_guard: bool = False
@@ -72,7 +72,7 @@ class Directive:
 
 
 class Text:
-    """Section `n` is the code between directives `n - 1` and `n`."""
+    """A file's words and directives. Section `n` is the code between directives `n - 1` and `n`."""
 
     def __init__(self, content: bytes) -> None:
         self.words: list[str] = []
@@ -197,7 +197,7 @@ class Text:
         return all(directive.name not in ("define", "undef") for directive in before)
 
     def _is_guard(self, number: int) -> bool:
-        """`#ifndef A`, `#define A` and more, which only keeps the rest from being read twice."""
+        """Whether this conditional is an include guard, which only keeps text from being read twice."""
         opening, end = self.directives[number], self.directives[number].following
         test = [word for word in opening.condition if word not in "()"]
         if end is None or end.name != "endif" or len(test) != 3 or test[:2] != ["!", "defined"]:

@@ -180,7 +180,7 @@ class Expressions:
         return self.machine.offset(self.this, _step_between(self.this_class, owner, *path))
 
     def _run_object(self, member: Cursor) -> None:
-        """A static member ignores its object, but not the effects of it, as in `p++->count`."""
+        """Evaluate the object of a static member for its effects, as in `p++->count`."""
         if kind(member) == kinds.MEMBER and (written := _written_object(member)) is not None:
             self.evaluate(written)
 
@@ -386,7 +386,8 @@ def _bare(cursor: Cursor) -> Cursor:
 
 
 def _calls_by_name(call: Cursor, callee: Cursor) -> bool:
-    """libclang names `choose` as what `choose(x)(y)` calls. An operator's name follows its first operand."""
+    """Whether the call is direct: libclang also names `choose` as what `choose(x)(y)` calls."""
+    # An operator's name follows its first operand.
     if kind(callee) == kinds.CONSTRUCTOR:
         return True
     names = (part for part in map(_bare, children(call)[:2]) if kind(part) in (kinds.NAME, kinds.MEMBER))
@@ -395,7 +396,7 @@ def _calls_by_name(call: Cursor, callee: Cursor) -> bool:
 
 
 def _written_object(member: Cursor) -> Cursor | None:
-    """None for an implicit `this`. Template arguments are operands too, as in `get<1>()`."""
+    """The object before a member, or None for an implicit `this`. The 1 of `get<1>()` is an operand too."""
     inner = _operands(member)
     return inner[0] if inner and reduce_type(inner[0].type).kind != "int" else None
 
@@ -419,7 +420,7 @@ def _copies_plain_object(target: Cursor, source: Cursor) -> bool:
 
 
 def _casts_to_reference(cursor: Cursor) -> bool:
-    """A cast of a value has an implicit read below it. `(int &)x` has the object itself."""
+    """Whether this is a cast like `(int &)x`, which has no implicit read below it."""
     inner = _operands(cursor)[0]
     while kind(inner) == kinds.PARENTHESES:
         inner = children(inner)[0]

@@ -200,7 +200,10 @@ def walk(root: Cursor, visit: Callable[[Cursor, Cursor], int]) -> None:
 
 
 def _call_back(failures: list[BaseException], function: Any, subject: Any, callback: Any) -> None:
-    """A signal can raise as a callback is entered, where no `try` sees it, and ctypes would drop that."""
+    """Call libclang, and raise what its callback did.
+
+    A signal can raise as a callback is entered, where no `try` sees it, and ctypes would drop that.
+    """
     usual = sys.unraisablehook
 
     def keep(dropped: Any) -> None:
@@ -245,7 +248,7 @@ def has_global_storage(variable: Cursor) -> bool:
 
 
 def has_attributes(declaration: Cursor) -> bool:
-    """Also those that a pragma gave it, which don't show as children."""
+    """Whether it has any, including those from a pragma, which don't show as children."""
     return bool(_on_cursor("clang_Cursor_hasAttrs", ctypes.c_uint)(declaration))
 
 

@@ -41,12 +41,15 @@ class Memory(NamedTuple):
 
 
 class Borrowed(NamedTuple):
-    """What one of some places held. C++ can refer to that place itself, as in `int &r = c ? x : y`."""
+    """A value that was read from one of several places.
+
+    C++ can refer to that place itself, as in `int &r = c ? x : y`.
+    """
 
     value: Value
     registers: dict[Variable, Value]
     accesses: int | None
-    """How many had been made by then, if a place is in memory."""
+    """How many accesses came before the read, if a place is in memory."""
 
     @property
     def type(self) -> Type:
@@ -67,7 +70,7 @@ class Jump:
 
 
 def negation(condition: Value) -> Value:
-    """Unlike `!`, it is no operation of the source's."""
+    """The opposite of a condition. Unlike `!`, it isn't counted as an operation of the source."""
     return Value("not", BOOL, (condition,))
 
 
@@ -80,7 +83,7 @@ def wrapped(number: int, type_: Type) -> int:
 
 
 def _integer(number: int, type_: Type) -> Value:
-    """An unsigned -1 stays -1, which is what adding it to an index does."""
+    """Make a constant. An unsigned -1 stays -1, which is what adding it to an index does."""
     stays = type_.size >= INT.size and wrapped(number, type_._replace(signed=True)) == number
     return const(number if stays else wrapped(number, type_), type_)
 
@@ -198,7 +201,7 @@ class Machine:
             return self.offset(left, self.binary("*", self.convert(right, OFFSET), scale))
         type_ = max(left.type, right.type, INT, key=lambda x: (x.kind == "float", x.size, not x.signed))
         if op in ("<<", ">>"):
-            type_ = max(left.type, INT, key=lambda each: each.size)
+            type_ = max(left.type, INT, key=lambda type_: type_.size)
         if op in _FOLDS and isinstance(left.info, int) and isinstance(right.info, int):
             numbers = wrapped(left.info, left.type), wrapped(right.info, right.type)
             if op == "/":
@@ -241,7 +244,7 @@ class Machine:
         return Jump(self.guards, self.registers, result)
 
     def join(self, jumps: list[Jump], guards: tuple[Value, ...]) -> Operand | None:
-        """Bring early leavers back, and give the result of whichever path ran."""
+        """Merge the paths that left early into this one, and give the result of whichever path ran."""
         if self.reachable:
             jumps = [*jumps, self.jump()]
         self.registers, result = jumps[-1].registers, jumps[-1].result

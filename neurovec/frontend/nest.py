@@ -12,7 +12,7 @@ class Anchor(NamedTuple):
     """How a plan finds a loop again."""
 
     path: Path
-    """Resolved."""
+    """It is a resolved path."""
     function: str
     fingerprint: str
 
@@ -38,7 +38,7 @@ class Site:
 
     @property
     def place(self) -> tuple[Path, int, int]:
-        """As remarks and debug information name it."""
+        """Its position, as remarks and debug information give it."""
         return self.path, self.line, self.column
 
     @property
@@ -47,7 +47,7 @@ class Site:
 
     @property
     def key(self) -> tuple[Path, int]:
-        """The same for every unit and instantiation that has the loop."""
+        """It identifies the loop across units and instantiations."""
         return self.path, self.offset
 
 

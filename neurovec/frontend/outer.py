@@ -14,7 +14,7 @@ from neurovec.frontend.values import OFFSET, OuterLoop, Trace, Value, Variable, 
 from neurovec.refusal import Reason, RefusedError
 
 Loops = Sequence[tuple[Cursor, ForClauses]]
-"""Outermost first."""
+"""The outermost loop comes first."""
 
 
 def trace_nest(nest: Loops, scope: Scope) -> Trace:
@@ -72,7 +72,7 @@ class _NestInterpreter(Interpreter):
         self._set_up([*after, step] if step else after)
 
     def _set_up(self, statements: Sequence[Cursor]) -> None:
-        """What these declare outlives the inner loop's iterations, so it isn't private."""
+        """Run statements of an outer loop. What they declare outlives the inner loop, so it isn't private."""
         for statement in statements:
             if kind(statement) == kinds.DECLARATION:
                 for declaration in children(statement):

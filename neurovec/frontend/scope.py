@@ -22,7 +22,7 @@ _OWN_KEYWORD = re.compile(rb"(for|switch)\b")
 
 @dataclass
 class Scope:
-    """Sets of declarations, by identity."""
+    """Each set holds the identities of declarations."""
 
     declared: set[int] = field(default_factory=set)
     assigned: set[int] = field(default_factory=set)
@@ -54,7 +54,9 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
                 scope.escaped |= scope.declared
             elif hidden := header.rpartition(b";")[0].partition(b"(")[2]:
                 words = set(re.findall(r"\w+", hidden.decode(errors="replace")))
-                scope.escaped.update(identity(each) for each in variables if each.spelling in words)
+                scope.escaped.update(
+                    identity(variable) for variable in variables if variable.spelling in words
+                )
         elif category in (kinds.NAME, kinds.PARENTHESES) or (is_cxx and _gives_its_variable(cursor)):
             if kind(parent) == kinds.PARENTHESES:
                 parent = around_parentheses.get(identity(parent), parent)

@@ -219,7 +219,7 @@ def _has_cleanup(variable: Cursor) -> bool:
 
 
 def _may_be_condition(part: Cursor) -> bool:
-    """libclang shows `if (a; b) c;` as it does `if (a) b; else c;`. A bare assignment is no condition."""
+    """Whether it may be the `b` of `if (a; b) c;`, which libclang shows as it does `if (a) b; else c;`."""
     if kind(part) not in kinds.EXPRESSIONS or not is_bool(part.type):
         return False
     return kind(part) != kinds.COMPOUND_ASSIGNMENT and (
@@ -228,5 +228,5 @@ def _may_be_condition(part: Cursor) -> bool:
 
 
 def _is_lambda(function: Cursor) -> bool:
-    """A lambda's captures name the original variables, though they may be copies."""
+    """Lambdas aren't followed, since their captures name the original variables even when copied."""
     return bool(function.spelling == "operator()" and "lambda" in function.semantic_parent.type.spelling)

@@ -1,4 +1,4 @@
-"""tree-sitter syntax trees."""
+"""Parse text with tree-sitter, which needs no headers or flags."""
 
 import functools
 

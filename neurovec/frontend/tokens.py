@@ -56,7 +56,7 @@ class Tokens:
         found = []
         depth, settled = 0, False  # Whether this branch of an #if is known to end in a statement.
         for first, last in self._lines_before(index):
-            words = [self[each] for each in range(first, last + 1) if not self._is_comment(each)]
+            words = [self[token] for token in range(first, last + 1) if not self._is_comment(token)]
             if words[:1] == [b"#"]:
                 directive = b"".join(words[1:2])
                 if directive == b"endif":
@@ -117,7 +117,7 @@ class Tokens:
             if not is_same_line and not all(map(self._is_comment, range(line_first, line_last + 1))):
                 break
             first = line_first
-        return {self._comments[each] for each in range(first, last + 1) if each in self._comments}
+        return {self._comments[token] for token in range(first, last + 1) if token in self._comments}
 
     def is_switched_off(self, index: int) -> bool:
         if not self._switches:
@@ -151,10 +151,10 @@ class Tokens:
 
     def _opener(self, index: int, opening: bytes, closing: bytes) -> int:
         depth = 0
-        for each in range(index, -1, -1):
-            depth += (self[each] == closing) - (self[each] == opening)
+        for token in range(index, -1, -1):
+            depth += (self[token] == closing) - (self[token] == opening)
             if depth == 0:
-                return each
+                return token
         return 0
 
     def _code_before(self, index: int) -> int:

@@ -85,7 +85,7 @@ def is_same_object(first: Any, second: Any) -> bool:
 
 
 def list_may_hide_calls(whole: Any, parts: list[Any]) -> bool:
-    """libclang shows a braced list as written, without what turns a part into a member of class type."""
+    """Whether a braced list may call constructors or conversions, which libclang doesn't show."""
     whole = whole.get_canonical()
     if whole._kind_id in _ARRAYS:
         members = [whole.get_array_element_type()] * len(parts)

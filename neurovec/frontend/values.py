@@ -58,13 +58,16 @@ def unconverted(value: Value) -> Value:
     return unconverted(value.args[0]) if value.op == "convert" else value
 
 
-def reachable(starts: Iterable[Value], extra: dict[Value, list[Value]] | None = None) -> dict[Value, None]:
+def reachable(
+    starts: Iterable[Value], extra: dict[Value, list[Value]] | None = None, through_loads: bool = True
+) -> dict[Value, None]:
     """Every value that `starts` are computed from, themselves included, in a stable order."""
     seen = dict.fromkeys(starts)
     pending = list(seen)
     while pending:
         value = pending.pop()
-        for source in (*value.args, *(extra or {}).get(value, ())):
+        operands = value.args if through_loads or value.op != "load" else ()
+        for source in (*operands, *(extra or {}).get(value, ())):
             if source not in seen:
                 seen[source] = None
                 pending.append(source)

@@ -1,4 +1,4 @@
-"""Turn a loop into what a model is told. Counting the graph, not the text, sees through macros and calls."""
+"""Describe a loop to the model. It counts the trace, not the text, to see through macros and calls."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ class _OperationCounts:
             place = frozenset(stream.address.items()) if stream.address else self._key(stream.access.address)
             alike.setdefault((stream.access.is_store, place), []).append(stream)
         distinct = [same[0] for same in alike.values()]
-        always = {place for (_, place), same in alike.items() if any(not each.access.guards for each in same)}
+        always = {place for (_, place), same in alike.items() if not all(twin.access.guards for twin in same)}
         for (is_store, place), same in alike.items():
             stream, verb = same[0], "store" if is_store else "load"
             pattern = self._pattern(stream, distinct)
@@ -86,7 +86,7 @@ class _OperationCounts:
             spread = "together" if pattern in ("contiguous", "reversed") else "apart"
             self.counts[f"{verb} {size} bytes {spread}"] += 1
             self.counts[f"{verb} float"] += stream.access.value.type.kind == "float"
-            if all(each.access.guards for each in same) and (is_store or place not in always):
+            if all(twin.access.guards for twin in same) and (is_store or place not in always):
                 # Stores on both sides of a branch can become one store of a selected value.
                 self.counts[f"guarded {verb} {'on several paths' if same[1:] else spread}"] += 1
                 self.counts[f"guarded narrow {verb}"] += size < 4

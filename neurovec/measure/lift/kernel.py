@@ -14,7 +14,7 @@ from neurovec.measure.lift.ranges import Range, Ranges
 from neurovec.refusal import Reason
 
 _INVARIANT_INTEGER = 3
-"""A fair shift, divisor, factor and offset all at once."""
+"""It is a reasonable value for a shift, a divisor, a factor or an offset."""
 _INVARIANT_FLOAT = 0.75
 _MAX_PRIVATE_BYTES = 256
 
@@ -41,7 +41,7 @@ class _Lifter:
         self._estimate = estimate
         self._reductions = [v for v, end in estimate.trace.end.items() if self._depends_on_itself(v, end)]
         self._streams = self._needed_streams()
-        self._loads = {each.access.value: each for each in self._streams if not each.access.is_store}
+        self._loads = {load.access.value: load for load in self._streams if not load.access.is_store}
         self._outer = OuterLoops(estimate)
         self._memory = Memory(estimate, self._streams, self._outer)
         self._parameters: dict[object, tuple[str, str, str]] = {}
@@ -97,7 +97,7 @@ class _Lifter:
         return variable not in self._estimate.steps and any(is_input)
 
     def _needed_streams(self) -> list[Stream]:
-        """Without the loads that only find a bound or a base address, which LLVM hoists."""
+        """The accesses, without the loads that only find a bound or a base address, which LLVM hoists."""
         estimate = self._estimate
         by_value = {stream.access.value: stream for stream in estimate.streams if not stream.access.is_store}
         # A variable without an initializer is "stored" a symbol.
@@ -145,7 +145,7 @@ class _Lifter:
         return self._parameter((value.type, frozenset(form.items())), value)
 
     def _is_parameter(self, value: Value) -> bool:
-        """An invariant that LLVM has in a register. One that is loaded stays a load, for its aliasing."""
+        """Whether LLVM has this invariant in a register. A loaded one stays a load, for its aliasing."""
         is_leaf = not value.args or value.op == "load"
         is_opaque = is_leaf or any(arg.type.kind == "pointer" for arg in value.args)
         return is_opaque and value not in self._loads and self._estimate.is_invariant(value)
@@ -160,7 +160,7 @@ class _Lifter:
         for variable in self._reductions:
             self._carried.setdefault(variable, f"v{len(self._carried)}")
         ends: dict[Variable, str] = {}
-        while variable_left := next((each for each in self._carried if each not in ends), None):
+        while variable_left := next((variable for variable in self._carried if variable not in ends), None):
             step = self._estimate.steps.get(variable_left)
             if step is None:
                 ends[variable_left] = self._body.name(self._estimate.trace.end[variable_left])

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from neurovec.analysis.estimates import Estimate, Polynomial, Stream
+from neurovec.analysis.estimates import Estimate, Stream
+from neurovec.analysis.polynomials import Polynomial
 from neurovec.frontend.values import Type, Value, reachable
 from neurovec.loop_gen.kernel import MAX_TRIP_COUNT, MAX_WINDOW, Buffer
 from neurovec.loop_gen.terms import RANGES
@@ -53,7 +54,7 @@ class Region:
 
     @property
     def runs_into_its_neighbour(self) -> bool:
-        """Arrays of different types in one struct: LLVM takes them to be apart, however long the loop."""
+        """Whether a long loop would run from one array of a struct into another, which LLVM rules out."""
         moving = [(stream, place) for stream, place in self.places.items() if place.stride]
         return any(
             store.access.is_store
@@ -68,14 +69,14 @@ class Region:
 
     @property
     def item_size(self) -> int:
-        """What a row of unknown length is counted in."""
+        """The bytes in one item of a row whose length is unknown."""
         return max(max(abs(place.stride or 0), stream.size) for stream, place in self.places.items())
 
     @property
     def element(self) -> Type:
         """Random integers would make wild floats, so a struct with any float is filled with floats."""
         types = (stream.access.value.type for stream in self.places)
-        return max(types, key=lambda each: (each.kind == "float", -each.size))
+        return max(types, key=lambda type_: (type_.kind == "float", -type_.size))
 
 
 class Memory:
@@ -94,14 +95,15 @@ class Memory:
         if not all(any(s != 0 for s in own) for own in zip(*(p.outer_strides for p in places), strict=True)):
             raise LiftError("an outer loop moves none of its accesses")
         self._indices = reachable(part for place in places for part in place.varying)
-        values = reachable(value for each in streams for value in (each.access.value, *each.access.guards))
+        accesses = (stream.access for stream in streams)
+        values = reachable(value for access in accesses for value in (access.value, *access.guards))
         values |= reachable(estimate.trace.end.values())
-        self._divisors = reachable(each.args[-1] for each in values if each.op in ("/", "%", "sqrt"))
-        self._shifts = reachable(each.args[1] for each in values if each.op in ("<<", ">>"))
+        self._divisors = reachable(value.args[-1] for value in values if value.op in ("/", "%", "sqrt"))
+        self._shifts = reachable(value.args[1] for value in values if value.op in ("<<", ">>"))
 
     def is_alone(self, region: Region) -> bool:
         """Whether the source tells LLVM that no other region's store or load overlaps this one."""
-        others = (stream for stream, home in self.region_of.items() if home is not region)
+        others = (stream for stream, owner in self.region_of.items() if owner is not region)
         pairs = ((mine, theirs) for theirs in others for mine in region.places)
         return not any((a.access.is_store or b.access.is_store) and a.may_alias(b) for a, b in pairs)
 

@@ -4,7 +4,8 @@ import copy
 import math
 from collections.abc import Iterator, Sequence
 
-from neurovec.analysis.estimates import ITERATION, Estimate, Stream
+from neurovec.analysis.estimates import Estimate, Stream
+from neurovec.analysis.polynomials import ITERATION, constant
 from neurovec.frontend.values import OFFSET, Trace, Value, Variable, const, moved, reachable
 from neurovec.loop_gen.kernel import MAX_TRIP_COUNT
 from neurovec.measure.lift import LiftError
@@ -29,7 +30,7 @@ def with_outer_steps(trace: Trace) -> Trace:
             if (step := estimate.steps.get(variable)) is None:
                 value.args = (loop.counter,)
             else:
-                by = const(step.get((), 0)) if step.keys() <= {()} else Value("symbol", OFFSET)
+                by = Value("symbol", OFFSET) if (number := constant(step)) is None else const(number)
                 stepped = moved(value.args[0], Value("*", OFFSET, (loop.counter, by)))
                 value.op, value.args = stepped.op, stepped.args
     return trace
@@ -60,7 +61,7 @@ class OuterLoops:
 
     @property
     def parameters(self) -> list[tuple[str, str, str]]:
-        """The type, name and argument of each."""
+        """The type, name and argument of each parameter that the outer loops need."""
         return [("long", "rows", str(_UNKNOWN_ROWS)), ("long", "pitch", str(self._pitch))] * bool(self._loops)
 
     def around(self, lines: list[str]) -> list[str]:
@@ -71,7 +72,7 @@ class OuterLoops:
         return lines
 
     def element(self, array: str) -> str:
-        """Of an array with one for each run of the innermost loop."""
+        """The current element of an array that has one for each run of the innermost loop."""
         steps = (f"o{level} * {math.prod(self._rows[level + 1 :])}" for level in range(self.depth))
         return f"{array}[{' + '.join(steps)}]" if self._loops else f"*{array}"
 
@@ -87,7 +88,7 @@ class OuterLoops:
         return tuple(strides)
 
     def offsets(self, strides: Strides, item_size: int) -> list[str]:
-        """As terms of a sum in C."""
+        """What the outer loops add to an address, as terms of a sum in C."""
         steps = self._steps(strides, item_size)
         return [f"o{level} *{' pitch *' * is_row} {by}" for level, is_row, by in steps if by]
 
@@ -104,5 +105,5 @@ class OuterLoops:
 
     def _inputs(self, value: Value) -> dict[Value, None]:
         start = self._estimate.trace.start
-        entries = (each.info for each in reachable([value]) if each.op == "carried")
-        return reachable(start[each] for each in entries if isinstance(each, Variable) and each in start)
+        entries = (source.info for source in reachable([value]) if source.op == "carried")
+        return reachable(start[entry] for entry in entries if isinstance(entry, Variable) and entry in start)
