@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from neurovec import limits
-from neurovec.agents.storage import write_together
+from neurovec.files import write_together
 from neurovec.frontend import libclang
 from neurovec.measure import store
 from neurovec.toolchain.clang import find_clang
@@ -78,7 +78,7 @@ def disturb(request, tmp_path_factory, monkeypatch):
                 errors = process.communicate(timeout=120)[1]
             print(f"{number.name} after {delay:.2f} of {seconds:.2f} s\n{errors}")
             _, alive = psutil.wait_procs(descendants(), timeout=90 if number == signal.SIGKILL else 2)
-            assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+            assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
             if number != signal.SIGKILL:
                 assert ", in main\n" not in errors  # Python itself answers a Ctrl-C in its imports.
                 assert not [*scratch.iterdir(), *Path().rglob(".neurovec-*")]
@@ -179,7 +179,7 @@ def test_annotate_compiles_nothing_twice_until_a_header_changes():
 def test_several_runs_at_once_agree():
     project()
     rivals = [subprocess.Popen(ANNOTATE, stdout=subprocess.DEVNULL) for _ in range(3)]
-    assert [each.wait() for each in rivals] == [0] * 3
+    assert [rival.wait() for rival in rivals] == [0] * 3
     assert {text.count(PRAGMA) for text in sources().values()} == {8} and len(os.listdir("src")) == 4  # noqa: PTH208
 
 
@@ -227,7 +227,7 @@ def test_a_full_or_read_only_disk_loses_no_source(prepare, cause):
     assert {x.name: x.read_bytes() for x in Path("after").iterdir() if x.name != "filler"} == plain
 
 
-def test_the_wrapper_builds_on_a_full_disk_and_remembers_no_verdict_from_it(monkeypatch):
+def test_the_wrapper_builds_on_a_full_disk_and_remembers_no_outcome_from_it(monkeypatch):
     project(), monkeypatch.setenv("NEUROVEC_HINT", "16,1"), monkeypatch.setenv("NEUROVEC_LOG", "log")
     prepare = f"{FILL}; truncate -s -4096 disk/filler; export TMPDIR=$PWD/disk"
     command = [CC, "-O2", "-c", "src/a.c"]
@@ -238,7 +238,7 @@ def test_the_wrapper_builds_on_a_full_disk_and_remembers_no_verdict_from_it(monk
 
 def test_a_full_disk_loses_no_model():
     write_together(Path("src"), old := {"weights": b"old", "card": b"old"})
-    code = "import pathlib, sys; from neurovec.agents.storage import write_together\n"
+    code = "import pathlib, sys; from neurovec.files import write_together\n"
     code += "try: write_together(pathlib.Path('disk'), {'weights': b'new', 'card': bytes(99999)})\n"
     assert "disk" in on_a_small_disk("", [sys.executable, "-c", code + "except OSError as e: sys.exit(e)"], 1)
     assert {path.name: path.read_bytes() for path in Path("after").iterdir()} == old
@@ -272,8 +272,8 @@ def test_odd_names_reach_no_shell_and_nothing_reaches_the_network():
     run(*trace, CC, "-O2", "-c", f"src/{names[0]}", "-o", "a.o")
     run(*trace, *ANNOTATE)
     calls, page = Path("trace").read_text(), Path("page.html").read_text()
-    programs = {Path(each).resolve() for each in re.findall(r'execve\("([^"]+)"', calls)}
-    assert programs == {Path(each).resolve() for each in (sys.executable, CC, shutil.which(CLANG))}
+    programs = {Path(program).resolve() for program in re.findall(r'execve\("([^"]+)"', calls)}
+    assert programs == {Path(program).resolve() for program in (sys.executable, CC, shutil.which(CLANG))}
     assert "AF_INET" not in calls and all(PRAGMA in text for text in sources().values())
     assert (
         "&lt;script&gt;" in page

@@ -19,13 +19,13 @@ from neurovec.frontend.nest import Anchor
 from neurovec.loop_gen import corpus
 from neurovec.measure import kernel_folder, store
 from neurovec.measure.record import Measurement, Outcome, Setup
+from neurovec.model_store import load_model, save_model
 from neurovec.passes.knowledge import DEFAULT_KNOWLEDGE, Knowledge
 from neurovec.passes.policy import load_policy
-from neurovec.pipeline.choosers import load_model
 from neurovec.plan import LoopEntry, Plan, PollyEntry, SizeEntry
 from neurovec.recipe import FUNCTION_PASSES, PASSES, Step
 from neurovec.toolchain.database import Builds
-from neurovec.toolchain.factors import ALL_FACTORS, Factors
+from neurovec.toolchain.factors import ALL_FACTORS
 from neurovec.transform.schedule import Schedule
 from tests.support import recorded, write
 
@@ -35,6 +35,7 @@ def tuples(elements):
 
 
 COUNTS, TEXTS, SOME_HINT = st.integers(0, 10**6), st.text(max_size=8), st.sampled_from(ALL_FACTORS)
+SCHEDULES = SOME_HINT.map(Schedule.of_factors)
 SPEEDUPS = st.none() | st.integers(1, 9999).map(lambda hundredths: hundredths / 100)
 NAMES = st.text(st.characters(exclude_characters="\0/", exclude_categories=["Cs"]), max_size=8)
 PATHS = st.builds(
@@ -45,7 +46,7 @@ STEPS = st.builds(Step, tuples(st.sampled_from(list(PASSES))), st.none(), tuples
 STEPS |= st.builds(Step, tuples(st.sampled_from(list(FUNCTION_PASSES))), tuples(TEXTS))
 PLANS = st.builds(
     Plan,
-    tuples(st.builds(LoopEntry, ANCHORS, COUNTS, SOME_HINT, TEXTS, st.booleans(), SPEEDUPS)),
+    tuples(st.builds(LoopEntry, ANCHORS, COUNTS, SCHEDULES, TEXTS, st.booleans(), SPEEDUPS)),
     tuples(st.builds(PollyEntry, PATHS, st.sampled_from(["f", "_Z1fv"]), tuples(ANCHORS), TEXTS, SPEEDUPS)),
     st.dictionaries(TEXTS, TEXTS, max_size=2),
     st.dictionaries(PATHS, st.builds(SizeEntry, tuples(STEPS), COUNTS, COUNTS), max_size=2),
@@ -65,11 +66,11 @@ MEASUREMENTS = st.builds(
     st.builds(Setup, TEXTS, TEXTS, tuples(TEXTS)),
     TEXTS,
     st.none() | SOME_HINT,
-    st.dictionaries(SOME_HINT.map(Schedule.of_factors), OUTCOMES, max_size=3),
+    st.dictionaries(SCHEDULES, OUTCOMES, max_size=3),
     st.none() | OUTCOMES,
     st.none() | TEXTS,
     polly=st.none() | OUTCOMES,
-    untried=st.dictionaries(SOME_HINT.map(Schedule.of_factors), st.booleans(), max_size=2),
+    untried=st.dictionaries(SCHEDULES, st.booleans(), max_size=2),
     placements=st.integers(1, 4),
 )
 
@@ -104,13 +105,13 @@ WEIGHTS = arrays(np.float32, array_shapes(), elements=st.floats(width=16, allow_
 @given(st.dictionaries(st.sampled_from("abc"), WEIGHTS | arrays(np.uint32, 3)), st.dictionaries(TEXTS, TEXTS))
 def test_weights_and_their_card_round_trip(weights, about):
     cards.save(Path("model"), weights, {"about": about})
-    with cards.opened(Path("model"), "a model") as (loaded, card):
+    with cards.opened(Path("model"), dict, "a model") as (loaded, card):
         np.testing.assert_equal(loaded, weights)
     assert card["about"] == about
 
 
 def test_what_is_shipped_is_saved_again_unchanged():
-    load_model(None).save(Path("default"))
+    save_model(load_model(None), Path("default"))
     load_policy(None).save(Path("passes"))
     for name in ("default", "passes"):
         shipped = settings.DEFAULT_MODEL.with_name(name)
@@ -124,7 +125,7 @@ def test_what_is_shipped_is_saved_again_unchanged():
 def a_plan():
     anchor = Anchor(Path("a.c").resolve(), "f", "0")
     loops, polly = (
-        (LoopEntry(anchor, 1, Factors(4, 1), "SSE2"),),
+        (LoopEntry(anchor, 1, Schedule.parse("4,1"), "SSE2"),),
         (PollyEntry(anchor.path, "f", (anchor,), "SSE2"),),
     )
     Plan(loops, polly, {}, {anchor.path: SizeEntry((Step(("sroa",), ("f",)),))}).save(Path("plan.json"))
@@ -164,18 +165,18 @@ def damaged(value, depth=4):
     yield from (None, -1, float("inf"), "", "\0", "\ud800", [], [[]], {}, {"x": None})
     if isinstance(value, dict) and depth:
         for name in list(value)[: 12 if depth > 3 else 8 if len(value) <= 8 else 1]:
-            yield {key: each for key, each in value.items() if key != name}
-            yield from (value | {name: each} for each in damaged(value[name], depth - 1) if name != "about")
+            yield {key: part for key, part in value.items() if key != name}
+            yield from (value | {name: part} for part in damaged(value[name], depth - 1) if name != "about")
     elif isinstance(value, list) and depth:
         for at in {0, len(value) - 1} if value else ():
-            yield from ([*value[:at], each, *value[at + 1 :]] for each in damaged(value[at], depth - 1))
+            yield from ([*value[:at], part, *value[at + 1 :]] for part in damaged(value[at], depth - 1))
 
 
 @pytest.mark.parametrize("make", [a_plan, a_database, a_model, a_policy, a_knowledge_base, a_measurement])
 def test_a_damaged_file_is_read_or_refused_by_name(make):
     path, load = make()
     whole, refused = path.read_bytes(), 0
-    texts = [json.dumps(each).encode() for each in damaged(json.loads(whole))]
+    texts = [json.dumps(document).encode() for document in damaged(json.loads(whole))]
     for text in (*texts, whole[:-9], b"[" * 10**5, b"9" * 10**4, b"\xff\xfe\0", bytes(range(256))):
         path.write_bytes(text + b"\n")
         try:

@@ -5,12 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.frontend.find import find_loops
 from neurovec.plan import LoopEntry, Plan, PollyEntry
-from neurovec.toolchain.clang import find_clang
-from neurovec.toolchain.database import Unit
-from neurovec.toolchain.factors import Factors
-from neurovec.toolchain.target import find_target
+from neurovec.transform.schedule import Schedule
+from tests.quick.support import read
 from tests.support import CLANG, LOOP, SUM, annotate, hinted, neurovec, run, write, x86_only
 from tests.test_tune import COLUMNS, PRODUCT
 from tests.wrapper.support import CC, compiled
@@ -24,14 +21,12 @@ TWINS = (
 
 
 def sites(name, text):
-    clang, path = find_clang(CLANG), write(name, text).resolve()
-    unit = Unit(path, Path.cwd(), "c", ("-O2",))
-    found = find_loops(clang, unit, find_target(clang, "c", unit.flags), {path: path.read_bytes()})
-    return [loop.site for loop in found.loops]
+    return [nest.site for nest in read(text, name=name)[0]]
 
 
-def save(*loops):
-    Plan(tuple(LoopEntry(x.anchor, x.line, Factors(16, 1), "SSE2") for x in loops)).save(Path("plan.json"))
+def save(*loops, schedule="16,1"):
+    entries = (LoopEntry(site.anchor, site.line, Schedule.parse(schedule), "SSE2") for site in loops)
+    Plan(tuple(entries)).save(Path("plan.json"))
 
 
 def through_wrapper(*arguments):
@@ -67,7 +62,7 @@ def test_a_stale_entry_is_reported_and_not_applied():
     assert not hinted(report) and any("is stale" in note for note in report["notes"])
 
 
-def test_a_plan_passes_the_gate_and_holds_for_one_instruction_set():
+def test_a_plan_passes_the_legality_checks_and_holds_for_one_instruction_set():
     save(*sites("a.c", LOOP + SUM))
     hints, warnings = through_wrapper("a.c")
     assert hints == ["a.c:2: hint 16,1"] and "--fp-reorder allows it" in warnings

@@ -8,7 +8,9 @@ import pytest
 
 from neurovec import api
 from neurovec.analysis import risks
-from neurovec.toolchain.factors import Factors
+from neurovec.edit.stored import pragma
+from neurovec.transform.base import Draft
+from neurovec.transform.hint import Hint
 from tests.support import (
     CASES,
     CLANG,
@@ -35,13 +37,14 @@ STRICT = ("-Wall", "-Wextra", "-Wundef", "-Wunused-macros", "-pedantic", "-Werro
 def test_a_hint_that_changes_results_is_refused(case):
     text = case.read_text()
     marker = re.search(r"/\* hint (\S+) \*/", text)
-    careless = write(f"careless{case.suffix}", text.replace(marker[0], Factors.parse(marker[1]).pragma))
+    unchecked = Hint.from_arguments(marker[1].split(",")).apply(Draft(subject=None))
+    careless = write(f"careless{case.suffix}", text.replace(marker[0], pragma(unchecked.clauses)))
     target = ("-O3", "-march=x86-64-v3") if case.stem.endswith("_fma") else ("-O3",)
     if target[1:] and not HAS_AVX2:
         pytest.skip("needs AVX2")
     flags = (*target, "-w", "-DLATER")
     expected = {clang: behaviour(clang, case, *flags) for clang in CLANGS}
-    harmed = [clang for clang in CLANGS if behaviour(clang, careless, *flags) != expected[clang]]
+    harmed = any(behaviour(clang, careless, *flags) != expected[clang] for clang in CLANGS)
     if len(CLANGS) < 3 and not harmed:
         pytest.skip("the installed clangs don't have this fault")
     assert harmed
@@ -50,7 +53,7 @@ def test_a_hint_that_changes_results_is_refused(case):
     report = annotate(source, "--cc", CLANGS[-1], "--", *target, hint=marker[1])
     line = text.count("\n", 0, marker.start()) + 2
     assert [loop["hints"] for loop in report["loops"] if loop["line"] == line] == [[]]
-    assert {clang: behaviour(clang, source, *flags) for clang in CLANGS} == expected
+    assert source.read_text() == text or {x: behaviour(x, source, *flags) for x in CLANGS} == expected
 
 
 @x86_only
@@ -135,9 +138,9 @@ def test_a_hint_for_fast_math_is_off_without_it():
 
 
 @x86_only
-@pytest.mark.parametrize("pragma", ["float_control(precise, off)", "clang fp reassociate(on)"])
-def test_a_floating_point_pragma_in_a_header_counts(pragma):
-    write("fast.h", f"#pragma {pragma}\n")
+@pytest.mark.parametrize("directive", ["float_control(precise, off)", "clang fp reassociate(on)"])
+def test_a_floating_point_pragma_in_a_header_counts(directive):
+    write("fast.h", f"#pragma {directive}\n")
     source = write("a.c", '#include "fast.h"\n' + LOOP + LOOP.replace("scale(int", "scale_floats(float"))
     assert hinted(annotate(source)) == [("a.c", 3)]
 

@@ -20,8 +20,8 @@ def hook(name, *files, status):
 
 def test_the_hooks_take_every_suffix_that_annotate_does():
     suffixes = {*SOURCE_LANGUAGES, *HEADER_SUFFIXES}
-    for each in HOOKS.values():
-        assert {x for x in (*suffixes, ".cs", ".c.in") if re.search(each["files"], f"a{x}")} == suffixes
+    for definition in HOOKS.values():
+        assert {x for x in (*suffixes, ".cs", ".c.in") if re.search(definition["files"], f"a{x}")} == suffixes
 
 
 def test_the_hooks_heed_the_settings_although_they_name_each_file():

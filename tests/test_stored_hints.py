@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.plan import LoopEntry, Plan
 from neurovec.toolchain.clang import SUPPORTED
-from neurovec.toolchain.factors import Factors
 from tests.support import (
     CLANG,
     CLANGS,
@@ -24,7 +22,7 @@ from tests.support import (
     write,
     x86_only,
 )
-from tests.test_plans import sites
+from tests.test_plans import save, sites
 from tests.wrapper.support import CC, compiled
 
 COUNTING = """#include <stdio.h>
@@ -77,7 +75,7 @@ def test_a_hint_is_off_under_a_clang_that_was_never_tested():
 @pytest.mark.parametrize("clang", CLANGS)
 def test_no_stored_count_is_active_before_clang_22_unless_it_was_named(clang):
     (site,), source = sites("a.c", COUNTING), Path("a.c")
-    Plan((LoopEntry(site.anchor, site.line, Factors(2, 8), "SSE2"),)).save(Path("plan.json"))
+    save(site, schedule="2,8")
     report = annotate(source, "--cc", clang, "--plan", "plan.json", hint=None)
     assert active_hints(CLANG, source, *as_clang(21)) == 0
     assert active_hints(CLANG, source, *as_clang(22)) == len(hinted(report)) == (clang == "clang-22")

@@ -6,14 +6,15 @@ import pytest
 
 from neurovec import api
 from neurovec.analysis import risks
-from neurovec.edit.stored import GuardedHint
 from neurovec.pipeline import trial
-from neurovec.pipeline.examine import survey
+from neurovec.pipeline.policy import FixedSchedule
+from neurovec.pipeline.project import Project
+from neurovec.pipeline.run import optimize
+from neurovec.refusal import Reason
 from neurovec.toolchain import multiply_adds, probe
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.factors import Factors
-from neurovec.transform.gate import Gate
+from neurovec.transform.schedule import Schedule
 from tests.support import CLANG, CLANGS, LOOP, write, x86_only
 
 FLOATS = "void f(float *__restrict y, const float *x, int n) {\n  for (int i = 0; i < n; i++) %s;\n}\n"
@@ -57,18 +58,22 @@ def compiles(monkeypatch):
     return seen
 
 
-def examined(text, hint):
-    """Survey a file and try one hint on all its loops, in this process."""
+def outcomes(text, hint):
+    """Try one hint on all the loops of a file, in this process. The result is by function."""
     path = write("a.c", text).resolve()
-    project = trial.Project(find_clang(CLANG), {path: text.encode()}, remembers=True)
-    found = survey(project, Unit.from_arguments(path, path.parent, ["-O2"]), reads_code=False)
-    proposals = [
-        (view.site, GuardedHint(Factors.parse(hint), Gate([view.risks], [], view.target, False).guard))
-        for view in found.views
-    ]
-    (planned,) = trial.plan_trials([found], proposals)
-    results = trial.try_hints(project, planned)
-    return {view.site.function: (view, results[view.site.key, hint]) for view, hint in planned.checks}
+    project = Project(find_clang(CLANG), stored=True, texts={path: text.encode()})
+    unit = Unit.from_arguments(path, path.parent, ["-O2"])
+    results = optimize(project, [unit], FixedSchedule(Schedule.parse(hint)))
+    return {outcome.site.function: outcome for outcome in results.outcomes}
+
+
+def rounding_risk(text):
+    (outcome,) = outcomes(text, "16,1").values()
+    return outcome.instances[0].subject.risks[0].rounding
+
+
+def refusals(text, hint):
+    return {function: None if x.choices else x.refusal for function, x in outcomes(text, hint).items()}
 
 
 @pytest.mark.parametrize("clang", CLANGS)
@@ -84,31 +89,27 @@ def test_multiply_adds_are_found_in_the_loop_and_in_what_it_calls(clang, contrac
 
 def test_a_multiply_add_that_the_source_rules_miss_needs_permission(monkeypatch):
     monkeypatch.setattr(risks._FloatAnalysis, "fusing", lambda _: None)
-    ((view, _),) = examined(HIDDEN, "16,1").values()
-    assert "multiply-add" in view.risks.rounding
+    assert rounding_risk(HIDDEN).reason is Reason.MULTIPLY_ADD_IN_IR
     assert not api.annotate("a.c", hint="16,1", jobs=1).loops[0].hints
     assert api.annotate("a.c", hint="16,1", fp_reorder=True, jobs=1).loops[0].hints
 
 
 def test_a_loop_that_the_ir_lacks_is_refused(monkeypatch):
     monkeypatch.setattr(multiply_adds, "loops_with_multiply_adds", lambda _: {})
-    ((view, _),) = examined(FLOATS % "y[i] = x[i] + 1", "16,1").values()
-    assert "can't be found" in view.risks.rounding
+    assert rounding_risk(FLOATS % "y[i] = x[i] + 1").reason is Reason.NOT_IN_IR
 
 
 def test_the_ir_is_read_once_and_only_for_an_open_floating_point_loop(compiles):
-    examined(LOOP + FLOATS % "y[i] += x[i] * 3", "16,1")
+    outcomes(LOOP + FLOATS % "y[i] += x[i] * 3", "16,1")
     assert compiles and not any("-disable-llvm-passes" in options for options in compiles)
     for _ in range(2):
-        ((view, _),) = examined(FLOATS % "y[i] = x[i] + 1", "16,1").values()
-        assert not view.risks.rounding
+        assert not rounding_risk(FLOATS % "y[i] = x[i] + 1")
     assert sum("-disable-llvm-passes" in options for options in compiles) == 1
 
 
 def test_only_a_wide_hint_is_compiled_to_machine_code(compiles):
     for hint, is_wide in (("16,1", False), ("64,1", True)):
-        ((_, result),) = examined(LOOP, hint).values()
-        assert not result.failure
+        assert refusals(LOOP, hint) == {"scale": None}
         assert ("-S" in compiles[-1]) == is_wide
 
 
@@ -117,11 +118,11 @@ def test_a_hint_that_is_slow_to_compile_is_refused_alone_and_remembered(compiles
     monkeypatch.setattr(trial, "_FLOOR_SECONDS", 1)
     cheap = LOOP.replace("int *y", "char *y").replace("*=", "+=")
     text = cheap + COSTLY + cheap.replace("scale", "after")
-    first = {name: result for name, (_, result) in examined(text, "64,16").items()}
-    assert first["costly"].is_slow_to_compile and "as slow to compile" in first["costly"].failure
-    assert first["scale"] == first["after"] == trial.Result()
+    first = refusals(text, "64,16")
+    assert first["costly"].reason is Reason.SLOW_TO_COMPILE and "as slow to compile" in str(first["costly"])
+    assert first["scale"] is first["after"] is None
     compiles.clear()
-    assert {name: result for name, (_, result) in examined(text, "64,16").items()} == first
+    assert refusals(text, "64,16") == first
     assert not compiles
 
 
@@ -135,6 +136,7 @@ def test_the_search_for_slow_hints_is_bounded(monkeypatch):
         return compile_unit(*arguments)
 
     monkeypatch.setattr(probe, "compile_unit", always_slow)
-    results = examined("".join(LOOP.replace("scale", f"f{at}") for at in range(40)), "64,1")
-    assert len(results) == 40 and all(result.is_slow_to_compile for _, result in results.values())
+    results = refusals("".join(LOOP.replace("scale", f"f{at}") for at in range(40)), "64,1")
+    assert len(results) == 40
+    assert {refusal.reason for refusal in results.values()} <= {Reason.SLOW_TO_COMPILE, Reason.AMONG_THE_SLOW}
     assert len(limited) <= 10

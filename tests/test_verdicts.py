@@ -18,7 +18,7 @@ from tests.support import CASES, CLANGS, annotate, hinted, neurovec, write, x86_
         ("misread.cpp", "4,16", ["-std=c++20"]),
     ],
 )
-def test_each_loop_gets_its_verdict(clang, name, hint, flags):
+def test_each_loop_gets_its_outcome(clang, name, hint, flags):
     shutil.copy(CASES / name, ".")
     lines = enumerate((CASES / name).read_text().splitlines(), start=1)
     wanted = {number: line.partition("// want ")[2] for number, line in lines if "// want " in line}

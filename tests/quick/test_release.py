@@ -12,9 +12,9 @@ import typer.main
 from safetensors.numpy import load_file
 
 from neurovec import api
-from neurovec.agents.model import Model
 from neurovec.cli.app import app
 from neurovec.measure import kernel_folder, store
+from neurovec.model_store import load_model, save_model
 from neurovec.plan import Plan
 from tests.support import CLANG, CLANGS, ROOT, active_hints, behaviour, neurovec, run, x86_only
 from tests.wrapper.support import CC, compiled
@@ -106,7 +106,9 @@ def test_the_wrapper_applies_a_plans_hints_polly_and_passes(monkeypatch):
     assert compiled(CC, "-Oz", "src/sizes.c") != plain
     assert behaviour(CLANG, "out.o") == behaviour(CLANG, "src/sizes.c", "-Oz")
     counts = {"calls": 2, "hinted": 1, "hints": 4, "reordered": 1, "cache_hits": 0, "cache_misses": 1}
-    assert_holds(json.loads(neurovec("stats", "--format", "json").stdout), {"version": 1, "plain": {}} | counts)
+    assert_holds(
+        json.loads(neurovec("stats", "--format", "json").stdout), {"version": 1, "plain": {}} | counts
+    )
 
 
 def test_kernels_are_saved_again_unchanged():
@@ -124,7 +126,7 @@ def test_measurements_are_saved_again_unchanged():
 
 @pytest.mark.parametrize("name", ["model-1", "model-2"])
 def test_a_model_is_saved_again_unchanged(name):
-    Model.load(Path(name)).save(Path("again"))
+    save_model(load_model(Path(name)), Path("again"))
     card = read_json(f"{name}/card.json")
     del card["weights_sha256"]  # The JSON among the weights may be spaced in another way.
     assert_holds(read_json("again/card.json"), card)

@@ -25,14 +25,17 @@ def test_offsets_are_those_of_the_original_text(replacements, expected):
 
 
 @pytest.mark.parametrize(
-    "ranges", [[(0, 3), (2, 4)], [(1, 5), (3, 3)], [(1, 2), (1, 2)], [(0, 6), (2, 3)], [(5, 7)], [(3, 2)], [(-1, 0)]]
+    "ranges",
+    [[(0, 3), (2, 4)], [(1, 5), (3, 3)], [(1, 2), (1, 2)], [(0, 6), (2, 3)], [(5, 7)], [(3, 2)], [(-1, 0)]],
 )
 def test_a_conflict_or_a_range_outside_the_text_is_refused(ranges):
     with pytest.raises(ValueError, match="overlaps"):
         splice(b"abcdef", [Replacement(start, end, b"x") for start, end in ranges])
 
 
-@given(st.lists(st.tuples(st.binary(min_size=1, max_size=4), st.none() | st.binary(max_size=4))), st.randoms())
+@given(
+    st.lists(st.tuples(st.binary(min_size=1, max_size=4), st.none() | st.binary(max_size=4))), st.randoms()
+)
 def test_only_the_replaced_pieces_change_in_any_order(pieces, random):
     text, replacements = b"", []
     for old, new in pieces:

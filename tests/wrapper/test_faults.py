@@ -119,7 +119,7 @@ def test_a_damaged_or_unusable_cache_changes_nothing():
 def test_many_compiles_at_once():
     write("a.c")
     compiles = [subprocess.Popen([CC, "-O2", "-c", "a.c", "-o", f"{number}.o"]) for number in range(8)]
-    assert [each.wait() for each in compiles] == [0] * 8
+    assert [process.wait() for process in compiles] == [0] * 8
     assert len({path.read_bytes() for path in Path().glob("*.o")}) == 1
     assert counts()["hinted"] == 8
 

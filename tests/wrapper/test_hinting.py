@@ -89,7 +89,7 @@ def test_a_shared_header_must_be_safe_in_every_source_of_the_command():
 
 @pytest.mark.parametrize("clang", CLANGS)
 @pytest.mark.parametrize("macro", ["__clang_major__", "_OPENMP"])
-def test_the_gate_sees_the_macros_of_the_real_compiler(clang, macro):
+def test_the_legality_checks_see_the_macros_of_the_real_compiler(clang, macro):
     value = run(clang, "-fopenmp", "-E", "-P", "-x", "c", "-", input=macro).stdout.strip()
     choice = f"#if {macro} == {value}\n#define T float\n#else\n#define T int\n#endif\n"
     write("a.c", choice + SUM.replace("float", "T").replace("x[i]", "x[i] * 2") + LOOP)
