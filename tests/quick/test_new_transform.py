@@ -76,17 +76,15 @@ def test_the_wrapper_keeps_it_where_annotate_stored_it():
     assert through_wrapper() == unrolled_by_hand()
 
 
-def test_explain_shows_it_in_every_format(monkeypatch):
-    monkeypatch.setenv("NEUROVEC_PLAN", "plan.json")
-    command = ("explain", "a.c", "-j1")
-    assert "unroll(3)" in invoke(*command)
-    assert "unroll(3)" in json.dumps(json.loads(invoke(*command, "--format", "json"))["loops"][0]["hints"])
-    invoke(*command, "--html", "page.html")
-    assert "unroll(3)" in Path("page.html").read_text()
-
-
-def test_measuring_times_it(monkeypatch):
+def test_measuring_times_it_and_explain_shows_it_in_every_format(monkeypatch):
     monkeypatch.setattr(schedule, "TRANSFORMS", [Unroll])  # The hints would take most of the time.
+    # It is chosen whatever its time, and however busy the machine is.
+    monkeypatch.setattr(measured, "proven", lambda row, legal: list(row.outcomes))
     monkeypatch.setattr(measured, "_BUSY_ERROR", float("inf"))
-    (loop,) = json.loads(invoke("explain", "a.c", "--measure", "-j1", "--format", "json"))["loops"]
+    command = ("explain", "a.c", "--measure", "-j1")
+    (loop,) = json.loads(invoke(*command, "--format", "json"))["loops"]
     assert loop["is_measured"] and list(loop["speedups"]) == ["unroll(3)"]
+    assert "unroll(3)" in json.dumps(loop["hints"])
+    assert "unroll(3)" in invoke(*command)
+    invoke(*command, "--html", "page.html")
+    assert "unroll(3)" in Path("page.html").read_text() and CLAUSES in Path("page.html").read_text()

@@ -36,7 +36,8 @@ def assert_holds(new, old, where="the document"):
         for key, value in old.items():
             assert_holds(new[key], value, f"{where}.{key}")
     elif isinstance(old, list):
-        assert len(new) == len(old), where
+        # A row of values may gain a null at its end, where the last value is optional.
+        assert len(new) == len(old) or new[len(old) :] == [None], where
         for index, value in enumerate(old):
             assert_holds(new[index], value, f"{where}[{index}]")
     else:
@@ -166,7 +167,7 @@ def test_the_python_interface_annotates_and_strips(monkeypatch):
     ]
     (error,) = result.errors
     assert isinstance(error, api.SourceError)
-    assert (error.path, error.line, error.cause) == (Path("absent.c"), 1, "no such file or folder")
+    assert (error.path, error.line, error.cause) == (Path("absent.c").absolute(), 1, "no such file or folder")
     assert source.read_bytes() == original
     api.annotate("src", write=True, jobs=1)
     assert [source.read_bytes()] == list(result.changes.values())

@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from clang import cindex
 
 from neurovec import limits
 from neurovec.analysis.risks import Risks, assess
-from neurovec.frontend import libclang, reader
+from neurovec.frontend import reader
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.toolchain.remarks import Copy
@@ -68,7 +69,7 @@ def test_a_path_that_remarks_cannot_name_is_refused():
 
 
 def test_a_name_that_libclang_cannot_resolve_is_refused(monkeypatch):
-    monkeypatch.setattr(libclang.Cursor, "referenced", None)
+    monkeypatch.setattr(cindex.Cursor, "referenced", None)
     (nest,), _ = read(LOOP)
     assert nest.refusal.reason is Reason.UNRESOLVED and "can't be resolved" in str(nest.refusal)
 
