@@ -1,16 +1,15 @@
 """A lifted kernel computes what its loop did, stays inside its buffers, and compiles to the same code."""
 
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from neurovec.frontend.find import find_loops
+from neurovec.frontend.find import find_nests
 from neurovec.measure import store
 from neurovec.measure.lift import LiftError
-from neurovec.measure.lift.kernel import lift_nest
+from neurovec.measure.lift.kernel import lift
 from neurovec.measure.timing import build_harness, check_memory
 from neurovec.measure.variants import KernelError
 from neurovec.toolchain.clang import find_clang
@@ -43,8 +42,10 @@ BODIES = [
 def lifted(source):
     clang, path = find_clang(CLANG), write("a.c", PRELUDE + source).resolve()
     unit = Unit(path, Path.cwd(), "c", ("-O2",))
-    (loop,) = find_loops(clang, unit, find_target(clang, "c", unit.flags), {path: path.read_bytes()}).loops
-    return lift_nest(loop, "a.c", "project")
+    (nest,) = find_nests(
+        clang, unit, find_target(clang, "c", unit.flags), {path: path.read_bytes()}, (), True
+    ).nests
+    return lift(nest, "a.c", "project")
 
 
 def check_same_results(original, n):
@@ -159,7 +160,7 @@ int secret_energy(const std::vector<Secret> &frames) {
     (row,) = store.load(Path("m.jsonl"))
     assert (row.kernel.name, row.kernel.family, row.skipped) == ("a.cpp:5", "project", None)
     assert "timed" in {outcome.status for outcome in row.outcomes.values()}
-    stored = json.dumps(row.to_json())
+    stored = store.encode(row).decode()
     assert "ecret" not in stored and "12345" not in stored
     (example,) = examples.examples(find_clang(CLANG), [row])
     assert example.description.counts["reduction plain"] == 1

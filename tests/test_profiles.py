@@ -8,14 +8,14 @@ import pytest
 
 from neurovec.measure import store
 from neurovec.measure.record import Measurement, Outcome
-from neurovec.pipeline.choosers import load_model
+from neurovec.model_store import load_model
 from neurovec.pipeline.measured import proven
 from neurovec.toolchain import profile
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
-from neurovec.transform.schedule import Schedule
 from neurovec.train import examples
 from neurovec.train.score import bandit_choices
+from neurovec.transform.schedule import Schedule
 from tests.support import CLANG, LOOP, annotate, hinted, neurovec, recorded, run, write, x86_only
 from tests.wrapper.support import CC
 

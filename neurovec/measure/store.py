@@ -24,7 +24,7 @@ T = TypeVar("T")
 _LINE_START = b'{"version":'
 
 
-class _Outcome(msgspec.Struct, array_like=True, omit_defaults=True):
+class _Outcome(msgspec.Struct, array_like=True):
     """Outcomes are most of a file, so they are stored as arrays."""
 
     status: Status
@@ -33,13 +33,6 @@ class _Outcome(msgspec.Struct, array_like=True, omit_defaults=True):
     score: tuple[int, ...]
     code: tuple[int, dict[str, int], tuple[tuple[int, int], ...], int] | None
     compile_time: int | None = None
-
-    @classmethod
-    def of(cls, outcome: Outcome) -> "_Outcome":
-        code: Any = outcome.code and astuple(outcome.code)
-        return cls(
-            outcome.status, int(outcome.reorders), outcome.choose, outcome.score, code, outcome.compile_time
-        )
 
     def unpacked(self) -> Outcome:
         code = MachineCode(*self.code) if self.code else None
@@ -62,6 +55,13 @@ class _Row(msgspec.Struct, omit_defaults=True):
     untried: dict[str, int] = {}
 
 
+def _packed(outcome: Outcome) -> Any:
+    """The array of an `_Outcome`. It ends before a missing compile time, where msgspec would write a null."""
+    code = outcome.code and astuple(outcome.code)
+    fields = [outcome.status, int(outcome.reorders), outcome.choose, outcome.score, code]
+    return fields + [outcome.compile_time] * (outcome.compile_time is not None)
+
+
 def encode(row: Measurement) -> bytes:
     return records.encode(
         _Row(
@@ -71,12 +71,12 @@ def encode(row: Measurement) -> bytes:
             row.setup.flags,
             isa=row.isa,
             llvm=row.llvm,
-            outcomes={str(schedule): _Outcome.of(outcome) for schedule, outcome in row.outcomes.items()},
-            control=_Outcome.of(row.control) if row.control else None,
+            outcomes={str(schedule): _packed(outcome) for schedule, outcome in row.outcomes.items()},
+            control=_packed(row.control) if row.control else None,
             skipped=row.skipped,
             placements=row.placements,
             description=row.description and replace(row.description, ir=cast(str, msgspec.UNSET)),
-            polly=_Outcome.of(row.polly) if row.polly else None,
+            polly=_packed(row.polly) if row.polly else None,
             untried={str(schedule): int(reorders) for schedule, reorders in row.untried.items()},
         )
     )
