@@ -21,6 +21,7 @@ _REORDER_MARK = ", with floating-point reordering"
 _SPLIT_MARK = b"/* neurovec split this line */"
 _BREAK_MARK = b" /* neurovec split this line too */"
 _LOOP_STARTS = (b"for", b"while", b"do", b"[[", b"__attribute__")
+_PROLOGUE_LINES = (b"#if", b"#endif", b"#defineNEUROVEC_", b'#pragmaclangdiagnosticignored"-Wpass-failed"')
 _COLUMNS = 100
 _LONGEST_DIRECTIVE = 100  # In lines, after a formatter.
 _BEGIN = b"/* neurovec begin"
@@ -210,10 +211,12 @@ def _prologue_lines(lines: list[bytes], number: int, path: Path) -> int:
     """How many lines the block of conditions has, if it starts here."""
     if not lines[number].lstrip().startswith(_BEGIN):
         return 0
-    for last in range(max(_directive(lines, number)[1], number + 1), len(lines)):
-        if lines[last].strip() == conditions.END.encode():
-            return last - number + 1
-        if not _is_prologue_line(lines[last], lines[last - 1]):
+    text, following = _directive(lines, number)
+    while text:
+        text, following = _directive(lines, following)
+        if text == _squeezed(conditions.END.encode()):
+            return following - number
+        if not text.startswith(_PROLOGUE_LINES):  # Only lines of the kinds that we write are ever deleted.
             break
     raise SourceError(path, number + 1, "neurovec's block of conditions was edited; restore it or delete it")
 
@@ -256,12 +259,6 @@ def _quoted(text: bytes) -> Callable[[int], bool]:
     return lambda at: (
         (node := root.descendant_for_byte_range(at, at + 1)) is not None and node.type == "raw_string_content"
     )
-
-
-def _is_prologue_line(line: bytes, previous: bytes) -> bool:
-    """Only lines of the kinds that we write are ever deleted."""
-    ours = (b"#if", b"#endif", b"#defineNEUROVEC_", b'#pragmaclangdiagnosticignored"-Wpass-failed"')
-    return _squeezed(line).startswith(ours) or is_continued(previous.rstrip(b"\r\n"))
 
 
 def _can_rejoin(plain: bytearray, next_line: list[bytes]) -> bool:
