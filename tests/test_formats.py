@@ -27,7 +27,7 @@ from neurovec.recipe import FUNCTION_PASSES, PASSES, Step
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.factors import ALL_FACTORS
 from neurovec.transform.schedule import Schedule
-from tests.support import recorded, write
+from tests.support import ROOT, recorded, write
 
 
 def tuples(elements):
@@ -139,9 +139,8 @@ def a_database():
 
 
 def a_model():
-    return shutil.copytree(settings.DEFAULT_MODEL, Path("model")) / "card.json", lambda x: load_model(
-        x.parent
-    )
+    folder = shutil.copytree(ROOT / "tests" / "release" / "model-1", Path("model"))  # It is quick to load.
+    return folder / "card.json", lambda card: load_model(card.parent)
 
 
 def a_policy():

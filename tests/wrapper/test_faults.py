@@ -63,15 +63,26 @@ def test_a_decision_is_not_reused_when_a_type_changes(change):
         ("kill -SEGV $PPID", "*-emit-llvm*", "the analysis crashed"),
         ("exec sleep 600", "*-emit-llvm*", "time-out in the analysis"),
         ("kill -SEGV $$", "*-header-include-file*", "the hinted compile failed"),
-        ("exec sleep 600", "*-header-include-file*", "time-out in the hinted compile"),
     ],
 )
 def test_a_fault_gives_the_plain_object(action, when, reason):
     write("a.c")
-    settings = clang_that(action, when) | {"NEUROVEC_TIMEOUT": "6" if "sleep" in action else ""}
+    settings = clang_that(action, when) | {"NEUROVEC_TIMEOUT": "3" if "sleep" in action else ""}
     assert run(CC, "-O2", "-c", "a.c", env=settings, timeout=100).stderr == ""
     assert Path("a.o").read_bytes() == compiled(CLANG, "-O2", "a.c")
     assert reason in log()
+
+
+def test_a_hinted_compile_that_hangs_gives_the_plain_object():
+    """The first compile fills the cache, so that a busy machine can't make the analysis time out instead."""
+    settings = clang_that("[ -e hang ] && exec sleep 600", "*-header-include-file*")
+    compiled(CC, "-O2", write("a.c"), env=settings)
+    assert hints()
+    write("hang", "")
+    command = (CC, "-O2", "a.c", "-c", "-o", "out.o")
+    assert run(*command, env=settings | {"NEUROVEC_TIMEOUT": "1"}, timeout=100).stderr == ""
+    assert Path("out.o").read_bytes() == compiled(CLANG, "-O2", "a.c")
+    assert "time-out in the hinted compile" in log()
 
 
 def test_a_time_out_is_remembered_until_the_limit_rises():
