@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.agents.model import Model
 from neurovec.measure import store
+from neurovec.model_store import load_model
 from tests.support import CLANGS, ROOT, neurovec, recorded, run_on_loopback, write
 
 TWO_NODES = (sys.executable, ROOT / "tests" / "two_nodes.py")
@@ -34,7 +34,7 @@ def test_training_and_its_search_run_on_the_cluster():
     search = ("--search", 2, "--validate", "gather,selection", "--epochs", 2, "--steps", 4096)
     done = run_on_loopback(*TWO_NODES, "keep", "train", recorded(120), *search)
     best, other = (line.split("|")[1] for line in done.stdout.splitlines() if "hidden_size" in line)
-    about = Model.load(Path("model")).about
+    about = load_model(Path("model")).about
     assert best != other and f"learning_rate {about['config']['learning_rate']:g}," in best
     assert len(about["ppo_mean_reward"].split()) == 1
     assert "SingleAgentEnvRunner" in Path("actors").read_text()

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from neurovec.agents.model import Model
 from neurovec.embeddings.ir_preprocess import loop_words
 from neurovec.measure import store
+from neurovec.model_store import load_model
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.loop_ir import read_loops
@@ -52,7 +52,7 @@ def test_a_real_loops_ir_comes_from_its_project():
 @x86_only
 def test_a_model_that_reads_ir_is_trained_and_then_chooses():
     neurovec("train", recorded(30), "--embedding", "transformer", "--steps", 0, "--epochs", 2)
-    encoder = Model.load(Path("model")).vocabulary.encoder
+    encoder = load_model(Path("model")).vocabulary.encoder
     vectors = encoder.vectors([f"body:\n  %x = {name} i32 %a, %b" for name in ("add", "sdiv")])
     assert not np.allclose(*vectors, atol=0.01)
     (loop,) = annotate(write("a.c"), "--model", "model", "--", "-march=x86-64-v4", hint=None)["loops"]

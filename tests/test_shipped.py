@@ -11,7 +11,7 @@ import pytest
 
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.measure import store
-from neurovec.pipeline.choosers import load_model
+from neurovec.model_store import load_model, save_model
 from neurovec.settings import DEFAULT_MODEL
 from neurovec.toolchain.clang import find_clang
 from neurovec.train import examples
@@ -62,7 +62,8 @@ def test_annotate_says_how_to_adapt_a_model_from_another_cpu():
     model = load_model(None)
     costs = replace(model.vocabulary.costs, cpus=("one", "two"))
     coverage = dict.fromkeys(costs.cpus, model.vocabulary.isas)
-    replace(model, coverage=coverage, vocabulary=replace(model.vocabulary, costs=costs)).save(Path("model"))
+    moved = replace(model, coverage=coverage, vocabulary=replace(model.vocabulary, costs=costs))
+    save_model(moved, Path("model"))
     arguments = (write("a.c"), "--model", "model", "--check")
     assert "train --from default" in neurovec("annotate", *arguments, status=None).stderr
     assert "train --from default" not in neurovec("annotate", *arguments, "--any-cpu", status=None).stderr
