@@ -22,18 +22,15 @@ def in_stored_configurations(analyses: Sequence[UnitAnalysis], files: Mapping[Pa
     units = []
     for analysis in analyses:
         seen = {test for instance in analysis.instances for test in _tests(instance.configuration)}
-        hints = (x.hint for path in analysis.names.keys() - judged for x in files[path].stored if x.hint)
-        others = {
-            tuple(
-                f"-{'U' if negation else 'D'}{macro}" for negation, macro in sorted(_opposites(seen) & tests)
-            )
-            for hint in hints
-            if (tests := _tests(hint.configuration.partition(" || ")[0]))
-        }
-        units += [
-            analysis.unit.with_flags([*analysis.unit.flags, *x])
-            for x in sorted(others - {()})[:_MOST_CONFIGURATIONS]
-        ]
+        checksums = {instance.checksum for instance in analysis.instances}
+        stored = (stored.hint for path in analysis.names.keys() - judged for stored in files[path].stored)
+        others = set()
+        for hint in (hint for hint in stored if hint and hint.checksum not in checksums):
+            differing = sorted(_opposites(seen) & _tests(hint.configuration.partition(" || ")[0]))
+            macros = tuple(f"-{'U' if negation else 'D'}{macro}" for negation, macro in differing)
+            others |= {macros, ("-DNDEBUG", *macros)}  # An assertion uses more than the hinted loop does.
+        for macros in sorted(others - {()})[:_MOST_CONFIGURATIONS]:
+            units.append(analysis.unit.with_flags([*analysis.unit.flags, *macros]))
     return units
 
 

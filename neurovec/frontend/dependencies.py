@@ -259,8 +259,7 @@ class Dependencies:
     def _macros(self, names: set[str], pieces: Sequence[_Piece] = ()) -> set[str]:
         """The macros, in any configuration, among these names and their expansions."""
         changes = self._branches.changes
-        # A loop whose assertions are on is never vectorized, so their definition doesn't matter.
-        seen, pending, pastes = names | {"assert"}, list(names - {"assert"}), False
+        seen, pending, pastes = set(names), list(names), False
         while pending:
             for directive in self._definitions(pending.pop()):
                 pastes |= "##" in directive.body
@@ -273,7 +272,7 @@ class Dependencies:
                 )
                 pending = [name for name in changes if name not in seen and _is_made_of(name, parts)]
                 seen.update(pending)
-        return {name for name in seen - {"assert"} if name in changes or self._branches.given(name)}
+        return {name for name in seen if name in changes or self._branches.given(name)}
 
     def _macro_digest(self, name: str, places: list[Place]) -> str:
         """Hash a macro's definitions, and which of them the loop gets."""
