@@ -30,7 +30,7 @@ def apply(plan: Plan, clang: Clang, command: Compile, outcomes: Sequence[Outcome
         if is_expected and entry.anchor not in present:
             applied.warnings.append(f"{entry} is stale: the loop has changed or gone")
     entries = []
-    for polly in (each for each in plan.polly if each.path in sources):
+    for polly in (entry for entry in plan.polly if entry.path in sources):
         if not present.keys() >= set(polly.loops):
             applied.warnings.append(f"{polly} is stale: one of its loops has changed or gone")
         elif polly.isa != isa:
