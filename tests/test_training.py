@@ -125,7 +125,7 @@ def test_an_interrupted_training_goes_on_from_its_checkpoint(loops):
 
 
 def test_live_training_measures_only_what_it_tries_and_resumes():
-    neurovec("generate", "-n", 10, "--family", "conversion")
+    neurovec("generate", "-n", 13, "--family", "conversion")
     command = ["train", "--live", "kernels", "--march", "none", "--steps", "512", "--epochs", "1"]
     with subprocess.Popen([sys.executable, "-m", "neurovec", *command], stderr=subprocess.DEVNULL) as first:
         while not any(Path("model").glob("*-ppo.*checkpoint")):
