@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from neurovec.frontend.find import find_loops
+from neurovec.frontend.find import find_nests
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target
@@ -26,7 +26,7 @@ def loop_of(text, *flags, name="a.c", compiler=CLANG):
     clang, path = find_clang(compiler), write(name, text).resolve()
     unit = Unit(path, Path.cwd(), "c" if name.endswith(".c") else "c++", ("-O2", *flags))
     target = find_target(clang, unit.language, unit.flags)
-    (loop,) = find_loops(clang, unit, target, {path: path.read_bytes()}).loops
+    (loop,) = find_nests(clang, unit, target, {path: path.read_bytes()}).nests
     return loop
 
 
@@ -149,7 +149,7 @@ CONDITIONS = {
 def test_a_loop_gets_the_condition_that_keeps_its_definitions(case):
     text, condition = CONDITIONS[case]
     loop = loop_of(text)
-    assert (loop.obstacle, loop.unstorable, loop.configuration) == (None, None, condition)
+    assert (loop.refusal, loop.unstorable, loop.configuration) == (None, None, condition)
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def test_headers_count_whether_or_not_they_are_read(text, condition):
 def test_no_hint_is_stored_where_no_condition_would_do(text, flags, macro):
     write("config.h", "#define LEVEL 0\n")
     loop = loop_of(text, *flags.split())
-    assert f" {macro}, " in loop.unstorable and loop.configuration == ""
+    assert f" {macro}, " in str(loop.unstorable) and loop.configuration == ""
 
 
 @pytest.mark.parametrize("compiler", [*CLANGS, *filter(shutil.which, ["gcc"])])
@@ -275,7 +275,7 @@ def test_a_header_has_the_type_of_its_includer_in_its_checksum():
     for type_ in ("int", "unsigned"):
         path = write("a.c", either("", f'#define word {type_}\n#include "sum.h"')).resolve()
         unit, target = Unit(path, Path.cwd(), "c", ("-O2",)), find_target(clang, "c", ("-O2",))
-        (loop,) = find_loops(clang, unit, target, {header: SUM.encode()}).loops
+        (loop,) = find_nests(clang, unit, target, {header: SUM.encode()}).nests
         assert (loop.unstorable, loop.configuration) == (None, NOT_A)
         found.add(loop.checksum)
     assert len(found) == 2

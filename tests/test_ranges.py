@@ -1,15 +1,16 @@
-"""The ranges that the gate proves hold at run time, and are tight enough for everyday clamps."""
+"""The ranges that the legality checks prove hold at run time, and are tight enough for everyday clamps."""
 
 import math
 import random
 import re
 
+from neurovec.analysis.facts import Facts
 from neurovec.analysis.ranges import Ranges
-from neurovec.frontend.find import find_loops
+from neurovec.analysis.risks import assess
+from neurovec.frontend.find import find_nests
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target
-from neurovec.transform.gate import source_risks
 from tests.support import CLANG, run, write
 
 LEAVES = ("x[i]", "x[i]", "u[i]", "s[i]", "w[i]", "i", "0", "-1", "3u", "255", "0.1f", "-2.5", "16777217")
@@ -38,7 +39,7 @@ def loops_of(name, text):
     language, flags = ("c", ("-O2",)) if path.suffix == ".c" else ("c++", ("-O2", "-std=c++17"))
     target = find_target(clang, language, flags)
     unit = Unit(path, path.parent, language, flags)
-    return find_loops(clang, unit, target, {path: path.read_bytes()}).loops, target
+    return find_nests(clang, unit, target, {path: path.read_bytes()}).nests, target
 
 
 def expression(draw, depth):
@@ -59,7 +60,7 @@ def test_every_value_lies_in_its_proved_range():
     run(CLANG, "-w", "-fwrapv", "a.c", "-lm")
     finite = 0
     for text, loop, line in zip(texts, loops, run("./a.out").stdout.splitlines(), strict=True):
-        proved = Ranges.before_test(loop.flow).in_body(loop.flow).of(loop.flow.trace.accesses[-1].value)
+        proved = Ranges.before_test(Facts(loop.trace)).in_body().of(loop.trace.accesses[-1].value)
         finite += proved.is_finite
         for number in map(float.fromhex, line.split()):
             assert proved.may_be_nan if math.isnan(number) else proved.low <= number <= proved.high, text
@@ -82,5 +83,5 @@ def test_the_clamps_of_the_standard_library():
         "a.cpp", head + "".join(f"  for (unsigned i = 0; i < n; i++) {body};\n" for body in cases) + "}\n"
     )
     for (body, wanted), loop in zip(cases.items(), loops, strict=True):
-        obstacle = source_risks(loop, target).obstacle
-        assert wanted in (obstacle or "") if wanted else obstacle is None, body
+        obstacle = assess(loop, target).obstacle
+        assert wanted in str(obstacle) if wanted else obstacle is None, body

@@ -36,7 +36,7 @@ class _NestInterpreter(Interpreter):
         machine, counter = self._machine, Value("symbol", OFFSET)
         first, test, _ = _parts(*nest[0])
         self._set_up([first] if first else [])
-        start = machine.registers
+        start = dict(machine.registers)
         with machine.before_loop():
             machine.in_loop = True
             machine.trace.condition = self._expressions.value(test)

@@ -29,7 +29,7 @@ def test_a_loaded_bound_is_invariant_only_if_no_store_can_reach_it():
     for loop, nest in nests_of(expected)[0].items():
         facts = Facts(nest.trace)
         assert facts.is_invariant(nest.trace.condition.args[1]) == expected[loop], loop
-        assert PredicatedEvolution(facts).exit_test(), loop
+        assert bool(PredicatedEvolution(facts).exit_test()) == ("n[n[0]]" not in loop), loop
 
 
 def test_accesses_are_apart_only_if_no_wrapping_can_bring_them_together():
