@@ -41,7 +41,7 @@ def with_added(way, flags, compiler=CLANG):
 def test_an_answer_is_remembered_until_what_it_rests_on_changes(own_clang, monkeypatch):
     calls, start = [], subprocess.run
     monkeypatch.setattr(subprocess, "run", lambda *x, **y: calls.append(x) or start(*x, **y))
-    monkeypatch.setattr(driver, "_SETTLED_NANOSECONDS", 0)
+    monkeypatch.setattr(driver, "SETTLED_NANOSECONDS", 0)
     flags = [
         "-O2",
         "--target=x86_64-unknown-linux-gnu",
