@@ -1,6 +1,7 @@
 """Numbers for what a loop was compiled to, and a learnt estimate of its time."""
 
 import functools
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -83,7 +84,7 @@ class Costs:
         return cls(numbered, tuple(cpus), arrays["ports"], arrays["overheads"])
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        names = np.frombuffer(msgspec.json.encode([list(self.words), self.cpus]), np.uint8)
+        names = np.frombuffer(json.dumps([list(self.words), self.cpus]).encode(), np.uint8)
         return {"names": names, "ports": self.ports, "overheads": self.overheads}
 
     def with_cpu(self, cpu: str) -> "Costs":

@@ -17,6 +17,12 @@ _GRACE_SECONDS = 2
 _CPU_MARGIN = 0.9
 """The kernel enforces a limit by a coarser clock than the one that it reports."""
 
+# A worker that is forked in the middle of a spawn would hold the command's pipes open for ever.
+_spawning = threading.Lock()
+os.register_at_fork(
+    before=_spawning.acquire, after_in_parent=_spawning.release, after_in_child=_spawning.release
+)
+
 
 class Finished(NamedTuple):
     """How a program ended. Its output is UTF-8, and other bytes are kept as surrogate escapes."""
@@ -51,15 +57,16 @@ def run(
         # A process that is left in the background would keep a pipe open.
         files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(2 * own_group)]
         start, cpu_start = time.perf_counter(), children_seconds()
-        child = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
-            stdout=files[0] if files else subprocess.PIPE,
-            stderr=files[1] if files else subprocess.PIPE,
-            start_new_session=own_group,
-        )
+        with _spawning:
+            child = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+                stdout=files[0] if files else subprocess.PIPE,
+                stderr=files[1] if files else subprocess.PIPE,
+                start_new_session=own_group,
+            )
         stack.enter_context(child)
         stack.callback(_end_group if own_group else subprocess.Popen.kill, child)
         _limit(child.pid, resource.RLIMIT_CPU, cpu_limit)

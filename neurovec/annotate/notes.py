@@ -4,7 +4,8 @@ from pathlib import Path
 
 from neurovec.annotate.report import Change, Report
 from neurovec.edit.stored import strip
-from neurovec.errors import MissingHeaderError, shown
+from neurovec.errors import shown
+from neurovec.pipeline.notes import build_notes
 from neurovec.pipeline.policy import PlanPolicy, Policy
 from neurovec.plan import Plan
 from neurovec.refusal import Reason
@@ -16,17 +17,7 @@ def add_notes(report: Report, policy: Policy, assumed_o3: bool, unlisted: int, j
     assert report.results is not None and report.project is not None
     notes, analyses = report.notes, report.results.units
     targets = [analysis.target for analysis in analyses if analysis.target]
-    if assumed_o3:
-        notes.append("no optimization level was given, so -O3 is assumed; pass flags with -p or after --")
-    if any(isinstance(error, MissingHeaderError) for error in report.errors):
-        notes.append(
-            "some headers weren't found; name their folders as in `-- -Iinclude`, or give a compile database"
-            " with -p, from `cmake -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`, Meson or `bear -- make`"
-        )
-    if unlisted:
-        notes.append(f"the compile database doesn't list {unlisted} of the sources, so they are skipped")
-    if unknown := sorted({flag for target in targets for flag in target.unknown_flags}):
-        notes.append(f"clang doesn't know these flags, so they are left out: {' '.join(unknown)}")
+    notes += build_notes(targets, report.errors, assumed_o3, unlisted)
     for loop in report.loops:
         if not loop.outcome.choices and (refusal := loop.outcome.refusal) and refusal.reason in _SLOW:
             notes.append(f"{shown(loop.path)}:{loop.line}: {refusal}")

@@ -12,6 +12,7 @@ from neurovec.embeddings.description import ANY_CPU
 from neurovec.errors import NeurovecError
 from neurovec.model_store import load_model
 from neurovec.pipeline.model_policy import ModelPolicy, policy_for
+from neurovec.pipeline.policy import Policy
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.factors import Factors
@@ -28,7 +29,9 @@ def annotation_options(
     profile: Path | None,
     jobs: int | None,
     track: Track = untracked,
+    policy: Policy | None = None,
 ) -> Iterator[Options]:
+    """Without a policy, the settings name one."""
     asked = {"--hint": given.hint is not None, "--plan": given.plan, "--model": given.model}
     asked |= {} if given.model else {"--measure": measure}
     if len(named := [name for name, value in asked.items() if value]) > 1:
@@ -41,8 +44,8 @@ def annotation_options(
         from neurovec.pipeline.measured import MeasuringPolicy
 
         cores = min(len(usable_cores()), jobs + 1) if jobs else len(usable_cores())
-        measuring = MeasuringPolicy(ModelPolicy(load_model(chosen.model), cpu), clang, cores, track)
-    policy = measuring if measure else policy_for(chosen, cpu)
+        policy = MeasuringPolicy(ModelPolicy(load_model(chosen.model), cpu), clang, cores, track)
+    policy = policy or policy_for(chosen, cpu)
     if isinstance(policy, ModelPolicy):  # A bad model is an error, whether or not a loop needs it.
         policy = ModelPolicy(policy.model, cpu)
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:

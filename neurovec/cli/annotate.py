@@ -2,7 +2,6 @@
 
 import enum
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -65,14 +64,14 @@ def annotate(
     """Add loop hints to C and C++ files, in place."""
     from neurovec.annotate.options import annotation_options
     from neurovec.annotate.run import plan_annotation
+    from neurovec.pipeline.policy import LeaveAlone
 
     excludes = ((Path.cwd(), tuple(exclude or ())),)
     given = settings.Settings(cc, hint, model, build_dir, fp_reorder, excludes, any_cpu, plan)
-    if by_throughput := agent is Agent.THROUGHPUT:
-        if hint or plan or measure:
-            raise NeurovecError("--agent throughput takes no --hint, --plan or --measure")
-        given = replace(given, hint="1,1", model=None)  # No other model is to be loaded.
-    with annotation_options(given, paths, compiler_flags(ctx), measure, profile, jobs, track) as options:
+    if (by_throughput := agent is Agent.THROUGHPUT) and (hint or plan or measure):
+        raise NeurovecError("--agent throughput takes no --hint, --plan or --measure")
+    flags, placeholder = compiler_flags(ctx), LeaveAlone() if by_throughput else None
+    with annotation_options(given, paths, flags, measure, profile, jobs, track, placeholder) as options:
         if by_throughput:
             require("the throughput agent", THROUGHPUT_PACKAGES)
             from neurovec.ir.throughput_agent import with_throughput_agent

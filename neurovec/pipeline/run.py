@@ -137,7 +137,7 @@ def _propose(policy: Policy, decisions: Sequence[_Decision]) -> None:
     proposals = dict(zip(asked, policy.propose(asked), strict=True)) if asked else {}
     for decision in decisions:
         outcome, candidate = decision.outcome, decision.candidate
-        proposal = proposals.get(candidate) or _stored_proposal(outcome)
+        proposal = proposals.get(candidate) or _stored_proposal(outcome, candidate)
         outcome.is_measured = policy.has_measured(candidate)
         outcome.not_measured = policy.why_not_measured(candidate) if candidate.legal else None
         mildest = _MILDEST.check(candidate.subject)
@@ -151,9 +151,12 @@ def _propose(policy: Policy, decisions: Sequence[_Decision]) -> None:
                 decision.proposals.append(Choice.of(schedule, checked, *_configuration(outcome)))
 
 
-def _stored_proposal(outcome: Outcome) -> Proposal:
+def _stored_proposal(outcome: Outcome, candidate: Candidate) -> Proposal:
     stored = outcome.active_hint.stored.hint if outcome.active_hint else None
-    hint = Hint.from_clauses(" ".join(stored.clauses)) if stored else None
+    for schedule, checked in candidate.legal.items():
+        if stored and checked.draft.clauses == stored.clauses:
+            return Proposal([schedule])
+    hint = Hint.from_clauses(" ".join(stored.clauses)) if stored else None  # Its check says what is wrong.
     return Proposal([Schedule([hint])]) if hint else Proposal([], Reason.EDITED_HINT())
 
 
