@@ -117,6 +117,49 @@ class Reason(enum.Enum):
         "LLVM finds a dependence between iterations, which makes a count above 1 unsafe before clang 22"
     )
 
+    # Reading a whole nest
+    ONLY_HINTS = "it holds no other loop, so there is nothing to rewrite"
+    INNER_PRAGMA = "a pragma in it binds one of its loops or statements"
+    CONSTEXPR = "its function may be evaluated at compile time"
+    LOCAL_OBJECT = "it declares '{name}', which is no plain number or pointer"
+    COPIES_OBJECT = "it copies an object"
+    ODD_MEMBER = "it uses '{name}', which is a bit-field or lies in a union"
+    BASE_CLASS = "it reaches a member through a base class"
+    CONST_REFERENCE = "'{name}' is bound to a const reference"
+    HIDDEN_NAME = "it calls a function that uses '{name}', which can't be named here"
+    SIDE_EFFECTS = "an operand has side effects on another"
+    NESTED_JUMP = "it has a `continue` or `return` under nested conditions"
+    DEEP_NEST = "its loops are nested over {limit} deep"
+    NOT_AFFINE = "a subscript isn't a linear function of its counters"
+    POINTER_AS_DATA = "it stores, compares or chooses between pointers, or leaves one for later code"
+    CONDITIONAL_INVARIANT = "a bound or a pointer is read only under a condition, so no guard may read it"
+    CONDITIONAL_ROWS = "it may leave some of its row pointers unread, so no guard may read them"
+    MIXED_TYPES = "it writes '{name}' and also uses it as another type"
+    NEVER_HOLDS = "its indices wrap or its rows overlap, so no guard could pass"
+    NO_EFFECT = "its inner loops have no effect"
+    DIFFERS = "it is compiled in several ways, which one rewrite can't serve"
+    WIDTH_DEPENDENT = "a conversion or an fmin in it gives other bits in a vector than in a scalar"
+    FOLDED = "LLVM may fold constants in one of its multiply-adds or maths calls, and round it otherwise"
+    FOLDED_NEARBY = "a rewrite could change what LLVM inlines, and so how it rounds a multiply-add nearby"
+    FOLDED_AT_LINK = "under LTO, another file's constants could change how a multiply-add in it is rounded"
+    FOLDING_UNKNOWN = "it isn't known what LLVM folds in its file: {cause}"
+    FOLDED_BY_CALLER = (
+        "a later caller's constants could change how a multiply-add in its function is rounded; the wrapper"
+        " sees the callers, and can rewrite it"
+    )
+
+    # Rewrites
+    NO_SUCH_LOOP = "it has no loop over '{name}'"
+    BAD_PARAMETERS = "the step {name} doesn't fit this loop"
+    CARRIED_DEPENDENCE = "an iteration over '{counter}' needs what an earlier one does to '{name}'"
+    MOVING_BOUNDS = "the bounds of an inner loop depend on '{counter}'"
+    CONDITIONAL_LOOP = "an inner loop runs under a condition that depends on '{counter}'"
+    IMPERFECT = "the loop over '{counter}' has statements of its own beside its inner loop"
+    INDIVISIBLE = "dependences tie the statements of the loop over '{counter}' together"
+    NO_REWRITE_GAIN = "no rewrite is expected to gain"
+    IN_A_REWRITE = "it is part of the nest at line {at}, which is rewritten"
+    INNER_REWRITE = "a nest inside it is rewritten, which gains as much"
+
     # Trial compiles
     IGNORED = "LLVM would ignore the hint {schedule}"
     TRIAL_FAILED = "the file doesn't compile with hints: {cause}"

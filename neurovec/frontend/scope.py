@@ -31,6 +31,8 @@ class Scope:
     escaped: set[int] = field(default_factory=set)
     observed: set[int] = field(default_factory=set)
     """Bound to a const reference, through which it can be read but not changed."""
+    names: set[str] = field(default_factory=set)
+    """Those of the variables, which hide any global of the same name."""
     owner: int | None = None
     """The class of `this`."""
 
@@ -46,6 +48,7 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
         category = kind(cursor)
         if category in (kinds.VARIABLE, kinds.PARAMETER):
             scope.declared.add(identity(cursor))
+            scope.names.add(cursor.spelling)
             variables.append(cursor)
         elif category in (kinds.RANGE_FOR, kinds.SWITCH):
             # libclang hides the first statement of `for (first; element : range)` and `switch (first; x)`.

@@ -1,0 +1,477 @@
+"""Bring a nest's tree into affine form, by running its integers and pointers symbolically.
+
+A polynomial stands for a C value modulo the size of its type. Wherever the value is widened or compared,
+the two must be equal, and that becomes an assumption for the guard. So nothing rests on a type not wrapping.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from neurovec.analysis import bounds
+from neurovec.analysis.invariants import Invariants
+from neurovec.analysis.polynomial import ZERO, Polynomial
+from neurovec.analysis.region import (
+    Array,
+    Body,
+    Branch,
+    Element,
+    Loop,
+    Node,
+    Region,
+    Set,
+    assigned_scalars,
+    expressions,
+    fresh_name,
+    loops,
+    scalar,
+)
+from neurovec.analysis.scalars import privatized, without_dead_code
+from neurovec.frontend.tree import (
+    LONG,
+    Assign,
+    CType,
+    Expr,
+    If,
+    Statement,
+    Tree,
+    Variable,
+    While,
+    assigned,
+    const,
+    read,
+    statements,
+)
+from neurovec.refusal import Reason, RefusedError
+
+_MAX_DEPTH = 8
+_MAX_DEGREE = 6
+_MAX_TERMS = 40
+_MAX_FACTOR = 1 << 40
+_ENTRY = "@"
+"""Starts the name of a variable's value at the top of an iteration."""
+
+
+class _Value(NamedTuple):
+    form: Polynomial
+    needs: frozenset[Polynomial] = frozenset()
+    """It holds only where each of these is at least zero."""
+
+
+class _State(NamedTuple):
+    forms: dict[Variable, _Value | None]
+    invariants: dict[Variable, Expr | None]
+    """The same values in terms of what holds where the nest stands. None is unknown."""
+
+
+def affine_form(tree: Tree) -> Region:
+    """Raises RefusedError."""
+    return _Normalizer(tree).region()
+
+
+class _Normalizer:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._state = _State({}, {})
+        self._loops: list[Loop] = []
+        self._names: set[str] = set()
+        self._counters: set[str] = set()
+        self._scalars: dict[Variable, str] = {}
+        whiles = (statement for statement in statements(tree.body) if isinstance(statement, While))
+        self._tested = {x for loop in whiles for x in assigned(loop.body) if read(x) in loop.test.walk()}
+        """The source's counters, which leave their names to the new ones."""
+        self._invariants = Invariants(tree, self._fresh)
+        self._rows: dict[str, tuple[str, _Value]] = {}
+        """For each row pointer that varies, its array and its offset there in bytes."""
+        self._arrays: dict[tuple[str, CType, bool], str] = {}
+        self._assumptions: set[Polynomial] = set()
+        self._entry_tests: list[Expr] = []
+        self._is_certain = True
+        """Whether the source gets here whenever the entry tests hold."""
+
+    def region(self) -> Region:
+        tree, body = self._tree, self._block(self._tree.body)
+        line = body[-1].line
+        for variable in sorted(tree.live_out):
+            if variable.type.kind == "pointer":
+                raise RefusedError(Reason.POINTER_AS_DATA())
+            if final := self._state.forms.get(variable):
+                body += (Set(self._scalar(variable), self._number(final, variable.type), line),)
+        outputs = frozenset(str(self._scalar(variable).value) for variable in tree.live_out)
+        body, live = without_dead_code(body, outputs)
+        if any(node.type.kind not in ("int", "float") for node in expressions(body)):
+            raise RefusedError(Reason.POINTER_AS_DATA())
+        if not any(not loop.is_innermost for loop in loops(body)):
+            raise RefusedError(Reason.NO_EFFECT())
+        types = {name: variable.type for variable, name in self._scalars.items()}
+        inputs = {
+            name: x for x, name in self._scalars.items() if name in live | outputs and x in tree.outside
+        }
+        for name, variable in inputs.items():
+            if name not in outputs:
+                self._invariants.check_available(read(variable))
+
+        def rename(name: str) -> str:
+            types[new := self._fresh(name.rstrip("0123456789"))] = types[name]
+            return new
+
+        body = privatized(body, outputs, rename)
+        used = {node.value.array for node in expressions(body) if isinstance(node.value, Element)}
+        arrays = {
+            name: Array(type_, self._invariants.pointer(base), has_rows)
+            for (base, type_, has_rows), name in self._arrays.items()
+            if name in used
+        }
+        forms = [*self._assumptions, *(bound for loop in loops(body) for bound in (loop.lower, loop.upper))]
+        names = {name for form in forms for name in form.names} | {
+            name
+            for node in expressions(body)
+            if isinstance(node.value, Element | Polynomial)
+            for name in node.value.names
+        }
+        symbols, derived = self._invariants.integers(names - self._counters)
+        hoisted, needs_tests = self._invariants.hoisted(
+            [*symbols.values(), *(x.address for x in arrays.values())]
+        )
+        return Region(
+            body,
+            arrays,
+            symbols,
+            derived,
+            {name: read(variable) for name, variable in inputs.items()},
+            outputs,
+            {name: types[name] for name in (*inputs, *assigned_scalars(body))},
+            tuple(dict.fromkeys(self._entry_tests)) if needs_tests else (),
+            hoisted,
+            frozenset(self._assumptions),
+        )
+
+    def _fresh(self, stem: str) -> str:
+        self._names.add(
+            name := fresh_name(re.sub(r"[^A-Za-z0-9]+", "_", stem).strip("_") or "v", self._names)
+        )
+        return name
+
+    def _scalar(self, variable: Variable) -> Expr:
+        if variable not in self._scalars:
+            self._scalars[variable] = self._fresh(variable.name + "_value" * (variable in self._tested))
+        return scalar(self._scalars[variable], variable.type)
+
+    def _block(self, body: tuple[Statement, ...], is_dry: bool = False) -> Body:
+        """A dry run only follows the variables."""
+        result: list[Node] = []
+        for statement in body:
+            if isinstance(statement, Assign):
+                result += [] if is_dry else [self._assignment(statement)]
+                if isinstance(variable := statement.target.value, Variable):
+                    self._set(variable, self._form(statement.value), self._invariant(statement.value))
+            elif isinstance(statement, If):
+                result += self._branch(statement, is_dry)
+            else:
+                result += self._loop(statement, is_dry)
+        return tuple(result)
+
+    def _set(self, variable: Variable, form: _Value | None, invariant: Expr | None = None) -> None:
+        self._state.forms[variable], self._state.invariants[variable] = form, invariant
+
+    def _assignment(self, statement: Assign) -> Set:
+        target, line = statement.target, statement.line
+        self._note(statement.value)
+        if not isinstance(variable := target.value, Variable):
+            self._note(target.args[0])
+            return Set(self._data(target), self._data(statement.value), line)
+        if variable.type.kind == "pointer":  # Dead code, or else the nest is refused.
+            return Set(self._scalar(variable), const(0, variable.type), line)
+        return Set(self._scalar(variable), self._data(statement.value), line)
+
+    def _branch(self, statement: If, is_dry: bool) -> Body:
+        if not is_dry:
+            self._note(statement.test)
+        test = statement.test if is_dry else self._data(statement.test)
+        before, sides, states = self._state, [], []
+        for side in (statement.then, statement.otherwise):
+            self._state = _State(dict(before.forms), dict(before.invariants))
+            with self._certain_if(False):
+                sides.append(self._block(side, is_dry))
+            states.append(self._state)
+        self._state = before
+        for variable in assigned(statement.then + statement.otherwise):
+            one, other = (state.forms.get(variable) for state in states)
+            self._set(variable, one if one == other else None)
+        return (Branch(test, sides[0], sides[1], statement.line),)
+
+    @contextlib.contextmanager
+    def _certain_if(self, is_certain: bool) -> Iterator[None]:
+        outer, self._is_certain = self._is_certain, self._is_certain and is_certain
+        try:
+            yield
+        finally:
+            self._is_certain = outer
+
+    def _loop(self, statement: While, is_dry: bool) -> Body:
+        if len(self._loops) >= _MAX_DEPTH:
+            raise RefusedError(Reason.DEEP_NEST(limit=_MAX_DEPTH))
+        changed, before = assigned(statement.body), self._state
+        entry_test = self._invariant(statement.test)
+        if not is_dry:
+            self._note(statement.test)
+        starts = {variable: self._form(read(variable)) for variable in changed}
+        steps = {x: step for x, step in self._steps(statement, changed).items() if starts[x]}
+        counter, lower = self._counter(statement, steps, starts, is_dry)
+
+        def move_to(position: Polynomial) -> None:
+            for variable in changed:
+                start, step = starts[variable], steps.get(variable)
+                moved = start and step and self._product(step.form, position - lower)
+                known = (
+                    start
+                    and step
+                    and moved is not None
+                    and _Value(start.form + moved, start.needs | step.needs)
+                )
+                self._set(variable, known or None)
+
+        move_to(Polynomial.of(counter))
+        upper, needs = self._upper_bound(statement.test, counter, lower)
+        trips = upper - lower
+        loop = Loop(counter, lower, upper, (), statement.line, place=statement.place)
+        always_runs = not any(name in self._counters or name.startswith(_ENTRY) for name in trips.names)
+        if not is_dry:
+            self._require_of_test(needs, loop)
+            if always_runs:
+                self._require([trips - 1])
+                self._entry_tests += [entry_test] if entry_test and self._is_certain else []
+            self._loops.append(loop)
+            with self._certain_if(always_runs and (entry_test is not None or trips.constant is not None)):
+                loop = replace(loop, body=self._block(statement.body), always_runs=always_runs)
+            self._loops.pop()
+        self._state = before
+        move_to(upper)
+        for variable in changed if not always_runs else ():
+            self._set(variable, None)
+        return (loop,)
+
+    def _steps(self, statement: While, changed: list[Variable]) -> dict[Variable, _Value]:
+        """What one iteration adds to each induction variable."""
+        before = self._state
+        self._state = _State(dict(before.forms), dict(before.invariants))
+        entries = {variable: f"{_ENTRY}{variable.number}.{id(statement)}" for variable in changed}
+        for variable, name in entries.items():
+            self._set(variable, None if variable.type.kind == "float" else _Value(Polynomial.of(name)))
+        self._block(statement.body, is_dry=True)
+        ends, self._state, steps = self._state.forms, before, {}
+        for variable, name in entries.items():
+            if (end := ends[variable]) and (step := end.form - name).names.isdisjoint(self._rows):
+                names = step.names.union(*(need.names for need in end.needs))
+                if names.isdisjoint(entries.values()):
+                    steps[variable] = _Value(_wrapped(step, variable.type), end.needs)
+        return steps
+
+    def _counter(
+        self,
+        statement: While,
+        steps: dict[Variable, _Value],
+        starts: dict[Variable, _Value | None],
+        is_dry: bool,
+    ) -> tuple[str, Polynomial]:
+        """A new counter and its first value. It equals the source's where it can, or is its negative."""
+        tested = [x for node in statement.test.walk() if isinstance(x := node.value, Variable) and x in steps]
+        if not tested:
+            raise RefusedError(Reason.NOT_COUNTED(line=statement.line))
+        counter = f"{_ENTRY}{id(statement)}" if is_dry else self._fresh(tested[0].name)
+        self._counters.add(counter)
+        for variable in tested:
+            start, step = starts[variable], steps[variable].form.constant
+            if (
+                variable.type.kind == "int"
+                and step in (1, -1)
+                and start
+                and start.form.is_affine_in(self._counters)
+            ):
+                return counter, start.form * step
+        return counter, ZERO
+
+    def _upper_bound(
+        self, test: Expr, counter: str, lower: Polynomial
+    ) -> tuple[Polynomial, frozenset[Polynomial]]:
+        left, right = map(self._exact, test.args) if test.op in ("<", ">", "<=", ">=", "!=") else (None, None)
+        if left is None or right is None:
+            raise RefusedError(Reason.NOT_COUNTED())
+        gap = (left.form - right.form if test.op[0] == ">" else right.form - left.form) + (
+            test.op in ("<=", ">=")
+        )
+        needs, step = left.needs | right.needs, -(gap.coefficient(counter).constant or 0)
+        if test.op == "!=" and step < 0:
+            gap, step = -gap, -step
+        rest = gap.substitute({counter: ZERO})
+        if step <= 0 or not rest.is_affine_in(self._counters) or self._has_pointer(rest):
+            raise RefusedError(Reason.NOT_COUNTED())
+        if (upper := rest.divided_by(step)) is None:
+            if test.op == "!=" or not rest.names.isdisjoint(self._counters) or lower:
+                raise RefusedError(Reason.NOT_COUNTED())
+            upper = self._invariants.quotient(rest + (step - 1), step)
+        return upper, needs | ({upper - lower} if test.op == "!=" else set())
+
+    def _require_of_test(self, needs: frozenset[Polynomial], loop: Loop) -> None:
+        """The test also runs with the counter at its bound, and once at its start even if that is beyond."""
+        self._require(
+            need.substitute({loop.counter: end}) for need in needs for end in (loop.lower, loop.upper)
+        )
+
+    def _require(self, needs: Iterable[Polynomial]) -> None:
+        for need in needs:
+            self._assumptions.add(bounds.least(need, self._loops, self._assumptions))
+
+    def _invariant(self, value: Expr) -> Expr | None:
+        if isinstance(variable := value.value, Variable) and value.op == "variable":
+            return self._state.invariants.get(variable, value if variable in self._tree.outside else None)
+        operands = list(map(self._invariant, value.args))
+        known = tuple(operand for operand in operands if operand)
+        return replace(value, args=known) if len(known) == len(operands) and value.op != "call" else None
+
+    def _note(self, value: Expr) -> None:
+        """Record the invariants that the source is sure to compute."""
+        if self._is_certain and (invariant := self._invariant(value)):
+            self._invariants.note_certain(invariant)
+        elif self._is_certain:
+            for operand in value.args[: 1 if value.op == "select" else None]:
+                self._note(operand)
+
+    def _form(self, value: Expr) -> _Value | None:
+        op, type_ = value.op, value.type
+        if type_.kind not in ("int", "pointer"):
+            return None
+        if op == "const":
+            return _Value(_wrapped(Polynomial.of(value.value), type_)) if type_.kind == "int" else None  # type: ignore[arg-type]
+        if (
+            isinstance(variable := value.value, Variable)
+            and op == "variable"
+            and variable in self._state.forms
+        ):
+            return self._state.forms[variable]
+        # A member of a fixed object is an array of its own.
+        if not (op == "member" and self._invariant(value)) and (found := self._arithmetic(value)):
+            form = found.form
+            is_small = form.degree <= _MAX_DEGREE and all(
+                abs(factor) < _MAX_FACTOR for _, factor in form.terms
+            )
+            if is_small and len(form.terms) <= _MAX_TERMS:
+                return found
+        if invariant := self._invariant(value):
+            return _Value(Polynomial.of(self._invariants.symbol(invariant)))
+        return self._row(value) if op == "load" and type_.kind == "pointer" else None
+
+    def _arithmetic(self, value: Expr) -> _Value | None:
+        op, args = value.op, value.args
+        if op == "cast":
+            inner = args[0]
+            if inner.op in ("+", "-") and value.type.size < inner.type.size:
+                # Only the low bits are kept, so a narrow operand, as in `i++` on a short, need not be exact.
+                narrow = (
+                    x.args[0] if x.op == "cast" and x.args[0].type == value.type else x for x in inner.args
+                )
+                return self._arithmetic(replace(inner, args=tuple(narrow)))
+            widens = value.type.size > args[0].type.size
+            return self._exact(args[0]) if widens else self._form(args[0])
+        if op not in ("+", "-", "*", "<<", "negate", "offset", "member"):
+            return None
+        operands = [form for form in map(self._form, args) if form]
+        if len(operands) < len(args):
+            return None
+        left, right = operands[0].form, operands[-1].form
+        result: Polynomial | None = None
+        if op == "member":
+            result = left + value.value.offset  # type: ignore[attr-defined]
+        elif op == "negate":
+            result = -left
+        elif op == "*":
+            result = self._product(left, right)
+        elif op != "<<":
+            result = left - right if op == "-" else left + right
+        elif right.constant is not None and 0 <= right.constant < 31:
+            result = left * (1 << right.constant)
+        return None if result is None else _Value(result, operands[0].needs | operands[-1].needs)
+
+    def _product(self, left: Polynomial, right: Polynomial) -> Polynomial | None:
+        """A sum that multiplies a counter, as in `i * (n + 1)`, is one stride, so it gets one name."""
+        varies = [
+            any(x in self._counters or x.startswith(_ENTRY) for x in side.names) for side in (left, right)
+        ]
+        if all(varies):
+            return None
+        if not varies[0]:
+            left, right = right, left
+        if any(varies) and len(right.terms) > 1:
+            right = self._invariants.quotient(right, 1)
+        return left * right
+
+    def _exact(self, value: Expr) -> _Value | None:
+        """The value itself, not just a number that is congruent to it."""
+        if (found := self._form(value)) is None or value.type.kind == "pointer":
+            return found
+        form, (least, greatest) = found.form, value.type.limits
+        if form.constant is not None:
+            return _Value(
+                Polynomial.of((form.constant - least) % (greatest - least + 1) + least), found.needs
+            )
+        needs = [form - least] * (value.type.size < LONG.size or not value.type.signed)
+        needs += [-form + greatest] * (value.type.size < LONG.size)
+        return _Value(form, found.needs | {need for need in needs if not self._invariants.proves(need)})
+
+    def _row(self, pointer: Expr) -> _Value | None:
+        address = self._form(pointer.args[0])
+        if address is None or (base := self._base(address.form)) is None or base in self._rows:
+            return None
+        offset = _Value(address.form - base, address.needs)
+        self._rows[name := f"{base}[{offset.form}]"] = base, offset
+        return _Value(Polynomial.of(name), address.needs)
+
+    def _has_pointer(self, form: Polynomial) -> bool:
+        return any(name in self._rows or self._invariants.is_pointer(name) for name in form.names)
+
+    def _base(self, address: Polynomial) -> str | None:
+        bases = [name for name in address.names if self._has_pointer(Polynomial.of(name))]
+        return bases[0] if len(bases) == 1 and address.coefficient(bases[0]).constant == 1 else None
+
+    def _data(self, value: Expr) -> Expr:
+        if value.op == "load":
+            return self._element(value)
+        if isinstance(variable := value.value, Variable) and value.op == "variable":
+            form = self._state.forms.get(variable) if variable.type.kind == "int" else None
+            if form and not form.needs and not self._invariants.needs_loads(form.form):
+                return self._number(form, variable.type)
+            return self._scalar(variable)
+        if value.op in ("address", "member", "offset", "length"):
+            raise RefusedError(Reason.POINTER_AS_DATA())
+        return replace(value, args=tuple(map(self._data, value.args)))
+
+    def _number(self, value: _Value, type_: CType) -> Expr:
+        self._require(value.needs)
+        return Expr("polynomial", type_, value=value.form)
+
+    def _element(self, load: Expr) -> Expr:
+        if load.type.kind not in ("int", "float"):
+            raise RefusedError(
+                Reason.POINTER_AS_DATA() if load.type.kind == "pointer" else Reason.COPIES_OBJECT()
+            )
+        address = self._form(load.args[0])
+        if address is None or (base := self._base(address.form)) is None:
+            raise RefusedError(Reason.NOT_AFFINE())
+        index, row = (address.form - base).divided_by(load.type.size), None
+        if has_rows := base in self._rows:
+            base, offset = self._rows[base]
+            row = offset.form.divided_by(LONG.size)
+        if index is None or (has_rows and row is None):
+            raise RefusedError(Reason.NOT_AFFINE())
+        self._require(address.needs)
+        if (key := (base, load.type, has_rows)) not in self._arrays:
+            self._arrays[key] = self._fresh(base.removesuffix("_at"))
+        return Expr("element", load.type, value=Element(self._arrays[key], index, row))
+
+
+def _wrapped(form: Polynomial, type_: CType) -> Polynomial:
+    """With the constant that is nearest to zero: adding 255 to a byte steps back by one."""
+    half = 1 << 8 * type_.size - 1
+    return form - form.offset + ((form.offset + half) % (2 * half) - half)

@@ -1,0 +1,113 @@
+"""The values that a nest doesn't change, which are computed once, before it, and given names."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from neurovec.analysis.polynomial import Polynomial
+from neurovec.frontend.tree import Expr, Field, Tree, Variable
+from neurovec.refusal import Reason, RefusedError
+
+
+class Invariants:
+    def __init__(self, tree: Tree, fresh: Callable[[str], str]) -> None:
+        self._tree, self._fresh = tree, fresh
+        self._names: dict[Expr, str] = {}
+        self._values: dict[str, Expr] = {}
+        self._derived: dict[str, tuple[Polynomial, int]] = {}
+        self._certain: set[Expr] = set()
+
+    def symbol(self, value: Expr) -> str:
+        if value not in self._names:
+            named = (node.value for node in value.walk() if isinstance(node.value, Variable | Field))
+            stem = next((part.name for part in named), "value")
+            self._names[value] = name = self._fresh(stem + "_at" * (value.type.kind == "pointer"))
+            self._values[name] = value
+        return self._names[value]
+
+    def quotient(self, dividend: Polynomial, divisor: int) -> Polynomial:
+        """Rounded toward zero."""
+        if dividend.constant is not None:
+            return Polynomial.of(math.trunc(dividend.constant / divisor))
+        name = next((name for name, known in self._derived.items() if known == (dividend, divisor)), None)
+        self._derived[name := name or self._fresh("stride" if divisor == 1 else "steps")] = dividend, divisor
+        return Polynomial.of(name)
+
+    def is_pointer(self, name: str) -> bool:
+        return name in self._values and self._values[name].type.kind == "pointer"
+
+    def pointer(self, name: str) -> Expr:
+        return self._values[name]
+
+    def needs_loads(self, form: Polynomial) -> bool:
+        """Whether it takes more than the nest's variables to compute."""
+        return any(
+            self.needs_loads(self._derived[name][0]) if name in self._derived else self._values[name].args
+            for name in form.names
+            if name in self._values or name in self._derived
+        )
+
+    def proves(self, need: Polynomial) -> bool:
+        """Whether the symbols' types alone keep it from being negative."""
+        total = need.offset
+        for monomial, factor in (need - need.offset).terms:
+            if monomial[1:] or monomial[0] not in self._values or self._values[monomial[0]].type.size > 4:
+                return False
+            total += min(factor * limit for limit in self._values[monomial[0]].type.limits)
+        return total >= 0
+
+    def integers(self, names: set[str]) -> tuple[dict[str, Expr], dict[str, tuple[Polynomial, int]]]:
+        """The symbols with these names, and those that they are derived from."""
+        for name, (dividend, _) in reversed(self._derived.items()):
+            names = names | dividend.names if name in names else names
+        symbols = {name: value for name, value in self._values.items() if name in names}
+        derived = {name: value for name, value in self._derived.items() if name in names}
+        if names - symbols.keys() - derived.keys() or any(map(self.is_pointer, symbols)):
+            raise RefusedError(Reason.POINTER_AS_DATA())
+        return symbols, derived
+
+    def note_certain(self, value: Expr) -> None:
+        self._certain.add(value)
+        for operand in value.args[: 1 if value.op == "select" else None]:
+            self.note_certain(operand)
+
+    def hoisted(self, values: Iterable[Expr]) -> tuple[tuple[Expr, ...], bool]:
+        """The loads in these values, and whether computing any of them could fail."""
+        parts: list[Expr] = []
+        for value in values:
+            self.check_available(value)
+            parts += value.walk()
+        loads = tuple(dict.fromkeys(part for part in parts if part.op == "load"))
+        for load in loads:  # The guard takes its address, on whichever side of a choice it stands.
+            self.check_available(load)
+        may_fail = any(
+            not _is_named(x.args[0]) if x.op == "load" else x.op in ("/", "%", "length") for x in parts
+        )
+        return loads, may_fail or any(part.op == "member" and not _is_named(part) for part in parts)
+
+    def check_available(self, value: Expr) -> None:
+        """Refuse to compute what the source might not: it could crash, or have no value."""
+        if value in self._certain:
+            return
+        is_risky = value.op == "variable" and value.value in self._tree.maybe_unset
+        if value.op == "load":
+            is_risky = not _is_named(address := value.args[0]) and not self._is_in_a_live_object(address)
+        elif value.op in ("/", "%"):
+            is_risky = value.args[1].op != "const" or value.args[1].value in (0, -1)
+        if is_risky:
+            raise RefusedError(Reason.CONDITIONAL_INVARIANT())
+        for operand in value.args:
+            self.check_available(operand)
+
+    def _is_in_a_live_object(self, address: Expr) -> bool:
+        """Whether the source is sure to read a member of the same object."""
+        owners = (x.args[0].args[0] for x in self._certain if x.op == "load" and x.args[0].op == "member")
+        return address.op == "member" and address.args[0] in owners
+
+
+def _is_named(address: Expr) -> bool:
+    """Whether it is that of a variable, or of a member of one or of `this`."""
+    is_member = address.op == "member"
+    while address.op == "member":
+        address = address.args[0]
+    is_this = is_member and isinstance(address.value, Variable) and address.value.name == "this"
+    return address.op == "address" or is_this

@@ -1,0 +1,285 @@
+"""A nest in affine form: counted loops, and array elements whose subscripts are polynomials.
+
+Its expressions are the tree's, with three leaves: scalar (value: a name), polynomial and element.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from neurovec.analysis.polynomial import Polynomial
+from neurovec.frontend.tree import CType, Expr
+
+
+class Element(NamedTuple):
+    array: str
+    index: Polynomial  # type: ignore[assignment]
+    row: Polynomial | None = None
+    """Which row pointer it goes through, in an array of those."""
+
+    @property
+    def names(self) -> set[str]:
+        return self.index.names | (self.row.names if self.row else set())
+
+    def substitute(self, values: Mapping[str, Polynomial]) -> "Element":
+        return Element(self.array, self.index.substitute(values), self.row and self.row.substitute(values))
+
+
+@dataclass(frozen=True)
+class Set:
+    """An assignment to a scalar or an element."""
+
+    target: Expr
+    value: Expr
+    line: int = 0
+    is_serial: bool = False
+    """Lanes must run it one after another."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    test: Expr
+    then: "Body"
+    otherwise: "Body" = ()
+    line: int = 0
+    is_serial: bool = False
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The counter rises by one, from `lower` to just below `upper`."""
+
+    counter: str
+    lower: Polynomial
+    upper: Polynomial
+    body: "Body"
+    line: int = 0
+    always_runs: bool = False
+    """The guard has checked that it has an iteration."""
+    lanes: int = 1
+    """How many iterations a vector holds."""
+    copies: int = 1
+    """How many iterations, or vectors of them, are jammed into one."""
+    transposes: bool = False
+    """Whether lanes that walk rows load blocks of them."""
+    fewest_trips: int = 1
+    """Below this, the source's own code is as quick."""
+    place: tuple[str, int, int] = ("", 0, 0)
+
+    @property
+    def trips(self) -> Polynomial:
+        return self.upper - self.lower
+
+    @property
+    def block(self) -> int:
+        return self.lanes * self.copies
+
+    @property
+    def is_innermost(self) -> bool:
+        return not has_loop(self.body)
+
+
+Node = Set | Branch | Loop
+Body = tuple[Node, ...]
+
+
+class Array(NamedTuple):
+    element: CType
+    address: Expr
+    """Where the nest stands. For an array of row pointers, it is that of the pointers."""
+    has_rows: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    body: Body
+    arrays: Mapping[str, Array]
+    symbols: Mapping[str, Expr]
+    """The integers that polynomials name, as they are computed where the nest stands."""
+    derived: Mapping[str, tuple[Polynomial, int]]
+    """Further symbols, in order: each is a polynomial of earlier ones, divided by a constant."""
+    inputs: Mapping[str, Expr]
+    """The scalars that come from outside."""
+    outputs: frozenset[str]
+    """Those of them that are read after the nest."""
+    scalars: Mapping[str, CType]
+    entry_tests: tuple[Expr, ...]
+    """Only if these hold, in this order, does the source compute all the symbols and addresses."""
+    hoisted: tuple[Expr, ...]
+    """The loads in those, which no store of the nest may change."""
+    assumptions: frozenset[Polynomial]
+    """Each must be at least zero."""
+
+    @property
+    def root(self) -> Loop:
+        return next(loops(self.body))
+
+    def loop(self, counter: str) -> Loop | None:
+        return next((loop for loop in loops(self.body) if loop.counter == counter), None)
+
+    def around(self, counter: str) -> tuple[Loop, ...]:
+        """The loops that hold this one, outermost first."""
+        return next(
+            outer for node, outer in nodes(self.body) if isinstance(node, Loop) and node.counter == counter
+        )
+
+    def replacing(self, counter: str, *new: Node) -> "Region":
+        def swap(node: Node) -> Sequence[Node]:
+            return new if isinstance(node, Loop) and node.counter == counter else (node,)
+
+        return replace(self, body=rebuild(self.body, swap))
+
+    def fresh(self, stem: str) -> str:
+        taken = {*self.arrays, *self.symbols, *self.derived, *self.scalars}
+        return fresh_name(stem, taken | {loop.counter for loop in loops(self.body)})
+
+
+class Access(NamedTuple):
+    place: Expr
+    """A scalar or an element."""
+    is_write: bool
+    loops: tuple[Loop, ...]
+    position: tuple[int, ...]
+    """The number of its statement in the region's body, then in each loop's."""
+    is_conditional: bool
+    """Under a condition, inside the innermost of its loops or outside."""
+
+    @property
+    def element(self) -> Element:
+        assert isinstance(self.place.value, Element)
+        return self.place.value
+
+
+def is_same_region(one: Region | None, other: Region | None) -> bool:
+    return one is other or (one is not None and other is not None and vars(one) == vars(other))
+
+
+def fresh_name(stem: str, taken: set[str]) -> str:
+    return next(
+        name
+        for number in range(1, len(taken) + 2)
+        if (name := f"{stem}{number if number > 1 else ''}") not in taken
+    )
+
+
+def scalar(name: str, type_: CType) -> Expr:
+    return Expr("scalar", type_, value=name)
+
+
+def nodes(body: Body, outer: tuple[Loop, ...] = ()) -> Iterator[tuple[Node, tuple[Loop, ...]]]:
+    for node in body:
+        yield node, outer
+        if isinstance(node, Loop):
+            yield from nodes(node.body, (*outer, node))
+        elif isinstance(node, Branch):
+            yield from nodes(node.then + node.otherwise, outer)
+
+
+def loops(body: Body) -> Iterator[Loop]:
+    return (node for node, _ in nodes(body) if isinstance(node, Loop))
+
+
+def has_loop(body: Body) -> bool:
+    return any(True for _ in loops(body))
+
+
+def expressions(body: Body) -> Iterator[Expr]:
+    """Every node of every expression, targets included."""
+    for node, _ in nodes(body):
+        for root in (
+            (node.target, node.value)
+            if isinstance(node, Set)
+            else (node.test,)
+            if isinstance(node, Branch)
+            else ()
+        ):
+            yield from root.walk()
+
+
+def assigned_scalars(body: Body) -> list[str]:
+    targets = (node.target for node, _ in nodes(body) if isinstance(node, Set))
+    return list(dict.fromkeys(str(target.value) for target in targets if target.op == "scalar"))
+
+
+def accesses(body: Body, outer: tuple[Loop, ...] = ()) -> list[Access]:
+    """A statement with no loop in it has one position, however many branches it has."""
+    found: list[Access] = []
+
+    def read(value: Expr, around: tuple[Loop, ...], position: tuple[int, ...], is_conditional: bool) -> None:
+        if value.op in ("scalar", "element"):
+            found.append(Access(value, False, around, position, is_conditional))
+        for number, operand in enumerate(value.args):
+            read(operand, around, position, is_conditional or (value.op == "select" and number > 0))
+
+    def visit(block: Body, around: tuple[Loop, ...], prefix: tuple[int, ...], is_conditional: bool) -> None:
+        count = 0
+
+        def statement(node: Node, is_conditional: bool, is_whole: bool) -> None:
+            nonlocal count
+            count += is_whole
+            position = (*prefix, count)
+            if isinstance(node, Set):
+                read(node.value, around, position, is_conditional)
+                found.append(Access(node.target, True, around, position, is_conditional))
+            elif isinstance(node, Loop):
+                visit(node.body, (*around, node), position, is_conditional)
+            else:
+                read(node.test, around, position, is_conditional)
+                for part in node.then + node.otherwise:
+                    statement(part, True, is_whole and has_loop((node,)))
+
+        for node in block:
+            statement(node, is_conditional, True)
+
+    visit(body, outer, (0,) * len(outer), False)
+    return found
+
+
+def rebuild(body: Body, change: Callable[[Node], Sequence[Node]]) -> Body:
+    """Change each statement, inner ones first."""
+    result: list[Node] = []
+    for node in body:
+        if isinstance(node, Loop):
+            node = replace(node, body=rebuild(node.body, change))
+        elif isinstance(node, Branch):
+            node = replace(node, then=rebuild(node.then, change), otherwise=rebuild(node.otherwise, change))
+        result += change(node)
+    return tuple(result)
+
+
+def map_leaves(body: Body, change: Callable[[Expr], Expr]) -> Body:
+    def expression(value: Expr) -> Expr:
+        return replace(value, args=tuple(map(expression, value.args))) if value.args else change(value)
+
+    def statement(node: Node) -> Sequence[Node]:
+        if isinstance(node, Set):
+            return (replace(node, target=change(node.target), value=expression(node.value)),)
+        return (replace(node, test=expression(node.test)) if isinstance(node, Branch) else node,)
+
+    return rebuild(body, statement)
+
+
+def substitute(body: Body, values: Mapping[str, Polynomial]) -> Body:
+    """Put polynomials in place of counters."""
+
+    def leaf(value: Expr) -> Expr:
+        if isinstance(value.value, Element | Polynomial):
+            return replace(value, value=value.value.substitute(values))
+        return value
+
+    def bounds(node: Node) -> Sequence[Node]:
+        if isinstance(node, Loop):
+            return (replace(node, lower=node.lower.substitute(values), upper=node.upper.substitute(values)),)
+        return (node,)
+
+    return rebuild(map_leaves(body, leaf), bounds)
+
+
+def counters_in(value: Expr) -> set[str]:
+    """The counters and symbols that its subscripts and polynomials name."""
+    return {
+        name
+        for node in value.walk()
+        if isinstance(node.value, Element | Polynomial)
+        for name in node.value.names
+    }

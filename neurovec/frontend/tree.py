@@ -1,0 +1,143 @@
+"""A loop nest as a small typed tree, with macros expanded, calls inlined and side effects made statements.
+
+Each arithmetic expression keeps its shape from the source, since clang fuses a multiply-add by that.
+"""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+
+class CType(NamedTuple):
+    kind: Literal["int", "float", "pointer", "array", "record", "void"]
+    size: int
+    """In bytes; 0 for an array of variable length."""
+    name: str = ""
+    """The spelling of an arithmetic type."""
+    signed: bool = False
+    element: "CType | None" = None
+    """What a pointer points to, or an array holds."""
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest value of an integer type."""
+        half = 1 << 8 * self.size - 1
+        return (-half, half - 1) if self.signed else (0, 2 * half - 1)
+
+
+INT = CType("int", 4, "int", signed=True)
+LONG = CType("int", 8, "long", signed=True)
+VOID = CType("void", 0)
+COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
+
+
+def pointer_to(element: CType) -> CType:
+    return CType("pointer", 8, element=element)
+
+
+class Variable(NamedTuple):
+    name: str
+    """As it is spelled where the nest stands."""
+    type: CType
+    number: int
+    """Tells variables of one name apart."""
+
+
+class Field(NamedTuple):
+    name: str
+    offset: int
+
+
+@dataclass(frozen=True, slots=True)
+class Expr:
+    """An expression without side effects, but for `errno`. `op` is one of C's operators, or:
+
+    const (value: the number), variable (a Variable in a register), address (of a Variable in memory),
+    member (the address of a Field), offset (a pointer plus bytes), load, cast, negate, select,
+    call (value: the name of a maths function), and length (of the array type that its operand points to).
+    """
+
+    op: str
+    type: CType
+    args: tuple["Expr", ...] = ()
+    value: Hashable = None
+
+    def walk(self) -> Iterator["Expr"]:
+        yield self
+        for operand in self.args:
+            yield from operand.walk()
+
+
+def const(number: int | float, type_: CType = LONG) -> Expr:
+    """A float is kept in hexadecimal, where 0 and -0 are two values."""
+    return Expr("const", type_, value=float(number).hex() if type_.kind == "float" else int(number))
+
+
+def read(variable: Variable) -> Expr:
+    return Expr("variable", variable.type, value=variable)
+
+
+def cast(value: Expr, type_: CType) -> Expr:
+    if value.type == type_:
+        return value
+    if value.op == "const" and isinstance(value.value, int) and type_.kind == "int":
+        least, greatest = type_.limits
+        return const((value.value - least) % (greatest - least + 1) + least, type_)
+    return Expr("cast", type_, (value,))
+
+
+@dataclass(frozen=True)
+class Assign:
+    target: Expr
+    value: Expr
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
+class If:
+    test: Expr
+    then: tuple["Statement", ...]
+    otherwise: tuple["Statement", ...] = ()
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
+class While:
+    """Any loop that tests first. The step of a `for` ends its body, and the first clause stands before it."""
+
+    test: Expr
+    body: tuple["Statement", ...]
+    line: int = field(default=0, compare=False)
+    place: tuple[str, int, int] = field(default=("", 0, 0), compare=False)
+    """The file, line and column of its keyword. `line` is that of the call, in an inlined function."""
+
+
+Statement = Assign | If | While
+
+
+@dataclass(frozen=True)
+class Tree:
+    body: tuple[Statement, ...]
+    """It ends with the nest's outermost loop."""
+    outside: frozenset[Variable]
+    """The variables that are declared outside the nest."""
+    live_out: frozenset[Variable]
+    """Those that the nest assigns, and that may be read after it."""
+    maybe_unset: frozenset[Variable]
+    """Those that are declared without a value."""
+    inlined: tuple[str, ...] = ()
+    """The functions whose code it holds."""
+
+
+def statements(body: tuple[Statement, ...] | list[Statement]) -> Iterator[Statement]:
+    for statement in body:
+        yield statement
+        if isinstance(statement, If):
+            yield from statements(statement.then + statement.otherwise)
+        elif isinstance(statement, While):
+            yield from statements(statement.body)
+
+
+def assigned(body: tuple[Statement, ...] | list[Statement]) -> list[Variable]:
+    targets = (statement.target.value for statement in statements(body) if isinstance(statement, Assign))
+    return list(dict.fromkeys(target for target in targets if isinstance(target, Variable)))

@@ -1,0 +1,104 @@
+"""Decide whether a whole nest may be moved out of its function, and read its tree if so."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+from neurovec.frontend import kinds, libclang
+from neurovec.frontend.clauses import ForClauses, for_clauses
+from neurovec.frontend.libclang import Cursor, children, identity, kind
+from neurovec.frontend.liveness import Liveness
+from neurovec.frontend.placement import binding, placement_refusal
+from neurovec.frontend.scope import Scope
+from neurovec.frontend.search import LoopCursor
+from neurovec.frontend.tokens import Tokens
+from neurovec.frontend.tree import Tree
+from neurovec.frontend.tree_statements import build_tree
+from neurovec.refusal import Reason, RefusedError
+from neurovec.toolchain.database import Unit
+
+_OWN_RULES = (b"target(", b"target_clones(", b"cpu_specific(", b"optnone", b"minsize", b"interrupt", b"naked")
+_PRAGMA = re.compile(rb"#[ \t]*(pragma|include)\b(?:[^\\\r\n]|\\\r?\n|\\)*")
+_WORD = re.compile(rb"#|\w+")
+_MARKED_OFF = re.compile(rb"neurovec:\s*(?:skip|off)")
+
+
+class TreeReader:
+    def __init__(
+        self,
+        tree: Any,
+        unit: Unit,
+        ignores_openmp: bool,
+        tokens: Callable[[Cursor], Tokens],
+        scope: Callable[[Cursor], Scope],
+    ) -> None:
+        self._tree, self._is_cxx, self._ignores_openmp = tree, unit.language == "c++", ignores_openmp
+        self._tokens, self._scope = tokens, scope
+        self._liveness: dict[int, Liveness] = {}
+        self._other_tokens: dict[str, Tokens] = {}
+
+    def read(self, loop: LoopCursor, outer: list[Cursor], instructions: set[str]) -> Tree:
+        """Raises RefusedError."""
+        cursor, function = loop.cursor, loop.function
+        tokens, extent = self._tokens(cursor), cursor.extent
+        if refusal := placement_refusal(tokens, cursor, outer, instructions, self._ignores_openmp, False):
+            raise RefusedError(refusal)
+        self._check_text(tokens.text[extent.start.offset : extent.end.offset + 1])
+        signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
+        if any(attribute in signature for attribute in _OWN_RULES):
+            raise RefusedError(Reason.OWN_TARGET(function.location.line))
+        if re.search(rb"\bconst(expr|eval)\b", signature):
+            raise RefusedError(Reason.CONSTEXPR())
+
+        def liveness() -> Liveness:
+            if identity(function) not in self._liveness:
+                self._liveness[identity(function)] = Liveness(function)
+            return self._liveness[identity(function)]
+
+        try:
+            return build_tree(
+                cursor, self._scope(function), liveness, self._is_cxx, self._clauses, self._check_callee
+            )
+        except RecursionError:
+            raise RefusedError(Reason.TOO_DEEP()) from None
+
+    def _check_text(self, text: bytes) -> None:
+        """libclang doesn't show OpenMP's pragmas, nor those that a macro makes of them."""
+        pragmas = [b" ".join(_WORD.findall(match[0])) for match in _PRAGMA.finditer(text)]
+        if binding(pragmas, self._ignores_openmp) or (not self._ignores_openmp and self._may_hide_pragmas):
+            raise RefusedError(Reason.INNER_PRAGMA())
+        if _MARKED_OFF.search(text):
+            raise RefusedError(Reason.MARKED_OFF())
+
+    @functools.cached_property
+    def _may_hide_pragmas(self) -> bool:
+        files = (x for x in libclang.included_files(self._tree) if not libclang.is_system_file(self._tree, x))
+        texts = [libclang.file_contents(self._tree, file) for file in files]
+        return any(b"_Pragma" in text for text in texts) and any(
+            re.search(rb"\bomp\b", text) for text in texts
+        )
+
+    def _check_callee(self, function: Cursor) -> None:
+        start, end = function.extent.start, function.extent.end
+        text = self._tokens_anywhere(function).text
+        self._check_text(text[start.offset : end.offset])
+        if _MARKED_OFF.search(text, max(0, start.offset - 200), start.offset):
+            raise RefusedError(Reason.MARKED_OFF())
+
+    def _clauses(self, loop: Cursor) -> ForClauses:
+        """With all three, they need no telling apart, so the header may come from a macro."""
+        if len(parts := children(loop)) == 4 and kinds.VARIABLE not in map(kind, parts):
+            return parts[0], parts[1], parts[2]
+        tokens = self._tokens_anywhere(loop)
+        if tokens[tokens.at(loop.location.offset)] != b"for":
+            raise RefusedError(Reason.HEADER_FROM_MACRO())
+        return for_clauses(loop, tokens)
+
+    def _tokens_anywhere(self, cursor: Cursor) -> Tokens:
+        """An inlined function may be in a file that isn't searched."""
+        file = cursor.location.file
+        if (name := libclang.file_name(file)) not in self._other_tokens:
+            text = libclang.file_contents(self._tree, file)
+            self._other_tokens[name] = Tokens(text, *libclang.token_spans(self._tree, file, len(text)))
+        return self._other_tokens[name]

@@ -1,0 +1,235 @@
+"""Build the tree of a nest from libclang's statements, inlining the functions that it calls."""
+
+import typing
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from neurovec.frontend import kinds
+from neurovec.frontend.clauses import ForClauses
+from neurovec.frontend.libclang import (
+    Cursor,
+    children,
+    file_name,
+    has_attributes,
+    has_global_storage,
+    identity,
+    initializer,
+    kind,
+    signature,
+)
+from neurovec.frontend.liveness import Liveness
+from neurovec.frontend.scope import Scope
+from neurovec.frontend.statements import may_be_condition, runs_once
+from neurovec.frontend.tree import (
+    VOID,
+    Assign,
+    Expr,
+    If,
+    Statement,
+    Tree,
+    Variable,
+    While,
+    assigned,
+    const,
+    pointer_to,
+)
+from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
+from neurovec.frontend.tree_types import c_type
+from neurovec.frontend.types import enclosing_class, is_reference
+from neurovec.refusal import Reason, RefusedError
+
+_END = None
+"""Stands for a jump at the end of a body, so that all its paths end in one."""
+_MAX_STATEMENTS = 400
+_MAX_INLINING = 4
+_OWN_RULES = (b"weak", b"target", b"optnone", b"ifunc", b"cpu_", b"gnu_inline", b"naked")
+
+
+def build_tree(
+    loop: Cursor,
+    scope: Scope,
+    liveness: Callable[[], Liveness],
+    is_cxx: bool,
+    clauses: Callable[[Cursor], ForClauses],
+    check: Callable[[Cursor], None],
+) -> Tree:
+    """`clauses` gives the parts of a `for` header. `check` may refuse a function that is to be inlined."""
+    builder = _Builder(scope, is_cxx, clauses, check)
+    builder.run([loop])
+    body, outside = tuple(builder.expressions.output), builder.expressions.outside
+    written = [variable for variable in assigned(body) if variable in outside]
+    if watched := next((x for x in written if identity(outside[x]) in scope.observed), None):
+        raise RefusedError(Reason.CONST_REFERENCE(name=watched.name))
+    return Tree(
+        body,
+        frozenset([*outside, builder.this]),
+        frozenset(x for x in written if liveness().is_live_after(identity(outside[x]), identity(loop))),
+        frozenset(x for x, at in outside.items() if kind(at) == kinds.VARIABLE and initializer(at) is None),
+        tuple(dict.fromkeys(builder.inlined)),
+    )
+
+
+class _Builder:
+    def __init__(
+        self,
+        scope: Scope,
+        is_cxx: bool,
+        clauses: Callable[[Cursor], ForClauses],
+        check: Callable[[Cursor], None],
+    ) -> None:
+        self.expressions = TreeExpressions(scope, is_cxx, self._inline, lambda cursor: self.run([cursor]))
+        self.this = typing.cast(Variable, self.expressions.this.value)
+        self.inlined: list[str] = []
+        self._clauses, self._check = clauses, check
+        self._result: Expr | None = None
+        """Where `return` puts its value, in an inlined function and outside its loops."""
+        self._gives_reference = False
+        self._count = 0
+        self._open: list[str] = []
+
+    def run(self, block: Sequence[Cursor]) -> bool:
+        """Add these statements, and say whether every path ends in `continue` or `return`."""
+        expressions, pending = self.expressions, deque(block)
+        while pending:
+            if (statement := pending.popleft()) is _END:
+                return True
+            category = kind(statement)
+            self._count += 1
+            if self._count > _MAX_STATEMENTS:
+                raise RefusedError(Reason.MANY_STATEMENTS(limit=_MAX_STATEMENTS))
+            if not expressions.inlining:
+                expressions.line = statement.location.line
+            if category in kinds.EXPRESSIONS:
+                expressions.discard(expressions.place(statement))
+            elif category in (kinds.BLOCK, kinds.DECLARATION):
+                pending.extendleft(reversed(children(statement)))
+            elif category == kinds.VARIABLE:
+                self._declare(statement)
+            elif category == kinds.IF:
+                if self._if(children(statement), pending):
+                    return True
+            elif category == kinds.CONTINUE:
+                return True
+            elif category == kinds.RETURN and self._result is not None:
+                self._return(children(statement), self._result)
+                return True
+            elif runs_once(statement):
+                if self.run(children(statement)[:1]):
+                    raise RefusedError(Reason.LEAVES_EARLY())
+            elif category in (kinds.FOR, kinds.WHILE):
+                self._loop(statement)
+            elif category in (kinds.BREAK, kinds.RETURN, kinds.GOTO):
+                raise RefusedError(Reason.LEAVES_EARLY())
+            elif category == kinds.ATTRIBUTED:
+                raise RefusedError(Reason.HAS_PRAGMA())
+            elif category not in (kinds.EMPTY, kinds.STATIC_ASSERT):
+                raise RefusedError(Reason.UNKNOWN_STATEMENT())
+        return False
+
+    def _declare(self, variable: Cursor) -> None:
+        if has_global_storage(variable) or (has_attributes(variable) and b"cleanup" in signature(variable)):
+            raise RefusedError(Reason.LOCAL_OBJECT(name=variable.spelling))
+        self.expressions.declare(variable)
+
+    def _if(self, parts: list[Cursor], rest: Sequence[Cursor]) -> bool:
+        """After a side that jumps, `rest` goes into the other side."""
+        expressions = self.expressions
+        if (
+            len(parts) > 3
+            or kind(parts[0]) not in kinds.EXPRESSIONS
+            or (parts[2:] and may_be_condition(parts[1]))
+        ):
+            raise RefusedError(Reason.DECLARES_IN_CONDITION())
+        line, test = expressions.line, expressions.truth(parts[0])
+        sides = []
+        for side in (parts[1:2], parts[2:]):
+            with expressions.collecting() as output:
+                sides.append((output, self.run(side)))
+        jumps = [has_jumped for _, has_jumped in sides]
+        if sum(jumps) == 1:
+            with expressions.collecting() as output:
+                has_jumped = self.run(rest)
+            sides[jumps.index(False)][0].extend(output)
+            # What follows the enclosing statement would have to run on some of these paths alone.
+            if not has_jumped:
+                raise RefusedError(Reason.NESTED_JUMP())
+        expressions.output.append(If(test, tuple(sides[0][0]), tuple(sides[1][0]), line))
+        return any(jumps)
+
+    def _loop(self, loop: Cursor) -> None:
+        expressions, parts = self.expressions, children(loop)
+        first, test, step = self._clauses(loop) if kind(loop) == kinds.FOR else (None, parts[0], None)
+        if test is None or kind(test) not in kinds.EXPRESSIONS:
+            raise RefusedError(Reason.NOT_COUNTED())
+        line, where = expressions.line, loop.location
+        self.run([first] if first else [])
+        with expressions.collecting() as effects:
+            condition = expressions.truth(test)
+        condition, leading = _without_decrement(condition, effects)
+        result, self._result = self._result, None
+        with expressions.collecting() as body:
+            body += leading
+            self.run([parts[-1], _END])
+            expressions.line = line
+            self.run([step] if step else [])
+        self._result = result
+        place = file_name(where.file), where.line, where.column
+        expressions.output += [While(condition, tuple(body), line, place), *leading]
+
+    def _return(self, parts: list[Cursor], result: Expr) -> None:
+        expressions = self.expressions
+        if parts and self._gives_reference:
+            expressions.assign(result, expressions.address(parts[0]))
+        elif parts and result is not NOTHING:
+            expressions.assign(result, expressions.value(parts[0]))
+        elif parts:
+            expressions.discard(expressions.place(parts[0]))
+
+    def _inline(self, function: Cursor, arguments: list[Expr], this: Expr | None) -> Expr:
+        expressions, parts, name = self.expressions, children(function), function.spelling
+        is_lambda = name == "operator()" and "lambda" in function.semantic_parent.type.spelling
+        has_own_rules = has_attributes(function) and any(word in signature(function) for word in _OWN_RULES)
+        is_plain = parts and kind(parts[-1]) == kinds.BLOCK and not is_lambda and not has_own_rules
+        if not is_plain or expressions.inlining >= _MAX_INLINING or name in self._open:
+            raise RefusedError(Reason.CALL_UNSEEN(name=name))
+        self._check(function)
+        self.inlined.append(name)
+        type_, gives_reference = c_type(function.result_type), is_reference(function.result_type)
+        result = NOTHING
+        if type_ != VOID:
+            type_ = pointer_to(type_) if gives_reference else type_
+            result = expressions.assign(expressions.new_variable("result", type_), const(0, type_))
+        caller = self._result, self._gives_reference, expressions.this, expressions.this_class
+        self._result, self._gives_reference = result, gives_reference
+        expressions.this, expressions.this_class = this or NOTHING, enclosing_class(function)
+        for parameter, argument in zip(function.get_arguments(), arguments, strict=True):
+            expressions.bound[identity(parameter.canonical)] = argument
+        expressions.inlining += 1
+        self._open.append(name)
+        self.run([parts[-1], _END])
+        self._open.pop()
+        expressions.inlining -= 1
+        self._result, self._gives_reference, expressions.this, expressions.this_class = caller
+        return Expr("load", c_type(function.result_type), (result,)) if gives_reference else result
+
+
+def _without_decrement(test: Expr, effects: list[Statement]) -> tuple[Expr, list[Statement]]:
+    """`while (n--) …` becomes `while (n) { n--; … } n--;`. No other effect may be in a test."""
+    if not effects:
+        return test, []
+    copy, *update = effects
+    if not isinstance(copy, Assign) or copy.value.op != "variable":
+        raise RefusedError(Reason.NOT_COUNTED())
+    if len(update) != 1 or not isinstance(update[0], Assign) or update[0].target != copy.value:
+        raise RefusedError(Reason.NOT_COUNTED())
+
+    def before(value: Expr) -> Expr:
+        if value == copy.value:  # It would be read after its update.
+            raise RefusedError(Reason.NOT_COUNTED())
+        return (
+            copy.value
+            if value == copy.target
+            else Expr(value.op, value.type, tuple(map(before, value.args)), value.value)
+        )
+
+    return before(test), update

@@ -1,0 +1,54 @@
+"""The types and the library functions that a nest's tree can hold."""
+
+from typing import Any
+
+from neurovec.frontend.tree import VOID, CType, pointer_to
+from neurovec.frontend.types import without_reference
+from neurovec.refusal import Reason, RefusedError
+
+_VOID, _POINTER, _RECORD, _ENUM = 2, 101, 105, 106
+_ARRAYS = (112, 114, 115)
+# By libclang's number for the kind. A bool is a byte that conversions keep at 0 or 1.
+_INTEGERS = {3: "unsigned char", 4: "char", 5: "unsigned char", 8: "unsigned short", 9: "unsigned"}
+_INTEGERS |= {10: "unsigned long", 11: "unsigned long long", 13: "char", 14: "signed char", 16: "short"}
+_INTEGERS |= {17: "int", 18: "long", 19: "long long"}
+_FIRST_SIGNED = 13
+_FLOATS = {21: "float", 22: "double", 23: "long double"}
+
+_ERRORS = {
+    **dict.fromkeys(("fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint"), ()),
+    **dict.fromkeys(("copysign", "fma", "fmin", "fmax", "cbrt"), ()),
+    **dict.fromkeys(("sqrt", "sin", "cos", "asin", "acos", "fmod"), ("EDOM",)),
+    **dict.fromkeys(("exp", "exp2", "expm1", "sinh", "cosh", "tanh", "erf", "erfc"), ("ERANGE",)),
+    **dict.fromkeys(("atan", "atan2", "hypot"), ("ERANGE",)),
+    **dict.fromkeys(("log", "log2", "log10", "log1p", "pow", "tan"), ("EDOM", "ERANGE")),
+}
+MATHS: dict[str, tuple[str, ...]] = {
+    **{name + suffix: errors for name, errors in _ERRORS.items() for suffix in ("", "f")},
+    **dict.fromkeys(("abs", "labs", "llabs"), ()),
+}
+"""Functions whose only effect is to set errno, with the values that each may give it."""
+
+
+def c_type(clang_type: Any) -> CType:
+    """A reference is what it refers to."""
+    canonical = without_reference(clang_type)
+    category = canonical._kind_id
+    if canonical.is_volatile_qualified():
+        raise RefusedError(Reason.VOLATILE())
+    if category == _ENUM:
+        return c_type(canonical.get_declaration().enum_type)
+    if category in _INTEGERS:
+        return CType("int", canonical.get_size(), _INTEGERS[category], category >= _FIRST_SIGNED)
+    if category in _FLOATS:
+        return CType("float", canonical.get_size(), _FLOATS[category], signed=True)
+    if category == _POINTER and not canonical.get_pointee().get_address_space():
+        return pointer_to(c_type(canonical.get_pointee()))
+    if category in _ARRAYS:
+        element = c_type(canonical.get_array_element_type())
+        return CType("array", max(0, canonical.get_size()) if element.size else 0, element=element)
+    if category == _RECORD:
+        return CType("record", max(0, canonical.get_size()))
+    if category == _VOID:
+        return VOID
+    raise RefusedError(Reason.UNKNOWN_TYPE(type=clang_type.spelling))
