@@ -17,6 +17,7 @@ _KEYS: dict[str, tuple[type, str]] = {
     "plan": (str, "a path"),
     "build-dir": (str, "a path"),
     "fp-reorder": (bool, "true or false"),
+    "rewrite": (bool, "true or false"),
     "any-cpu": (bool, "true or false"),
     "exclude": (list, "a list of patterns"),
 }
@@ -36,6 +37,7 @@ class Settings:
     plan: Path | None = None
     hint_origin: str = ""
     """What an error about the hint starts with, as in `neurovec.toml: `. Empty unless a file gave it."""
+    rewrite: bool | None = None
 
     def over(self, lower: "Settings") -> "Settings":
         # A hint, a model and a plan are answers to one question, so they come from the same place.
@@ -50,6 +52,7 @@ class Settings:
             lower.any_cpu if self.any_cpu is None else self.any_cpu,
             policy.plan,
             policy.hint_origin,
+            lower.rewrite if self.rewrite is None else self.rewrite,
         )
 
 
@@ -67,14 +70,18 @@ def from_environment() -> Settings:
     def read(name: str) -> str | None:
         return os.environ.get(f"NEUROVEC_{name}") or None
 
-    model, plan, reorder = read("MODEL"), read("PLAN"), read("FP_REORDER")
-    if reorder and reorder.lower() not in _TRUE + _FALSE:
-        raise NeurovecError(f"NEUROVEC_FP_REORDER is {reorder!r}; set it to 1 or 0")
+    def switch(name: str) -> bool | None:
+        if (value := read(name)) and value.lower() not in _TRUE + _FALSE:
+            raise NeurovecError(f"NEUROVEC_{name} is {value!r}; set it to 1 or 0")
+        return value.lower() in _TRUE if value else None
+
+    model, plan = read("MODEL"), read("PLAN")
     return Settings(
         cc=read("CC"),
         hint=read("HINT"),
         model=Path(model) if model else None,
-        fp_reorder=reorder.lower() in _TRUE if reorder else None,
+        fp_reorder=switch("FP_REORDER"),
+        rewrite=switch("REWRITE"),
         plan=Path(plan) if plan else None,
     )
 
@@ -104,6 +111,7 @@ def _from_file(path: Path | None) -> Settings:
         build_dir=path.parent / values["build-dir"] if "build-dir" in values else None,
         fp_reorder=values.get("fp-reorder"),
         excludes=((path.parent, tuple(map(str, values.get("exclude", ())))),),
+        rewrite=values.get("rewrite"),
         any_cpu=values.get("any-cpu"),
         plan=path.parent / values["plan"] if "plan" in values else None,
         hint_origin=f"{shown(path)}: ",

@@ -34,12 +34,12 @@ class Risks:
     has_own_fp_rules: bool = False
 
 
-def assess(nest: Nest, target: Target) -> Risks:
+def assess(nest: Nest, target: Target, sees_callers: bool = False) -> Risks:
     """What can be said from the source and the flags, before any compile."""
     if target.isa is None or nest.trace is None:
         return Risks(obstacle=nest.refusal or target.refusal)
     try:
-        risks = _trace_risks(nest.trace)
+        risks = _trace_risks(nest.trace, sees_callers)
     except RecursionError:
         return Risks(obstacle=Reason.TOO_LONG())
     if target.lto and risks.overlap:
@@ -51,7 +51,7 @@ def assess(nest: Nest, target: Target) -> Risks:
     return replace(risks, rounding=Reason.FP_RELAXED()) if risks.uses_fp and target.relaxed_fp else risks
 
 
-def _trace_risks(trace: Trace) -> Risks:
+def _trace_risks(trace: Trace, sees_callers: bool) -> Risks:
     if len(trace.accesses) > _MAX_ACCESSES:
         return Risks(obstacle=Reason.MANY_ACCESSES(limit=_MAX_ACCESSES))
     facts = Facts(trace)
@@ -69,7 +69,7 @@ def _trace_risks(trace: Trace) -> Risks:
     carried = analysis.carried_variable()
     return Risks(
         uses_fp=True,
-        rounding=carried or analysis.fusing() or analysis.signed_zero(),
+        rounding=carried or (None if sees_callers else analysis.fusing()) or analysis.signed_zero(),
         reordering=analysis.through_memory() or analysis.guarded_division(),
         overlap=_overlap(evolution),
     )

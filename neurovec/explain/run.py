@@ -16,7 +16,8 @@ from neurovec.pipeline.run import choose
 from neurovec.refusal import Reason
 from neurovec.toolchain.factors import AUTO
 from neurovec.toolchain.remarks import Copy
-from neurovec.transform.schedule import Schedule, legal_schedules
+from neurovec.transform.schedule import Schedule
+from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Subject
 from neurovec.workers import RunJobs, Track, workers
 
@@ -129,7 +130,8 @@ def _add_reordering(
         ):  # It has no opinion, so it gets only what LLVM itself would like to reorder.
             return any(copy.needs_fp_reorder for copy in subject.copies)
         return any(
-            legal.reorders_fp for _, legal in legal_schedules(replace(subject, may_reorder=True)).values()
+            checked.legal.reorders_fp
+            for checked in legal_schedules(replace(subject, may_reorder=True)).values()
         )
 
     locked = {

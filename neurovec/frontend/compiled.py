@@ -43,6 +43,7 @@ def find_compiled_nests(
     is_wanted: Callable[[Path], bool],
     without_hints: Callable[[Path, bytes], bytes],
     with_outer_traces: bool = False,
+    with_trees: bool = False,
 ) -> Compiled:
     """Each file that is searched is read as `without_hints` gives it. `contents` are still the originals."""
     tree = libclang.parse(clang, unit, target, {}, instantiations=True)
@@ -72,7 +73,11 @@ def find_compiled_nests(
     def may_be_used(site: Site) -> bool:
         return unit.language != "c" or site.path == source or site.function in used()
 
-    found = NestReader(clang, tree, unit, texts, with_outer_traces).nests(skips) if texts else ()
+    found = (
+        NestReader(clang, tree, unit, texts, with_outer_traces, stored=False).nests(skips, with_trees)
+        if texts
+        else ()
+    )
     return Compiled([nest for _, nest in found], names, contents, may_be_used)
 
 

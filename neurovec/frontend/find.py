@@ -29,6 +29,7 @@ def find_nests(
     texts: Mapping[Path, bytes],
     changed: Collection[Path] = (),
     with_outer_traces: bool = False,
+    with_trees: bool = False,
 ) -> Findings:
     """Search the files in `texts`, by resolved path. Those in `changed` differ from what is on disk."""
     # Handing every parse all changed sources would be quadratic, and few are ever included.
@@ -44,9 +45,11 @@ def find_nests(
     from neurovec.frontend.dependencies import Dependencies  # The wrapper stores nothing, so it needs none.
 
     dependencies, nests = Dependencies(tree, unit), []
-    for loop, nest in NestReader(clang, tree, unit, texts, with_outer_traces).nests():
+    for loop, nest in NestReader(clang, tree, unit, texts, with_outer_traces, stored=True).nests(
+        with_trees=with_trees
+    ):
         # A debug build's assertion refuses a loop whose stored hint must still be checked.
-        cursor, is_needed = loop.cursor, nest.trace or nest.site.path in changed
+        cursor, is_needed = loop.cursor, nest.trace or nest.tree or nest.site.path in changed
         needs = dependencies.of(cursor, loop.function) if is_needed else dependencies.of_text_alone(cursor)
         nests.append(replace(nest, **needs._asdict()))
     return Findings(nests, names, tuple(resolved.values()))

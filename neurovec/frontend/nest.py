@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from neurovec.frontend.tree import Tree
 from neurovec.frontend.values import Trace
 from neurovec.refusal import Refusal
 
@@ -35,6 +36,8 @@ class Site:
     function: str
     fingerprint: str = ""
     """A checksum of its text and its function's class and parameters, then its number if those repeat."""
+    is_innermost: bool = True
+    function_lines: tuple[int, int] = (0, 0)
 
     @property
     def place(self) -> tuple[Path, int, int]:
@@ -53,13 +56,14 @@ class Site:
 
 @dataclass(frozen=True)
 class Nest:
-    """An innermost loop, and what is known of the loops around it."""
+    """A loop with all that it holds. An innermost one has a trace, and any other has a tree."""
 
     site: Site
     depth: int
     trace: Trace | None
     refusal: Refusal | None
-    """Why it can't be changed at all. It is set exactly when `trace` is None."""
+    """Why it can't be changed at all. It is set exactly when it has neither."""
+    tree: Tree | None = None
     text: bytes = b""
     """The text of the outermost loop around this one, if it has a trace."""
     offset_in_text: int = 0

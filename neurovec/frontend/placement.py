@@ -31,8 +31,25 @@ def scoped_instructions(tokens: Tokens, function: Cursor) -> list[tuple[range, s
     return [(span, words) for span in spans if (words := tokens.instructions(tokens.at(span.start)))]
 
 
+def binding(pragmas: list[bytes], ignores_openmp: bool) -> list[bytes]:
+    """Those that may change how a loop is compiled. `?` is a macro, and an `#include` may hold any."""
+    known = b"clang GCC unroll nounroll unroll_and_jam nounroll_and_jam acc STDC float_control loop".split()
+    known += [b"omp"] * (not ignores_openmp)
+
+    def binds(words: list[bytes]) -> bool:
+        is_pragma = words[1:2] == [b"pragma"]
+        return not is_pragma or (b"".join(words[2:3]) in known and words[3:4] != [b"diagnostic"])
+
+    return [pragma for pragma in pragmas if binds(pragma.split())]
+
+
 def placement_refusal(
-    tokens: Tokens, loop: Cursor, outer: list[Cursor], instructions: set[str]
+    tokens: Tokens,
+    loop: Cursor,
+    outer: list[Cursor],
+    instructions: set[str],
+    ignores_openmp: bool,
+    refuses_directives: bool = True,
 ) -> Refusal | None:
     """`instructions` are the words of the `neurovec:` comments that cover the loop."""
     where, first = loop.location, statement_start(tokens, loop)
@@ -43,13 +60,13 @@ def placement_refusal(
         return Reason.MARKED_OFF()
     if tokens[keyword] not in _KEYWORDS:
         return Reason.IN_A_MACRO()
-    if pragmas := tokens.pragmas_before(first):
+    if pragmas := binding(tokens.pragmas_before(first), ignores_openmp):
         return Reason.AFTER_A_MACRO() if pragmas == [b"?"] else Reason.HAS_PRAGMA()
     for parent in outer:
-        around = b" ".join(tokens.pragmas_before(statement_start(tokens, parent)))
+        around = b" ".join(binding(tokens.pragmas_before(statement_start(tokens, parent)), ignores_openmp))
         if any(word in around for word in _NEST_PRAGMAS):
             return Reason.OUTER_PRAGMA(parent.location.line)
-    if tokens.has_directive(first, loop.extent.end.offset):
+    if refuses_directives and tokens.has_directive(first, loop.extent.end.offset):
         return Reason.HAS_DIRECTIVES()
     if libclang.presumed_line(where) != (file_name, where.line):
         return Reason.AFTER_LINE_DIRECTIVE()

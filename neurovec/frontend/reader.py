@@ -5,8 +5,9 @@ import functools
 import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neurovec import limits
 from neurovec.frontend import environment, kinds, libclang
@@ -25,6 +26,9 @@ from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.frontend import reading_flags
 
+if TYPE_CHECKING:
+    from neurovec.frontend.tree_reader import TreeReader
+
 _MAX_OUTER_LOOPS = 2
 _TARGET_ATTRIBUTES = (b"target(", b"target_clones(", b"cpu_specific(")
 
@@ -33,10 +37,16 @@ class NestReader:
     """It reads the files in `texts`, and keeps what their loops share: tokens, scopes and comments."""
 
     def __init__(
-        self, clang: Clang, tree: Any, unit: Unit, texts: Mapping[Path, bytes], with_outer_traces: bool
+        self,
+        clang: Clang,
+        tree: Any,
+        unit: Unit,
+        texts: Mapping[Path, bytes],
+        with_outer_traces: bool,
+        stored: bool,
     ) -> None:
         self._clang, self._tree, self._unit, self._texts = clang, tree, unit, texts
-        self._with_outer_traces = with_outer_traces
+        self._with_outer_traces, self._stored = with_outer_traces, stored
         self._tokens: dict[Path, Tokens] = {}
         self._scopes: dict[int, Scope] = {}
         self._scoped_instructions: dict[int, list[tuple[range, set[str]]]] = {}
@@ -44,11 +54,19 @@ class NestReader:
         self._alike: dict[Anchor, dict[int, int]] = {}
         """The number of each loop among those with the same text, by offset."""
 
-    def nests(self, skips: Callable[[Cursor], bool] = lambda _: False) -> Iterator[tuple[LoopCursor, Nest]]:
-        """Only an innermost loop makes a nest."""
+    def nests(
+        self, skips: Callable[[Cursor], bool] = lambda _: False, with_trees: bool = False
+    ) -> Iterator[tuple[LoopCursor, Nest]]:
+        """The innermost loops, and `with_trees` the others too."""
         for loop in search_loops(self._tree, self._unit.directory, self._texts, skips):
-            if loop.is_innermost and self._path(loop.cursor) in self._texts:
-                yield loop, self._nest(loop)
+            if self._path(loop.cursor) not in self._texts:
+                continue
+            nest = self._nest(loop) if loop.is_innermost else None
+            # A loop holds one in effect if it calls a function that does.
+            if with_trees and (nest is None or (nest.refusal and nest.refusal.reason is Reason.CALLS_A_LOOP)):
+                nest = self._whole_nest(loop)
+            if nest:
+                yield loop, nest
 
     def tokens(self, cursor: Cursor) -> Tokens:
         """Those of the cursor's file."""
@@ -76,7 +94,7 @@ class NestReader:
         elif is_far:
             refusal = Reason.LONG_LINE(limit=limits.LINE_BYTES)
         else:
-            refusal = placement_refusal(tokens, cursor, outer, instructions)
+            refusal = placement_refusal(tokens, cursor, outer, instructions, self._ignores_openmp)
         may_reorder, has_fp_pragma = "fp-reorder" in instructions, self._has_fp_pragma(tokens.text)
         trace = refusal or self._trace(loop)
         if isinstance(trace, Refusal):
@@ -94,6 +112,50 @@ class NestReader:
             uses_fp_environment=self._uses_fp_environment,
             outer_traces=tuple(self._outer_traces(loop, outer)) if self._with_outer_traces else (),
         )
+
+    def _whole_nest(self, loop: LoopCursor) -> Nest:
+        function = loop.function.extent
+        site = replace(
+            self._site(loop), is_innermost=False, function_lines=(function.start.line, function.end.line)
+        )
+        outer = [parent for parent in loop.outer if self._path(parent) == site.path]
+        try:
+            if self._path(loop.function) != site.path:
+                raise RefusedError(Reason.INCLUDED_IN_FUNCTION())
+            if site.column > limits.LINE_BYTES:
+                raise RefusedError(Reason.LONG_LINE(limit=limits.LINE_BYTES))
+            instructions = self._instructions(loop, outer)
+            tree = self._trees.read(loop, outer, instructions)
+        except RefusedError as error:
+            return Nest(site, len(loop.outer) + 1, None, error.refusal)
+        return Nest(
+            site,
+            len(loop.outer) + 1,
+            None,
+            None,
+            tree,
+            may_reorder="fp-reorder" in instructions,
+            has_fp_pragma=self._inherits_fp_pragma or self._mentions_fp_pragma,
+            uses_fp_environment=self._uses_fp_environment,
+        )
+
+    @functools.cached_property
+    def _trees(self) -> "TreeReader":
+        from neurovec.frontend.tree_reader import TreeReader
+
+        return TreeReader(self._tree, self._unit, self._ignores_openmp, self.tokens, self.scope)
+
+    @functools.cached_property
+    def _ignores_openmp(self) -> bool:
+        """Whether OpenMP's pragmas do nothing. A stored change may meet a build in which they do."""
+        flags = reading_flags(self._clang, self._unit) or ()
+        return not self._stored and not any(flag.startswith("-fopenmp") for flag in flags)
+
+    @functools.cached_property
+    def _mentions_fp_pragma(self) -> bool:
+        """A rewritten nest is moved out of the reach of any, even of one that tightens the rules."""
+        own = (file for file in self._files if not libclang.is_system_file(self._tree, file))
+        return any(environment.has_fp_pragma(libclang.file_contents(self._tree, file)) for file in own)
 
     def _site(self, loop: LoopCursor) -> Site:
         cursor, tokens = loop.cursor, self.tokens(loop.cursor)

@@ -181,7 +181,7 @@ class Interpreter:
         if len(parts) > 3 or kind(parts[0]) not in kinds.EXPRESSIONS:
             raise RefusedError(Reason.DECLARES_IN_CONDITION())
         test, then, *otherwise = parts
-        if otherwise and _may_be_condition(then):
+        if otherwise and may_be_condition(then):
             raise RefusedError(Reason.IF_WITH_STATEMENT())
 
         def run_else() -> None:
@@ -218,7 +218,7 @@ def _has_cleanup(variable: Cursor) -> bool:
     return has_attribute and b"cleanup" in signature(variable)
 
 
-def _may_be_condition(part: Cursor) -> bool:
+def may_be_condition(part: Cursor) -> bool:
     """Whether it may be the `b` of `if (a; b) c;`, which libclang shows as it does `if (a) b; else c;`."""
     if kind(part) not in kinds.EXPRESSIONS or not is_bool(part.type):
         return False

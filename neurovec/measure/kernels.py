@@ -21,7 +21,8 @@ from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import Target, find_target
-from neurovec.transform.schedule import Checked, Schedule, legal_schedules
+from neurovec.transform.schedule import Checked, Schedule
+from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Subject
 
 REORDERING_TOLERANCE = 1e-2

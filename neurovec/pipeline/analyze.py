@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from neurovec.analysis.region import Region, loops
+from neurovec.analysis.region_risks import width_refusal
 from neurovec.edit.conditions import HEADERS, HEADERS_ON
 from neurovec.edit.stored import Edited, strip
 from neurovec.errors import MachineError, NeurovecError, SourceError, UnreadableError
@@ -63,6 +65,7 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
     target = find_target(project.clang, unit.language, unit.flags, unit.directory)
     unit = unit.with_flags([flag for flag in unit.flags if flag not in target.unknown_flags])
     found, nests, may_be_used = (_find_stored if project.stored else _find_compiled)(project, unit, target)
+    nests = [nest for nest in nests if project.hints or not nest.site.is_innermost]
     active = {(hint.path, hint.statement): hint for hint in found.active_hints}
     instances = [_instance(project, nest, target, active) for nest in nests]
 
@@ -99,7 +102,15 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
 
 
 def _find_stored(project: Project, unit: Unit, target: Target) -> _Found:
-    found = find_nests(project.clang, unit, target, project.texts, project.changed, project.with_outer_traces)
+    found = find_nests(
+        project.clang,
+        unit,
+        target,
+        project.texts,
+        project.changed,
+        project.with_outer_traces,
+        project.rewrites,
+    )
     # A unit that knows what it reads has its probes remembered.
     return (
         UnitAnalysis(replace(unit, reads=found.reads), target, found.names, reads=found.reads),
@@ -118,7 +129,7 @@ def _find_compiled(project: Project, unit: Unit, target: Target) -> _Found:
 
     is_searched = _searched_files(project, unit)
     found = find_compiled_nests(
-        project.clang, unit, target, is_searched, without_hints, project.with_outer_traces
+        project.clang, unit, target, is_searched, without_hints, project.with_outer_traces, project.rewrites
     )
     has_headers_on = f"-D{HEADERS}" in unit.flags or HEADERS_ON.search(next(iter(found.contents.values())))
     switched_on = annotated.keys() if has_headers_on else {unit.path.resolve()}
@@ -170,9 +181,10 @@ def _active_hints(
 def _instance(
     project: Project, nest: Nest, target: Target, active: Mapping[tuple[Path, int], ActiveHint]
 ) -> NestInstance:
-    hint = active.get((nest.site.path, nest.site.hint_offset))
+    hint = active.get((nest.site.path, nest.site.hint_offset)) if nest.site.is_innermost else None
+    may_reorder = project.fp_reorder or bool(hint and hint.may_reorder)
     return NestInstance(
-        Subject.of(nest, target, may_reorder=project.fp_reorder or bool(hint and hint.may_reorder)),
+        Subject.of(nest, target, may_reorder=may_reorder, sees_callers=not (project.stored or target.lto)),
         configuration=nest.configuration,
         checksum=nest.checksum,
         unstorable=nest.unstorable,
@@ -200,6 +212,10 @@ def _own_profile(project: Project, unit: Unit) -> Path | None:
 
 
 def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, needs: Needs) -> NestInstance:
+    if instance.subject.region:
+        return replace(
+            instance, subject=_with_widths(instance.subject, instance.subject.region, probed, unit)
+        )
     site = instance.site
     subject = replace(instance.subject, copies=probed.copies.get(site.place, []))
     if subject.refusal:
@@ -207,7 +223,7 @@ def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, nee
     (risks,) = subject.risks
     if (
         risks.uses_fp
-        and not risks.rounding
+        and not (risks.rounding or subject.sees_callers)
         and (has_one := probed.multiply_adds().get(site.place)) is not False
     ):
         rounding = Reason.MULTIPLY_ADD_IN_IR() if has_one else Reason.NOT_IN_IR()
@@ -228,10 +244,22 @@ def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, nee
     return instance
 
 
+def _with_widths(subject: Subject, region: Region, probed: "Probe", unit: Unit) -> Subject:
+    widths = {}
+    for name, line, column in (loop.place for loop in loops(region.body)):
+        copies = probed.copies.get(((unit.directory / name).resolve(), line, column), ())
+        widths[name, line, column] = max((copy.outcome.width for copy in copies), default=1)
+    refusal = width_refusal(region, {place for place, width in widths.items() if width == 1})
+    (risks,) = subject.risks
+    return replace(subject, widths=widths, risks=(replace(risks, obstacle=risks.obstacle or refusal),))
+
+
 def _with_job(instance: NestInstance, nest: Nest, project: Project, unit: Unit) -> NestInstance:
     from neurovec.measure.lift import LiftError
     from neurovec.pipeline.lifted import job_for
 
+    if not nest.site.is_innermost:
+        return instance
     try:
         return replace(instance, job=job_for(nest, instance, unit, project.clang))
     except LiftError as error:
@@ -242,8 +270,8 @@ def _with_ir(instances: list[NestInstance], project: Project, found: UnitAnalysi
     """A loop whose IR can't be found loses its description, and so gets no hint."""
     from neurovec.toolchain.loop_ir import read_loops
 
-    loops = read_loops(project.clang, found.unit, remapped(project, found))
-    texts = {(loop.function, loop.line, loop.column): loop.text for loop in reversed(loops)}
+    found_loops = read_loops(project.clang, found.unit, remapped(project, found))
+    texts = {(loop.function, loop.line, loop.column): loop.text for loop in reversed(found_loops)}
 
     def completed(instance: NestInstance) -> NestInstance:
         text, known = texts.get((instance.function, *instance.site.place[1:])), instance.description

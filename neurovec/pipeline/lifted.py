@@ -13,7 +13,7 @@ from neurovec.pipeline.instance import NestInstance
 from neurovec.toolchain.arguments import options
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
-from neurovec.transform.schedule import legal_schedules
+from neurovec.transform.search import legal_schedules
 
 # They change what LLVM makes of the same operations, so the kernel is compiled with them too.
 _SHAPING = """fast-math strict-aliasing wrapv math-errno fp-contract fp-model unroll-loops slp-vectorize

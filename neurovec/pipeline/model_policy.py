@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from neurovec.embeddings.description import ANY_CPU, Description
 from neurovec.errors import NeurovecError
+from neurovec.pipeline.cost_policy import CostRulePolicy, by_cost_rule, rewrite_speedups
 from neurovec.pipeline.policy import Candidate, FixedSchedule, PlanPolicy, Policy, Proposal, Review, Tried
 from neurovec.pipeline.project import Needs
 from neurovec.refusal import Reason
@@ -78,7 +79,9 @@ class ModelPolicy(Policy):
         )
         proposals = []
         for candidate in candidates:
-            if (isa := candidate.subject.isa) not in self.instruction_sets:
+            if candidate.subject.region:
+                proposals.append(by_cost_rule(candidate))
+            elif (isa := candidate.subject.isa) not in self.instruction_sets:
                 proposals.append(Proposal([], Reason.NOT_TRAINED(isa=isa)))
             else:
                 refusal = Reason.NOT_CONFIDENT() if candidate.description else Reason.NO_MACHINE_CODE()
@@ -87,9 +90,10 @@ class ModelPolicy(Policy):
 
     def speedups(self, candidates: Sequence[Candidate]) -> list[dict[Schedule, float]]:
         known = self._described(candidates)
-        rows = dict(zip(known, self.model.log_gains(list(known.values())), strict=True))
+        rows = dict(zip(known, self.model.log_gains(list(known.values())), strict=True)) if known else {}
         return [
-            {
+            rewrite_speedups(candidate)
+            | {
                 x: math.exp(rows[candidate][x.factors])
                 for x in candidate.legal
                 if x.factors and candidate in rows
@@ -98,6 +102,8 @@ class ModelPolicy(Policy):
         ]
 
     def review(self, trials: Sequence[Tried]) -> list[Review]:
+        if all(trial.candidate.subject.region for trial in trials):
+            return CostRulePolicy().review(trials)
         readable = {
             number: (replace(candidate.description, cpu=self.cpu), schedule.factors, code)
             for number, (candidate, schedule, code) in enumerate(trials)

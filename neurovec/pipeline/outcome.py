@@ -26,17 +26,22 @@ class Choice:
     schedule: Schedule
     pragma: GuardedHint
     speedup: float | None = None
+    checked: Checked | None = field(default=None, compare=False)
 
     @classmethod
     def of(
         cls, schedule: Schedule, checked: Checked, configuration: str = "", checksum: str = ""
     ) -> "Choice":
-        draft, legal = checked
+        draft, legal, _ = checked
         subject = draft.subject
         rules = ("FAST_MATH" if subject.target.fast_math else "STRICT_FP") * subject.uses_fp
         in_header = subject.site.path.suffix not in SOURCE_LANGUAGES
         guard = Guard(subject.isa, rules, legal.oldest_clang, in_header=in_header)
-        return cls(schedule, GuardedHint(draft.clauses, guard, legal.reorders_fp, configuration, checksum))
+        return cls(
+            schedule,
+            GuardedHint(draft.clauses, guard, legal.reorders_fp, configuration, checksum),
+            checked=checked,
+        )
 
     @property
     def isa(self) -> str:

@@ -10,7 +10,8 @@ from neurovec.frontend.nest import Anchor
 from neurovec.pipeline.instance import NestInstance
 from neurovec.pipeline.project import Needs
 from neurovec.refusal import Reason, Refusal
-from neurovec.transform.schedule import Checked, Schedule, legal_schedules
+from neurovec.transform.schedule import Checked, Schedule
+from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:

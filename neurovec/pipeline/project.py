@@ -45,6 +45,9 @@ class Project:
     """These two narrow down which of a compile's files are searched, if the changes aren't stored."""
     only: frozenset[Anchor] | None = None
     """If it is given, no other loop is worth a compile."""
+    hints: bool = True
+    rewrites: bool = False
+    """Whether innermost loops are looked at, and whether whole nests are."""
     fp_reorder: bool = False
     profile: Path | None = None
     probing: Probing = Probing.UNLOCKABLE

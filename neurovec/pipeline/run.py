@@ -3,12 +3,15 @@
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from neurovec.analysis.region import is_same_region
 from neurovec.analysis.risks import Risks
 from neurovec.pipeline.analyze import analyze, crashed
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.outcome import Choice, Outcome, Results
+from neurovec.pipeline.overlap import overlap_refusals
 from neurovec.pipeline.policy import ATTEMPTS, Candidate, Policy, Proposal, Tried
 from neurovec.pipeline.project import Probing, Project
 from neurovec.refusal import Reason, Refusal
@@ -84,14 +87,21 @@ def choose(project: Project, analyses: list[UnitAnalysis], policy: Policy, run: 
     outcomes = [_start(instances, project.fp_reorder, storage) for instances in by_place.values()]
     results = Results(outcomes, analyses, texts, frozenset(changed))
     decisions = [_Decision(outcome, candidate) for outcome in outcomes for candidate in outcome.candidates]
+    rewrites = [decision for decision in decisions if decision.candidate.subject.region]
+    _propose(policy, rewrites)
+    _accept_rewrites(policy, rewrites, project, results, run)
+    decisions = [x for x in decisions if not x.candidate.subject.region and x.outcome.candidates]
     _propose(policy, decisions)
     for attempt in range(ATTEMPTS):
         _try(
             policy, [x for x in decisions if x.proposals[attempt:] and not x.accepted], attempt, results, run
         )
     _test_distances([decision for decision in decisions if decision.accepted], results, run)
+    unjudged = [x for x in decisions if x.accepted and x.candidate.subject.awaits_folding_check]
+    folded = _folding_refusals(unjudged, project, results, run)
     for decision in decisions:
-        decision.outcome.choices += filter(None, [decision.accepted])
+        decision.outcome.refusal = folded.get(key := decision.outcome.site.key, decision.outcome.refusal)
+        decision.outcome.choices += filter(None, [None if key in folded else decision.accepted])
     if project.probing is not Probing.CHANGEABLE:
         _mark_unlockable(policy, [decision for decision in decisions if not decision.outcome.choices])
     return results
@@ -123,7 +133,10 @@ def _start(instances: Sequence[NestInstance], fp_reorder: bool, storage: Storage
             group[0].subject, risks=risks, copies=copies, may_reorder=may_reorder, storage=storage
         )
         outcome.llvm = subject.llvm_choice if copies else outcome.llvm
-        if refusal := subject.refusal:
+        regions = [instance.subject.region for instance in instances]
+        if not all(is_same_region(region, regions[0]) for region in regions) and not subject.refusal:
+            outcome.refusal = Reason.DIFFERS()
+        elif refusal := subject.refusal:
             outcome.refusal = refusal
         else:
             outcome.candidates.append(Candidate(subject, next((x for x in group if x.description), group[0])))
@@ -140,7 +153,7 @@ def _propose(policy: Policy, decisions: Sequence[_Decision]) -> None:
         proposal = proposals.get(candidate) or _stored_proposal(outcome, candidate)
         outcome.is_measured = policy.has_measured(candidate)
         outcome.not_measured = policy.why_not_measured(candidate) if candidate.legal else None
-        mildest = _MILDEST.check(candidate.subject)
+        mildest = None if candidate.subject.region else _MILDEST.check(candidate.subject)
         outcome.refusal = (
             mildest if isinstance(mildest, Refusal) and not candidate.legal else proposal.refusal
         )
@@ -149,6 +162,35 @@ def _propose(policy: Policy, decisions: Sequence[_Decision]) -> None:
                 outcome.refusal = checked
             else:
                 decision.proposals.append(Choice.of(schedule, checked, *_configuration(outcome)))
+
+
+def _accept_rewrites(
+    policy: Policy, decisions: Sequence[_Decision], project: Project, results: Results, run: Run
+) -> None:
+    """Of nests that lie inside each other, one is rewritten. The loops in it are then left as they are."""
+    if not (decisions := [decision for decision in decisions if decision.proposals]):
+        return
+    refusals = _folding_refusals(decisions, project, results, run)
+    for decision in decisions:
+        outcome, choice = decision.outcome, decision.proposals[0]
+        if not (refusal := refusals.get(outcome.site.key)):
+            (review,) = policy.review([Tried(decision.candidate, choice.schedule, None)])
+            refusal = review.refusal
+            outcome.choices += [replace(choice, speedup=review.speedup)] * (refusal is None)
+        outcome.refusal = refusal
+    for outcome, refusal in overlap_refusals(results.outcomes):
+        outcome.choices, outcome.candidates, outcome.refusal = [], [], refusal
+
+
+def _folding_refusals(
+    decisions: Sequence[_Decision], project: Project, results: Results, run: Run
+) -> dict[tuple[Path, int], Refusal]:
+    sites = [x.outcome.site for x in decisions if not x.candidate.subject.may_reorder]
+    if not sites:
+        return {}
+    from neurovec.pipeline.folding import folding_refusals
+
+    return folding_refusals(project, results, sites, run)
 
 
 def _stored_proposal(outcome: Outcome, candidate: Candidate) -> Proposal:

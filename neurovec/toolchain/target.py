@@ -23,6 +23,10 @@ class InstructionSet:
     needs: tuple[str, ...]
     excludes: tuple[str, ...] = ()
 
+    @property
+    def usually_has_fma(self) -> bool:
+        return self.name in ("AVX2", "AVX512", "NEON")
+
 
 # These exclude each other: two active pragmas on one loop would be a compile error.
 INSTRUCTION_SETS = {

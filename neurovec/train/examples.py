@@ -15,7 +15,8 @@ from neurovec.pipeline.describe import describe
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import MARCH
-from neurovec.transform.schedule import Schedule, legal_schedules
+from neurovec.transform.schedule import Schedule
+from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Subject
 
 T = TypeVar("T")

@@ -3,12 +3,16 @@
 import abc
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
+from neurovec.analysis.polynomial import Polynomial
 from neurovec.refusal import Refusal
 from neurovec.toolchain.clang import SUPPORTED
 from neurovec.toolchain.remarks import Copy
 from neurovec.transform.subject import Subject
+
+if TYPE_CHECKING:
+    from neurovec.analysis.region import Region
 
 
 @dataclass(frozen=True)
@@ -18,9 +22,15 @@ class Legal:
     reorders_fp: bool = False
     """It changes floating-point results, as the user has allowed."""
     oldest_clang: int = SUPPORTED[0]
+    assumptions: frozenset[Polynomial] = frozenset()
+    """Each must be at least zero, which the guard checks at run time."""
 
     def __and__(self, other: "Legal") -> "Legal":
-        return Legal(self.reorders_fp or other.reorders_fp, max(self.oldest_clang, other.oldest_clang))
+        return Legal(
+            self.reorders_fp or other.reorders_fp,
+            max(self.oldest_clang, other.oldest_clang),
+            self.assumptions | other.assumptions,
+        )
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Draft:
     subject: Subject
     clauses: tuple[str, ...] = ()
     """Of the `#pragma clang loop` that is to stand before it."""
+    region: "Region | None" = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,8 @@ class Transform(abc.ABC):
     """One way to change a nest. Its fields are its parameters, and `name(1,2)` is how a plan spells it."""
 
     name: ClassVar[str]
+    stage: ClassVar[int | None] = None
+    """When the search tries it: 0 reorders loops, 1 vectorizes, 2 jams. None is for a pragma."""
 
     @classmethod
     @abc.abstractmethod

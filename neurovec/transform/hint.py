@@ -30,14 +30,14 @@ class Hint(Transform):
 
     @classmethod
     def candidates(cls, draft: Draft) -> Iterable[Self]:
-        return () if draft.clauses else map(cls, ALL_FACTORS)
+        return () if draft.clauses or draft.region else map(cls, ALL_FACTORS)
 
     def check(self, draft: Draft) -> Legal | Refusal:
         subject, (width, count) = draft.subject, self.factors
         if refusal := subject.refusal:
             return refusal
-        if draft.clauses:
-            return Reason.HAS_PRAGMA()
+        if draft.clauses or draft.region:
+            return Reason.HAS_PRAGMA() if draft.clauses else Reason.NOT_INNERMOST()
         risk = _fp_risk(subject, width)
         if risk and not (subject.may_reorder or _build_reorders(subject)):
             return Reason.NEEDS_FP_REORDER(risk=risk)

@@ -1,19 +1,30 @@
 """Schedules, and the table of the transforms that they are made of."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from neurovec.analysis.guard import Guard, guard_for
 from neurovec.errors import NeurovecError
-from neurovec.refusal import Refusal
+from neurovec.refusal import Refusal, RefusedError
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.remarks import Copy
 from neurovec.transform.base import Draft, Legal, Transform
+from neurovec.transform.distribute import Distribute
 from neurovec.transform.hint import Hint
+from neurovec.transform.interchange import Interchange
+from neurovec.transform.jam import Jam
+from neurovec.transform.lanes import Lanes
 from neurovec.transform.subject import Subject
+from neurovec.transform.transposed_lanes import TransposedLanes
 
 TRANSFORMS: list[type[Transform]] = [
     Hint,
+    Distribute,
+    Interchange,
+    Lanes,
+    TransposedLanes,
+    Jam,
 ]
 
 _STEP = re.compile(r"(\w+)\(([\w,]*)\)")
@@ -24,6 +35,8 @@ class Checked(NamedTuple):
 
     draft: Draft
     legal: Legal
+    guard: Guard | None = None
+    """What a rewrite checks at run time."""
 
 
 class Schedule(tuple[Transform, ...]):
@@ -65,12 +78,12 @@ class Schedule(tuple[Transform, ...]):
         return max((transform.growth for transform in self), default=1)
 
     def check(self, subject: Subject) -> Checked | Refusal:
-        draft, legal = Draft(subject), Legal()
+        draft, legal = Draft(subject, region=subject.region), Legal()
         for transform in self:
             if isinstance(verdict := transform.check(draft), Refusal):
                 return verdict
             draft, legal = transform.apply(draft), legal & verdict
-        return Checked(draft, legal)
+        return guarded(draft, legal)
 
     def took_effect(self, copies: Sequence[Copy]) -> bool:
         return all(transform.took_effect(copies) for transform in self)
@@ -79,12 +92,8 @@ class Schedule(tuple[Transform, ...]):
         return " ".join(map(str, self))
 
 
-def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
-    """Every legal schedule of one transform."""
-    verdicts = ((schedule, schedule.check(subject)) for schedule in _single_steps(subject))
-    return {schedule: verdict for schedule, verdict in verdicts if not isinstance(verdict, Refusal)}
-
-
-def _single_steps(subject: Subject) -> Iterator[Schedule]:
-    for transform in TRANSFORMS if not subject.refusal else ():
-        yield from (Schedule([step]) for step in transform.candidates(Draft(subject)))
+def guarded(draft: Draft, legal: Legal) -> Checked | Refusal:
+    try:
+        return Checked(draft, legal, guard_for(draft.region, legal.assumptions) if draft.region else None)
+    except RefusedError as error:
+        return error.refusal

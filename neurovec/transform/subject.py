@@ -1,15 +1,19 @@
 """What a transform is judged on: one nest, on one instruction set."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 from neurovec.analysis.risks import Risks, assess
 from neurovec.frontend.nest import Nest, Site
-from neurovec.refusal import Reason, Refusal
+from neurovec.frontend.tree import Tree
+from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.factors import SCALAR, Factors
 from neurovec.toolchain.remarks import Copy
 from neurovec.toolchain.target import Target
+
+if TYPE_CHECKING:
+    from neurovec.analysis.region import Region
 
 
 class Storage(NamedTuple):
@@ -33,12 +37,39 @@ class Subject:
     """Whether floating-point results may change."""
     storage: Storage | None = None
     """None if the text is for this compile alone."""
+    region: "Region | None" = None
+    """The affine form of a nest that isn't innermost."""
+    widths: Mapping[tuple[str, int, int], int] = field(default_factory=dict)
+    """The width that LLVM gives each of the region's loops, by its place."""
+    sees_callers: bool = False
+    """Its multiply-adds are no risk in themselves, since this compile will show which are folded."""
 
     @classmethod
     def of(
-        cls, nest: Nest, target: Target, copies: Sequence[Copy] = (), may_reorder: bool = False
+        cls,
+        nest: Nest,
+        target: Target,
+        copies: Sequence[Copy] = (),
+        may_reorder: bool = False,
+        sees_callers: bool = False,
     ) -> "Subject":
-        return cls(nest.site, target, (assess(nest, target),), copies, may_reorder or nest.may_reorder)
+        may_reorder = may_reorder or nest.may_reorder
+        if nest.tree:
+            return cls._of_whole_nest(nest, nest.tree, target, may_reorder)
+        risks = assess(nest, target, sees_callers)
+        return cls(nest.site, target, (risks,), copies, may_reorder, sees_callers=sees_callers)
+
+    @classmethod
+    def _of_whole_nest(cls, nest: Nest, tree: Tree, target: Target, may_reorder: bool) -> "Subject":
+        from neurovec.analysis.affine import affine_form
+        from neurovec.analysis.region_risks import rules_refusal, uses_fp
+
+        try:
+            region = affine_form(tree)
+        except RefusedError as error:
+            return cls(nest.site, target, (Risks(obstacle=error.refusal),))
+        risks = Risks(obstacle=rules_refusal(nest, region, target), uses_fp=uses_fp(region))
+        return cls(nest.site, target, (risks,), may_reorder=may_reorder, region=region)
 
     @property
     def isa(self) -> str:
@@ -47,6 +78,10 @@ class Subject:
     @property
     def uses_fp(self) -> bool:
         return any(risks.uses_fp for risks in self.risks)
+
+    @property
+    def awaits_folding_check(self) -> bool:
+        return self.sees_callers and self.uses_fp and not self.target.fast_math
 
     @property
     def llvm_choice(self) -> Factors:
@@ -61,7 +96,7 @@ class Subject:
     @property
     def refusal(self) -> Refusal | None:
         """Why nothing can be done to it, even with reordering."""
-        if refusal := self.source_refusal:
+        if (refusal := self.source_refusal) or self.region:
             return refusal
         if remark := next((copy.refusal for copy in self.copies if copy.refusal), None):
             return Reason.LLVM_REFUSES(remark=remark)

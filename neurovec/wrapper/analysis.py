@@ -2,7 +2,9 @@
 
 import gc
 import os
+import re
 import time
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -74,7 +76,7 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
 
     names = _remappable(results.units)
     outcomes = [outcome for outcome in results.outcomes if outcome.site.path in names]
-    decision.edits = sorted(_edits(outcomes, names, contents))
+    decision.edits = sorted(_edits(outcomes, names, contents, results.units))
     decision.dropped = list(_dropped(results, names))
     has_choice = any(candidate.legal for outcome in outcomes for candidate in outcome.candidates)
     decision.reason = (
@@ -110,6 +112,7 @@ def _project(
         only=frozenset(entry.anchor for entry in policy.plan.loops)
         if isinstance(policy, PlanPolicy)
         else None,
+        rewrites=chosen.rewrite is not False and not (chosen.hint and "(" not in chosen.hint),
         fp_reorder=bool(chosen.fp_reorder),
         probing=Probing.CHANGEABLE,
         warnings=tuple(units.warning_flags(command)),
@@ -127,14 +130,26 @@ def _remappable(analyses: Sequence[UnitAnalysis]) -> dict[Path, str]:
 
 
 def _edits(
-    outcomes: Sequence[Outcome], names: Mapping[Path, str], contents: Mapping[str, bytes]
+    outcomes: Sequence[Outcome],
+    names: Mapping[Path, str],
+    contents: Mapping[str, bytes],
+    analyses: Sequence[UnitAnalysis],
 ) -> Iterator[Edit]:
     for outcome in (outcome for outcome in outcomes if len(outcome.choices) == 1):
         site, choice, name = outcome.site, outcome.choices[0], names[outcome.site.path]
-        replacement = unseen_before(
-            contents[name], site.hint_offset, [pragma(choice.pragma.clauses).encode()]
-        )
-        yield name, site.line, choice.schedule.label, [(name, *replacement)]
+        if not (choice.checked and choice.checked.guard and choice.checked.draft.region):
+            pragma_line = pragma(choice.pragma.clauses).encode()
+            changes = [(name, *unseen_before(contents[name], site.hint_offset, [pragma_line]))]
+        else:
+            from neurovec.codegen.inline import at_the_top, before_the_nest
+
+            stem = re.sub(r"\W+", "_", site.function, flags=re.ASCII)
+            function = f"neurovec_{stem}_{site.line}_{zlib.crc32(os.fsencode(f'{name}{site.offset}')):08x}"
+            rewritten = function, choice.checked.draft.region, choice.checked.guard
+            changes = [(name, *before_the_nest(*rewritten, contents[name], site.hint_offset))]
+            for source in (x.reads[0] for x in analyses if site.path in x.names):
+                changes[:0] = [(source, *x) for x in at_the_top(*rewritten, name, source, contents[source])]
+        yield name, site.line, choice.schedule.label, changes
 
 
 def _dropped(results: Results, names: Mapping[Path, str]) -> Iterator[str]:

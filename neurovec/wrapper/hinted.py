@@ -28,6 +28,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         listing = processes.scratch_file()
         extra = ["-fno-crash-diagnostics", *remaps, *_frontend("-header-include-file", f"/dev/fd/{listing}")]
         extra += [*decision.flags, *["-DNEUROVEC_OFF"] * decision.is_annotated]
+        extra += ["-w"] * any(_is_rewrite(edit) for edit in edits)  # Plain clang's warnings are shown.
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
         if status != 0:
             failed = StepAside("the hinted compile failed")
@@ -55,6 +56,10 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     stats.record_hints(hints + decision.flags[-1:], sys.argv)
     journal.note_hints([(name, line) for name, line, _, _ in edits], decision.flags)
     processes.exit_with(decision.outputs[1], 0)
+
+
+def _is_rewrite(edit: Edit) -> bool:
+    return len(edit[3]) > 1
 
 
 def _were_analysed(listing: bytes, decision: Decision) -> bool:

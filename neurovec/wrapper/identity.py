@@ -6,7 +6,7 @@ from neurovec.toolchain import driver
 from neurovec.wrapper import inputs
 from neurovec.wrapper.compilers import Compiler
 
-_SETTINGS = ("NEUROVEC_HINT", "NEUROVEC_MODEL", "NEUROVEC_PLAN", "NEUROVEC_FP_REORDER")
+_SETTINGS = ("NEUROVEC_HINT", "NEUROVEC_MODEL", "NEUROVEC_PLAN", "NEUROVEC_FP_REORDER", "NEUROVEC_REWRITE")
 _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT")
 _CPU_FIELDS = (b"model", b"cpu family", b"flags", b"Features", b"CPU part")
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))

@@ -13,7 +13,8 @@ from neurovec.frontend import reader
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.toolchain.remarks import Copy
-from neurovec.transform.schedule import Schedule, legal_schedules
+from neurovec.transform.schedule import Schedule
+from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Storage, Subject
 from tests.quick.support import read, wanted
 from tests.support import LOOP, ROOT, write, x86_only

@@ -1,0 +1,34 @@
+"""Choose a nest's rewrite by the cost rule."""
+
+from collections.abc import Sequence
+
+from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
+from neurovec.refusal import Reason
+from neurovec.transform.schedule import Schedule
+from neurovec.transform.search import predicted_speedup, why_none
+
+LEAST_SPEEDUP = 1.3
+"""The rule is rough, so a nest is left alone unless it promises this much."""
+
+
+class CostRulePolicy(Policy):
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
+        return list(map(by_cost_rule, candidates))
+
+    def review(self, trials: Sequence[Tried]) -> list[Review]:
+        return [Review(rewrite_speedups(trial.candidate).get(trial.schedule)) for trial in trials]
+
+    def speedups(self, candidates: Sequence[Candidate]) -> list[dict[Schedule, float]]:
+        return list(map(rewrite_speedups, candidates))
+
+
+def by_cost_rule(candidate: Candidate) -> Proposal:
+    if candidate.subject.region is None:
+        return Proposal([], Reason.ONLY_HINTS())
+    best = [schedule for schedule, speedup in rewrite_speedups(candidate).items() if speedup >= LEAST_SPEEDUP]
+    return Proposal(best[:1], None if best else why_none(candidate.subject))
+
+
+def rewrite_speedups(candidate: Candidate) -> dict[Schedule, float]:
+    legal = candidate.legal if candidate.subject.region else {}
+    return {schedule: predicted_speedup(checked.draft) for schedule, checked in legal.items()}

@@ -1,0 +1,167 @@
+"""Refuse a change that could alter which of a unit's operations LLVM folds."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from neurovec.errors import SourceError
+from neurovec.frontend.nest import Site
+from neurovec.pipeline.analyze import remapped
+from neurovec.pipeline.outcome import Results
+from neurovec.pipeline.project import Project
+from neurovec.refusal import Reason, Refusal
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.folding import Foldable, Folding
+from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, successors
+
+if TYPE_CHECKING:
+    from neurovec.pipeline.run import Run
+
+
+class _Question(NamedTuple):
+    unit: Unit
+    is_linked_with_lto: bool
+    texts: tuple[tuple[str, bytes], ...]
+    sites: Sequence[Site]
+
+
+def folding_refusals(
+    project: Project, results: Results, sites: Sequence[Site], run: "Run"
+) -> dict[tuple[Path, int], Refusal]:
+    """By the key of each loop that must not be hinted, and each nest that must not be rewritten."""
+    keys, questions = {site.key for site in sites}, []
+    for analysis in results.units:
+        own = {x.site.key: x.site for x in analysis.instances if x.site.key in keys}
+        if own and analysis.target:
+            texts = tuple(remapped(project, analysis).items())
+            questions.append(_Question(analysis.unit, analysis.target.lto, texts, list(own.values())))
+    answers = run(_answer, questions, "Checking what LLVM folds")
+    return {key: refusal for answer in answers for key, refusal in answer.items() if refusal}
+
+
+def _answer(project: Project, question: _Question) -> dict[tuple[Path, int], Refusal | None]:
+    unseen = Reason.FOLDED_AT_LINK() if question.is_linked_with_lto else None
+    unseen = Reason.FOLDED_BY_CALLER() if project.stored else unseen
+    try:
+        judge = _judge(project.clang, question.unit, question.texts)
+        return {
+            site.key: unseen if unseen and judge.has_inexact(site) else judge.of_change(site)
+            for site in question.sites
+        }
+    except SourceError as error:
+        return {site.key: Reason.FOLDING_UNKNOWN(cause=error.cause) for site in question.sites}
+
+
+@functools.lru_cache(maxsize=1)
+def _judge(clang: Clang, unit: Unit, texts: tuple[tuple[str, bytes], ...]) -> "_Judge":
+    return _Judge(Folding(clang, unit, dict(texts)), unit)
+
+
+class _Judge:
+    def __init__(self, folding: Folding, unit: Unit) -> None:
+        self._folding, self._source = folding, folding.source
+        self._resolve = functools.cache(lambda name: (unit.directory / name).resolve())
+
+    def has_inexact(self, site: Site) -> bool:
+        """Whether the nest's function, or one that could be inlined in it, has anything to fold."""
+        reached = _closure(self._owners(site), self._mentions)
+        return any(Folding.has_inexact(self._source.functions[name].body) for name in reached)
+
+    def of_change(self, site: Site) -> Refusal | None:
+        if not (foldable := self._folding.foldable):
+            return None
+        if not self._owners(site):
+            return Reason.NOT_IN_IR()
+        if any(self._is_in(site, operation.frames) for operation in foldable):
+            return Reason.FOLDED()
+        return None if site.is_innermost else self._around_rewrite(site)
+
+    def _around_rewrite(self, site: Site) -> Refusal | None:
+        """A hint acts after inlining. A rewrite makes its function larger, and hides stores behind a call."""
+        inlinable = {name: callers for name, callers in self._callers.items() if self._may_inline(name)}
+        grown = _closure(self._owners(site), inlinable)
+        functions = self._source.functions
+        moved = {self._source.source_function(functions[x]) for x in grown if self._hangs_on_size(x)}
+        is_disturbed = self._passes_a_table(grown) or any(
+            not moved.isdisjoint(frame.function for frame in operation.frames)
+            or (operation.function in grown and self._may_follow(site, operation, grown))
+            for operation in self._folding.foldable
+        )
+        return Reason.FOLDED_NEARBY() if is_disturbed else None
+
+    @functools.cached_property
+    def _mentions(self) -> dict[str, list[str]]:
+        """The functions that each one names, as often as it does."""
+        functions, variables = self._source.functions, self._source.variables
+        aliases = {
+            x: GLOBAL.findall(text)[-1] for x, text in variables.items() if " alias " in f" {text[:80]}"
+        }
+        named = {
+            name: [aliases.get(x, x) for x in GLOBAL.findall(functions[name].body)] for name in functions
+        }
+        return {name: [x for x in others if x in functions] for name, others in named.items()}
+
+    @functools.cached_property
+    def _callers(self) -> dict[str, list[str]]:
+        callers: dict[str, list[str]] = {}
+        for caller, callees in self._mentions.items():
+            for callee in callees:
+                callers.setdefault(callee, []).append(caller)
+        return callers
+
+    @functools.cached_property
+    def _starts(self) -> dict[str, tuple[str, int] | None]:
+        return {name: self._source.source_function(x) for name, x in self._source.functions.items()}
+
+    def _owners(self, site: Site) -> set[str]:
+        return {
+            name
+            for name, start in self._starts.items()
+            if start
+            and self._resolve(start[0]) == site.path
+            and self._is_in(site, self._source.frames_in(self._source.functions[name].body))
+        }
+
+    def _is_in(self, site: Site, frames: Iterable[Frame]) -> bool:
+        first, last = (site.line, site.column), (site.end_line, site.end_column)
+        return any(first <= frame[1:3] <= last and self._resolve(frame.file) == site.path for frame in frames)
+
+    def _may_inline(self, name: str) -> bool:
+        return "noinline" not in self._source.attributes(self._source.functions[name])
+
+    def _hangs_on_size(self, name: str) -> bool:
+        """Whether it is inlined or not by its size. A static function's only call always is."""
+        attributes = self._source.attributes(self._source.functions[name])
+        calls = len(self._callers.get(name, ()))
+        is_certain = "alwaysinline" in attributes or ("internal" in attributes and calls == 1)
+        return bool(calls) and not is_certain and self._may_inline(name)
+
+    def _passes_a_table(self, names: Iterable[str]) -> bool:
+        """LLVM makes a constant of a static array that nothing writes, unless its address is passed on."""
+        before, after = self._source.variables, self._folding.optimized.variables
+        used = {x for name in names for x in GLOBAL.findall(self._source.functions[name].body)}
+        tables = (x for x in used if before.get(x, "").startswith("internal global ["))
+        return any(" global " not in after.get(x, "") for x in tables)
+
+    def _may_follow(self, site: Site, operation: Foldable, grown: set[str]) -> bool:
+        blocks = self._folding.optimized.functions[operation.function].blocks()
+        starts = list(self._blocks_of(site, self._folding.optimized.functions[operation.function], grown))
+        edges = {label: successors(code) for label, code in blocks.items()}
+        return not starts or operation.block in _closure(starts, edges)
+
+    def _blocks_of(self, site: Site, function: Function, grown: set[str]) -> Iterator[str]:
+        for label, code in function.blocks().items():
+            calls_it = not grown.isdisjoint(GLOBAL.findall(code))
+            if calls_it or self._is_in(site, self._folding.optimized.frames_in(code)):
+                yield label
+
+
+def _closure(starts: Iterable[str], edges: Mapping[str, Sequence[str]]) -> set[str]:
+    reached, pending = set[str](), list(starts)
+    while pending:
+        if (node := pending.pop()) not in reached:
+            reached.add(node)
+            pending += edges.get(node, ())
+    return reached

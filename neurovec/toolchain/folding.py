@@ -1,0 +1,140 @@
+"""Find the operations that LLVM could fold in one compile, and so round otherwise than the program would.
+
+A folded multiply-add is rounded once where the CPU rounds twice, or the reverse, and a folded `expf` comes
+from the compiler's own library. Folding leaves no trace, so the unit is optimized once more with these
+operations hidden from the folder, and with more inlining and unrolling than any real compile does.
+"""
+
+import functools
+import math
+import re
+import struct
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from neurovec.errors import SourceError
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.ir_constants import Constants, Known, operands
+from neurovec.toolchain.ir_module import Frame, Module
+from neurovec.toolchain.multiply_adds import UNOPTIMIZED_IR
+from neurovec.toolchain.probe import compile_unit
+
+_MATHS = r"a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|cbrt|erf"
+_INEXACT = re.compile(
+    rf"(?<=call )([^@\n]*?(float|double) )@(?:llvm\.(fmuladd|{_MATHS})\.f\d+|({_MATHS})f?)"
+    r"\(([^)\n]*)\)(?: #\d+)?"
+)
+_HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)\.f\d+|neurovec\.(\w+)\.\w+)\((.*)", re.MULTILINE)
+_GENEROUS = (
+    *("-O3", "-fno-vectorize", "-fno-slp-vectorize", "-w", "-fno-discard-value-names", "-S", "-emit-llvm"),
+    *("-mllvm", "-inline-threshold=700", "-mllvm", "-unroll-threshold=700"),
+    *("-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false"),
+)
+_TIMEOUT_SECONDS = 900
+
+
+class Foldable(NamedTuple):
+    function: str
+    block: str
+    frames: tuple[Frame, ...]
+
+
+class Folding:
+    """One unit's IR, before and after the generous optimization."""
+
+    def __init__(self, clang: Clang, unit: Unit, texts: Mapping[str, bytes]) -> None:
+        self._clang, self._unit = clang, unit
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+            module = Path(scratch, "code.ll")
+            compile_unit(clang, unit, texts, [*UNOPTIMIZED_IR, "-o", str(module)], Path(scratch))
+            self._text = module.read_text("latin-1")
+        self.source = Module(self._text)
+
+    @staticmethod
+    def has_inexact(code: str) -> bool:
+        """Whether unoptimized code has an operation that folding could change."""
+        return bool(_INEXACT.search(code))
+
+    @functools.cached_property
+    def optimized(self) -> Module:
+        if not self.has_inexact(self._text):
+            return Module("")
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+            hidden, result = Path(scratch, "hidden.ll"), Path(scratch, "result.ll")
+            hidden.write_text(_hide(self._text), "latin-1")
+            triple = re.findall(r'^target triple = "(.*)"', self._text, re.MULTILINE)[0]
+            arguments = [f"--target={triple}", *_GENEROUS, str(hidden), "-o", str(result)]
+            if (done := self._clang.run(arguments, timeout=_TIMEOUT_SECONDS)).returncode:
+                raise SourceError(self._unit.path, 1, f"clang failed on its IR: {done.stderr.strip()[:300]}")
+            return Module(result.read_text("latin-1"))
+
+    @functools.cached_property
+    def foldable(self) -> list[Foldable]:
+        return list(self._foldable(self.optimized, Constants(self.optimized)))
+
+    def _foldable(self, module: Module, constants: Constants) -> Iterator[Foldable]:
+        for name, function in module.functions.items():
+            for label, block in function.blocks().items() if _HIDDEN.search(function.body) else ():
+                for call in _HIDDEN.finditer(block):
+                    if self._may_differ(call[1] or call[2], operands(call[3]), name, constants):
+                        yield Foldable(name, label, tuple(module.frames_in(call[0])))
+
+    def _may_differ(self, operation: str, values: list[str], function: str, constants: Constants) -> bool:
+        known = (constants.of(function, value) for value in values)
+        if operation == "either":
+            return any(known)
+        if operation != "fma":
+            return all(known)
+        if next(known) != Known.CONSTANT or next(known) != Known.CONSTANT:
+            return False
+        # With FMA, LLVM rounds a constant product by itself. Without, only a whole constant is fused.
+        features = " ".join(self.optimized.attributes(self.optimized.functions[function]))
+        fuses = "+fma" in features or "+sse2" not in features
+        return (fuses or bool(next(known))) and not _is_exact(values[:2], function, constants)
+
+
+def _hide(module: str) -> str:
+    """`llvm.fma` costs what `llvm.fmuladd` does, and `nobuiltin` keeps the folder off it."""
+    declarations = set[str]()
+
+    def hidden(call: re.Match[str]) -> str:
+        before, kind, name, arguments = call[1], call[2], call[3] or call[4], call[5]
+        values = operands(arguments)
+        if name == "fmuladd":
+            callee = f"@llvm.fma.f{32 if kind == 'float' else 64}"
+        else:
+            # One constant makes LLVM turn `pow` into something else.
+            is_open = name == "pow" and all(value.startswith("%") for value in values)
+            callee = f"@neurovec.{'either' if is_open else name}.{kind}"
+        if not re.search(rf"^declare .*{re.escape(callee)}\(", declared, re.MULTILINE):
+            parameters = ", ".join([kind] * len(values))
+            declarations.add(f"declare {kind} {callee}({parameters}) nounwind readnone willreturn\n")
+        return f"{before}{callee}({arguments}) nobuiltin"
+
+    declared = "\n".join(re.findall(r"^declare .*@llvm\.fma\..*", module, re.MULTILINE))
+    return _INEXACT.sub(hidden, module) + "".join(sorted(declarations))
+
+
+def _is_exact(factors: list[str], function: str, constants: Constants) -> bool:
+    """Whether the product needs no rounding, so that fusing it makes no difference."""
+    literals = [_number(value) for value in factors if not value.startswith("%")]
+    if len(literals) == 2:
+        return all(abs(x) < 1 << 12 and x == int(x) for x in literals) or (
+            any(map(_is_power_of_two, literals)) and all(1e-18 < abs(x) < 1e18 for x in literals)
+        )
+    is_whole = any(constants.definition(function, x)[0] in ("sitofp", "uitofp") for x in factors)
+    return is_whole and any(map(_is_power_of_two, literals))
+
+
+def _number(literal: str) -> float:
+    if re.fullmatch("0x[0-9A-F]+", literal):
+        return float(struct.unpack(">d", bytes.fromhex(literal[2:].zfill(16)))[0])
+    return float(literal) if re.fullmatch(r"[-+.\de]+", literal) else math.nan
+
+
+def _is_power_of_two(number: float) -> bool:
+    fraction, exponent = math.frexp(abs(number))
+    return fraction == 0.5 and abs(exponent) < 60

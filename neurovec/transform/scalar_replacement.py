@@ -1,0 +1,53 @@
+"""Keep an accumulator in a scalar for the length of a loop. Lanes and jamming both begin with this.
+
+for (k...)                          t = c[i][j];
+  c[i][j] += a[i][k] * b[k][j];     for (k...) t += a[i][k] * b[k][j];
+                                    c[i][j] = t;
+"""
+
+import functools
+from dataclasses import replace
+
+from neurovec.analysis.region import Branch, Loop, Node, Region, Set, accesses, loops, map_leaves, scalar
+from neurovec.frontend.tree import INT, LONG, Expr
+from neurovec.transform.rewrite import dependences
+
+
+@functools.lru_cache(maxsize=64)
+def with_accumulators_in_scalars(region: Region, counter: str) -> Region:
+    """For the loops inside this one."""
+    outer = region.loop(counter)
+    assert outer is not None
+    for name in [loop.counter for loop in loops(outer.body) if loop.block == 1]:
+        while (loop := region.loop(name)) and (place := _accumulator(loop, region)):
+            region = _promoted(region, loop, place)
+    return region
+
+
+def _accumulator(loop: Loop, region: Region) -> Expr | None:
+    """An element that the loop is sure to write if it runs, and that no other access in it can touch."""
+    counters = {inner.counter for inner in loops((loop,))}
+    for access in accesses(loop.body):
+        is_sure = access.is_write and not access.is_conditional and all(x.always_runs for x in access.loops)
+        if is_sure and access.place.op == "element" and access.element.names.isdisjoint(counters):
+            pairs = dependences(region).within(loop)
+            others = ((x, outer) for x, outer in pairs if x.first.place == access.place != x.second.place)
+            if not any(conflict.exists(*outer) for conflict, outer in others):
+                return access.place
+    return None
+
+
+def _promoted(region: Region, loop: Loop, place: Expr) -> Region:
+    local = scalar(name := region.fresh(f"{place.value.array}_sum"), place.type)  # type: ignore[attr-defined]
+    inner = replace(loop, body=map_leaves(loop.body, lambda leaf: local if leaf == place else leaf))
+    load: tuple[Node, ...] = (Set(local, place, loop.line),)
+    store: tuple[Node, ...] = (Set(place, local, loop.line),)
+    if not loop.always_runs:  # An empty loop neither reads nor writes it.
+        runs = Expr(
+            "<", INT, tuple(Expr("polynomial", LONG, value=bound) for bound in (loop.lower, loop.upper))
+        )
+        nothing = Set(local, Expr("cast", place.type, (Expr("const", INT, value=0),)), loop.line)
+        load, store = (Branch(runs, load, (nothing,), loop.line),), (Branch(runs, store, (), loop.line),)
+    changed = region.replacing(loop.counter, *load, inner, *store)
+    assumptions = region.assumptions | dependences(region).assumptions
+    return replace(changed, scalars={**region.scalars, name: place.type}, assumptions=assumptions)

@@ -1,0 +1,81 @@
+"""In one compile, a multiply-add is a risk only where LLVM could fold it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support import CASES, CLANG, CLANGS, HAS_AVX2, run, write, x86_only
+from tests.wrapper.support import CC, CXX, hints, log
+
+pytestmark = x86_only
+
+FOLDED_LOOPS = sorted(
+    path for path in (CASES / "hazards").iterdir() if re.match("folded_|hidden_mul", path.name)
+)
+PRODUCT = """#include <stdio.h>
+#include <stdlib.h>
+void product(double *c, const double *a, const double *b, int n, double alpha) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++) {
+      double s = 0;
+      for (int k = 0; k < n; k++) s += alpha * a[i * n + k] * b[k * n + j];
+      c[i * n + j] = s;
+    }
+}
+static void fill(double *x, int n) {
+  for (int i = 0; i < n; i++) x[i] = i * 0.1 + 0.3;
+}
+int main(void) {
+  enum { n = 50 };
+  double *a = malloc(n * n * sizeof *a), *c = malloc(n * n * sizeof *c);
+  fill(a, n * n);
+  product(c, a, a, n, 1.7);
+  for (int i = 0; i < n * n; i++) printf("%a\\n", c[i]);
+}
+"""
+
+
+def output(command, source, *flags, **environment):
+    run(*command, "-w", *flags, source, "-lm", "-o", "program", env=environment)
+    return run("./program").stdout
+
+
+@pytest.mark.parametrize("case", FOLDED_LOOPS, ids=lambda path: path.stem)
+def test_a_loop_whose_multiply_add_is_folded_gets_no_hint(case):
+    if case.stem.endswith("_fma") and not HAS_AVX2:
+        pytest.skip("needs AVX2")
+    flags = ["-O3", "-DLATER", *["-march=x86-64-v3"] * case.stem.endswith("_fma")]
+    hint = re.search(r"/\* hint (\S+) \*/", case.read_text())[1]
+    wrapper, clang = (CXX, CLANG.replace("clang", "clang++")) if case.suffix == ".cpp" else (CC, CLANG)
+    assert output([wrapper, clang], case, *flags, NEUROVEC_HINT=hint) == output([clang], case, *flags)
+
+
+def test_a_multiply_add_of_run_time_values_is_hinted_but_not_under_lto():
+    source = write(
+        "a.c", "void f(float *y, float *x, int n) { for (int i = 0; i < n; i++) y[i] += 0.3f * x[i]; }"
+    )
+    run(CC, CLANG, "-O2", "-c", source)
+    assert hints() == ["a.c:1"]
+    run(CC, CLANG, "-O2", "-flto", "-c", source)
+    assert hints() == []
+
+
+@pytest.mark.parametrize("case", sorted((CASES / "folding").iterdir()), ids=lambda path: path.stem)
+def test_a_rewrite_that_changes_what_is_folded_is_refused(case, monkeypatch):
+    monkeypatch.delenv("NEUROVEC_HINT")
+    source = write(case.name, case.read_text())
+    expected = output([CLANG], source, "-O3")
+    assert output([CC, CLANG], source, "-O3") == expected
+    assert "schedule" not in log()
+    # Allowing other results turns the check off.
+    assert output([CC, CLANG], source, "-O3", NEUROVEC_FP_REORDER="1") != expected
+
+
+@pytest.mark.parametrize("clang", CLANGS)
+def test_constants_that_only_fill_the_arrays_are_no_obstacle(clang, monkeypatch):
+    monkeypatch.delenv("NEUROVEC_HINT")
+    source = write("product.c", PRODUCT)
+    assert output([CC, clang], source, "-O3") == output([clang], source, "-O3")
+    assert "product.c:4: schedule" in log()
+    assert Path("product.c").read_text() == PRODUCT
