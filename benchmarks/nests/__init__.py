@@ -1,0 +1,1 @@
+"""Time loop nests under the wrapper and under other ways to build them."""
