@@ -74,8 +74,9 @@ TUNE = ("tune", "--run", "./program", "--time-pattern", TOOK, "--budget", "100",
 
 
 @pytest.fixture
-def project():
+def project(monkeypatch):
     """A loop with a pragma takes no hint, which leaves Polly as the one choice and saves eight builds."""
+    monkeypatch.setenv("NEUROVEC_REWRITE", "0")
     sweep = COLUMNS.replace("      for (int y", "#pragma clang loop distribute(disable)\n      for (int y")
     files = {"sweep.c": sweep, "main.c": MAIN, "Makefile": MAKEFILE}
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in map(write, files, files.values())}
@@ -136,6 +137,21 @@ def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macr
     done = neurovec(*TUNE, build, "--run", "out/program >/dev/null")
     assert "Polly for sweep" in done.stdout and "one at a time" not in done.stderr
     assert "only its exit status is compared" in done.stderr
+
+
+@x86_only
+def test_a_rewrite_is_timed_and_planned(project, monkeypatch):
+    monkeypatch.delenv("NEUROVEC_REWRITE")
+    shim = clang_that(
+        'case "$*" in *polly*) exit 1;; esac; set -- -DWITH_POLLY "$@"', "*-header-include-file*"
+    )
+    monkeypatch.setenv("NEUROVEC_CC", shim["NEUROVEC_CC"])
+    write("sweep.c", COLUMNS.replace("unsigned", "float").replace("^", "*"))
+    write("main.c", MAIN.replace("unsigned", "float").replace("%u", "%a"))
+    done = neurovec(*TUNE, "make", "--no-sampling", "--budget", "45")
+    (entry,) = Plan.load(Path("neurovec-plan.json")).loops
+    assert entry.schedule.is_rewrite and entry.speedup == 3
+    assert f"schedule {entry.schedule} in sweep" in done.stdout
 
 
 @x86_only
@@ -295,3 +311,22 @@ def test_a_history_keeps_names_that_are_not_utf_8():
     search.history.save(Path("history.json"))
     assert History.load(Path("history.json")) == search.history != History()
     assert History.load(write("history.json", "{")) == History()
+
+
+@pytest.mark.parametrize(("nest_speedup", "winners"), [(1.2, ["inner", "beside"]), (3, ["nest", "beside"])])
+def test_a_nest_is_rewritten_or_hinted_whichever_saves_more(nest_speedup, winners):
+    def hotspot(name, schedule, offsets):
+        entry = LoopEntry(Anchor(Path("a.c"), "f", name), 1, Schedule.parse(schedule), "SSE2")
+        return Hotspot(
+            (entry,), frozenset(["unit"]), frozenset(["f"]), 1, (Path("a.c"), range(1, 2)), offsets
+        )
+
+    hotspots = [
+        hotspot("nest", "jam(i,4)", range(10, 90)),
+        hotspot("inner", "4,1", range(40, 90)),
+        hotspot("beside", "4,1", range(90, 120)),
+    ]
+    search = Search(dict.fromkeys(hotspots, 0.4), True, History())
+    for found, speedup in zip(hotspots, (nest_speedup, 2, 2), strict=True):
+        search.record(found.choices[0], [speedup] * 2)
+    assert [entry.anchor.fingerprint for _, entry in search.best()] == winners

@@ -2,6 +2,8 @@
 
 import codecs
 import os
+import re
+import zlib
 
 from neurovec.analysis.guard import Guard
 from neurovec.analysis.region import Region
@@ -9,28 +11,30 @@ from neurovec.codegen.call import write_test
 from neurovec.codegen.function import rows_helper, write_function
 from neurovec.edit.lines import unseen_before
 from neurovec.edit.replacement import Replacement, insertion
-from neurovec.frontend.tree import Variable
+from neurovec.frontend.nest import Site
 
+FUNCTION_PREFIX = "neurovec_"
 _PREFIX = "__neurovec_"
+
+
+def function_name(site: Site, file_name: str) -> str:
+    """A profiler shows it, so it names the user's function and line."""
+    stem = re.sub(r"\W+", "_", site.function, flags=re.ASCII)
+    return f"{FUNCTION_PREFIX}{stem}_{site.line}_{zlib.crc32(os.fsencode(f'{file_name}{site.offset}')):08x}"
 
 
 def before_the_nest(name: str, region: Region, guard: Guard, text: bytes, offset: int) -> Replacement:
     """The source's own nest becomes the `else` of a call."""
-    values = [*region.entry_tests, *region.symbols.values(), *region.inputs.values()]
-    values += [array.address for array in region.arrays.values()]
-    variables = (node.value for value in values for node in value.walk() if isinstance(node.value, Variable))
-    # A name may be a macro as well, which has been expanded once already.
-    names = sorted({variable.name.rpartition(":")[2] for variable in variables} - {"this"})
-    lines = [line for x in names for line in (f'#pragma push_macro("{x}")', f"#undef {x}")]
-    lines += [f"#line {region.root.line}", f"if ({write_test(name, region, guard)}) {{}} else"]
-    lines += [f'#pragma pop_macro("{name}")' for name in names]
-    return unseen_before(text, offset, [line.encode() for line in lines])
+    test = f"if ({write_test(name, region, guard)}) {{}} else"
+    return unseen_before(
+        text, offset, [line.encode() for line in _shielded(f"#line {region.root.line}", test)]
+    )
 
 
 def at_the_top(
     name: str, region: Region, guard: Guard, file_name: str, source_name: str, source: bytes
 ) -> list[Replacement]:
-    """The function, at the start of the source, where no macro or pragma of the user's reaches it."""
+    """The function, at the start of the source, where no pragma of the user's reaches it."""
     texts = [rows_helper()] * any(footprint.rows for footprint in guard.footprints.values())
     lines, current = [f"#line {region.root.line} {_quoted(file_name)}"], None
     for line in write_function(name, region, guard, _PREFIX):
@@ -42,7 +46,22 @@ def at_the_top(
         current = line.source_line
     texts.append("".join(lines))
     start = len(codecs.BOM_UTF8) * source.startswith(codecs.BOM_UTF8)
-    return [insertion(start, os.fsencode(f"{text}\n#line 1 {_quoted(source_name)}\n")) for text in texts]
+    back = f"#line 1 {_quoted(source_name)}\n"
+    return [insertion(start, os.fsencode("\n".join([*_shielded(text), back]))) for text in texts]
+
+
+def _shielded(*lines: str) -> list[str]:
+    """No macro changes these lines, and they draw no warning. Any word can be a macro, even `double`."""
+    code = re.sub(r"(?m)^#.*|/\*[\s\S]*?\*/", "", "\n".join(lines))
+    words = sorted(set(re.findall(r"(?<![\w$.])(?!__|_Pragma|defined\b)(?:[^\W\d]|\$)[\w$]*", code)))
+    return [
+        "#pragma clang diagnostic push",
+        '#pragma clang diagnostic ignored "-Weverything"',
+        *(line for word in words for line in (f'#pragma push_macro("{word}")', f"#undef {word}")),
+        *lines,
+        *(f'#pragma pop_macro("{word}")' for word in words),
+        "#pragma clang diagnostic pop",
+    ]
 
 
 def _quoted(name: str) -> str:

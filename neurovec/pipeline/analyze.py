@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from neurovec.analysis.region import Region, loops
 from neurovec.analysis.region_risks import width_refusal
+from neurovec.analysis.risks import Risks
 from neurovec.edit.conditions import HEADERS, HEADERS_ON
 from neurovec.edit.stored import Edited, strip
 from neurovec.errors import MachineError, NeurovecError, SourceError, UnreadableError
@@ -16,13 +17,14 @@ from neurovec.frontend.find import find_nests
 from neurovec.frontend.nest import Nest, Site
 from neurovec.pipeline.instance import ActiveHint, NestInstance, UnitAnalysis
 from neurovec.pipeline.project import Needs, Probing, Project
-from neurovec.refusal import Reason
+from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target, find_target
 from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:
-    from neurovec.toolchain.probe import Probe
+    from neurovec.toolchain.probe import Place, Probe
+    from neurovec.toolchain.profile import Heat
 
 _Found = tuple[UnitAnalysis, list[Nest], Callable[[Site], bool]]
 """Also whether the unit may use a loop's function."""
@@ -65,8 +67,12 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
     target = find_target(project.clang, unit.language, unit.flags, unit.directory)
     unit = unit.with_flags([flag for flag in unit.flags if flag not in target.unknown_flags])
     found, nests, may_be_used = (_find_stored if project.stored else _find_compiled)(project, unit, target)
-    nests = [nest for nest in nests if project.hints or not nest.site.is_innermost]
     active = {(hint.path, hint.statement): hint for hint in found.active_hints}
+    nests = [
+        x
+        for x in nests
+        if project.hints or not x.site.is_innermost or (x.site.path, x.site.hint_offset) in active
+    ]
     instances = [_instance(project, nest, target, active) for nest in nests]
 
     def worth_a_probe() -> bool:
@@ -79,9 +85,12 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
         from neurovec.toolchain.profile import read_heat
 
         heat = read_heat(project.clang, found.unit, remapped(project, found), profile)
-        instances = [replace(instance, heat=heat.get(instance.site.place)) for instance in instances]
+        instances = [replace(instance, heat=_heat_of(instance.site, heat)) for instance in instances]
     if not worth_a_probe():
-        return replace(found, instances=instances)
+        # A rewrite's checks need to know what LLVM does with the source's loops.
+        return replace(
+            found, instances=[_refused(x, Reason.NO_COPY()) if x.subject.region else x for x in instances]
+        )
 
     from neurovec.toolchain.probe import probe  # Most of the wrapper's compiles get no further.
 
@@ -183,6 +192,8 @@ def _instance(
 ) -> NestInstance:
     hint = active.get((nest.site.path, nest.site.hint_offset)) if nest.site.is_innermost else None
     may_reorder = project.fp_reorder or bool(hint and hint.may_reorder)
+    if nest.tree and project.only is not None and nest.site.anchor not in project.only:
+        return NestInstance(Subject(nest.site, target, (Risks(obstacle=Reason.NOT_PLANNED()),)))
     return NestInstance(
         Subject.of(nest, target, may_reorder=may_reorder, sees_callers=not (project.stored or target.lto)),
         configuration=nest.configuration,
@@ -202,6 +213,20 @@ def _is_open(project: Project, instance: NestInstance) -> bool:
     return (may_round or not any(risks.rounding for risks in subject.risks)) and not is_cold
 
 
+def _refused(instance: NestInstance, refusal: Refusal | None) -> NestInstance:
+    (risks,) = instance.subject.risks
+    risks = replace(risks, obstacle=risks.obstacle or refusal)
+    return replace(instance, subject=replace(instance.subject, risks=(risks,)))
+
+
+def _heat_of(site: Site, heat: Mapping["Place", "Heat"]) -> "Heat | None":
+    """A nest's share includes that of the loops in it."""
+    if (own := heat.get(site.place)) is None or site.is_innermost:
+        return own
+    end = site.path, site.end_line, site.end_column
+    return replace(own, share=sum(x.share for place, x in heat.items() if site.place <= place < end))
+
+
 def _own_profile(project: Project, unit: Unit) -> Path | None:
     """The one that this compile optimizes with, if it counts source lines."""
     if project.stored or not any(flag.startswith("-fprofile-") for flag in unit.flags):
@@ -213,9 +238,7 @@ def _own_profile(project: Project, unit: Unit) -> Path | None:
 
 def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, needs: Needs) -> NestInstance:
     if instance.subject.region:
-        return replace(
-            instance, subject=_with_widths(instance.subject, instance.subject.region, probed, unit)
-        )
+        return _with_widths(instance, instance.subject.region, probed, unit)
     site = instance.site
     subject = replace(instance.subject, copies=probed.copies.get(site.place, []))
     if subject.refusal:
@@ -244,14 +267,15 @@ def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, nee
     return instance
 
 
-def _with_widths(subject: Subject, region: Region, probed: "Probe", unit: Unit) -> Subject:
-    widths = {}
-    for name, line, column in (loop.place for loop in loops(region.body)):
-        copies = probed.copies.get(((unit.directory / name).resolve(), line, column), ())
-        widths[name, line, column] = max((copy.outcome.width for copy in copies), default=1)
+def _with_widths(instance: NestInstance, region: Region, probed: "Probe", unit: Unit) -> NestInstance:
+    copies = {
+        (name, line, column): probed.copies.get(((unit.directory / name).resolve(), line, column), ())
+        for name, line, column in (loop.place for loop in loops(region.body))
+    }
+    widths = {place: max((x.outcome.width for x in own), default=1) for place, own in copies.items()}
     refusal = width_refusal(region, {place for place, width in widths.items() if width == 1})
-    (risks,) = subject.risks
-    return replace(subject, widths=widths, risks=(replace(risks, obstacle=risks.obstacle or refusal),))
+    instance = replace(instance, subject=replace(instance.subject, widths=widths))
+    return _refused(instance, refusal if any(copies.values()) else Reason.NO_COPY())
 
 
 def _with_job(instance: NestInstance, nest: Nest, project: Project, unit: Unit) -> NestInstance:

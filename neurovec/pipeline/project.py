@@ -47,7 +47,7 @@ class Project:
     """If it is given, no other loop is worth a compile."""
     hints: bool = True
     rewrites: bool = False
-    """Whether innermost loops are looked at, and whether whole nests are."""
+    """Whether innermost loops are looked at, beyond those with a stored hint, and whether whole nests are."""
     fp_reorder: bool = False
     profile: Path | None = None
     probing: Probing = Probing.UNLOCKABLE

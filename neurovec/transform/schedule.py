@@ -69,6 +69,11 @@ class Schedule(tuple[Transform, ...]):
         return self[0].factors if len(self) == 1 and isinstance(self[0], Hint) else None
 
     @property
+    def is_rewrite(self) -> bool:
+        """Whether it changes a nest's code, and isn't a pragma."""
+        return any(transform.stage is not None for transform in self)
+
+    @property
     def label(self) -> str:
         """As reports name it."""
         return f"{'hint' if self.factors else 'schedule'} {self}"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neurovec.agents.model import first_of_each_width
+from neurovec.codegen.inline import FUNCTION_PREFIX
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.errors import NeurovecError
 from neurovec.model_store import load_model
@@ -36,7 +37,7 @@ _HOPELESS = 0.75
 
 @dataclass(frozen=True)
 class Hotspot:
-    """A loop with schedules to try, or a function to try Polly on."""
+    """A loop or a nest with schedules to try, or a function to try Polly on."""
 
     choices: tuple[Entry, ...]
     """The most promising comes first."""
@@ -46,15 +47,18 @@ class Hotspot:
     """The functions that hold it, after inlining."""
     heat: float
     lines: tuple[Path, range] | None = None
-    """Only a loop has them."""
+    offsets: range = range(0)
+    """Only a loop has these two."""
 
     def samples(self, samples: Samples) -> int:
         return sum(count for location, count in samples.items() if self._holds(location))
 
     def excludes(self, other: "Hotspot") -> bool:
-        """Polly drops the hints in a nest that it rewrites, so the two can't both be chosen."""
-        is_mixed = (self.lines is None) != (other.lines is None)
-        return is_mixed and bool(self.symbols & other.symbols and self.units & other.units)
+        """Polly or a rewrite replaces the loops in its nest, so the two can't both be chosen."""
+        if self.lines and other.lines:
+            is_nested = self.offsets.start < other.offsets.start < self.offsets.stop
+            return is_nested and self.lines[0] == other.lines[0]
+        return bool(other.lines and self.symbols & other.symbols and self.units & other.units)
 
     def overlaps(self, other: "Hotspot") -> bool:
         """Say whether a sample could belong to both."""
@@ -63,9 +67,9 @@ class Hotspot:
         return not self.symbols.isdisjoint(other.symbols)
 
     def _holds(self, location: Location) -> bool:
-        is_near = location.symbol in self.symbols
         if self.lines is None:
-            return is_near
+            return location.symbol in self.symbols
+        is_near = location.symbol in self.symbols or FUNCTION_PREFIX in location.symbol
         path, span = self.lines
         files = (file for file, line in location.lines if line in span)
         # Of a path that -ffile-prefix-map has changed, only the name can be trusted.
@@ -76,7 +80,7 @@ class HotspotFinder:
     def __init__(self, options: Options) -> None:
         self._options, self._with_polly = options, has_polly(options.clang)
         if not self._with_polly:
-            options.say(f"note: {options.clang.path} has no Polly, so only hints are tried")
+            options.say(f"note: {options.clang.path} has no Polly, so only hints and rewrites are tried")
         self._policy = ModelPolicy(load_model(options.settings.model), cpu_family(cpu_name()))
 
     def find(self, units: Sequence[Unit], profile: Path) -> list[Hotspot]:
@@ -86,6 +90,7 @@ class HotspotFinder:
             options.clang,
             stored=False,
             excludes=options.settings.excludes,
+            rewrites=options.settings.rewrite is not False,
             fp_reorder=options.fp_reorder,
             profile=profile,
             probing=Probing.ALL,  # Polly may rewrite a loop that can take no hint.
@@ -101,8 +106,8 @@ class HotspotFinder:
         for error in filter(None, (analysis.error for analysis in results.units)):
             options.say(f"warning: {error}")
         # The wrapper obeys a stored hint, whatever the plan says.
-        tunable = [loop for loop in results.outcomes if loop.site.place in hot and not loop.active_hint]
-        hotspots = self._loops(tunable, heats)
+        tunable = [x for x in results.outcomes if x.heat and not x.heat.is_cold and not x.active_hint]
+        hotspots = self._loops(tunable, results.outcomes, heats)
         polly: dict[object, Hotspot] = {}
         for unit, analysis, risks in zip(busy, results.units, rewritten, strict=False):
             for symbol, risk in sorted(risks.items()):
@@ -113,7 +118,9 @@ class HotspotFinder:
                     polly[found.choices] = replace(found, units=found.units | earlier.units)
         return sorted([*hotspots, *polly.values()], key=lambda hotspot: -hotspot.heat)
 
-    def _loops(self, outcomes: Sequence[Outcome], places: Mapping[Unit, Collection[Place]]) -> list[Hotspot]:
+    def _loops(
+        self, outcomes: Sequence[Outcome], loops: Sequence[Outcome], places: Mapping[Unit, Collection[Place]]
+    ) -> list[Hotspot]:
         pairs = [(outcome, candidate) for outcome in outcomes for candidate in outcome.candidates]
         predictions, hotspots = self._policy.speedups([candidate for _, candidate in pairs]), []
         for (outcome, candidate), speedups in zip(pairs, predictions, strict=True):
@@ -126,9 +133,14 @@ class HotspotFinder:
                 for schedule in worth_trying(candidate, speedups, most_lanes)
             )
             units = frozenset(unit for unit, own in places.items() if site.place in own)
-            symbols = frozenset(copy.function for copy in subject.copies)
-            lines = site.path, range(site.line, site.end_line + 1)
-            hotspots += [Hotspot(entries, units, symbols, heat.share, lines)] * bool(entries)
+            offsets, lines = (
+                range(site.offset, site.end_offset),
+                (site.path, range(site.line, site.end_line + 1)),
+            )
+            inside = (x for x in loops if x.site.path == site.path and x.site.offset in offsets)
+            subjects = (instance.subject for loop in inside for instance in loop.instances)
+            symbols = frozenset(copy.function for inner in subjects for copy in inner.copies)
+            hotspots += [Hotspot(entries, units, symbols, heat.share, lines, offsets)] * bool(entries)
         return hotspots
 
 

@@ -1,5 +1,6 @@
 """Keep track of what has been tried, and choose what to try next. Nothing is measured here."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -51,9 +52,9 @@ class Search:
         self.history.rejected[_key(entry)] = _escaped(reason)
 
     def untried(self) -> list[Choice]:
-        """List Polly first, since it can gain most, then every loop's best guess, then their next."""
+        """List every hotspot's best guess, then their next. Rewrites and Polly gain most, so they lead."""
         ranked = [
-            (rank, hotspot.lines is not None, -hotspot.heat, number, (hotspot, entry))
+            (rank, _kind(entry), -hotspot.heat, number, (hotspot, entry))
             for number, hotspot in enumerate(self.shares)
             for rank, entry in enumerate(hotspot.choices)
             if not self._speedups(entry) and _key(entry) not in self.history.rejected
@@ -77,11 +78,11 @@ class Search:
         return picked
 
     def best(self) -> list[Choice]:
-        """List the winners. A function gets Polly if that saves more than its loops' schedules do."""
+        """List the winners. A nest is rewritten, or given to Polly, if that saves more than its loops do."""
         winners = [(hotspot, ranked[0]) for hotspot in self.shares if (ranked := self._ranked(hotspot))]
-        for polly in [choice for choice in winners if isinstance(choice[1], PollyEntry)]:
-            rivals = [choice for choice in winners if polly[0].excludes(choice[0])]
-            losers = rivals if self._saving(polly) > sum(map(self._saving, rivals)) else [polly]
+        for outer in sorted(winners, key=lambda choice: len(choice[0].offsets) or math.inf):
+            rivals = [choice for choice in winners if outer[0].excludes(choice[0])]
+            losers = rivals if self._saving(outer) > sum(map(self._saving, rivals)) else [outer]
             winners = [choice for choice in winners if choice not in losers]
         return winners
 
@@ -113,6 +114,10 @@ class Search:
 def is_profitable(speedups: Sequence[float]) -> bool:
     wins = sum(speedup > 1 for speedup in speedups)
     return bool(speedups) and median(speedups) >= _MIN_GAIN and wins >= _MIN_WINS * len(speedups)
+
+
+def _kind(entry: Entry) -> int:
+    return 1 if isinstance(entry, PollyEntry) else 0 if entry.schedule.is_rewrite else 2
 
 
 def _discounted(speedups: Sequence[float]) -> float:

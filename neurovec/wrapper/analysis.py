@@ -2,9 +2,7 @@
 
 import gc
 import os
-import re
 import time
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +14,7 @@ from neurovec.errors import NeurovecError, SourceError, UnreadableError
 from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.model_policy import ModelPolicy, policy_for
 from neurovec.pipeline.outcome import Outcome, Results
-from neurovec.pipeline.policy import PlanPolicy, Policy
+from neurovec.pipeline.policy import FixedSchedule, PlanPolicy, Policy
 from neurovec.pipeline.project import Probing, Project
 from neurovec.pipeline.run import optimize
 from neurovec.refusal import Reason
@@ -58,7 +56,7 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
     isa = next(target.isa.name for target in targets.values() if target.isa)
     is_untrained = isinstance(policy, ModelPolicy) and isa not in policy.instruction_sets
     project = _project(clang, command, chosen, targets, policy)
-    results = optimize(replace(project, only=frozenset()) if is_untrained else project, list(targets), policy)
+    results = optimize(replace(project, hints=False) if is_untrained else project, list(targets), policy)
     if error := next((analysis.error for analysis in results.units if analysis.error), None):
         raise error
 
@@ -85,10 +83,12 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
     if isinstance(policy, PlanPolicy):
         from neurovec.wrapper import planned
 
-        applied = planned.apply(policy.plan, clang, command, results.outcomes, isa)
+        loops = tuple(x for x in policy.plan.loops if project.rewrites or not x.schedule.is_rewrite)
+        applied = planned.apply(replace(policy.plan, loops=loops), clang, command, results.outcomes, isa)
         decision.reason, decision.flags, decision.warnings = NOT_PLANNED, applied.flags, applied.warnings
         decision.warnings += [
-            f"{names[x.site.path]}:{x.site.line}: the plan's hint isn't applied: {x.refusal}"
+            f"{names[x.site.path]}:{x.site.line}:"
+            f" the plan's {'hint' if x.site.is_innermost else 'rewrite'} isn't applied: {x.refusal}"
             for x in outcomes
             if x.site.anchor in (project.only or ()) and not x.choices
         ]
@@ -104,6 +104,7 @@ def _project(
 ) -> Project:
     # Remapping a header that is inside a precompiled one is fatal, and without it we can't tell which are.
     hides_headers = units.precompiled_header(command) and "-include-pch" not in next(iter(targets)).flags
+    is_forced_hint = isinstance(policy, FixedSchedule) and not policy.schedule.is_rewrite
     return Project(
         clang,
         stored=False,
@@ -112,7 +113,7 @@ def _project(
         only=frozenset(entry.anchor for entry in policy.plan.loops)
         if isinstance(policy, PlanPolicy)
         else None,
-        rewrites=chosen.rewrite is not False and not (chosen.hint and "(" not in chosen.hint),
+        rewrites=chosen.rewrite is not False and not is_forced_hint,
         fp_reorder=bool(chosen.fp_reorder),
         probing=Probing.CHANGEABLE,
         warnings=tuple(units.warning_flags(command)),
@@ -141,11 +142,9 @@ def _edits(
             pragma_line = pragma(choice.pragma.clauses).encode()
             changes = [(name, *unseen_before(contents[name], site.hint_offset, [pragma_line]))]
         else:
-            from neurovec.codegen.inline import at_the_top, before_the_nest
+            from neurovec.codegen.inline import at_the_top, before_the_nest, function_name
 
-            stem = re.sub(r"\W+", "_", site.function, flags=re.ASCII)
-            function = f"neurovec_{stem}_{site.line}_{zlib.crc32(os.fsencode(f'{name}{site.offset}')):08x}"
-            rewritten = function, choice.checked.draft.region, choice.checked.guard
+            rewritten = function_name(site, name), choice.checked.draft.region, choice.checked.guard
             changes = [(name, *before_the_nest(*rewritten, contents[name], site.hint_offset))]
             for source in (x.reads[0] for x in analyses if site.path in x.names):
                 changes[:0] = [(source, *x) for x in at_the_top(*rewritten, name, source, contents[source])]
