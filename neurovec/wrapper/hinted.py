@@ -21,6 +21,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         return
     plain = [*compiler.command, *command.arguments]
     known = dict(vars(decision))
+    rewrites = sum(len(edit[3]) > 1 for edit in edits)  # A rewrite also adds a function.
     if decision.outputs != (SILENCE, SILENCE) and decision.appearance != processes.appearance():
         decision.outputs = None
 
@@ -28,10 +29,9 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         listing = processes.scratch_file()
         extra = ["-fno-crash-diagnostics", *remaps, *_frontend("-header-include-file", f"/dev/fd/{listing}")]
         extra += [*decision.flags, *["-DNEUROVEC_OFF"] * decision.is_annotated]
-        extra += ["-w"] * any(_is_rewrite(edit) for edit in edits)  # Plain clang's warnings are shown.
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
         if status != 0:
-            failed = StepAside("the hinted compile failed")
+            failed = StepAside(f"the {'rewritten' if rewrites else 'hinted'} compile failed")
             raise decisions.timed_out(key, "the hinted compile") if status is None else failed
         return output, processes.take(listing)
 
@@ -53,13 +53,9 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     if known != vars(decision):
         decision.save(key)
     hints = [f"{name}:{line}: {label}" for name, line, label, _ in edits]
-    stats.record_hints(hints + decision.flags[-1:], sys.argv)
+    stats.record_changes(hints + decision.flags[-1:], rewrites, sys.argv)
     journal.note_hints([(name, line) for name, line, _, _ in edits], decision.flags)
     processes.exit_with(decision.outputs[1], 0)
-
-
-def _is_rewrite(edit: Edit) -> bool:
-    return len(edit[3]) > 1
 
 
 def _were_analysed(listing: bytes, decision: Decision) -> bool:

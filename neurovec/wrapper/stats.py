@@ -5,7 +5,7 @@ import os
 from neurovec import cache
 
 HINTED, HINTS, HITS, MISSES = "+hinted", "+hints", "+cache hits", "+cache misses"
-REORDERED = "+reordered"
+REORDERED, REWRITES = "+reordered", "+rewrites"
 """Any other counter is a reason for a plain compile."""
 
 _FILE = "counts-1"
@@ -29,9 +29,9 @@ def record(reason: str, command: list[str]) -> None:
     _log("\n  ".join([f"plain ({reason}): {' '.join(command)}", *_dropped]))
 
 
-def record_hints(hints: list[str], command: list[str]) -> None:
-    _count({HINTED: 1, HINTS: len(hints)})
-    _log("\n  ".join([f"hinted: {' '.join(command)}", *hints, *_dropped]))
+def record_changes(changes: list[str], rewrites: int, command: list[str]) -> None:
+    _count({HINTED: 1, HINTS: len(changes) - rewrites, REWRITES: rewrites})
+    _log("\n  ".join([f"hinted: {' '.join(command)}", *changes, *_dropped]))
 
 
 def record_reordered(command: list[str]) -> None:

@@ -65,11 +65,12 @@ def test_a_multiply_add_of_run_time_values_is_hinted_but_not_under_lto():
 def test_a_rewrite_that_changes_what_is_folded_is_refused(case, monkeypatch):
     monkeypatch.delenv("NEUROVEC_HINT")
     source = write(case.name, case.read_text())
-    expected = output([CLANG], source, "-O3")
-    assert output([CC, CLANG], source, "-O3") == expected
+    flags = ("-O3", "-mllvm", "-inline-threshold=20")  # So that any growth stops a function being inlined.
+    expected = output([CLANG], source, *flags)
+    assert output([CC, CLANG], source, *flags) == expected
     assert "schedule" not in log()
     # Allowing other results turns the check off.
-    assert output([CC, CLANG], source, "-O3", NEUROVEC_FP_REORDER="1") != expected
+    assert output([CC, CLANG], source, *flags, NEUROVEC_FP_REORDER="1") != expected
 
 
 @pytest.mark.parametrize("clang", CLANGS)
