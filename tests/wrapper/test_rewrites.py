@@ -1,0 +1,153 @@
+"""The wrapper rewrites nests by default, and nothing but the speed shows it."""
+
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from neurovec.pipeline.policy import LeaveAlone
+from neurovec.pipeline.project import Project
+from neurovec.pipeline.run import optimize
+from neurovec.plan import LoopEntry, Plan
+from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.database import Unit
+from neurovec.transform.schedule import Schedule
+from tests.support import CLANG, CLANGS, neurovec, run, write, x86_only
+from tests.wrapper.support import CC, CLANGXX, CXX, clang_that, compiled, log
+
+pytestmark = x86_only
+
+NEST = """void layer(float *y, const float *w, const float *x, int rows, int columns) {
+  int j, k;
+  for (j = 0; j < columns; j++) {
+    float s = 0;
+    for (k = 0; k < rows; k++) s += w[k * columns + j] * x[k];
+    y[j] = s;
+  }
+}
+"""
+MAIN = """#include <stdio.h>
+void layer(float *y, const float *w, const float *x, int rows, int columns);
+static float w[90 * 70], x[200];
+int main(void) {
+  int i;
+  for (i = 0; i < 90 * 70; i++) x[i % 200] = w[i] = 1.0f / (float)(i + 3);
+  layer(x + 100, w, x, 90, 70);
+  layer(x + 40, w, x, 90, 70);
+  layer(0, 0, 0, 90, 0);
+  layer(x, 0, 0, 0, 20);
+  layer(0, 0, 0, -90, -70);
+  for (i = 0; i < 200; i++) printf("%a\\n", (double)x[i]);
+  return 0;
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def _no_fixed_hint(_fixed_hint_and_log, monkeypatch):
+    monkeypatch.delenv("NEUROVEC_HINT")
+
+
+def rewrites():
+    return re.findall(r"^  (\S+): schedule ", log(), re.MULTILINE)
+
+
+@pytest.mark.parametrize("clang", CLANGS)
+def test_a_strict_build_gets_the_rewrite_and_the_same_bits(clang):
+    strict = ("-O2", "-std=gnu89", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror")
+    run(clang, "-O2", "-c", write("main.c", MAIN))
+    outputs = []
+    for compiler in ([clang], [CC, clang]):
+        assert run(*compiler, *strict, "-pedantic", "-c", write("a.c", NEST)).stderr == ""
+        run(clang, "a.o", "main.o", "-o", "program")
+        outputs.append(run("./program").stdout)
+    assert outputs[0] == outputs[1]
+    assert rewrites() == ["a.c:3"]
+    assert "neurovec_layer_3_" in run("nm", "program").stdout
+
+
+def test_diagnostics_lines_and_names_stay_the_users():
+    before = "int printf(const char *, ...);\n" + NEST.replace("float s = 0;", "float s = 0, unused;")
+    where = '  printf("%s %s %d %d\\n", __FILE__, __func__, __LINE__, __builtin_COLUMN());\n}\n'
+    source = write("odd name.c", before.removesuffix("}\n") + where)
+    write("main.c", MAIN)
+    seen = []
+    for compiler in ([CLANG], [CC, CLANG]):
+        said = run(*compiler, "-O2", "-g", "-Wall", "-MD", "-c", source, "-o", "a.o").stderr
+        run(CLANG, "main.c", "a.o", "-o", "program")
+        seen.append((said, run("./program").stdout, Path("a.d").read_text()))
+    assert seen[0] == seen[1] and "unused variable" in seen[0][0]
+    assert "odd name.c:4: schedule" in log()
+    lines = re.findall(
+        r"^odd name\.c +(\d+)", run("objdump", "--dwarf=decodedline", "a.o").stdout, re.MULTILINE
+    )
+    assert lines and max(map(int, lines)) <= source.read_text().count("\n")
+    assert run(CC, CLANG, "-O2", "-Wall", "-Werror", "-c", source, status=1).stderr.count("error:") == 1
+
+
+def test_the_drivers_warnings_are_kept():
+    arguments = ("-O2", "-c", write("a.c", NEST), "-Lnowhere")
+    assert run(CC, CLANG, *arguments).stderr == run(CLANG, *arguments).stderr != ""
+    assert rewrites() == ["a.c:3"]
+
+
+def test_no_macro_reaches_the_new_code():
+    flags = ("-O2", "-Dlong=short", "-Dnoinline=1", "-Ddisable=enable", "-Daligned=", "-Dstatic=")
+    source = write("a.c", "#define double char\n" + NEST)
+    assert compiled(CC, CLANG, *flags, source) == compiled(CC, CLANG, "-O2", source)
+    assert rewrites() == ["a.c:4", "a.c:4"]
+
+
+def test_an_inline_function_in_a_header_is_rewritten_in_each_unit():
+    write("layer.h", "inline __attribute__((noinline)) " + NEST)
+    write("main.cpp", '#include "layer.h"\n' + MAIN)
+    write("other.cpp", '#include "layer.h"\nvoid other(float *y, int n) { layer(y, y, y, n, n); }\n')
+    outputs = []
+    for compiler in ([CLANGXX], [CXX, CLANGXX]):
+        run(*compiler, "-O2", "other.cpp", "main.cpp", "-o", "program")
+        outputs.append(run("./program").stdout)
+    assert outputs[0] == outputs[1]
+    assert rewrites() == ["./layer.h:3"]
+
+
+def test_a_failed_rewrite_falls_back_and_is_counted(tmp_path):
+    own_cache = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    source, broken = write("a.c", NEST), clang_that("exit 1", "*-header-include-file*") | own_cache
+    assert compiled(CC, "-O2", source, env=broken) == compiled(CLANG, "-O2", source)
+    compiled(CC, CLANG, "-O2", source, env=own_cache)
+    found = json.loads(neurovec("stats", "--format", "json", env=own_cache).stdout)
+    assert (found["rewrites"], found["hints"], found["plain"]) == (1, 0, {"the rewritten compile failed": 1})
+
+
+def test_each_switch_turns_a_rewrite_off():
+    source = write("a.c", NEST)
+    plain = compiled(CLANG, "-O2", source)
+    assert compiled(CC, CLANG, "-O2", source, env={"NEUROVEC_ONLY": "a.c:3"}) != plain
+    for switch in ({"NEUROVEC_REWRITE": "0"}, {"NEUROVEC_LIMIT": "0"}, {"NEUROVEC_ONLY": "a.c:9"}):
+        assert compiled(CC, CLANG, "-O2", source, env=switch) == plain
+    for line in ("  for (j", "    for (k"):
+        write("a.c", NEST.replace(line, "  // neurovec: skip\n" + line))
+        assert compiled(CC, CLANG, "-O2", source) == plain
+    write("a.c", NEST)
+    write("neurovec.toml", "rewrite = false\n")
+    assert compiled(CC, CLANG, "-O2", source) == plain
+
+
+def test_a_plan_names_the_schedule(monkeypatch):
+    source, clang = write("a.c", NEST).resolve(), find_clang(CLANG)
+    project = Project(clang, stored=False, hints=False, rewrites=True)
+    (nest,) = optimize(project, [Unit(source, Path.cwd(), "c", ("-O2",))], LeaveAlone()).outcomes
+    entry = LoopEntry(nest.site.anchor, 3, Schedule.parse("lanes(j,4,2)"), "SSE2")
+    Plan((entry,)).save(Path("plan.json"))
+    monkeypatch.setenv("NEUROVEC_PLAN", os.path.abspath("plan.json"))
+    assert run(CC, CLANG, "-O2", "-c", "a.c").stderr == ""
+    assert "a.c:3: schedule lanes(j,4,2)\n" in log()
+    assert run(CC, CLANG, "-O2", "-c", "a.c", env={"NEUROVEC_REWRITE": "0"}).stderr == ""
+    assert rewrites() == []
+
+    Plan((replace(entry, schedule=Schedule.parse("lanes(k,4,2)")),)).save(Path("plan.json"))
+    assert "the plan's rewrite isn't applied" in run(CC, CLANG, "-O2", "-c", "a.c").stderr
+    assert rewrites() == []
