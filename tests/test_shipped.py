@@ -104,4 +104,5 @@ def test_doctor_says_what_is_found_and_what_is_missing():
 
 def test_the_demo_compares_and_times():
     output = run(sys.executable, ROOT / "examples" / "demo.py").stdout
-    assert "The outputs are the same." in output and "Speed-up with clang" in output
+    assert "listener: the same output" in output and "camera: the same output" in output
+    assert "network.c:4: schedule" in output

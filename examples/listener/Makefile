@@ -1,0 +1,6 @@
+CFLAGS = -O2
+
+listener: main.o features.o network.o
+	$(CC) $(CFLAGS) $^ -o $@
+
+main.o features.o network.o: listener.h
