@@ -152,7 +152,8 @@ def _propose(policy: Policy, decisions: Sequence[_Decision]) -> None:
         outcome, candidate = decision.outcome, decision.candidate
         proposal = proposals.get(candidate) or _stored_proposal(outcome, candidate)
         outcome.is_measured = policy.has_measured(candidate)
-        outcome.not_measured = policy.why_not_measured(candidate) if candidate.legal else None
+        why = policy.why_not_measured(candidate)
+        outcome.not_measured = why if why and candidate.legal else None  # Listing a nest's schedules is slow.
         mildest = None if candidate.subject.region else _MILDEST.check(candidate.subject)
         outcome.refusal = (
             mildest if isinstance(mildest, Refusal) and not candidate.legal else proposal.refusal

@@ -23,11 +23,12 @@ from neurovec.toolchain.multiply_adds import UNOPTIMIZED_IR
 from neurovec.toolchain.probe import compile_unit
 
 _MATHS = r"a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|cbrt|erf"
-_INEXACT = re.compile(
-    rf"(?<=call )([^@\n]*?(float|double) )@(?:llvm\.(fmuladd|{_MATHS})\.f\d+|({_MATHS})f?)"
-    r"\(([^)\n]*)\)(?: #\d+)?"
+_MATHS_CALL = re.compile(
+    rf"(?<=call )([^@\n]*?(float|double) )@(?:llvm\.({_MATHS})\.f\d+|({_MATHS})f?)\((.*)\)(?: #\d+)?"
 )
-_HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)\.f\d+|neurovec\.(\w+)\.\w+)\((.*)", re.MULTILINE)
+_MULTIPLY_ADD = re.compile(r"(?<=call )([^@\n]*@llvm\.)fmuladd(\.\w+\(.*\))(?: #\d+)?")
+_DECLARATION = re.compile(r"^(declare [^@\n]*@llvm\.)fmuladd(\.\w+\().*\n", re.MULTILINE)
+_HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)", re.MULTILINE)
 _GENEROUS = (
     *("-O3", "-fno-vectorize", "-fno-slp-vectorize", "-w", "-fno-discard-value-names", "-S", "-emit-llvm"),
     *("-mllvm", "-inline-threshold=700", "-mllvm", "-unroll-threshold=700"),
@@ -56,7 +57,7 @@ class Folding:
     @staticmethod
     def has_inexact(code: str) -> bool:
         """Whether unoptimized code has an operation that folding could change."""
-        return bool(_INEXACT.search(code))
+        return bool(_MULTIPLY_ADD.search(code) or _MATHS_CALL.search(code))
 
     @functools.cached_property
     def optimized(self) -> Module:
@@ -98,24 +99,25 @@ class Folding:
 
 def _hide(module: str) -> str:
     """`llvm.fma` costs what `llvm.fmuladd` does, and `nobuiltin` keeps the folder off it."""
-    declarations = set[str]()
+    added = {
+        x[0].replace("fmuladd", "fma")
+        for x in _DECLARATION.finditer(module)
+        if f"@llvm.fma{x[2]}" not in module
+    }
 
-    def hidden(call: re.Match[str]) -> str:
+    def opaque(call: re.Match[str]) -> str:
         before, kind, name, arguments = call[1], call[2], call[3] or call[4], call[5]
         values = operands(arguments)
-        if name == "fmuladd":
-            callee = f"@llvm.fma.f{32 if kind == 'float' else 64}"
-        else:
-            # One constant makes LLVM turn `pow` into something else.
-            is_open = name == "pow" and all(value.startswith("%") for value in values)
-            callee = f"@neurovec.{'either' if is_open else name}.{kind}"
-        if not re.search(rf"^declare .*{re.escape(callee)}\(", declared, re.MULTILINE):
-            parameters = ", ".join([kind] * len(values))
-            declarations.add(f"declare {kind} {callee}({parameters}) nounwind readnone willreturn\n")
-        return f"{before}{callee}({arguments}) nobuiltin"
+        # One constant makes LLVM turn `pow` into something else.
+        is_open = name == "pow" and all(value.startswith("%") for value in values)
+        callee = f"@neurovec.{'either' if is_open else name}.{kind}"
+        added.add(
+            f"declare {kind} {callee}({', '.join([kind] * len(values))}) nounwind readnone willreturn\n"
+        )
+        return f"{before}{callee}({arguments})"
 
-    declared = "\n".join(re.findall(r"^declare .*@llvm\.fma\..*", module, re.MULTILINE))
-    return _INEXACT.sub(hidden, module) + "".join(sorted(declarations))
+    hidden = _MULTIPLY_ADD.sub(r"\1fma\2 nobuiltin", _MATHS_CALL.sub(opaque, module))
+    return hidden + "".join(sorted(added))
 
 
 def _is_exact(factors: list[str], function: str, constants: Constants) -> bool:

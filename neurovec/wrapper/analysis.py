@@ -76,7 +76,7 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
     outcomes = [outcome for outcome in results.outcomes if outcome.site.path in names]
     decision.edits = sorted(_edits(outcomes, names, contents, results.units))
     decision.dropped = list(_dropped(results, names))
-    has_choice = any(candidate.legal for outcome in outcomes for candidate in outcome.candidates)
+    has_choice = any(x.subject.region or x.legal for outcome in outcomes for x in outcome.candidates)
     decision.reason = (
         str(Reason.NOT_TRAINED(isa=isa)) if is_untrained else _NO_GAIN if has_choice else NO_LOOP
     )
