@@ -32,6 +32,7 @@ def main(
     until: Annotated[int | None, typer.Option(min=1, help=_UNTIL)] = None,
     size: Annotated[int, typer.Option("--loops", min=1, help="In each generated program.")] = 400,
     hints: Annotated[int, typer.Option(min=1, max=24, help="Forced through `annotate` on each.")] = 8,
+    wrapped: Annotated[int, typer.Option(min=1, help="So many of each go through the wrapper too.")] = 16,
     family: Annotated[list[str] | None, typer.Option(help="Generate only these.")] = None,
     csmith: Annotated[int, typer.Option(min=0, help="So many further programs come from Csmith.")] = 4,
     cc: Annotated[list[str], typer.Option(metavar="CLANG")] = _COMPILERS,
@@ -51,7 +52,7 @@ def main(
     tested = _tested_package(environment)
     say(f"Testing {tested}")
     settings = {"neurovec": tested, "cc": cc, "loops": size, "hints": hints, "family": family, "gate": checks}
-    state = State(state_file, settings)
+    state = State(state_file, settings, Tally)
 
     def compare(name: str) -> Tally:
         kind, _, own_seed = name.partition("-")
@@ -84,7 +85,7 @@ def main(
                 yield name
 
     with tempfile.TemporaryDirectory(prefix="neurovec-") as shared:
-        setup = Setup(cc, hints, checks, Path(shared) / "harness.o", environment)
+        setup = Setup(cc, hints, checks, Path(shared) / "harness.o", environment, wrapped)
         harness = Path(__file__).with_name("harness.c")
         subprocess.run([cc[0], "-O1", "-c", harness, "-o", setup.harness], check=True)
         for tally in _as_completed(compare, remaining(), jobs):

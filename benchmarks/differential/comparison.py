@@ -20,8 +20,6 @@ from neurovec.toolchain.factors import ALL_FACTORS, Factors
 
 _OFFERED_TO_ALL = 2
 """So many hints are offered to every loop. The rest go only to loops that took one of those."""
-_WRAPPED_LOOPS = 16
-"""The wrapper compiles a loop three times for one case, so it gets few."""
 _RUN_SECONDS = 3
 _WIDEST = 256
 """Hints of more lanes take seconds to compile, and reach past every distance that is generated."""
@@ -43,6 +41,8 @@ class Setup:
     harness: Path
     """The object file."""
     environment: Mapping[str, str]
+    wrapped_loops: int = 16
+    """The wrapper compiles a loop four times for one case, so it gets few."""
 
 
 class _Build(NamedTuple):
@@ -71,28 +71,29 @@ class Comparison:
         self._wrapper = [wrapper] if setup.checks_legality else [*unchecked, "cc"]
         self._tally = Tally(name)
 
-    def tally(self, chance: random.Random) -> Tally:
+    def tally(self, rng: random.Random) -> Tally:
         try:
-            self._compare(chance)
+            self._compare(rng)
         except (FailureError, subprocess.TimeoutExpired) as failure:
             self._tally.faults.append(str(failure))
         return self._tally
 
-    def _compare(self, chance: random.Random) -> None:
+    def _compare(self, rng: random.Random) -> None:
         program, compilers = self._program, self._setup.compilers
-        hints = _draw_hints(chance)
+        hints = _draw_hints(rng)
         switch = (f"-D{SWITCH}",)
-        own, other = (switch, ()) if chance.random() < 0.2 else ((), switch)
+        own, other = (switch, ()) if rng.random() < 0.2 else ((), switch)
         # LTO comes later too, since `annotate` refuses more loops when it knows of it.
         known = [flag for flag in program.flags if not flag.startswith("-flto")]
-        annotator = _Build(chance.choice(compilers), (*known, *own))
+        annotator = _Build(rng.choice(compilers), (*known, *own))
         # One compiler builds in the configuration that was annotated, unless it is the only one.
-        unchanged = chance.choice(compilers) if compilers[1:] else None
+        unchanged = rng.choice(compilers) if compilers[1:] else None
         builds = [
             _Build(name, (*program.flags, *(own if name == unchanged else other))) for name in compilers
         ]
         annotations = self._annotations(annotator, hints[: self._setup.hint_count])
-        wrapped = range(len(program.subjects))[: None if isinstance(program, Whole) else _WRAPPED_LOOPS]
+        most = None if isinstance(program, Whole) else self._setup.wrapped_loops
+        wrapped = range(len(program.subjects))[:most]
         for build, wrapper_hint in zip(builds, hints[self._setup.hint_count :], strict=False):
             active = [self._active(annotation, build) for annotation in annotations]
             needed = set(wrapped).union(*active)
@@ -223,7 +224,7 @@ def environment_for(checkout: Path | None) -> dict[str, str]:
     return environment | ({"PYTHONPATH": str(checkout.resolve())} if checkout else {})
 
 
-def _draw_hints(chance: random.Random) -> list[Factors]:
+def _draw_hints(rng: random.Random) -> list[Factors]:
     """Shuffle all usable hints, starting with one that most loops can take."""
 
     def weight(hint: Factors) -> float:
@@ -231,8 +232,8 @@ def _draw_hints(chance: random.Random) -> list[Factors]:
         return (1 if hint.interleave > 1 or hint.width == 1 else 5) * math.pow(min(1, 16 / hint.lanes), 1.5)
 
     usable = [hint for hint in ALL_FACTORS if hint.lanes <= _WIDEST]
-    first = chance.choice([hint for hint in usable if hint.interleave == 1 and 2 <= hint.width <= 16])
-    rest = sorted(usable, key=lambda hint: chance.expovariate(weight(hint)))
+    first = rng.choice([hint for hint in usable if hint.interleave == 1 and 2 <= hint.width <= 16])
+    rest = sorted(usable, key=lambda hint: rng.expovariate(weight(hint)))
     return list(dict.fromkeys([first, *rest]))
 
 

@@ -127,36 +127,34 @@ def shapes() -> dict[str, list[Shape]]:
     return found
 
 
-def distance(chance: random.Random) -> int:
+def distance(rng: random.Random) -> int:
     """Draw a number up to 140, mostly one at which a width or a count begins to matter."""
-    return chance.choice((chance.randint(1, 140), chance.randint(1, 9), 1 << chance.randrange(8)))
+    return rng.choice((rng.randint(1, 140), rng.randint(1, 9), 1 << rng.randrange(8)))
 
 
-def random_loop(chance: random.Random, shape: Shape, name: str) -> Loop:
-    element, is_restricted = chance.choice(shape.types), shape.family != "overlap" and chance.random() < 0.6
-    d = chance.choice((0, 0, 1, 2)) if shape.takes_stride else distance(chance)
+def random_loop(rng: random.Random, shape: Shape, name: str) -> Loop:
+    element, is_restricted = rng.choice(shape.types), shape.family != "overlap" and rng.random() < 0.6
+    d = rng.choice((0, 0, 1, 2)) if shape.takes_stride else distance(rng)
     pointer = "*__restrict " if is_restricted else "*"
     signature = f"void NAME(T {pointer}y, const T {pointer}x, const T {pointer}z, T k, int n, int d)"
     text = shape.text.replace("FUNCTION", signature)
     if "TEMPLATE" in text:
         text = text.replace("TEMPLATE", "template <class U> " + re.sub(r"\bT\b", "U", signature))
         text += " template " + re.sub(r"\bT\b", "unsigned", signature) + ";"
-    before = chance.choice((" ", "\n  "))
-    text = re.sub(
-        r"@\{ (.*?) \}@", lambda body: before + chance.choice(_HEADERS).replace("BODY", body[1]), text
-    )
-    text = re.sub(r"%\{ (.*?) \}%", lambda body: _counted(chance, before).replace("BODY", body[1]), text)
-    text = re.sub("ITEM", lambda _: _item(chance, element in REALS, chance.randrange(3)), text)
-    text = re.sub("INDEX", lambda _: chance.choice(_INDICES), text)
+    before = rng.choice((" ", "\n  "))
+    text = re.sub(r"@\{ (.*?) \}@", lambda body: before + rng.choice(_HEADERS).replace("BODY", body[1]), text)
+    text = re.sub(r"%\{ (.*?) \}%", lambda body: _counted(rng, before).replace("BODY", body[1]), text)
+    text = re.sub("ITEM", lambda _: _item(rng, element in REALS, rng.randrange(3)), text)
+    text = re.sub("INDEX", lambda _: rng.choice(_INDICES), text)
     setter = "void NAME_set(T a, T b)"
     prototype = f"{signature}; {setter};" if "SETTER" in text else f"{signature};"
-    text, header = _configured(chance, text)
+    text, header = _configured(rng, text)
     words = {
-        "GAP": chance.choice(("d", d)),
-        "POWER": 1 << chance.randint(1, 6),
-        "FIXED": chance.choice((64, 128, 192, 256)),
+        "GAP": rng.choice(("d", d)),
+        "POWER": 1 << rng.randint(1, 6),
+        "FIXED": rng.choice((64, 128, 192, 256)),
         "SETTER": setter,
-        **dict(zip(("NARROW", "LOWEST", "HIGHEST"), chance.choice(_NARROW_TYPES), strict=True)),
+        **dict(zip(("NARROW", "LOWEST", "HIGHEST"), rng.choice(_NARROW_TYPES), strict=True)),
     }
     for word, value in words.items():
         text = text.replace(word, str(value))
@@ -166,40 +164,40 @@ def random_loop(chance: random.Random, shape: Shape, name: str) -> Loop:
     return Loop(shape.family, name, element, is_restricted, d, text.strip(), prototype, header)
 
 
-def _counted(chance: random.Random, before: str) -> str:
+def _counted(rng: random.Random, before: str) -> str:
     """A loop whose counter never wraps, which only the harness knows."""
-    (counter, most), (bound, most_bound) = chance.choices(_COUNTER_TYPES, k=2)
-    step = chance.choice((1, 1, 1, 1, 1, 2, 3, 4))
+    (counter, most), (bound, most_bound) = rng.choices(_COUNTER_TYPES, k=2)
+    step = rng.choice((1, 1, 1, 1, 1, 2, 3, 4))
     top = f"fitting(n, {min(256, most - step, most_bound)}, {step})"
-    if chance.random() < 0.75:
-        start, end, move = chance.choice(("0", "0", "0", "fitting(0, 0, 1)")), top, "+"
-        test = chance.choice(("i < end", "i < end", "i <= end", "i != end", "end > i", "end >= i"))
+    if rng.random() < 0.75:
+        start, end, move = rng.choice(("0", "0", "0", "fitting(0, 0, 1)")), top, "+"
+        test = rng.choice(("i < end", "i < end", "i <= end", "i != end", "end > i", "end >= i"))
     else:
-        test = chance.choice(("i > end", "i >= end", "i != end", "end < i"))
+        test = rng.choice(("i > end", "i >= end", "i != end", "end < i"))
         start, end, move = top, f"hidden({step if '>=' in test else 0})", "-"
     advance = f"i{move}{move}" if step == 1 else f"i {move}= {step}"
     forms = (
         *[f"for ({counter} i = start; {test}; {advance}) {{ BODY }}"] * 3,
         f"{counter} i = start; while ({test}) {{ BODY {advance}; }}",
     )
-    loop = chance.choice(forms)
+    loop = rng.choice(forms)
     if start == "0":
         return f"{bound} end = {end};{before}{loop.replace('start', start)}"
     return f"{bound} end = {end}; {counter} start = {start};{before}{loop}"
 
 
-def _configured(chance: random.Random, text: str) -> tuple[str, str]:
+def _configured(rng: random.Random, text: str) -> tuple[str, str]:
     """Return the text and its part of the header, with a conditional for each configuration."""
-    choice, form = r"\?\{ (.*?) \?\? (.*?) \}\? ", chance.choice(_BRANCHES)
+    choice, form = r"\?\{ (.*?) \?\? (.*?) \}\? ", rng.choice(_BRANCHES)
     branches = "".join(
         form.replace("ONE", one).replace("OTHER", other) + "\n" for one, other in re.findall(choice, text)
     )
     text = re.sub(choice, "", text)
-    return (branches + text, "") if chance.random() < 0.5 else (text, branches)
+    return (branches + text, "") if rng.random() < 0.5 else (text, branches)
 
 
-def _item(chance: random.Random, is_real: bool, depth: int) -> str:
+def _item(rng: random.Random, is_real: bool, depth: int) -> str:
     if not depth:
-        return chance.choice(("x[i]", "x[i]", "x[i]", "z[i]", "z[i]", "k", "(T)i"))
-    form = chance.choice(_ON_REALS if is_real else _ON_INTEGERS)
-    return re.sub(r"\b[AB]\b", lambda _: _item(chance, is_real, chance.randrange(depth)), form)
+        return rng.choice(("x[i]", "x[i]", "x[i]", "z[i]", "z[i]", "k", "(T)i"))
+    form = rng.choice(_ON_REALS if is_real else _ON_INTEGERS)
+    return re.sub(r"\b[AB]\b", lambda _: _item(rng, is_real, rng.randrange(depth)), form)

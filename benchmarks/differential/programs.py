@@ -122,7 +122,7 @@ class Whole(Program):
 
 def generated(seed: int, size: int, has_openmp: bool, only: Collection[str] = ()) -> Program:
     """Generate a program, from the families in `only` if it names any."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     suffix = "cpp" if seed % 4 == 3 or "template" in only else "c"
     families = {
         name: own
@@ -131,19 +131,19 @@ def generated(seed: int, size: int, has_openmp: bool, only: Collection[str] = ()
     }
     # Families count by the root of their number of shapes, so that neither they nor their shapes are rare.
     weights = [len(own) ** 0.5 * _EMPHASIS.get(name, 1) for name, own in families.items()]
-    drawn = (chance.choice(own) for own in chance.choices(list(families.values()), weights, k=size))
-    loops = tuple(random_loop(chance, shape, f"loop{number}") for number, shape in enumerate(drawn))
+    drawn = (rng.choice(own) for own in rng.choices(list(families.values()), weights, k=size))
+    loops = tuple(random_loop(rng, shape, f"loop{number}") for number, shape in enumerate(drawn))
     lto = [] if suffix == "cpp" else {5: ["-flto"], 2: ["-flto=thin"]}.get(seed % 9, [])
     source, callers = f"loops.{suffix}", f"callers.{suffix}"
-    openmp = "-fopenmp" if has_openmp and chance.random() < 0.5 else "-fopenmp-simd"
+    openmp = "-fopenmp" if has_openmp and rng.random() < 0.5 else "-fopenmp-simd"
     return Generated(
         source,
         (source, callers) if lto else (callers,),
         (*_target(seed), openmp, "-Werror", "-Wno-tautological-compare", *lto),
         tuple(Subject(loop.family, loop.identity) for loop in loops),
         loops,
-        tuple(_caller(chance, number, loop) for number, loop in enumerate(loops)),
-        "\n".join(_table(chance, element) for element in REALS),
+        tuple(_caller(rng, number, loop) for number, loop in enumerate(loops)),
+        "\n".join(_table(rng, element) for element in REALS),
     )
 
 
@@ -176,22 +176,22 @@ def _target(seed: int) -> list[str]:
     return [("-O2", "-O3", "-O3")[seed % 3], *[[], *levels][(seed + seed // 4) % (len(levels) + 1)]]
 
 
-def _table(chance: random.Random, element: str) -> str:
-    values = ", ".join(f"{chance.uniform(0.6, 1.6):.9f}" for _ in range(_TABLE_SIZE))
+def _table(rng: random.Random, element: str) -> str:
+    values = ", ".join(f"{rng.uniform(0.6, 1.6):.9f}" for _ in range(_TABLE_SIZE))
     return f"static const {element} table_{element}[SIZE] = {{{values}}};"
 
 
-def _caller(chance: random.Random, number: int, loop: Loop) -> Caller:
+def _caller(rng: random.Random, number: int, loop: Loop) -> Caller:
     """Each copy of a loop takes time to compile, so few loops are both inlined and run on their own."""
-    on_its_own, inlined = chance.choices(
+    on_its_own, inlined = rng.choices(
         [(True, False), (False, True), (True, True)],
         (8, 1, 1) if loop.family in _SELF_CONTAINED else (2, 7, 1),
     )[0]
     calls = []
     if loop.has_setter:
-        calls.append(f"{loop.name}_set({'0.7, 0.1' if loop.type in REALS else f'{distance(chance)}, 3'});")
+        calls.append(f"{loop.name}_set({'0.7, 0.1' if loop.type in REALS else f'{distance(rng)}, 3'});")
     if inlined:
-        calls.append(_call(chance, loop))
+        calls.append(_call(rng, loop))
     if on_its_own:
         exercise = f"exercise_{loop.type.replace(' ', '_')}"
         calls.append(f"{exercise}({loop.name}, {loop.d}, {int(_may_overlap(loop))});")
@@ -208,22 +208,22 @@ def _may_overlap(loop: Loop) -> bool:
     return not loop.is_restricted and loop.family != "openmp"
 
 
-def _call(chance: random.Random, loop: Loop) -> str:
-    """What the optimizer knows of the arguments, once it has inlined the loop, is left to chance."""
+def _call(rng: random.Random, loop: Loop) -> str:
+    """What the optimizer knows of the arguments, once it has inlined the loop, is left to rng."""
     table = f"table_{loop.type}" if loop.type in REALS else None
 
     def integer(value: int) -> str:
-        return str(value) if chance.random() < 0.7 else f"hidden({value})"
+        return str(value) if rng.random() < 0.7 else f"hidden({value})"
 
     def read_from(own: str) -> str:
-        gap = chance.choice((-1, -1, -1, 1)) * chance.choice((distance(chance), distance(chance), 1, 0))
+        gap = rng.choice((-1, -1, -1, 1)) * rng.choice((distance(rng), distance(rng), 1, 0))
         overlaps = [f"y + BASE + {integer(gap)}"] * 3 * _may_overlap(loop)
-        return chance.choice([f"{own} + BASE", *([f"{table} + BASE"] if table else []), *overlaps])
+        return rng.choice([f"{own} + BASE", *([f"{table} + BASE"] if table else []), *overlaps])
 
-    k = chance.choice(("1", "3", *(("0.1", "0.3", "1.7") if table else ("77",)), "z[0]"))
-    start = f"__builtin_memcpy(y, {table}, sizeof y);" if table and chance.random() < 0.25 else "FILL(y, 1);"
-    arguments = f"{read_from('x')}, {read_from('z')}, ({loop.type}){k}, {integer(chance.choice(_TRIPS))}"
+    k = rng.choice(("1", "3", *(("0.1", "0.3", "1.7") if table else ("77",)), "z[0]"))
+    start = f"__builtin_memcpy(y, {table}, sizeof y);" if table and rng.random() < 0.25 else "FILL(y, 1);"
+    arguments = f"{read_from('x')}, {read_from('z')}, ({loop.type}){k}, {integer(rng.choice(_TRIPS))}"
     return (
-        f"{chance.choice(('', 'static '))}{loop.type} y[SIZE], x[SIZE], z[SIZE]; FILL(x, 2); FILL(z, 3); "
+        f"{rng.choice(('', 'static '))}{loop.type} y[SIZE], x[SIZE], z[SIZE]; FILL(x, 2); FILL(z, 3); "
         f"{start} {loop.name}(y + BASE, {arguments}, {integer(loop.d)}); KEEP(y);"
     )
