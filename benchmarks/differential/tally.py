@@ -4,10 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import msgspec
 
 from neurovec.tables import markdown_table
+
+T = TypeVar("T")
 
 
 class Tally(msgspec.Struct):
@@ -23,25 +26,25 @@ class Tally(msgspec.Struct):
     faults: list[str] = []
 
 
-class State:
+class State(Generic[T]):
     """A run's progress, in a file with a line of settings and then a line for each finished program."""
 
-    def __init__(self, path: Path | None, settings: Mapping[str, object]) -> None:
+    def __init__(self, path: Path | None, settings: Mapping[str, object], kind: type[T]) -> None:
         self._path = path
-        self.tallies: list[Tally] = []
+        self.tallies: list[T] = []
         if path and path.exists():
             # What follows the last line break is a write that was cut short.
             whole = path.read_bytes().rpartition(b"\n")[0]
             lines = whole.splitlines()
             if lines[:1] != [json.dumps(settings).encode()]:
                 raise SystemExit(f"{path} is not from a run with these settings")
-            self.tallies = [msgspec.json.decode(line, type=Tally) for line in lines[1:]]
+            self.tallies = [msgspec.json.decode(line, type=kind) for line in lines[1:]]
             with path.open("r+b") as file:
                 file.truncate(len(whole) + 1)
         elif path:
             path.write_text(json.dumps(settings) + "\n")
 
-    def add(self, tally: Tally) -> None:
+    def add(self, tally: T) -> None:
         self.tallies.append(tally)
         if self._path:
             with self._path.open("ab") as file:

@@ -142,7 +142,7 @@ def _check_rows_are_read(
     rows: Span, own: list[Access], needs: tuple[Polynomial, ...], region: Region
 ) -> None:
     """The guard reads all row pointers of the span, so the source must read one at each end, or beyond."""
-    known = [*needs, *(x.trips - x.fewest_trips for x in loops(region.body) if x.always_runs)]
+    known = [*needs, *(x.trips - 1 for x in loops(region.body) if x.always_runs)]
     given = " and ".join(f"{isl_text(need, (), '')} >= 0" for need in known)
     for relation, ends in (("<=", rows.first), (">=", rows.last)):
         for end in ends:

@@ -1,0 +1,1 @@
+"""Compare rewritten and plain builds of random loop nests."""

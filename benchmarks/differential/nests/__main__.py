@@ -1,0 +1,123 @@
+"""Compare rewritten and plain builds of random nests. It exits with 1 if any differs or fails to build."""
+
+import itertools
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks.differential.nests.comparison import (
+    TARGETS,
+    Batch,
+    Comparison,
+    GuardPart,
+    Setup,
+    build_driver,
+)
+from benchmarks.differential.tally import State
+from neurovec.cli.common import say
+from neurovec.tables import markdown_table
+
+_COMPILERS = ["clang-14", "clang-19", "clang-22"]
+_UNTIL = "Go on, in place of --batches, until so many distinct nests have taken their fast path."
+_WRAPPER = (
+    "Build one batch in so many with neurovec-cc and its cost rule; 0 is none. The rest get random schedules."
+)
+_KNOCK_OUT = "Take this part out of every guard. Then faults are to be expected."
+
+
+def main(
+    seed: Annotated[int, typer.Option(help="Of the first batch. Each of the others has the next.")] = 0,
+    count: Annotated[int, typer.Option("--batches", min=0)] = 12,
+    until: Annotated[int | None, typer.Option(min=1, help=_UNTIL)] = None,
+    size: Annotated[int, typer.Option("--nests", min=1, max=999, help="In each batch.")] = 60,
+    cc: Annotated[list[str], typer.Option(metavar="CLANG")] = _COMPILERS,
+    target: Annotated[list[str], typer.Option(help=f"Among {', '.join(TARGETS)}.")] = list(TARGETS),  # noqa: B006
+    flag: Annotated[list[str] | None, typer.Option(help="A further flag for both builds.")] = None,
+    wrapper_every: Annotated[int, typer.Option(min=0, help=_WRAPPER)] = 29,
+    knock_out: Annotated[GuardPart | None, typer.Option(help=_KNOCK_OUT)] = None,
+    keep: Annotated[Path, typer.Option(help="For each batch with a fault.")] = Path("differential-faults"),
+    state_file: Annotated[Path | None, typer.Option("--state", help="To stop and go on later.")] = None,
+) -> None:
+    if missing := [name for name in cc if not shutil.which(name)] + sorted(set(target) - TARGETS.keys()):
+        raise SystemExit(f"not found: {', '.join(missing)}")
+    settings = {"cc": cc, "targets": target, "flags": flag, "nests": size, "wrapper": wrapper_every}
+    state = State(state_file, settings | {"knocked out": knock_out and knock_out.value}, Batch)
+    batches, builds = state.tallies, list(itertools.product(target, cc))
+    finished = {batch.seed for batch in batches}
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as shared:
+        setup = Setup(Path(shared, "driver"), flag or (), knock_out)
+        build_driver(cc[0], setup.driver)
+        for number in itertools.count(seed) if until else range(seed, seed + count):
+            # Three batches that count nothing mean a broken set-up, in which the goal never comes.
+            if until and (_distinct(batches) >= until or (batches[2:] and not _distinct(batches[-3:]))):
+                break
+            if number not in finished:
+                is_wrapped = bool(wrapper_every) and not knock_out and (number + 1) % wrapper_every == 0
+                own_target, compiler = builds[number % len(builds)]
+                state.add(_filled(Batch(number, compiler, own_target, is_wrapped, size), setup, keep))
+                faults = sum(len(batch.faults) for batch in batches)
+                say(f"batch {number}: {_distinct(batches)} rewritten nests so far, {faults} faults")
+    print(_report(batches))
+    raise typer.Exit(any(batch.faults for batch in batches) or _distinct(batches) < (until or 0))
+
+
+def _filled(batch: Batch, setup: Setup, keep: Path) -> Batch:
+    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+        Comparison(batch, Path(scratch), setup).run()
+        if batch.faults:
+            shutil.copytree(scratch, kept := keep / f"nests-{batch.seed}", dirs_exist_ok=True)
+            shutil.copy(setup.driver, kept)
+            say("\n  ".join([f"{kept}, by {batch.compiler} for {batch.target}:", *batch.faults]))
+    return batch
+
+
+def _distinct(batches: Sequence[Batch]) -> int:
+    return len({nest.identity for batch in batches for nest in batch.compared})
+
+
+def _report(batches: Sequence[Batch]) -> str:
+    def row(name: str, own: Sequence[Batch]) -> list[str]:
+        nests = [nest for batch in own for nest in batch.compared]
+        counts = [sum(x.generated for x in own), sum(x.rewritten for x in own), _distinct(own)]
+        counts += [
+            sum(x.calls for x in nests),
+            sum(x.fast_calls for x in nests),
+            sum(x.declined_calls for x in nests),
+        ]
+        return [name, *map(str, counts), str(sum(len(batch.faults) for batch in own))]
+
+    groups = {
+        name: [x for x in batches if x.compiler == name] for name in sorted({x.compiler for x in batches})
+    }
+    groups |= {name: [x for x in batches if x.target == name] for name in TARGETS}
+    groups |= {"Through neurovec-cc": [x for x in batches if x.is_through_wrapper], "All": list(batches)}
+    schedules = (nest.schedule for batch in batches for nest in batch.compared)
+    steps = Counter(name for schedule in schedules for name in set(re.findall(r"(\w+)\(", schedule)))
+    refusals = sum((Counter(batch.refusals) for batch in batches), Counter[str]())
+    header = [
+        "Built",
+        "Generated",
+        "Rewritten",
+        "Took the fast path",
+        "Calls",
+        "Fast calls",
+        "Declined by the guard",
+        "Faults",
+    ]
+    return "\n\n".join(
+        [
+            markdown_table(["Refusal", "Nests"], [[x, str(n)] for x, n in refusals.most_common()]),
+            markdown_table(["Transform", "Nests"], [[x, str(n)] for x, n in steps.most_common()]),
+            markdown_table(header, [row(name, own) for name, own in groups.items() if own]),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
