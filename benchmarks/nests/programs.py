@@ -30,11 +30,11 @@ def compare_programs(folder: Path, names: Sequence[str], flags: str, contenders:
 def _best_seconds(folder: Path, source: Path, flags: str, contenders: Sequence[str]) -> dict[str, float]:
     for name in contenders:
         compiler = f"{CONTENDERS[name].command} {FLAGS[flags]}"
-        shell(f"{compiler} -c {source} -o {name}.o && {compiler} {name}.o -o {name}", folder)
+        shell(f"{compiler} -c {source} -o {name}.o && {compiler} {name}.o -o {name}.out", folder)
     best, outputs = dict.fromkeys(contenders, float("inf")), {}
     for _ in range(_ROUNDS):
         for name in random.sample(contenders, len(contenders)):
-            finished = shell(f"exec ./{name} 2", folder)
+            finished = shell(f"exec ./{name}.out 2", folder)
             best[name], outputs[name] = min(best[name], finished.seconds), finished.output
     for name in contenders:
         if CONTENDERS[name].keeps_bits and outputs[name] != outputs[PLAIN]:

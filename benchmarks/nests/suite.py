@@ -1,7 +1,7 @@
 """The nests, their sizes and their arguments.
 
-The cached size fits in 1 MB. The large one has 32 MB or more, except that a nest which uses each element many
-times has 3 MB or more, so that plain clang ends in time. Every third nest is held out: nothing is tuned on it.
+The cached size fits in 1 MB. The large one has 32 MB or more, except that a nest which uses each element
+many times has 3 MB or more, so that plain clang ends in time. Every third nest is held out from tuning.
 """
 
 import ctypes

@@ -1,15 +1,12 @@
 """Write the test before the source's nest. If it holds, the rewritten function has done the work."""
 
-from neurovec.analysis.bounds import greatest
 from neurovec.analysis.guard import Guard
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Loop, Region, loops, nodes
+from neurovec.analysis.region import Region
 from neurovec.codegen.function import pointer_type
 from neurovec.codegen.scalars import operand, operation, spell
+from neurovec.codegen.size_tests import least_sizes
 from neurovec.frontend.tree import Expr, Field, Variable
-
-FEWEST_ITERATIONS = 256
-"""Of the innermost loops. Fewer don't repay the call and the guard."""
 
 
 def write_test(name: str, region: Region, guard: Guard) -> str:
@@ -29,44 +26,33 @@ def write_test(name: str, region: Region, guard: Guard) -> str:
             f"{(v := at_site(region.inputs[x]))} = (__typeof__({v})){copy}; " for x, copy in copies.items()
         )
         call = f"__extension__({{ {before}int neurovec_done = {call}; {after}neurovec_done; }})"
-    return " && ".join([*map(_operand, region.entry_tests), *size_tests(region), call])
+    tests = [*map(_operand, region.entry_tests)]
+    if sizes := size_tests(region):
+        # The call is quick beside a large nest, so its spills and moves should stay off a small one's path.
+        tests.append(f"__builtin_expect({' && '.join(sizes)}, 0)")
+    return " && ".join([*tests, call])
 
 
 def size_tests(region: Region) -> list[str]:
-    """They look at the bounds alone. Doubles can't overflow, and the guard checks again exactly."""
+    """They look at the bounds alone, and may wrap, since the guard checks again exactly."""
 
     def estimate(trips: Polynomial) -> str:
-        for name, (dividend, divisor) in reversed([*region.derived.items()]):
-            if name in trips.names:
-                return f"{operand(estimate(trips.substitute({name: dividend})))} / {divisor}"
-        return trips.spelled(lambda symbol: f"(double){_operand(region.symbols[symbol])}")
+        return trips.spelled(named)
 
-    fewest: dict[Polynomial, int] = {}
-    for loop in (loop for loop in loops(region.body) if loop.always_runs and loop.trips.constant is None):
-        fewest[loop.trips] = max(fewest.get(loop.trips, 1), loop.fewest_trips)
+    def named(name: str) -> str:
+        if name not in region.derived:
+            return f"(unsigned long){_operand(region.symbols[name])}"
+        dividend, divisor = region.derived[name]
+        return f"(unsigned long)((long)({estimate(dividend)}) / {divisor})"
+
     tests = []
-    for trips, count in fewest.items():
-        is_symbol = (symbol := str(trips - trips.offset)) in region.symbols and count > trips.offset
-        if count > 1:
-            tests.append(
-                f"{_operand(region.symbols[symbol])} >= {count - trips.offset}"
-                if is_symbol
-                else f"{estimate(trips)} >= {count}"
-            )
-    deepest = max((around for _, around in nodes(region.body)), key=len)
-    factors, least = [], float(FEWEST_ITERATIONS)
-    for number, loop in enumerate(deepest):
-        trips = _typical_trips(loop, deepest[:number])
-        if trips.constant is not None:
-            least /= max(1, trips.constant)
+    for (first, *others), least in least_sizes(region).items():
+        symbol, bound = str(first - first.offset), least - first.offset
+        if not others and symbol in region.symbols and 0 < bound <= region.symbols[symbol].type.limits[1]:
+            tests.append(f"{_operand(region.symbols[symbol])} >= {bound}")
         else:
-            factors.append(operand(estimate(trips)))
-    return tests + [f"{' * '.join(factors)} >= {least:.0f}"] * bool(factors and least > 2)
-
-
-def _typical_trips(loop: Loop, around: tuple[Loop, ...]) -> Polynomial:
-    """For a triangle, those of its longest row."""
-    return greatest(loop.trips, around, set())
+            tests.append(f"{' * '.join(operand(estimate(x)) for x in (first, *others))} >= {least}")
+    return tests
 
 
 def at_site(value: Expr) -> str:

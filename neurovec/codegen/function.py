@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Region, nodes
+from neurovec.analysis.region import Region
 from neurovec.codegen.body import Line, Writer, write_body
 from neurovec.codegen.scalars import operand
+from neurovec.codegen.size_tests import iterations
 
 ROWS_APART = "neurovec_rows_apart"
 
@@ -128,12 +129,11 @@ def _write_overlap_checks(writer: Writer, guard: Guard) -> None:
     pairs = [pair for pair in itertools.combinations(ranges, 2) if pair[0].is_written or pair[1].is_written]
     for one, other in (pair for pair in pairs if not (pair[0].rows or pair[1].rows)):
         writer.add(f"if ({one.start} < {other.end} && {other.start} < {one.end}) return 0;")
-    # Comparing all pairs of rows pays only beside a third loop.
-    is_patient = int(any(len(around) > 2 for _, around in nodes(region.body)))
+    work = " * ".join(f"(double){operand(writer.index(trips))}" for trips in iterations(region))
     for one in (x for x in ranges if x.rows and x.is_written):
-        writer.add(f"if (!{ROWS_APART}({_as_rows(one)}, 0, 0, 0, 0, {is_patient})) return 0;")
+        writer.add(f"if (!{ROWS_APART}({_as_rows(one)}, 0, 0, 0, 0, {work})) return 0;")
     for one, other in (pair for pair in pairs if pair[0].rows or pair[1].rows):
-        writer.add(f"if (!{ROWS_APART}({_as_rows(one)}, {_as_rows(other)}, {is_patient})) return 0;")
+        writer.add(f"if (!{ROWS_APART}({_as_rows(one)}, {_as_rows(other)}, {work})) return 0;")
 
 
 def _as_rows(covered: _Range) -> str:

@@ -1,7 +1,8 @@
 /* Whether no row of one table of pointers overlaps a row of another, or two rows of one table overlap.
-   Each row is the bytes from `from` up to `to`. Rows that aren't in order are compared in pairs, if `patient`. */
+   Each row is the bytes from `from` up to `to`. Rows that aren't in order are compared in pairs,
+   unless that would take long beside the nest's `iterations`. */
 static int neurovec_rows_apart(const void *one, long count, long from, long to, const void *other,
-                               long other_count, long other_from, long other_to, int patient) {
+                               long other_count, long other_from, long other_to, double iterations) {
   typedef long __attribute__((may_alias)) neurovec_address;
   const neurovec_address *a = (const neurovec_address *)one, *b = (const neurovec_address *)other;
   long i, j, down, other_down, apart = 1;
@@ -18,7 +19,7 @@ static int neurovec_rows_apart(const void *one, long count, long from, long to, 
       else return 0;
     }
   }
-  if (apart || !(patient || count == 1 || (b && other_count == 1))) return (int)apart;
+  if (apart || 8.0 * (double)count * (double)(b ? other_count : count) > iterations + 4096) return (int)apart;
   for (apart = 1, i = 0; apart && i < count; i++) {
     if (!b)
       for (j = 0; j < i; j++) apart &= (a[i] + to <= a[j] + from) | (a[j] + to <= a[i] + from);

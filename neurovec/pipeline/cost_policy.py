@@ -7,7 +7,7 @@ from neurovec.refusal import Reason
 from neurovec.transform.schedule import Schedule
 from neurovec.transform.search import predicted_speedup, why_none
 
-LEAST_SPEEDUP = 1.3
+LEAST_SPEEDUP = 1.5
 """The rule is rough, so a nest is left alone unless it promises this much."""
 
 

@@ -1,308 +1,183 @@
 """The cost rule: an estimate of the cycles that a region takes. Nothing that keeps results rests on it.
 
-An iteration costs the longer of its recurrence and the work that it issues. A loop of unknown length is
-taken to run 200 times.
+An iteration takes the longest of its recurrence, the work that it issues, and its wait for the cache lines of
+matrices. The processor is a plain one: each cycle it starts two operations, and two loads or a store, on 32
+bytes at most. A loop of unknown length is taken to run 200 times.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterator, Mapping
+from typing import NamedTuple
 
-from neurovec.analysis.lanes import Variation, is_lane_wise
-from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import (
-    Body,
-    Branch,
-    Element,
-    Loop,
-    Region,
-    Set,
-    accesses,
-    assigned_scalars,
-    counters_in,
-    has_loop,
-    loops,
-    nodes,
-)
-from neurovec.analysis.scalars import live_before, owners
+from neurovec.analysis.lanes import Variation
+from neurovec.analysis.region import Body, Branch, Loop, Region, has_loop, loops
 from neurovec.codegen.body import steps
-from neurovec.codegen.vectors import block_columns
-from neurovec.frontend.tree import Expr
 from neurovec.toolchain.target import InstructionSet
+from neurovec.transform.workload import Reference, Workload, recurrence, variation, workload
+
+Widths = Mapping[tuple[str, int, int], int]
 
 USUAL_TRIPS = 200
-_LINE_BYTES = 64
-_STREAMED_LINE, _STRIDED_LINE = 2.0, 4.0
-"""Cycles for a cache line of a matrix, along a row and down a column."""
-_LOOP_ENTRY = 6
-_CALL = 25
 _UNROLLED = 8
 """LLVM unrolls a loop of so few iterations."""
+_LOOP_ENTRY = 6
+_LINE_BYTES, _PIECE_BYTES = 64, 16
+_LINE, _JUMP = 2.5, 3.0
+"""Cycles for a cache line of a matrix, and for each step down a column."""
+_STREAMS = 8
+"""So many rows can be walked at once at full speed."""
 
 
-@dataclass(frozen=True)
-class _Block:
+class _Block(NamedTuple):
     """The iterations that run side by side."""
 
-    copies: Mapping[str, int]
+    copies: Mapping[str, int] = {}
     """By counter. For the loop with lanes, the number of vectors."""
-    variation: Variation | None = None
+    lanes: Variation | None = None
     width: int = 1
+    transposes: bool = False
 
-    def count(self, names: set[str] | None = None) -> int:
-        return math.prod(count for counter, count in self.copies.items() if names is None or counter in names)
+    def times(self, counters: Container[str] | None = None) -> int:
+        """How many copies differ in these counters."""
+        return math.prod(count for name, count in self.copies.items() if counters is None or name in counters)
 
 
-def cycles(
-    region: Region, isa: InstructionSet, widths: Mapping[tuple[str, int, int], int] | None = None
-) -> float:
+def cycles(region: Region, isa: InstructionSet, widths: Widths | None = None) -> float:
     """`widths` are those that LLVM gives the source's own loops, by their place."""
-    return _Estimate(region, isa, widths or {}).block(region.body, _Block({}), ())
+    return max(1.0, _Estimate(isa, widths or {}).of_loops(region.body, _Block(), ()))
+
+
+def is_short(loop: Loop) -> bool:
+    return (trips := loop.trips.constant) is not None and trips <= _UNROLLED
 
 
 class _Estimate:
-    def __init__(
-        self, region: Region, isa: InstructionSet, widths: Mapping[tuple[str, int, int], int]
-    ) -> None:
-        self._isa, self._widths = isa, widths
-        self._owners = owners(region.body, region.outputs)
-        self._counters = {loop.counter for loop in loops(region.body)}
+    def __init__(self, isa: InstructionSet, widths: Widths) -> None:
+        self._widths, self._fuses, self._vector_bytes = widths, isa.usually_has_fma, isa.vector_bits // 8
         self._registers = 32 if isa.name in ("AVX512", "NEON") else 16
+        self._workloads: dict[object, Workload] = {}
 
-    def block(self, body: Body, block: _Block, around: tuple[Loop, ...]) -> float:
-        flat = tuple(node for node in body if not has_loop((node,)))
-        total = self._work(flat, block, around)
+    def of_loops(self, body: Body, block: _Block, around: tuple[str, ...]) -> float:
+        """`around` has the counters of the long loops that hold it."""
+        total = 0.0
         for node in body:
             if isinstance(node, Loop):
                 total += self._loop(node, block, around)
             elif isinstance(node, Branch) and has_loop((node,)):
-                total += max(self.block(side, block, around) for side in (node.then, node.otherwise))
+                total += max(self.of_loops(side, block, around) for side in (node.then, node.otherwise))
         return total
 
-    def _loop(self, loop: Loop, block: _Block, around: tuple[Loop, ...]) -> float:
-        known, inside = loop.trips.constant, (*around, loop)
+    def _loop(self, loop: Loop, block: _Block, around: tuple[str, ...]) -> float:
+        known = loop.trips.constant
         trips = known if known is not None else USUAL_TRIPS if loop.always_runs else USUAL_TRIPS // 2
-        entry = _LOOP_ENTRY * (trips > _UNROLLED)
-        if loop.block > 1:
-            total, sizes = float(entry), steps(loop)
-            for number, (width, count) in enumerate(sizes):
-                # Of an unknown length, each later step gets half of what the one before can leave.
-                size = width * count
-                passes = (
-                    trips // size
-                    if known is not None
-                    else trips / size
-                    if not number
-                    else (math.prod(sizes[number - 1]) / size - 1) / 2
-                )
-                trips -= int(passes) * size if known is not None else 0
-                inner = replace(block, copies={**block.copies, loop.counter: count})
-                if width > 1:
-                    inner = replace(inner, variation=Variation(loop, self._owners), width=width)
-                total += passes and passes * self.block(loop.body, inner, inside)
-            return total
-        if not loop.is_innermost:
-            is_vectorized = not block.copies and self._widths.get(loop.place, 1) > 1
-            speedup = self._widths[loop.place] / 2 if is_vectorized else 1
-            return entry + trips * self.block(loop.body, block, inside) / speedup
+        entry, inside = (_LOOP_ENTRY, (*around, loop.counter)) if trips > _UNROLLED else (0, around)
+        if loop.is_innermost:
+            return entry + self._innermost(loop, trips, block, inside)
+        total, lanes = 0.0, variation(loop.counter, loop.body) if loop.lanes > 1 else None
+        for width, count, passes in _passes(loop, trips):
+            inner = block._replace(copies={**block.copies, loop.counter: count}) if loop.block > 1 else block
+            if width > 1:
+                inner = inner._replace(lanes=lanes, width=width, transposes=loop.transposes)
+            own = self._issue(self._workload(loop, inner.lanes), inner, inside)
+            total += passes * (own + self.of_loops(loop.body, inner, inside))
+        # Unless LLVM has unrolled the inner loops, it vectorized only the copy in which they are empty.
+        width = self._widths.get(loop.place, 1)
+        is_vectorized = width > 2 and all(inner.trips.constant is not None for inner in loops(loop.body))
+        return entry + total / (width / 2 if is_vectorized else 1)
+
+    def _innermost(self, loop: Loop, trips: int, block: _Block, around: tuple[str, ...]) -> float:
+        latency, is_reduction = recurrence(loop.counter, loop.body, self._fuses)
+        alone = self._workload(loop, None)
+        strides = {reference.strides.get(loop.counter, 0) for reference in alone.references}
+        if not block.lanes and is_reduction and trips > _UNROLLED and strides <= {-1, 0, 1, 2, 3, 4}:
+            # LLVM's own vectorizer can be expected to take it.
+            size = max((reference.size for reference in alone.references), default=4)
+            lanes, width = variation(loop.counter, loop.body), max(1, self._vector_bytes // size)
+            vectors = _Block({**block.copies, loop.counter: 1}, lanes, width)
+            work = workload(loop.counter, loop.body, lanes, self._fuses, True)
+            return 2 * block.times() + trips / width * self._issue(work, vectors, around)
         # The processor overlaps the recurrences of short loops.
-        latency = self._latency(loop) * min(1, trips / 32)
-        if block.variation is None and (as_vectors := self._vectorized(loop, block, inside)):
-            return entry + 2 + trips * as_vectors
-        total = entry + trips * max(latency, self._work(loop.body, block, inside))
-        if block.variation and block.variation.moves(loop):
-            lanes = block.width * block.copies[block.variation.counter]
-            alone = max(latency / 2, self._work(loop.body, _Block({}), inside))
-            total += block.count() * block.width * (_LOOP_ENTRY + lanes / 2 * alone)
+        latency *= min(1, trips / 32)
+        total = trips * max(latency, self._issue(self._workload(loop, block.lanes), block, around))
+        if block.lanes and block.lanes.moves(loop):  # Each lane runs its part of a triangle alone.
+            own_trips = block.width * block.copies[block.lanes.counter] / 2
+            own = own_trips * max(latency * 0.75, self._issue(alone, _Block(), around))
+            total += block.times() * block.width * (_LOOP_ENTRY + own)
         return total
 
-    def _vectorized(self, loop: Loop, block: _Block, around: tuple[Loop, ...]) -> float | None:
-        """The cycles of an iteration, if LLVM's own vectorizer can be expected to take the loop."""
-        variation = Variation(loop, self._owners)
-        found = accesses(loop.body)
-        strides = {variation.stride(x.element) for x in found if x.place.op == "element"}
-        recurrences = self._recurrences(loop)
-        is_sum = all(
-            x.target.type.kind == "int" and x.target.value is not None and self._is_fixed(x.target, loop)
-            for x in recurrences
-        )
-        if (
-            not is_sum
-            or not strides <= {-1, 0, 1, 2, 3, 4}
-            or (loop.trips.constant or _UNROLLED + 1) <= _UNROLLED
-        ):
-            return None
-        size = max((access.place.type.size for access in found), default=4)
-        width = max(1, self._isa.vector_bits // 8 // size)
-        variation.scalars.update(assigned_scalars(loop.body))
-        vectors = _Block({**block.copies, loop.counter: 1}, variation, width)
-        return self._work(loop.body, vectors, around, has_masks=True) / width
+    def _workload(self, loop: Loop, lanes: Variation | None) -> Workload:
+        if (key := (loop.counter, lanes)) not in self._workloads:
+            self._workloads[key] = workload(loop.counter, loop.body, lanes, self._fuses, False)
+        return self._workloads[key]
 
-    def _is_fixed(self, place: Expr, loop: Loop) -> bool:
-        return loop.counter not in counters_in(place)
-
-    def _recurrences(self, loop: Loop) -> list[Set]:
-        """The assignments whose result a near iteration reads."""
-        carried = live_before(loop.body)
-        reads = [x.element for x in accesses(loop.body) if not x.is_write and x.place.op == "element"]
-
-        def is_read_again(target: Expr) -> bool:
-            if not isinstance(element := target.value, Element):
-                return target.value in carried
-            earlier = (
-                element.substitute({loop.counter: Polynomial.of(loop.counter) - gap}) for gap in (1, 2, 3)
-            )
-            return any(cell in reads for cell in earlier)
-
-        return [node for node, _ in nodes(loop.body) if isinstance(node, Set) and is_read_again(node.target)]
-
-    def _latency(self, loop: Loop) -> float:
-        """The longest chain from a carried value to one."""
-        recurrences = self._recurrences(loop)
-        ready: dict[object, float] = {_storage(node.target): 0 for node in recurrences}
-        longest = 0.0
-
-        def depth(value: Expr) -> float:
-            if not value.args:
-                return ready.get(_storage(value), -math.inf)
-            is_fused = value.op == "*" and self._isa.usually_has_fma
-            own = (
-                13
-                if value.op == "/"
-                else _CALL
-                if value.op == "call"
-                else 1
-                if is_fused or value.type.kind == "int"
-                else 3
-            )
-            return own + max(map(depth, value.args))
-
-        for node, _ in nodes(loop.body):
-            if isinstance(node, Set):
-                time = depth(node.value) + 0
-                longest = max(longest, time) if node in recurrences else longest
-                ready[_storage(node.target)] = max(time, 0 if node in recurrences else -math.inf)
-        return longest
-
-    def _work(self, body: Body, block: _Block, around: tuple[Loop, ...], has_masks: bool = False) -> float:
-        """The cycles that it takes to issue some statements without loops, in all the copies."""
-        variation, arithmetic, memory, alone = block.variation, 0.0, 0.0, 0.0
-        places: set[tuple[Expr, bool]] = set()
-        for node in body:
-            assert not isinstance(node, Loop)
-            if variation and not has_masks and not variation.is_vector(node, body):
-                alone += block.count() * block.width * (1 + self._work((node,), _Block({}), ()))
-                continue
-            for part, _ in nodes((node,)):
-                arithmetic += self._arithmetic(part.value if isinstance(part, Set) else part.test, block)  # type: ignore[union-attr]
-            places.update((x.place, x.is_write) for x in accesses((node,)) if x.place.op == "element")
-        innermost = around[-1] if around and around[-1].is_innermost else None
-        transposed = (
-            variation.transposed(innermost) if variation and variation.loop.transposes and innermost else []
-        )
-        shuffles, lines = 0.0, dict[object, float]()
-        for place, is_write in places:
-            element = place.value
-            assert isinstance(element, Element)
-            count, stride = block.count(element.names), variation.stride(element) if variation else 0
-            registers = self._weight(place, block.width if stride != 0 else 1)
+    def _issue(self, work: Workload, block: _Block, around: tuple[str, ...]) -> float:
+        """The cycles of some statements, in all their copies."""
+        arithmetic = memory = shuffles = 0.0
+        for slots, size, counters, varies, is_lane_wise in work.operations:
+            width = block.width if varies else 1
+            weight = width / 2 if is_lane_wise else self._weight(size, width)
+            arithmetic += block.times(counters) * slots * weight
+        waits: dict[object, float] = {}
+        for reference in work.references:
+            count, size = block.times(reference.strides), reference.size
+            stride = reference.strides.get(block.lanes.counter, 0) if block.lanes else 0
+            weight = count * self._weight(size, block.width if stride != 0 else 1)
             if stride in (0, 1, -1):
-                memory += count * registers * (2 if is_write else 1)
-            elif place in transposed:
-                columns = block_columns(place.type, block.width)
+                memory += weight * (1 + reference.is_write)
+            elif block.transposes and reference.is_transposable:
+                columns = min(block.width, _PIECE_BYTES // size)
                 memory += count * block.width / columns / 2
-                shuffles += count * registers * (math.log2(columns) + (block.width > columns))
-            elif has_masks and stride:
-                memory += count * registers * stride * 2
+                shuffles += weight * (math.log2(columns) + (block.width > columns))
+            elif stride and block.lanes and around[-1:] == (block.lanes.counter,) and abs(stride) <= 4:
+                memory += weight * abs(stride) * 2
             else:
-                memory += count * block.width * (1 if is_write else 0.8)
-            key = element.array, element.index - element.index.offset, element.row
-            lines[key] = max(lines.get(key, 0), count * self._traffic(place, stride, block, around))
-        held = (
-            sum(self._weight_of_size(8, 1) * 2 for name in live_before(body) & set(assigned_scalars(body)))
-            * block.count()
+                memory += count * block.width * (1 if reference.is_write else 0.8)
+            waits[reference.stream] = count * _wait(reference, stride, block, around)
+        held = block.times() * sum(
+            math.ceil(size * block.width / self._vector_bytes) for size in work.carried
         )
-        spills = max(0, held + min(block.copies.values(), default=1) + 2 - self._registers)
-        issue = max(
-            arithmetic + shuffles / 2,
-            memory + 1.5 * spills,
-            (arithmetic + memory + shuffles) * 0.55,
-            0.5 * bool(body),
+        operands = min(block.copies.values(), default=1) + 2
+        memory += 1.5 * max(0, held + operands - self._registers)
+        issue = max(arithmetic + shuffles / 2, memory, (arithmetic + memory + shuffles) * 0.55)
+        wait = sum(waits.values())
+        serial = (
+            block.times() * block.width * (1 + self._issue(work.serial, _Block(), around))
+            if work.serial
+            else 0
         )
-        return alone + max(issue, sum(lines.values())) + 0.2 * min(issue, sum(lines.values()))
+        return serial + max(issue, wait) + 0.2 * min(issue, wait)
 
-    def _traffic(self, place: Expr, stride: int | None, block: _Block, around: Sequence[Loop]) -> float:
-        """The cycles that one copy of an access waits for the cache. A vector is taken to stay in it."""
-        element = place.value
-        assert isinstance(element, Element)
-        moving = [
-            loop
-            for loop in around
-            if loop.counter in element.names and (loop.trips.constant or 99) > _UNROLLED
-        ]
-        if len(moving) < 2:
-            return 0
-        last = moving[-1]
-        if block.variation and block.variation.loop.is_innermost is False and last is not around[-1]:
-            return 0
-        step = Variation(last, {}).stride(element)
-        is_streamed = step is not None and abs(step) * place.type.size < _LINE_BYTES
-        lanes = 1 if stride == 0 else block.width
-        if is_streamed:
-            rows = lanes * block.count(element.names) if stride not in (1, -1) else 1
-            is_window = (
-                stride in (1, -1) and block.variation is not None and block.variation.counter != last.counter
-            )
-            crowding = 1 + max(0, rows - 8) / 16
-            return (
-                (1 if is_window else lanes)
-                * place.type.size
-                * abs(step or 1)
-                / _LINE_BYTES
-                * _STREAMED_LINE
-                * crowding
-            )
-        if stride in (1, -1) and block.variation:
-            vectors = block.copies[block.variation.counter]
-            return _STRIDED_LINE * (0.5 / vectors + lanes * place.type.size / _LINE_BYTES * 0.6)
-        return _STRIDED_LINE * lanes
-
-    def _arithmetic(self, value: Expr, block: _Block, is_added: bool = False) -> float:
-        if not value.args:
-            return 0
-        is_sum = value.op in ("+", "-") and value.type.kind == "float"
-        total = sum(
-            self._arithmetic(part, block, is_sum and (part is value.args[0] or value.args[0].op != "*"))
-            for part in value.args
-        )
-        width = block.width if block.variation and block.variation.varies(value) else 1
-        has_scalars = any(part.op == "scalar" for part in value.walk())
-        count = block.count(None if has_scalars else counters_in(value))
-        if value.op == "call" and is_lane_wise(value):
-            return total + count * width * (
-                6 if str(value.value).startswith(("sqrt", "fm", "floor")) else _CALL
-            )
-        if is_lane_wise(value):
-            return total + count * width * (6 if value.op in "/%" else 1)
-        own = (
-            8 if value.op in "/%" else 0 if value.op == "*" and is_added and self._isa.usually_has_fma else 1
-        )
-        units = 0.6 if value.type.kind == "int" and width == 1 else 1 if self._isa.usually_has_fma else 0.6
-        return total + count * own * units * self._weight(value, width)
-
-    def _weight(self, value: Expr, width: int) -> float:
-        return self._weight_of_size(value.type.size, width)
-
-    def _weight_of_size(self, size: int, width: int) -> float:
-        """Two operations start in a cycle, each on 32 bytes at most."""
-        return 0.5 * max(1, size * width / min(32, self._isa.vector_bits // 8))
+    def _weight(self, size: int, width: int) -> float:
+        return 0.5 * max(1, size * width / min(32, self._vector_bytes))
 
 
-def _storage(place: Expr) -> object:
-    return (
-        place.value.array
-        if isinstance(place.value, Element)
-        else place.value
-        if place.op == "scalar"
-        else None
-    )
+def _passes(loop: Loop, trips: int) -> Iterator[tuple[int, int, float]]:
+    """Each step's width and copies, and how often it runs."""
+    is_known, before = loop.trips.constant is not None, 0
+    for width, count in steps(loop):
+        size = width * count
+        if is_known:
+            passes: float = trips // size
+            trips %= size
+        else:  # A later step gets half of what the one before can leave.
+            passes, before = (before / size - 1) / 2 if before else trips / size, size
+        if passes > 0:
+            yield width, count, passes
+
+
+def _wait(reference: Reference, lane_stride: int | None, block: _Block, around: tuple[str, ...]) -> float:
+    """The cycles that one copy of a reference waits for the cache. A vector is taken to stay in it."""
+    strides = [reference.strides[counter] for counter in around if counter in reference.strides]
+    is_near = [stride is not None and abs(stride) * reference.size < _LINE_BYTES for stride in strides]
+    if not strides[1:] or all(is_near):
+        return 0
+    lanes, is_contiguous = 1 if lane_stride == 0 else block.width, lane_stride in (1, -1)
+    line_share = reference.size / _LINE_BYTES
+    if is_near[-1]:
+        rows = 1 if is_contiguous else lanes * block.times(reference.strides)
+        is_window = is_contiguous and block.lanes and block.lanes.counter != around[-1] and sum(is_near) > 1
+        elements = 1 if is_window else lanes * abs(strides[-1] or 1)
+        return elements * line_share * _LINE * (1 + max(0, rows - _STREAMS) / 16)
+    if is_contiguous and block.lanes:
+        return _JUMP / block.copies[block.lanes.counter] + lanes * line_share * _LINE
+    return (_JUMP + _LINE * line_share) * lanes

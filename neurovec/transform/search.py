@@ -1,10 +1,14 @@
 """List the legal schedules of a nest. Rewrites compose, so theirs are searched for, led by the cost rule."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from neurovec.analysis.region import Loop, loops
+from neurovec.analysis.region import Body, Loop, Region, loops, nodes
+from neurovec.codegen.body import steps
+from neurovec.codegen.size_tests import is_too_small
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.transform import cost
 from neurovec.transform.base import Draft, Legal
@@ -12,18 +16,31 @@ from neurovec.transform.rewrite import Rewrite
 from neurovec.transform.schedule import TRANSFORMS, Checked, Schedule, guarded
 from neurovec.transform.subject import Subject
 
-_REORDERINGS = 12
-_BEAM = 6
+_REORDERINGS = 8
+_BEAM, _FAMILIES = 6, 4
 _STEPS = (3, 4, 2)
 """The most transforms of each stage."""
-_KEPT = 8
+_KEPT = 5
+_MOST_COPIES = 16
+"""Of one statement, side by side."""
+_STEP_PRICE, _STATEMENT_PRICE = 0.04, 0.0006
+"""The share of the time that each transform, and each statement of generated code, must save."""
 
 
 class _Partial(NamedTuple):
-    cycles: float
+    rank: float
+    """Its cycles, with the price of its steps and of its code."""
     schedule: Schedule
     draft: Draft
     legal: Legal
+
+    @property
+    def region(self) -> Region:
+        assert self.draft.region is not None
+        return self.draft.region
+
+    def changes(self, counter: str) -> bool:
+        return any(isinstance(step, Rewrite) and step.counter == counter for step in self.schedule)
 
 
 def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
@@ -32,15 +49,15 @@ def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
         return {}
     if subject.region:
         return _rewrites(subject)
-    steps = (step for transform in TRANSFORMS for step in transform.candidates(Draft(subject)))
-    verdicts = ((schedule, schedule.check(subject)) for schedule in (Schedule([step]) for step in steps))
+    hints = (step for transform in TRANSFORMS for step in transform.candidates(Draft(subject)))
+    verdicts = ((schedule, schedule.check(subject)) for schedule in (Schedule([step]) for step in hints))
     return {schedule: verdict for schedule, verdict in verdicts if not isinstance(verdict, Refusal)}
 
 
 def predicted_speedup(draft: Draft) -> float:
     subject = draft.subject
-    assert subject.region and draft.region and subject.target.isa
-    return cost.cycles(subject.region, subject.target.isa, subject.widths) / _cycles(draft)
+    assert subject.region and draft.region and (isa := subject.target.isa)
+    return cost.cycles(subject.region, isa, subject.widths) / cost.cycles(draft.region, isa)
 
 
 def why_none(subject: Subject) -> Refusal:
@@ -55,41 +72,91 @@ def why_none(subject: Subject) -> Refusal:
 
 
 def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
-    """Only those that change the outermost loop. The others are found for the nest that they change."""
+    """Only those that gain from changing the outermost loop. Others are found for the nest that they change."""
     assert subject.region is not None
+    if is_too_small(subject.region):
+        return {}
     draft, root = Draft(subject, region=subject.region), subject.region.root.counter
-    found = [_Partial(_cycles(draft), Schedule(), draft, Legal())]
-    for stage, depth in enumerate(_STEPS):
+    firsts = (family[0] for stage in range(len(_STEPS)) for family in _families(draft, stage))
+    if not any(step.counter == root and isinstance(step.check(draft), Legal) for step in firsts):
+        return {}
+    found = _reorderings(_partial(Schedule(), draft, Legal()))
+    for stage, depth in enumerate(_STEPS[1:], 1):
         frontier = found
         for _ in range(depth):
-            grown = _distinct(
-                [longer for partial in frontier for longer in _extensions(partial, stage)], found
-            )
-            frontier = grown[:_REORDERINGS] if stage == 0 else _best(grown)
+            frontier = _best(_distinct(_extensions(frontier, stage), found), _BEAM)
             found = found + frontier
-        found = found[:_REORDERINGS] if stage == 0 else _best(found) + found[:1] * (stage == 1)
+        found = found[:1] + _best(found[1:], _BEAM)
+    inner = min((x.rank for x in found[1:] if not x.changes(root)), default=math.inf)
     legal: dict[Schedule, Checked] = {}
-    for partial in sorted(found, key=_rank):
-        changes_root = any(isinstance(step, Rewrite) and step.counter == root for step in partial.schedule)
-        if changes_root and len(legal) < _KEPT and not isinstance(checked := guarded(*partial[2:]), Refusal):
+    for partial in (x for x in found if x.changes(root) and x.rank < inner):
+        if len(legal) < _KEPT and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             legal[partial.schedule] = checked
     return legal
 
 
-def _extensions(partial: _Partial, stage: int) -> Iterator[_Partial]:
-    """Reordering may pay only later. Any other step must pay at once."""
+def _families(draft: Draft, stage: int) -> Iterator[list[Rewrite]]:
+    """The steps of a stage, by transform and loop. A loop that holds only short ones is left to LLVM."""
+    assert draft.region is not None
+    deep = {x.counter for x in loops(draft.region.body) if not all(map(cost.is_short, loops(x.body)))}
     for transform in (transform for transform in TRANSFORMS if transform.stage == stage):
-        for step in transform.candidates(partial.draft):
-            if isinstance(legal := step.check(partial.draft), Legal):
-                draft = step.apply(partial.draft)
-                with contextlib.suppress(RefusedError):
-                    if (cycles := _cycles(draft)) < partial.cycles * 0.97 or stage == 0:
-                        yield _Partial(
-                            cycles, Schedule([*partial.schedule, step]), draft, partial.legal & legal
-                        )
+        rewrites = (x for x in transform.candidates(draft) if isinstance(x, Rewrite) and x.counter in deep)
+        yield from (list(family) for _, family in itertools.groupby(rewrites, lambda step: step.counter))
 
 
-def _distinct(grown: Sequence[_Partial], known: Sequence[_Partial]) -> list[_Partial]:
+def _reorderings(source: _Partial) -> list[_Partial]:
+    """The first few, whatever they cost, since reordering may pay only later."""
+    found = [source]
+    for partial in found:
+        for family in _families(partial.draft, 0) if len(partial.schedule) < _STEPS[0] else ():
+            if len(found) < _REORDERINGS:
+                found += _distinct(_extended(partial, family), found)
+    return found
+
+
+def _extensions(partials: Sequence[_Partial], stage: int) -> Iterator[_Partial]:
+    """Try the first step of each family, and then the rest of the best families. A step must pay at once."""
+    samples = [
+        (sample, partial, family)
+        for partial in partials
+        for family in _families(partial.draft, stage)
+        for sample in _extended(partial, family[:1])
+    ]
+    for sample, partial, family in sorted(samples, key=lambda found: found[0].rank)[:_FAMILIES]:
+        if sample.rank < 1.1 * partial.rank:
+            longer = [x for x in (sample, *_extended(partial, family[1:])) if x.rank < partial.rank]
+            yield from _best(longer, _BEAM // 2)
+
+
+def _extended(partial: _Partial, choices: Iterable[Rewrite]) -> Iterator[_Partial]:
+    for step in choices:
+        if isinstance(legal := step.check(partial.draft), Legal):
+            with contextlib.suppress(RefusedError):
+                yield _partial(
+                    Schedule([*partial.schedule, step]), step.apply(partial.draft), partial.legal & legal
+                )
+
+
+def _partial(schedule: Schedule, draft: Draft, legal: Legal) -> _Partial:
+    region, isa = draft.region, draft.subject.target.isa
+    assert region and isa
+    if any(math.prod(x.copies for x in around) > _MOST_COPIES for _, around in nodes(region.body)):
+        return _Partial(math.inf, schedule, draft, legal)
+    price = _STEP_PRICE * len(schedule) + _STATEMENT_PRICE * _statements(region.body)
+    return _Partial(cost.cycles(region, isa) * (1 + price), schedule, draft, legal)
+
+
+def _statements(body: Body) -> int:
+    """About how many the generated code has. Transposing makes several of each."""
+    return sum(
+        sum(count for _, count in steps(node)) * (4 if node.transposes else 1) * _statements(node.body)
+        if isinstance(node, Loop)
+        else 1
+        for node in body
+    )
+
+
+def _distinct(grown: Iterable[_Partial], known: Sequence[_Partial]) -> list[_Partial]:
     seen, fresh = set(map(_shape, known)), []
     for partial in grown:
         if (shape := _shape(partial)) not in seen:
@@ -99,25 +166,10 @@ def _distinct(grown: Sequence[_Partial], known: Sequence[_Partial]) -> list[_Par
 
 
 def _shape(partial: _Partial) -> tuple[object, ...]:
-    assert partial.draft.region is not None
-    return tuple(_outline(loop) for loop in loops(partial.draft.region.body))
+    return tuple(
+        (x.counter, len(x.body), x.lanes, x.copies, x.transposes) for x in loops(partial.region.body)
+    )
 
 
-def _outline(loop: Loop) -> tuple[object, ...]:
-    return loop.counter, len(loop.body), loop.lanes, loop.copies, loop.transposes
-
-
-def _best(partials: Sequence[_Partial]) -> list[_Partial]:
-    return sorted(partials, key=_rank)[:_BEAM]
-
-
-def _rank(partial: _Partial) -> float:
-    """Of two that are nearly as quick, the one with fewer steps and less code."""
-    assert partial.draft.region is not None
-    copies = sum(loop.copies for loop in loops(partial.draft.region.body))
-    return partial.cycles * (1 + 0.03 * len(partial.schedule) + 0.004 * copies)
-
-
-def _cycles(draft: Draft) -> float:
-    assert draft.region is not None and draft.subject.target.isa is not None
-    return max(1.0, cost.cycles(draft.region, draft.subject.target.isa))
+def _best(partials: Iterable[_Partial], count: int) -> list[_Partial]:
+    return sorted(partials, key=lambda partial: partial.rank)[:count]

@@ -1,0 +1,84 @@
+"""The sizes below which a nest runs as the source has it. Nothing that keeps results rests on them."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from neurovec.analysis.bounds import greatest
+from neurovec.analysis.polynomial import Polynomial
+from neurovec.analysis.region import Loop, Region, accesses, nodes
+
+FEWEST_ITERATIONS = 256
+"""Of the innermost loops. Fewer don't repay the call and the guard."""
+_ITERATIONS_FOR_A_ROW = 48
+"""The guard reads each row pointer several times."""
+_SHORTEST_TRIANGLE = 56
+"""With two more for each lane, since a lane runs the ragged end of its row alone."""
+
+Product = tuple[Polynomial, ...]
+
+
+def least_sizes(region: Region) -> dict[Product, int]:
+    """Products of trip counts, and the least that each must be. Those that are quickest to test come first."""
+    found: dict[Product, int] = {}
+    for factors, least in _needs(region):
+        unknown = sorted(factor for factor in factors if factor.constant is None)
+        least /= math.prod(max(1, factor.constant or 1) for factor in factors)
+        if len({factor - factor.offset for factor in unknown}) == 1:  # The side of a square or a cube.
+            unknown, least = unknown[:1], least ** (1 / len(unknown))
+        if unknown and least > 1:
+            found[tuple(unknown)] = max(found.get(tuple(unknown), 0), math.ceil(least))
+    kept = (
+        (factors, least)
+        for factors, least in found.items()
+        if not factors[1:] or math.prod(found.get((factor,), 1) for factor in factors) < least
+    )
+    return dict(sorted(kept, key=lambda need: (len(need[0]), -need[1])))
+
+
+def is_too_small(region: Region) -> bool:
+    """Whether its constant trip counts are below what a rewrite needs."""
+    for factors, least in _needs(region):
+        counts = [factor.constant for factor in factors if factor.constant is not None]
+        if len(counts) == len(factors) and math.prod(counts) < least:
+            return True
+    return False
+
+
+def iterations(region: Region) -> Product:
+    """About how often its deepest statements run."""
+    return _longest_trips(_deepest(region))
+
+
+def _needs(region: Region) -> Iterator[tuple[Product, float]]:
+    deepest = _deepest(region)
+    triangles = sum(not loop.always_runs for loop in deepest)
+    has_rows = any(array.has_rows for array in region.arrays.values())
+    yield _longest_trips(deepest), FEWEST_ITERATIONS * 2 ** (triangles + has_rows)
+    for loop, around in nodes(region.body):
+        if isinstance(loop, Loop) and loop.trips.constant is None:
+            trips = _longest_trips((*around, loop))[-1:]
+            yield trips, loop.fewest_trips
+            for outer in (
+                x for x in around if x.lanes > 1 and x.counter in loop.lower.names | loop.upper.names
+            ):
+                yield trips, _SHORTEST_TRIANGLE + 2 * outer.block
+    for access in accesses(region.body) if has_rows else ():
+        if access.place.op == "element" and (row := access.element.row) and len(access.loops) == len(deepest):
+            pairs = zip(access.loops, _longest_trips(access.loops), strict=True)
+            yield (
+                tuple(trips for loop, trips in pairs if loop.counter not in row.names),
+                _ITERATIONS_FOR_A_ROW,
+            )
+
+
+def _deepest(region: Region) -> tuple[Loop, ...]:
+    """The loops around the statement that is likely to run most often."""
+    return max(
+        (around for _, around in nodes(region.body)),
+        key=lambda around: math.prod(loop.trips.constant or FEWEST_ITERATIONS for loop in around),
+    )
+
+
+def _longest_trips(nested: Sequence[Loop]) -> Product:
+    """For a triangle, those of its longest row."""
+    return tuple(greatest(loop.trips, nested[:depth], set()) for depth, loop in enumerate(nested))
