@@ -160,6 +160,16 @@ class Reason(enum.Enum):
     IN_A_REWRITE = "it is part of the nest at line {at}, which is rewritten"
     INNER_REWRITE = "a nest inside it is rewritten, which gains as much"
 
+    # Stored rewrites
+    HAS_COPY = "it is rewritten already"
+    BESIDE_A_COPY = "it holds or lies in the nest at line {at}, which is rewritten already"
+    SHARES_ITS_LINE = "another statement follows it on its last line"
+    HIDDEN_BY_MACRO = "'{name}' doesn't mean the same everywhere, so no test could keep a copy true to it"
+    ASSERTED_AFTER = "an assertion may read '{name}' after it, which a copy wouldn't have set"
+    COPY_FAILS = "its copy doesn't compile or would never run: {cause}"
+    NOT_TIMED = "it can't be timed: {cause}"
+    REWRITE_NOT_FASTER = "no rewrite was measurably faster"
+
     # Trial compiles
     IGNORED = "LLVM would ignore the hint {schedule}"
     TRIAL_FAILED = "the file doesn't compile with hints: {cause}"

@@ -1,0 +1,1 @@
+"""Put faster copies of loop nests into source files, and take them out."""
