@@ -77,7 +77,7 @@ class Model:
 
     def log_gains(self, loops: Sequence[Description]) -> Iterator[dict[Action, float]]:
         """Give the policy's estimates, which need no compile and are rougher than the critics'."""
-        return (dict(zip(self.actions, x[:, GAIN].tolist(), strict=True)) for x in self.opinions(loops))
+        return (dict(zip(self.actions, row[:, GAIN].tolist(), strict=True)) for row in self.opinions(loops))
 
     def embed(self, loops: Sequence[Description]) -> NDArray[np.float32]:
         """Give the vector that the policy has learnt for each loop."""
@@ -126,11 +126,8 @@ class Model:
         bandit = replace(
             self.bandit, policy=widened(self.bandit.policy), critics=list(map(widened, self.bandit.critics))
         )
-        return replace(
-            self,
-            bandit=bandit,
-            vocabulary=replace(self.vocabulary, costs=self.vocabulary.costs.with_cpu(cpu)),
-        )
+        vocabulary = replace(self.vocabulary, costs=self.vocabulary.costs.with_cpu(cpu))
+        return replace(self, bandit=bandit, vocabulary=vocabulary)
 
     def _place(self, loops: Sequence[Description]) -> tuple[list[Description], list[range]]:
         """Copy each loop for its own CPU if that is known, or else for all, and give the copies' indices."""

@@ -36,9 +36,8 @@ def fit_costs(runs: Sequence[Run], comparisons: Sequence[Comparison], start: Cos
     prior = torch.tensor(start.ports) if start else torch.zeros(len(cpus), len(words) + 1, PORTS)
     shared = ((0 if start else 0.1) * torch.randn(prior.shape[1:])).requires_grad_()
     own = torch.zeros_like(prior, requires_grad=True)
-    overheads = (
-        torch.tensor(start.overheads) if start else torch.zeros(len(cpus), OVERHEADS)
-    ).requires_grad_()
+    overheads = torch.tensor(start.overheads) if start else torch.zeros(len(cpus), OVERHEADS)
+    overheads.requires_grad_()
     shrinkage, likeness = (_TRUST_IN_START,) * 2 if start else (_SHRINKAGE, _LIKENESS)
     steps = min(_STEPS, 100 + len(comparisons) // 10)
     optimizer = torch.optim.Adam([shared, own, overheads], fused=True)
@@ -48,9 +47,8 @@ def fit_costs(runs: Sequence[Run], comparisons: Sequence[Comparison], start: Cos
     for rows in torch.multinomial(chances, steps * _BATCH, replacement=True).split(_BATCH):
         both = torch.cat([baselines[rows], hinted[rows]])
         batch = Programs(*(part[both] for part in programs))
-        before, after = machine_code.log_times(torch, (prior + shared + own) * known, overheads, batch).chunk(
-            2
-        )
+        ports = (prior + shared + own) * known
+        before, after = machine_code.log_times(torch, ports, overheads, batch).chunk(2)
         error = torch.nn.functional.smooth_l1_loss(after - before, measured[rows], beta=0.1)
         optimizer.zero_grad()
         (error + shrinkage * shared.square().sum() + likeness * own.square().sum()).backward()

@@ -54,7 +54,7 @@ def preprocessed(module: str, constants: Constants) -> list[str]:
     ]
     words: list[str] = []
     for line in lines:
-        inlined = [x for word in line for x in (_inlined(word, records) if word[0] == "%" else [word])]
+        inlined = [part for word in line for part in (_inlined(word, records) if word[0] == "%" else [word])]
         words += [*with_numbers(inlined, constants.hidden), END_OF_LINE]
     return words[:-1]
 
@@ -101,7 +101,8 @@ def _string(line: list[str]) -> bytes | None:
     if not line[-1].startswith('c"') or not line[-1].endswith('\\00"') or "constant" not in line:
         return None
     return _ESCAPE.sub(
-        lambda x: b"\\" if x[1] == b"\\" else bytes.fromhex(x[1].decode()), line[-1][2:-4].encode()
+        lambda match: b"\\" if match[1] == b"\\" else bytes.fromhex(match[1].decode()),
+        line[-1][2:-4].encode(),
     )
 
 
@@ -134,7 +135,7 @@ def _renamed(head: list[str], entry: str, body: list[list[str]]) -> Iterator[lis
         return names.get(word, [word])
 
     names |= {word: ["%", word[1:]] for word in head if re.fullmatch(r"%v\d+", word)}
-    yield [x for word in head for x in named(word)]
+    yield [part for word in head for part in named(word)]
     for line in body:
         if line[0].endswith(":"):
             yield [*named(f"%{line[0][:-1]}"), ":"]
@@ -144,5 +145,5 @@ def _renamed(head: list[str], entry: str, body: list[list[str]]) -> Iterator[lis
             names[result] = [variable[1]]
         is_named = result in names or uses[result] > 1 or operation[0] == "alloca"
         start = [*named(result), "="] if is_named else ["="] * bool(result and uses[result])
-        yield [*start, *(x for word in operation for x in named(word))]
+        yield [*start, *(part for word in operation for part in named(word))]
         waiting[:] = [*(value for value in waiting if value not in operation), *[result] * (start == ["="])]

@@ -62,4 +62,7 @@ def language_token(name: str) -> int:
 
 def _pieces(text: str) -> str:
     pieces = (piece.strip() for piece in _APART.split(text) if piece)
-    return " ".join(re.sub(" [ -~]", lambda x: _AFTER_A_SPACE[x[0]], x) if " " in x else x for x in pieces)
+    return " ".join(
+        re.sub(" [ -~]", lambda match: _AFTER_A_SPACE[match[0]], piece) if " " in piece else piece
+        for piece in pieces
+    )

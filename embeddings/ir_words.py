@@ -117,7 +117,8 @@ class Call(NamedTuple):
             return None
         result = [word for word in line[:at] if word not in _FLAGS]
         start = result.index("(") if "(" in result else len(result)
-        arguments = [joined(_without_value(x)) for x in split_at_commas(line[at + 2 : closing(line, at + 1)])]
+        listed = split_at_commas(line[at + 2 : closing(line, at + 1)])
+        arguments = [joined(_without_value(argument)) for argument in listed]
         return cls(line[at], joined(result[:start]), arguments, joined(result[start + 1 : -1]) or None)
 
 

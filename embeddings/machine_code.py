@@ -90,7 +90,7 @@ class Costs:
     def with_cpu(self, cpu: str) -> "Costs":
         """Add a family of CPUs, whose costs start as the mean of the others'."""
         ports, overheads = (
-            np.concatenate([x, x.mean(0, keepdims=True)]) for x in (self.ports, self.overheads)
+            np.concatenate([costs, costs.mean(0, keepdims=True)]) for costs in (self.ports, self.overheads)
         )
         return Costs(self.words, (*self.cpus, cpu), ports, overheads)
 

@@ -35,7 +35,8 @@ class Transformer(nn.Module):
     def __init__(self, vocabulary: int, shape: Shape, translates: bool = False) -> None:
         super().__init__()
         self.shape = shape
-        self.tokens, self.positions = (nn.Embedding(x, shape.width) for x in (vocabulary, shape.max_length))
+        self.tokens = nn.Embedding(vocabulary, shape.width)
+        self.positions = nn.Embedding(shape.max_length, shape.width)
         for table in (self.tokens, self.positions):
             nn.init.normal_(table.weight, std=shape.width**-0.5)
         sizes = shape.width, shape.heads, 3 * shape.width, shape.dropout, "gelu"

@@ -111,14 +111,14 @@ def test_nothing_that_a_model_takes_for_a_held_out_block_is_learnt():
 
 def test_bhive_files_may_come_from_a_spreadsheet():
     path = write("a.csv", '\ufeffhex,cycles\r\n"4889c3",50\r\n\r\n,100\r\n90,25.0,\r\n')
-    rows, skipped = read_bhive(path, "cpu")
+    rows, skipped = read_bhive(path)
     assert [(row.code.hex(), row.cycles) for row in rows] == [("4889c3", 0.5), ("90", 0.25)] and skipped == 1
     for row in ("90;25", "90,25,5", "90,nan", "9,25"):
         with pytest.raises(NeurovecError, match=r"a\.csv:2: a row is hex"):
-            read_bhive(write("a.csv", f"90,25\n{row}\n"), "cpu")
+            read_bhive(write("a.csv", f"90,25\n{row}\n"))
     for row in ("90,nan", "90,inf", "90,-5", "90,", "90,n/a", "9" * 200_000):  # None is a header.
         with pytest.raises(NeurovecError, match=r"a\.csv:1: "):
-            read_bhive(write("a.csv", f"{row}\n90,25\n"), "cpu")
+            read_bhive(write("a.csv", f"{row}\n90,25\n"))
 
 
 def test_the_shipped_model_knows_a_chain_from_independent_work_and_takes_long_blocks():

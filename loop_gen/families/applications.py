@@ -105,7 +105,7 @@ def pixel_formats(b: Builder, rng: Random) -> None:
         pixel = b.array("uint8_t", size)
         parts = [b.local(pixel[k], "int32_t") for k in range(len(widths))]
     if rng.random() < 0.5:
-        sums = [" + ".join(f"{x} * {_coefficient(b, 'int16_t')}" for x in parts[:2]) for _ in parts]
+        sums = [" + ".join(f"{part} * {_coefficient(b, 'int16_t')}" for part in parts[:2]) for _ in parts]
         parts = [b.local(f"clip(({total}) >> 6, 0, 255)", "int32_t") for total in sums]
     if rng.random() < 0.4:
         packed = (f"(uint32_t){x} >> {8 - bits} << {at}" for x, (at, bits) in zip(parts, fields, strict=True))
@@ -120,11 +120,8 @@ def vector_updates(b: Builder, rng: Random) -> None:
     """The copies, fills and scaled sums of numerical code, often several to a loop."""
     type_ = rng.choice(("double", "double", "double", "float", "float", "int32_t", "int64_t"))
     for _ in range(rng.choice((1, 1, 1, 2, 2, 3))):
-        x, y, a = (
-            element(b, type_, odd=0.25),
-            element(b, type_, written=True, odd=0.25),
-            _coefficient(b, type_),
-        )
+        x, y = element(b, type_, odd=0.25), element(b, type_, written=True, odd=0.25)
+        a = _coefficient(b, type_)
         form = rng.choice(
             ("{y} = {x}", "{y} = {a}", "{y} *= {a}", "{y} += {a} * {x}", "{y} = {a} * {x}", "{y} -= {x}")
         )

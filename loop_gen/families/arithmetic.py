@@ -5,15 +5,7 @@ from random import Random
 from neurovec.loop_gen.builder import Builder, block
 from neurovec.loop_gen.families.registry import family
 from neurovec.loop_gen.parts import element, emit, formula, inputs, related, store
-from neurovec.loop_gen.terms import (
-    ANY,
-    FLOATS,
-    NARROW,
-    Term,
-    condition,
-    converted,
-    promoted,
-)
+from neurovec.loop_gen.terms import ANY, FLOATS, NARROW, Term, condition, converted, promoted
 
 
 @family()

@@ -67,10 +67,8 @@ def channels(b: Builder, rng: Random) -> None:
 
 @family()
 def colour_matrix(b: Builder, rng: Random) -> None:
-    type_, count = (
-        rng.choice(("uint8_t", "uint8_t", "uint8_t", "uint16_t", "int16_t", "float")),
-        rng.choice((3, 4)),
-    )
+    type_ = rng.choice(("uint8_t", "uint8_t", "uint8_t", "uint16_t", "int16_t", "float"))
+    count = rng.choice((3, 4))
     work = "float" if type_ == "float" else "int32_t"
     pixel = b.array(type_, count, struct=rng.random() < 0.3) if rng.random() < 0.7 else None
     parts = [b.local(pixel[k] if pixel else b.array(type_)[0], work) for k in range(3)]

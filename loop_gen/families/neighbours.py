@@ -5,13 +5,7 @@ from random import Random
 from neurovec.loop_gen.builder import Builder
 from neurovec.loop_gen.families.registry import family
 from neurovec.loop_gen.parts import element, emit, formula, related, sum_or_emit
-from neurovec.loop_gen.terms import (
-    ANY,
-    FLOATS,
-    NARROW,
-    Term,
-    literal,
-)
+from neurovec.loop_gen.terms import ANY, FLOATS, NARROW, Term, literal
 
 
 @family()

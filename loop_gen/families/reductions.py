@@ -5,16 +5,7 @@ from random import Random
 from neurovec.loop_gen.builder import Builder
 from neurovec.loop_gen.families.registry import family
 from neurovec.loop_gen.parts import element, emit, formula, inputs, related
-from neurovec.loop_gen.terms import (
-    ANY,
-    FLOATS,
-    INTEGERS,
-    NARROW,
-    WIDE,
-    condition,
-    converted,
-    promoted,
-)
+from neurovec.loop_gen.terms import ANY, FLOATS, INTEGERS, NARROW, WIDE, condition, converted, promoted
 
 
 @family()
@@ -47,10 +38,8 @@ def block_distance(b: Builder, rng: Random) -> None:
 def counting(b: Builder, rng: Random) -> None:
     operands = inputs(b, rng.choice(ANY), (1, 1, 2), odd=0.15)
     for _ in range(rng.choice((1, 1, 2))):
-        test, total = (
-            condition(rng, operands[-1], operands[0] if operands[1:] else None),
-            b.accumulator(rng.choice(WIDE)),
-        )
+        test = condition(rng, operands[-1], operands[0] if operands[1:] else None)
+        total = b.accumulator(rng.choice(WIDE))
         amount = converted(rng, formula(b, operands[:1]), total.type)
         forms = (f"if ({test}) {total}++;", f"{total} += ({test}) != 0;", f"if ({test}) {total} += {amount};")
         b.body.append(rng.choice((*forms, f"if ({test}) {total} = 1;", f"{total} |= ({test}) != 0;")))

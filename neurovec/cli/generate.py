@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from neurovec.cli.common import counted, say, track
-from neurovec.errors import NeurovecError
+from neurovec.cli.common import say, track
+from neurovec.errors import NeurovecError, counted
 
 
 def generate(

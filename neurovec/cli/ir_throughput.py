@@ -93,7 +93,7 @@ def _block(argument: str, cc: str | None) -> bytes:
 
     if (code := from_hex(text := block_text(argument))) is not None:
         return code
-    return from_text(find_clang(settings.Settings(cc=cc).over(settings.from_environment()).cc), text)
+    return from_text(find_clang(cc or settings.from_environment().cc), text)
 
 
 def _print_block(estimator: "Estimator", code: bytes, output_format: Format) -> None:

@@ -70,4 +70,4 @@ def evaluate(
 def _clang(cc: str | None) -> "Clang":
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
 
-    return find_clang(settings.Settings(cc=cc).over(settings.from_environment()).cc, prefer=MEASURING_VERSION)
+    return find_clang(cc or settings.from_environment().cc, prefer=MEASURING_VERSION)

@@ -136,6 +136,5 @@ def _setting(
         raise NeurovecError(
             f"translating needs clang {OLDEST} or later, not {clang.version}; name it with --cc"
         )
-    return CorpusBuilder(clang, jobs or len(usable_cores()), track), Builds(
-        chosen.build_dir, compiler_flags(ctx)
-    )
+    builds = Builds(chosen.build_dir, compiler_flags(ctx))
+    return CorpusBuilder(clang, jobs or len(usable_cores()), track), builds

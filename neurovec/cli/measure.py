@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from neurovec import settings
-from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, counted, progress, say, track
+from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, progress, say, track
 from neurovec.cli.extras import require
+from neurovec.errors import counted
 from neurovec.train.reporter import Reporter
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from neurovec import settings
-from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, counted, say, status
-from neurovec.errors import NeurovecError, shown
+from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, say, status
+from neurovec.errors import NeurovecError, counted, shown
 from neurovec.passes.measured import Objective
 from neurovec.tables import markdown_table
 

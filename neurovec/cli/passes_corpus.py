@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from neurovec import settings
-from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, counted, progress, say, track
+from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, progress, say, track
 from neurovec.cli.extras import require
 from neurovec.cli.measure import RayAddress
 from neurovec.cli.passes import Budget, KnowledgeFile, PolicyDir, Seed, finite
-from neurovec.errors import NeurovecError
+from neurovec.errors import NeurovecError, counted
 from neurovec.passes.measured import Objective
 
 if TYPE_CHECKING:
@@ -120,10 +120,8 @@ def evaluate(
     if paths:
         if results.suffix == ".xz":
             raise NeurovecError(f"--results {results}: a compressed file can be read, but not added to")
-        searcher, (corpus, workers) = (
-            Searcher.load(knowledge, policy),
-            _corpus(ctx, paths, build_dir, cc, jobs),
-        )
+        searcher = Searcher.load(knowledge, policy)
+        corpus, workers = _corpus(ctx, paths, build_dir, cc, jobs)
         units = evaluating.shuffled(corpus)[:limit]
         rows = evaluating.run(units, methods, objectives, finite(budget), searcher, workers, results)
     else:

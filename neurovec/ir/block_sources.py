@@ -42,12 +42,11 @@ _SETTLING = 2
 
 class Timed(NamedTuple):
     code: bytes
-    cpu: str
     cycles: float
     """This is the time of one iteration."""
 
 
-def read_bhive(path: Path, cpu: str) -> tuple[list[Timed], int]:
+def read_bhive(path: Path) -> tuple[list[Timed], int]:
     """Return the blocks, and how many rows hold none. A row has hex code and cycles for 100 iterations."""
     try:
         text = read_text(path)
@@ -61,7 +60,7 @@ def read_bhive(path: Path, cpu: str) -> tuple[list[Timed], int]:
     for line, fields in table[1:] if table and _is_header(table[0][1]) else table:
         try:
             digits, total, *rest = fields
-            row = Timed(bytes.fromhex(digits), cpu, float(total) / _BHIVE_ITERATIONS)
+            row = Timed(bytes.fromhex(digits), float(total) / _BHIVE_ITERATIONS)
             if any(map(str.strip, rest)) or not 0 < row.cycles < math.inf:
                 raise ValueError
             blocks.decode(row.code)

@@ -97,9 +97,8 @@ def loops_in_units(
         for schedule, checked in outcome.candidates[0].legal.items() if outcome.candidates else ():
             if not (hint := schedule.factors) or (hint.interleave and hint.lanes <= _MOST_LANES):
                 proposals.setdefault(schedule, []).append((outcome.site, Choice.of(schedule, checked)))
-    for bodies in run(
-        _unchanged, [analysis for analysis in results.units if analysis.instances], "Compiling"
-    ):
+    with_loops = [analysis for analysis in results.units if analysis.instances]
+    for bodies in run(_unchanged, with_loops, "Compiling"):
         for key in bodies.keys() & loops.keys():
             loops[key].bodies.setdefault(UNCHANGED, bodies[key])
     trials = [planned for batch in proposals.values() for planned in trial.plan_trials(results, batch)]

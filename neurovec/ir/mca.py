@@ -24,14 +24,11 @@ def estimate(clang: Clang, cpu: str, codes: Sequence[bytes]) -> list[float | Non
         f"# LLVM-MCA-BEGIN b{at}\n{as_assembly(code)}\n# LLVM-MCA-END\n" for at, code in enumerate(codes)
     )
     done = _run(clang, cpu, "".join(regions))
-    if done.returncode and len(codes) > 1:
-        half = len(codes) // 2
-        return estimate(clang, cpu, codes[:half]) + estimate(clang, cpu, codes[half:])
-    found = (
-        {}
-        if done.returncode
-        else {int(at): int(total) / _ITERATIONS for at, total in _RESULT.findall(done.stdout)}
-    )
+    if done.returncode:
+        if half := len(codes) // 2:
+            return estimate(clang, cpu, codes[:half]) + estimate(clang, cpu, codes[half:])
+        return [None] * len(codes)
+    found = {int(at): int(total) / _ITERATIONS for at, total in _RESULT.findall(done.stdout)}
     return [found.get(number) for number in range(len(codes))]
 
 

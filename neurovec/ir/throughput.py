@@ -94,11 +94,8 @@ class ThroughputModel(nn.Module):
     def save(self, folder: Path) -> None:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
         words = "|".join(self.words)
-        cards.save(
-            folder,
-            weights,
-            _Card(self.cpus, self.transformer.shape, self.target, self.about, words, _POSITION),
-        )
+        card = _Card(self.cpus, self.transformer.shape, self.target, self.about, words, _POSITION)
+        cards.save(folder, weights, card)
 
     @classmethod
     def load(cls, folder: Path) -> "ThroughputModel":

@@ -28,13 +28,11 @@ def choices(
         for unit, by_number in origins.track(lines.items(), "Compiling each hint", len(lines)):
             compiled = _compiled(project, unit, set(by_number.values()), run)
             for number, line in by_number.items():
-                example = loops[number]
+                example, allowed = loops[number], loops[number].allowed(fp_reorder)
                 for loop in [loop for loop in compiled if line in (None, loop.outcome.site.line)][:1]:
                     speedups = estimate_speedups(model, origins.clang, loop, example.description.trip_count)
                     hints = (schedule.factors for schedule in ranked(speedups))
-                    chosen[number] = next(
-                        (hint for hint in hints if hint in example.allowed(fp_reorder)), None
-                    )
+                    chosen[number] = next((hint for hint in hints if hint in allowed), None)
     return chosen
 
 

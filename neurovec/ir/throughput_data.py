@@ -34,13 +34,11 @@ def measured(names: Sequence[str], say: Callable[[str], None]) -> list[Example]:
     """Read BHive files. Each name is `CPU=FILE`, or a file that is named after its CPU."""
     examples = []
     for name in names:
-        cpu, _, file = (
-            name.partition("=") if "=" in name and not Path(name).exists() else (Path(name).stem, "", name)
-        )
-        rows, skipped = read_bhive(Path(file), cpu.lower())
+        cpu, file = name.split("=", 1) if "=" in name and not Path(name).exists() else (Path(name).stem, name)
+        rows, skipped = read_bhive(Path(file))
         if skipped:
             say(f"note: {skipped} rows of {shown(Path(file))} hold no basic block, and are left out")
-        examples += [Example(row.code, blocks.tokens(row.code), row.cpu, row.cycles) for row in rows]
+        examples += [Example(row.code, blocks.tokens(row.code), cpu.lower(), row.cycles) for row in rows]
     return examples
 
 
@@ -99,10 +97,9 @@ def by_mca(clang: Clang, examples: Sequence[Example], track: Track) -> list[floa
     """Return llvm-mca's estimate of each example on its CPU. The estimates are cached."""
     chunks: list[list[int]] = []
     for cpu in sorted({example.cpu for example in examples}):
-        own = (
-            [at for at, example in enumerate(examples) if example.cpu == cpu] if mca.knows(clang, cpu) else []
-        )
-        chunks += [own[start : start + mca.CHUNK] for start in range(0, len(own), mca.CHUNK)]
+        if mca.knows(clang, cpu):
+            own = [at for at, example in enumerate(examples) if example.cpu == cpu]
+            chunks += [own[start : start + mca.CHUNK] for start in range(0, len(own), mca.CHUNK)]
     found: dict[int, float | None] = {}
     for chunk in track(chunks, "Asking llvm-mca", len(chunks)):
         cpu, codes = examples[chunk[0]].cpu, [examples[at].code for at in chunk]

@@ -4,7 +4,6 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,8 +15,7 @@ from torch.optim import AdamW, Optimizer
 from neurovec.checkpoint import Checkpoint
 from neurovec.embeddings.transformer import is_layer_matrix
 from neurovec.ir.muon import Muon
-
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+from neurovec.train.reporter import Progress
 
 _CHECKPOINT_SECONDS = 60
 _WARM_UP, _WEIGHT_DECAY = 0.05, 0.05
@@ -63,9 +61,7 @@ class Trainer:
         schedule: Schedule,
     ) -> None:
         """Train the parameters that require gradients. `loss` is given indices into `lengths`."""
-        trained = [
-            parameter for parameter in model.to(self.device).train().parameters() if parameter.requires_grad
-        ]
+        model.to(self.device).train()
         optimizers = _optimizers(model, schedule)
         total = schedule.epochs * len(batches(lengths, schedule.batch_tokens, random.Random(0)))
         done, saved = self._restore(stage, model, optimizers), time.monotonic()
@@ -78,7 +74,7 @@ class Trainer:
                 rate = min(share / _WARM_UP, 0.5 + 0.5 * math.cos(math.pi * share))
                 model.zero_grad()
                 loss(batch).backward()
-                nn.utils.clip_grad_norm_(trained, 1)
+                nn.utils.clip_grad_norm_(model.parameters(), 1)
                 for optimizer in optimizers:
                     optimizer.param_groups[0]["lr"] = schedule.learning_rate * rate
                     optimizer.step()
@@ -121,9 +117,8 @@ def _optimizers(model: nn.Module, schedule: Schedule) -> list[Optimizer]:
     matrices, others = list[torch.Tensor](), list[torch.Tensor]()
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
-            (matrices if schedule.uses_muon and is_layer_matrix(name, parameter) else others).append(
-                parameter
-            )
+            for_muon = schedule.uses_muon and is_layer_matrix(name, parameter)
+            (matrices if for_muon else others).append(parameter)
     adam = AdamW(others, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, foreach=True)
     return [adam, Muon(matrices, _WEIGHT_DECAY)] if matrices else [adam]
 

@@ -136,15 +136,12 @@ def draw_convergence(tables: Mapping[Objective, Mapping[str, Sequence[Result]]],
     from matplotlib.figure import Figure
 
     figure = Figure((1.8 + 4.2 * len(tables), 3.6), layout="constrained")
-    for axes, (objective, groups) in zip(
-        figure.subplots(1, len(tables), squeeze=False)[0], tables.items(), strict=True
-    ):
+    for number, (objective, groups) in enumerate(tables.items(), start=1):
+        axes = figure.add_subplot(1, len(tables), number)
         for method, own in groups.items():
             seconds = [own[0].budget * moment / _MOMENTS for moment in range(_MOMENTS + 1)]
-            means = [
-                0,
-                *(fmean(column) / 100 for column in zip(*(result.progress for result in own), strict=True)),
-            ]
+            columns = zip(*(result.progress for result in own), strict=True)
+            means = [0, *(fmean(column) / 100 for column in columns)]
             axes.plot(seconds, means, label=method, color=f"C{list(METHODS).index(method)}")
         axes.set(xlabel="CPU seconds", ylabel=f"Fewer {objective} than -Oz (mean, %)")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")

@@ -76,9 +76,8 @@ def _count_block(llvm: Library, counts: Counter[str], block: int, exits: int) ->
         for constant in filter(llvm.IsAConstantInt, operands):
             if (bits := llvm.GetIntTypeWidth(llvm.TypeOf(constant))) <= 64:
                 counts[f"const{bits}Bit"] += 1
-                counts[
-                    {0: "numConstZeroes", 1: "numConstOnes"}.get(llvm.ConstIntGetZExtValue(constant), "")
-                ] += 1
+                counts["numConstZeroes"] += (value := llvm.ConstIntGetZExtValue(constant)) == 0
+                counts["numConstOnes"] += value == 1
     counts["TotalInsts"] += length
     counts["BlockLow" if length < 15 else "BlockMid" if length <= 500 else ""] += 1
     counts["BBNoPhi" if not phis else "BB03Phi" if phis <= 3 else "BBHiPhi"] += 1

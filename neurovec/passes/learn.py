@@ -66,9 +66,8 @@ def learn(corpus: Sequence[Sample], workers: WorkerPool, settings: Settings) -> 
     reductions = np.array([profile.reductions for profile in profiles.values()])
     behaviours = np.stack([reductions[clusters.labels_ == number].mean(0) for number in range(count)], 1)
     synergy: dict[str, dict[str, float]] = {name: {} for name in _NAMES}
-    for (first, second), times in sorted(
-        Counter(pair for profile in profiles.values() for pair in profile.synergies).items()
-    ):
+    pairs = Counter(pair for profile in profiles.values() for pair in profile.synergies)
+    for (first, second), times in sorted(pairs.items()):
         synergy[first][second] = times
     knowledge = Knowledge(
         clusters.cluster_centers_.round(5).tolist(),

@@ -37,10 +37,6 @@ _SIGNATURES = """ABISizeOfType z:pp AddAttributeAtIndex :pip AliasGetAliasee p:p
 _TYPES = {"p": c_void_p, "i": c_int, "z": c_size_t, "": None}
 
 
-class LLVMError(Exception):
-    pass
-
-
 class Library:
     """`library.GetFoo(a)` calls LLVMGetFoo."""
 
@@ -72,10 +68,8 @@ class Library:
             item = following(item)
 
     def name(self, value: int) -> str:
-        size = c_size_t()
-        return ctypes.string_at(self.GetValueName2(value, byref(size)), size.value).decode(
-            errors="surrogateescape"
-        )
+        start = self.GetValueName2(value, byref(size := c_size_t()))
+        return ctypes.string_at(start, size.value).decode(errors="surrogateescape")
 
     def text(self, module: int) -> bytes:
         return self._message(self.PrintModuleToString(module))
@@ -84,7 +78,7 @@ class Library:
         module, buffer = c_void_p(), self.CreateMemoryBufferWithMemoryRangeCopy(bitcode, len(bitcode), b"")
         problem = c_void_p()
         if self.ParseIRInContext(context, buffer, byref(module), byref(problem)) or not module.value:
-            raise LLVMError(self._message(problem.value).decode(errors="replace").strip())
+            raise self._error(problem)
         return module.value
 
     def bitcode(self, module: int) -> bytes:
@@ -97,19 +91,19 @@ class Library:
         """Create a target machine for the module's triple. Functions carry their own CPU and features."""
         triple, target, problem = ctypes.string_at(self.GetTarget(module)), c_void_p(), c_void_p()
         if self.GetTargetFromTriple(triple, byref(target), byref(problem)):
-            raise LLVMError(self._message(problem.value).decode(errors="replace"))
+            raise self._error(problem)
         model = _PIC if self.GetModuleFlag(module, b"PIC Level", len("PIC Level")) else _STATIC
         return int(self.CreateTargetMachine(target, triple, b"", b"", _DEFAULT_LEVEL, model, 0))
 
     def run(self, module: int, pipeline: str, machine: int) -> None:
         if error := self.RunPasses(module, pipeline.encode(), machine, self._options):
-            raise LLVMError(ctypes.string_at(self.GetErrorMessage(error)).decode(errors="replace"))
+            raise NeurovecError(ctypes.string_at(self.GetErrorMessage(error)).decode(errors="replace"))
 
     def symbol_sizes(self, module: int, machine: int) -> dict[str, int]:
         """Generate code, which changes the module, and return the size of each symbol."""
         buffer, problem = c_void_p(), c_void_p()
         if self.TargetMachineEmitToMemoryBuffer(machine, module, _OBJECT_FILE, byref(problem), byref(buffer)):
-            raise LLVMError(self._message(problem.value).decode(errors="replace"))
+            raise self._error(problem)
         with self._binary(buffer.value) as binary:
             return {name: self.GetSymbolSize(item) for name, item in self._items(binary, "Symbol")}
 
@@ -130,7 +124,7 @@ class Library:
     @contextlib.contextmanager
     def _binary(self, buffer: int | None) -> Iterator[int]:
         if not (binary := self.CreateBinary(buffer, None, byref(problem := c_void_p()))):
-            raise LLVMError(self._message(problem.value).decode(errors="replace"))
+            raise self._error(problem)
         yield binary
         self.DisposeBinary(binary)
         self.DisposeMemoryBuffer(buffer)
@@ -146,6 +140,9 @@ class Library:
     @functools.cached_property
     def _options(self) -> int:
         return int(self.CreatePassBuilderOptions())
+
+    def _error(self, message: c_void_p) -> NeurovecError:
+        return NeurovecError(self._message(message.value).decode(errors="replace").strip())
 
     def _message(self, pointer: int | None) -> bytes:
         text = ctypes.string_at(pointer) if pointer else b""

@@ -49,9 +49,8 @@ class Searcher:
     def _evolve(self, driver: Driver, has_time: Callable[[], bool]) -> Passes:
         knowledge, prototype = self.knowledge, self.knowledge.prototype(driver.module.features)
         seeds = knowledge.nearest_first(driver.module.objective, driver.module.features)
-        return Evolution(knowledge, prototype, driver.sizes, driver.random, self.guidance).run(
-            seeds, has_time
-        )
+        evolution = Evolution(knowledge, prototype, driver.sizes, driver.random, self.guidance)
+        return evolution.run(seeds, has_time)
 
 
 def _genetic(guidance: Guidance) -> Callable[[Searcher, Driver], None]:

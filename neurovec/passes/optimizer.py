@@ -45,7 +45,7 @@ class Optimizer:
             llvm.StripModuleDebugInfo(module := llvm.parse(at_oz, self._context))
             self._at_oz = module
             self._keep_definitions_of(module)
-        self._first = self._changed(self._given, lambda module: self._run(module, _FIRST))
+        self._first = self._copy_after(self._given, _FIRST)
         self._modules = OrderedDict[object, int]()
         self._bytes: dict[bytes, int] = {}
         """Caches the size of each function by a hash of its IR."""
@@ -59,7 +59,7 @@ class Optimizer:
     def reference(self) -> Reference:
         text, triple = self._llvm.text(self._given), ctypes.string_at(self._llvm.GetTarget(self._given))
         return Reference(
-            self._consume(self._changed(self._at_oz, lambda module: self._run(module, _NAME_ALL))),
+            self._consume(self._copy_after(self._at_oz, _NAME_ALL)),
             triple.endswith(b"linux-gnu") and b'"no-builtins"' not in text,
             bool(_LOOSE_ROUNDING.search(text)),
         )
@@ -70,8 +70,7 @@ class Optimizer:
     def size_alone_at_oz(self, function: str) -> int:
         """Return the function's size after -Oz's function passes, without inlining."""
         passes = "function(function-simplification<Oz>,simplifycfg)"
-        alone = self._changed(self._start(Request((), function)), lambda module: self._run(module, passes))
-        return self._consume(alone).size
+        return self._consume(self._copy_after(self._start(Request((), function)), passes)).size
 
     def measure(self, request: Request) -> Measured:
         if request.focus is not None:
@@ -137,9 +136,9 @@ class Optimizer:
             self._llvm.DisposeModule(self._modules.popitem(last=False)[1])
         return self._modules[key]
 
-    def _changed(self, module: int, change: Callable[[int], None]) -> int:
+    def _copy_after(self, module: int, passes: str) -> int:
         copy: int = self._llvm.CloneModule(module)
-        change(copy)
+        self._run(copy, passes)
         return copy
 
     def _run(self, module: int, text: str) -> None:
@@ -199,10 +198,8 @@ class Optimizer:
         if self._objective == Objective.BYTES:
             hashes = {name: _hash(_NUMBERING.sub(b"", body)) for name, body in bodies.items()}
             self._compile(module, {name: key for name, key in hashes.items() if key not in self._bytes})
-            sizes, layout = (
-                {name: self._bytes[key] for name, key in hashes.items()},
-                llvm.GetModuleDataLayout(module),
-            )
+            sizes = {name: self._bytes[key] for name, key in hashes.items()}
+            layout = llvm.GetModuleDataLayout(module)
             for variable in self._variables(module):
                 data[llvm.name(variable)] = llvm.ABISizeOfType(layout, llvm.GlobalGetValueType(variable))
         else:
@@ -224,7 +221,8 @@ class Optimizer:
 
     def _compile(self, module: int, hashes: dict[str, bytes]) -> None:
         if hashes:
-            copy = self._changed(module, lambda clone: self._drop_bodies(clone, hashes, keeps_data=False))
+            copy = self._llvm.CloneModule(module)
+            self._drop_bodies(copy, hashes, keeps_data=False)
             self._run(copy, _TAIL_CALLS)
             self._llvm.SetModuleInlineAsm2(copy, b"", 0)  # It may need the command line's options.
             sizes = self._llvm.symbol_sizes(copy, self._machine)
@@ -240,11 +238,8 @@ class Optimizer:
         }
 
     def _variables(self, module: int) -> list[int]:
-        return [
-            variable
-            for variable in self._llvm.children("Global", module)
-            if not self._llvm.IsDeclaration(variable)
-        ]
+        llvm = self._llvm
+        return [variable for variable in llvm.children("Global", module) if not llvm.IsDeclaration(variable)]
 
 
 def _instructions(body: bytes) -> int:

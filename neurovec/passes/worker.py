@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from neurovec.errors import NeurovecError
-from neurovec.passes.llvm import Library, LLVMError
+from neurovec.passes.llvm import Library
 from neurovec.passes.measured import ObjectSize
 from neurovec.passes.optimizer import Optimizer
 from neurovec.toolchain.clang import Clang
@@ -50,7 +50,7 @@ def serve(
             result = _object_size(_library(clang), *arguments)
         else:
             result = getattr(_optimizers[key], method)(*arguments)
-    except (LLVMError, KeyError, ValueError, NeurovecError) as error:
+    except (KeyError, ValueError, NeurovecError) as error:
         result = NeurovecError(str(error))
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)

@@ -62,7 +62,8 @@ def _encode(
 ) -> Encoded:
     cpus = vocabulary.costs.cpus
     reduced = (reduce(loop.in_own_source) for loop in loops)
-    encoded = vocabulary.encode([x if x.cpu in cpus else replace(x, cpu=cpus[0]) for x in reduced], ACTIONS)
+    placed = [loop if loop.cpu in cpus else replace(loop, cpu=cpus[0]) for loop in reduced]
+    encoded = vocabulary.encode(placed, ACTIONS)
     if not has_features:  # The CPU, which comes last, is no part of the loop.
         from_ir = vocabulary.encoder.size if vocabulary.encoder else 0
         encoded.features[:, : -len(cpus) - from_ir] = 0

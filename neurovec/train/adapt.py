@@ -83,7 +83,8 @@ def config_for(start: Model) -> TrainingConfig:
 def adapt(start: Model, loops: Sequence[Example], trainer: Trainer) -> Adaptation:
     loops = [loop for loop in loops if loop.description.isa in start.vocabulary.isas]
     training = [loop for loop in loops if not _is_held_out(loop)]
-    held_out = examples.distinct((x for x in loops if _is_held_out(x) and x.allowed(False)), training)
+    hintable = (loop for loop in loops if _is_held_out(loop) and loop.allowed(False))
+    held_out = examples.distinct(hintable, training)
     if len(training) < examples.MIN_LOOPS or not held_out:
         raise NeurovecError(
             f"{len(loops)} measured loops for {', '.join(start.vocabulary.isas)} are too few to adapt on;"

@@ -119,7 +119,8 @@ def distinct(loops: Iterable[Example], seen: Collection[Example] = ()) -> list[E
 def split(loops: Sequence[Example], held: Collection[str]) -> tuple[list[Example], list[Example]]:
     """The loops to train on, and those of the `held` families, both without near-duplicates."""
     # Where a real loop and a kernel are alike, the real one stays.
-    training = distinct(sorted((x for x in loops if x.family not in held), key=lambda x: not x.is_real))
+    real_first = sorted(loops, key=lambda loop: not loop.is_real)
+    training = distinct(loop for loop in real_first if loop.family not in held)
     return training, distinct((loop for loop in loops if loop.family in held), training)
 
 

@@ -64,19 +64,13 @@ class Trainer:
         return self.model(examples, vocabulary, *self.bandit(vocabulary.size, first, table, results))
 
     def vocabulary(self, examples: Sequence[Example]) -> Vocabulary:
-        known = self.start.vocabulary if self.start else None
-        arrays = self._stage(
-            "costs",
-            lambda: fit_costs(
-                *comparisons(examples, self.config), known.costs if known else None
-            ).to_arrays(),
+        known = self.start.vocabulary.costs if self.start else None
+        costs = Costs.from_arrays(
+            self._stage("costs", lambda: fit_costs(*comparisons(examples, self.config), known).to_arrays())
         )
-        costs = Costs.from_arrays(arrays)
-        return (
-            replace(known, costs=costs)
-            if known
-            else Vocabulary.gather([x.description for x in examples], costs, self.encoder)
-        )
+        if self.start:
+            return replace(self.start.vocabulary, costs=costs)
+        return Vocabulary.gather([loop.description for loop in examples], costs, self.encoder)
 
     def first_weights(self, examples: Sequence[Example], vocabulary: Vocabulary) -> Bandit:
         if self.start:
@@ -127,10 +121,8 @@ class Trainer:
         """Improve the policy by PPO, with a checkpoint after every iteration."""
         saved = dict(self.checkpoint.load("ppo") or weights)
         rewards: list[float] = saved.pop("rewards", np.zeros(0)).tolist()
-        sizes, config = (
-            Sizes.of(words, table.loops),
-            replace(self.config, seed=self.config.seed + len(rewards)),
-        )
+        sizes = Sizes.of(words, table.loops)
+        config = replace(self.config, seed=self.config.seed + len(rewards))
         torch.manual_seed(config.seed)
         network = Network(sizes, config).load(saved)
         if len(rewards) < config.ppo_iterations:
@@ -168,9 +160,8 @@ class Trainer:
             fresh = {isa for _, isa in pairs}
             pairs |= {(cpu, isa) for cpu, isas in self.start.coverage.items() for isa in set(isas) - fresh}
         coverage = {cpu: sorted(isa for own, isa in pairs if own == cpu) for cpu, _ in sorted(pairs)}
-        lanes = (
-            self.start.max_lanes if self.start else max(hint.lanes for x in examples for hint in x.outcomes)
-        )
+        measured = (hint.lanes for loop in examples for hint in loop.outcomes)
+        lanes = self.start.max_lanes if self.start else max(measured)
         return Model(bandit, vocabulary, ACTIONS, coverage, min(lanes, USEFUL_LANES), about)
 
     def _stage(self, name: str, compute: Callable[[], Weights]) -> Weights:
@@ -195,9 +186,8 @@ def _after_review(
     """What the policy earns: a hint that the critics turn down leaves the baseline's time."""
     trusted = []
     for start in range(0, len(table), _REVIEWED_AT_ONCE):
-        _, confidences, risks = bandit.review(
-            Encoded(*(x[start : start + _REVIEWED_AT_ONCE] for x in results.loops))
-        )
+        batch = Encoded(*(part[start : start + _REVIEWED_AT_ONCE] for part in results.loops))
+        _, confidences, risks = bandit.review(batch)
         trusted.append(bandit.trusts(confidences, risks))
     rewards = np.where(results.allowed & ~np.concatenate(trusted), np.float32(0), table.rewards)
     rewards[:, 1:] -= config.trial_cost

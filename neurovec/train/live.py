@@ -78,11 +78,9 @@ class LiveLoops:
         self, wanted: Mapping[Key, Iterable[Factors]], advance: Callable[[], None] = lambda: None
     ) -> None:
         scope = Scope(compile_times=bool(self._config.compile_weight))
+        schedules = {key: frozenset(map(Schedule.of_factors, hints)) for key, hints in wanted.items()}
         jobs = [
-            self._jobs[key]._replace(
-                scope=replace(scope, schedules=frozenset(map(Schedule.of_factors, hints)))
-            )
-            for key, hints in wanted.items()
+            self._jobs[key]._replace(scope=replace(scope, schedules=own)) for key, own in schedules.items()
         ]
         left = campaign.remaining(jobs, list(self._rows.values()), self._pool.machines)
         for result in campaign.run(self._pool, left, self._output):
@@ -101,7 +99,8 @@ def train(trainer: Trainer, loops: LiveLoops) -> Model:
     config, vocabulary = trainer.config, trainer.vocabulary(loops.examples)
     first = trainer.first_weights(loops.examples, vocabulary)
     table = reward_table(loops.examples, vocabulary, config)
-    untried = np.array([[action in own for action in ACTIONS] for own in (x.untried for x in loops.examples)])
+    by_loop = [loop.untried for loop in loops.examples]
+    untried = np.array([[action in own for action in ACTIONS] for own in by_loop])
     table = replace(table, allowed=table.allowed | untried, rewards=np.where(untried, np.nan, table.rewards))
     policy, rewards = trainer.improved(vocabulary.size, first.policy, table, loops.rewards)
 

@@ -41,7 +41,8 @@ def methods(model: Model, training: Sequence[Example]) -> dict[str, Method]:
     found |= {name: functools.partial(unreviewed, estimate) for name, estimate in estimators.items()}
     found["Bandit without critics"] = functools.partial(_policy_alone, model)
     found |= {
-        f"{name} with critics": functools.partial(_reviewed, model, x) for name, x in estimators.items()
+        f"{name} with critics": functools.partial(_reviewed, model, estimate)
+        for name, estimate in estimators.items()
     }
     found[BANDIT] = functools.partial(bandit_choices, model)
     return found | {"Brute force": lambda loops, fp_reorder: [loop.best(fp_reorder) for loop in loops]}
@@ -62,10 +63,8 @@ def _ranked(
     """The best hint of each width, best first."""
     rankings = []
     for loop, row in zip(loops, estimate(loops), strict=True):
-        allowed, ranked = (
-            set(loop.allowed(fp_reorder)),
-            sorted(zip(row[1:], ALL_FACTORS, strict=True), reverse=True),
-        )
+        allowed = set(loop.allowed(fp_reorder))
+        ranked = sorted(zip(row[1:], ALL_FACTORS, strict=True), reverse=True)
         rankings.append(first_of_each_width(h for reward, h in ranked if reward > least and h in allowed))
     return rankings
 
@@ -88,9 +87,7 @@ def _random(loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
 
 def _single_hint(training: Sequence[Example], loops: Sequence[Example], fp_reorder: bool) -> list[Choice]:
     """Give every loop the hint that did best in training for its CPU and instruction set."""
-    losses: defaultdict[tuple[str, str], defaultdict[Factors, float]] = defaultdict(
-        lambda: defaultdict(float)
-    )
+    losses = defaultdict[tuple[str, str], dict[Factors, float]](lambda: defaultdict(float))
     for loop in training:
         for hint in loop.allowed(fp_reorder):
             losses[loop.description.cpu, loop.description.isa][hint] += math.log(loop.outcomes[hint].time())

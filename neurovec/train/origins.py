@@ -48,12 +48,11 @@ class Origins:
         with self.of(loops) as origins, contextlib.ExitStack() as stack:
             stack.callback(pool.shutdown, cancel_futures=True)
             units = list(dict.fromkeys(location.unit for location in origins if location))
-            found = dict(
-                zip(units, self.track(pool.map(self._read, units), "Reading IR", len(units)), strict=True)
-            )
+            results = self.track(pool.map(self._read, units), "Reading IR", len(units))
+            found = dict(zip(units, results, strict=True))
         result = []
         for loop, origin in zip(loops, origins, strict=True):
-            if origin and (own := [x for x in found[origin.unit] if origin.line in (None, x.line)]):
+            if origin and (own := [ir for ir in found[origin.unit] if origin.line in (None, ir.line)]):
                 # A kernel's innermost loop starts last.
                 text = max(own, key=lambda ir: (ir.line, ir.column)).text
                 result.append(replace(loop, description=replace(loop.description, ir=text)))
@@ -82,6 +81,6 @@ def with_ir(clang: Clang, projects: Path | None, loops: Sequence[Example], repor
     """Add each loop's IR, and tell the user how many loops are left out for lack of it."""
     found = Origins(clang, projects, report.track).with_ir(loops)
     if lost := len(loops) - len(found):
-        advice = "" if projects or not any(x.is_real for x in loops) else "; real loops need --projects"
+        advice = "" if projects or not any(loop.is_real for loop in loops) else "; real loops need --projects"
         report.say(f"Left out {counted(lost, 'loop')} whose IR can't be found{advice}.")
     return found

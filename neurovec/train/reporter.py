@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from neurovec.workers import Track
 
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+"""Given a label and a number of steps, it yields the function to call after each."""
+
 
 class Reporter(NamedTuple):
     say: Callable[[str], None]
@@ -13,5 +16,4 @@ class Reporter(NamedTuple):
     show: Callable[[str], None]
     """Shows a result, such as a table."""
     track: Track
-    progress: Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-    """Given a label and a number of steps, it yields the function to call after each."""
+    progress: Progress

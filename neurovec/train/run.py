@@ -132,7 +132,8 @@ class Run:
         return training, held_out
 
     def _search(self, loops: Sequence[Example], validate: Sequence[str], trials: int) -> TrainingConfig:
-        training, validation = examples.split(loops, examples.families(validate, {x.family for x in loops}))
+        held = examples.families(validate, {loop.family for loop in loops})
+        training, validation = examples.split(loops, held)
         examples.require_enough(training)
         if not (validation := [loop for loop in validation if loop.allowed(False)]):
             raise NeurovecError("no loop of the families in --validate can take a hint")
@@ -158,13 +159,11 @@ class Run:
             return replace(trainer, encoder=encoder).train(loops)
 
     def _adapt(self, original: Model, loops: Sequence[Example]) -> Model | None:
-        with self._trainer(
-            self.config, original.about, [loop.measurement.summary for loop in loops]
-        ) as trainer:
+        inputs = [loop.measurement.summary for loop in loops]
+        with self._trainer(self.config, original.about, inputs) as trainer:
             result = adapt.adapt(original, loops, trainer)
-        self.report.show(
-            score.markdown("On held-out loops", {"Before": result.before, "After": result.after})
-        )
+        scores = {"Before": result.before, "After": result.after}
+        self.report.show(score.markdown("On held-out loops", scores))
         return result.model if result.is_better else None
 
     def _save(self, model: Model) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -83,12 +84,14 @@ def _interval(samples: np.ndarray) -> tuple[float, float]:
 
 
 def bandit_choices(
-    model: Model, examples: Sequence[Example], fp_reorder: bool, attempts: int = ATTEMPTS, counts: bool = True
+    model: Model, examples: Sequence[Example], fp_reorder: bool, counts: bool = True
 ) -> list[Choice]:
     """Choose as `annotate` does, with the kernel's recorded machine code in place of a trial compile."""
-    offered = [[x for x in loop.offered(fp_reorder) if counts or x.interleave <= 1] for loop in examples]
+    offered = [
+        [hint for hint in loop.offered(fp_reorder) if counts or hint.interleave <= 1] for loop in examples
+    ]
     proposals = model.propose([loop.in_own_source for loop in examples], offered)
-    return reviewed(model, examples, [[Factors(*hint) for hint in own[:attempts]] for own in proposals])
+    return reviewed(model, examples, [[Factors(*hint) for hint in own[:ATTEMPTS]] for own in proposals])
 
 
 def reviewed(
@@ -109,18 +112,16 @@ def reviewed(
         # No code is kept of a wrong output or a slow compile, so these count against the model as they are.
         return examples[number].outcomes.get(hint, _AS_LLVM).status in ("wrong-output", "slow-compile")
 
-    return [next((x for x in hints if passes(number, x)), None) for number, hints in enumerate(proposals)]
+    return [next(filter(partial(passes, number), hints), None) for number, hints in enumerate(proposals)]
 
 
-def scores(
-    model: Model, groups: Mapping[str, Sequence[Example]], attempts: int = ATTEMPTS, counts: bool = True
-) -> dict[str, Score]:
+def scores(model: Model, groups: Mapping[str, Sequence[Example]], counts: bool = True) -> dict[str, Score]:
     """Score each group with and without reordering, over the loops that have a legal hint."""
     found = {}
     for fp_reorder in (False, True):
         for name, examples in groups.items():
             if loops := [loop for loop in examples if loop.allowed(fp_reorder)]:
-                choices = bandit_choices(model, loops, fp_reorder, attempts, counts)
+                choices = bandit_choices(model, loops, fp_reorder, counts)
                 found[name + ", `--fp-reorder`" * fp_reorder] = score(loops, choices, fp_reorder)
     return found
 

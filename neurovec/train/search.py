@@ -16,7 +16,6 @@ from ray import tune
 from ray.tune.search.basic_variant import BasicVariantGenerator
 
 from neurovec.agents.config import TrainingConfig
-from neurovec.agents.inference import Bandit
 from neurovec.agents.model import Model
 from neurovec.agents.table import RewardTable
 from neurovec.errors import NeurovecError
@@ -94,9 +93,7 @@ def search(
 
 
 def _trial(settings: dict[str, Any], shared: _Shared) -> dict[str, Any]:
-    blank = shared.blank
-    bandit: Bandit = Trainer(replace(shared.config, **settings)).bandit(
-        blank.vocabulary.size, blank.bandit, shared.table, shared.results
-    )[0]
+    blank, trainer = shared.blank, Trainer(replace(shared.config, **settings))
+    bandit, _ = trainer.bandit(blank.vocabulary.size, blank.bandit, shared.table, shared.results)
     choices = bandit_choices(replace(blank, bandit=bandit), shared.validation, False)
     return {"score": vars(score(shared.validation, choices, False))}

@@ -17,12 +17,8 @@ LEXEME = re.compile(
 """An operator ends at a space, so whatever writes a function's text puts one between two of them."""
 _OPERATORS = ",:= *= /= %= += -= <<= >>= &= ^= |=:?:||:&&:|:^:&:== !=:< > <= >=:<< >>:+ -:* / %".split(":")  # noqa: SIM905
 PRECEDENCE = {name: level for level, names in enumerate(_OPERATORS) for name in names.split()}
-ASSIGNMENT, CONDITIONAL, PREFIX, POSTFIX = (
-    PRECEDENCE["="],
-    PRECEDENCE["?"],
-    len(_OPERATORS),
-    len(_OPERATORS) + 1,
-)
+ASSIGNMENT, CONDITIONAL = PRECEDENCE["="], PRECEDENCE["?"]
+PREFIX, POSTFIX = len(_OPERATORS), len(_OPERATORS) + 1
 """A function's text has only the parentheses that it needs."""
 _NUMBER = re.compile(r"(\d[\d.]*(?:e[-+]\d+)?)(\w*)")
 

@@ -98,10 +98,8 @@ class Translator(nn.Module):
             for score, parent in zip(scores[tokens == END].tolist(), parents[tokens == END], strict=True):
                 heapq.heappush(done, (-score / length, prefixes[parent, 1:].tolist()))
             scores, parents, tokens = (column[tokens != END] for column in (scores, parents, tokens))
-            prefixes, seen = (
-                torch.cat([prefixes[parents], tokens[:, None]], 1),
-                [cached[parents] for cached in seen],
-            )
+            prefixes = torch.cat([prefixes[parents], tokens[:, None]], 1)
+            seen = [cached[parents] for cached in seen]
             while done and len(scores) and -done[0][0] >= scores[0] / length:
                 yield heapq.heappop(done)[1]
         yield from (row for _, row in sorted(done))

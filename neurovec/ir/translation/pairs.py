@@ -34,11 +34,10 @@ class Notation:
 
     def pair(self, function: Function, level: Level, module: str) -> Pair:
         words, constants = function.read(level, self.is_preprocessed)
-        target = (
-            ir_preprocess.preprocessed(module, constants)
-            if self.is_preprocessed
-            else ir_preprocess.raw(module)
-        )
+        if self.is_preprocessed:
+            target = ir_preprocess.preprocessed(module, constants)
+        else:
+            target = ir_preprocess.raw(module)
         return Pair(function.text, level, " ".join(words), " ".join(target))
 
     def module(self, function: Function, level: Level, target: str) -> str:
@@ -55,11 +54,8 @@ def pairs_of(clang: Clang, notation: Notation, texts: Sequence[str]) -> list[Pai
         return msgspec.json.decode(zlib.decompress(stored), type=list[Pair])
     found: list[Pair] = []
     for level in Level:
-        compiled = [
-            (text, module)
-            for text, module in zip(texts, compiler.modules(clang, texts, level), strict=True)
-            if module
-        ]
+        modules = compiler.modules(clang, texts, level)
+        compiled = [(text, module) for text, module in zip(texts, modules, strict=True) if module]
         found += [notation.pair(Function(text), level, module) for text, module in compiled]
         texts = [text for text, _ in compiled]
     cache.save(key, zlib.compress(msgspec.json.encode(found)))

@@ -64,12 +64,8 @@ def for_corpus(clang: Clang, unit: Unit, limit: int) -> list[str]:
 
 def _short(tree: Any, limit: int) -> Iterator[str]:
     faulty_lines = defaultdict[str, set[int]](set)
-    for place in (
-        diagnostic.location
-        for diagnostic in tree.diagnostics
-        if diagnostic.severity >= cindex.Diagnostic.Error
-    ):
-        if place.file:
+    for diagnostic in tree.diagnostics:
+        if diagnostic.severity >= cindex.Diagnostic.Error and (place := diagnostic.location).file:
             faulty_lines[libclang.file_name(place.file)].add(place.line)
     for definition in _definitions(tree):
         start, end = (extent := definition.extent).start, extent.end
