@@ -104,6 +104,13 @@ class Variation:
             x.op == "call" or is_lane_wise(x) for side in value.args[1:] for x in side.walk()
         ):
             return not self.varies(value)  # Its operands would be computed before the choice.
+        if value.op == "select" and any(
+            x.op == "select" and self.varies(x.args[0]) for side in value.args[1:] for x in side.walk()
+        ):
+            test, *sides = value.args  # So would their masks.
+            return self._can_compute(test, touched, is_masked) and all(
+                self._can_compute(x, touched, True) for x in sides
+            )
         return all(self._can_compute(operand, touched, is_masked) for operand in value.args)
 
 

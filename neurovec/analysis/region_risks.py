@@ -1,13 +1,25 @@
 """What could change a nest's floating-point results under any rewrite, however its iterations are ordered."""
 
-from collections.abc import Collection
+import enum
+from collections.abc import Collection, Iterator
 
 from neurovec.analysis.lanes import depends_on_width
 from neurovec.analysis.region import Element, Loop, Region, Set, expressions, nodes
 from neurovec.frontend.nest import Nest
 from neurovec.frontend.tree import Expr
+from neurovec.frontend.tree_types import MATHS
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.target import Target
+
+
+class _Known(enum.IntEnum):
+    """The most that LLVM could know of a value."""
+
+    NOTHING = 0
+    ZERO = 1
+    CONSTANT = 2
+    STORED = 3
+    """A constant that has been through memory."""
 
 
 def uses_fp(region: Region) -> bool:
@@ -27,7 +39,7 @@ def rules_refusal(nest: Nest, region: Region, target: Target) -> Refusal | None:
         return Reason.FP_ENVIRONMENT() if nest.uses_fp_environment else Reason.FP_PRAGMA()
     if target.relaxed_fp or target.fast_math:
         return Reason.FP_RELAXED()
-    return Reason.FOLDED() if _multiplies_own_constant(region) else None
+    return Reason.FOLDED() if _folds_own_constant(region) else None
 
 
 def width_refusal(region: Region, scalar_loops: Collection[tuple[str, int, int]]) -> Refusal | None:
@@ -44,17 +56,41 @@ def width_refusal(region: Region, scalar_loops: Collection[tuple[str, int, int]]
     return None
 
 
-def _multiplies_own_constant(region: Region) -> bool:
-    """Once an element is kept in a scalar, LLVM may fold a constant that the nest stored there."""
-
-    def arrays(value: Expr) -> set[str]:
-        return {part.value.array for part in value.walk() if isinstance(part.value, Element)}
-
+def _folds_own_constant(region: Region) -> bool:
+    """Told that arrays don't overlap, LLVM may fold a constant that the nest stored in one, where it couldn't
+    in the source. Counters and inputs count as constants, since unrolling and callers can make them so."""
     sets = [node for node, _ in nodes(region.body) if isinstance(node, Set)]
-    stores = (node for node in sets if not arrays(node.value) and node.value.value != (0.0).hex())
-    constant = {name for node in stores if node.value.op != "scalar" for name in arrays(node.target)}
-    return any(
-        (read := arrays(part)) and read <= constant and not any(x.op == "scalar" for x in part.walk())
-        for part in expressions(region.body)
-        if part.op == "*" and part.type.kind == "float"
-    )
+    known: dict[object, _Known] = dict.fromkeys(region.inputs, _Known.CONSTANT)
+
+    def storage(place: Expr) -> object:
+        return place.value.array if isinstance(place.value, Element) else place.value
+
+    def of(value: Expr) -> _Known:
+        if value.op in ("scalar", "element"):
+            return known.get(storage(value), _Known.NOTHING)
+        if not value.args:
+            return _Known.ZERO if value.value in (0, (0.0).hex()) else _Known.CONSTANT
+        if value.op == "select":
+            return max(map(of, value.args[1:]))
+        parts = list(map(of, value.args))
+        if value.op in ("*", "cast", "negate") and min(parts) is _Known.ZERO:
+            return _Known.ZERO
+        return min(parts) and max(_Known.CONSTANT, *parts)
+
+    def stored(node: Set) -> _Known:
+        value = of(node.value)
+        return _Known.STORED if value is _Known.CONSTANT and node.target.op == "element" else value
+
+    while grown := [node for node in sets if stored(node) > of(node.target)]:
+        known[storage(grown[0].target)] = stored(grown[0])
+    return any(of(part) is _Known.STORED for whole in expressions(region.body) for part in _inexact(whole))
+
+
+def _inexact(value: Expr) -> Iterator[Expr]:
+    """The call that it is, or the products that clang may fuse with it."""
+    if value.op == "call" and MATHS[str(value.value)]:
+        yield value
+    for part in value.args if value.op in ("+", "-") and value.type.kind == "float" else ():
+        addend = part.args[0] if part.op == "negate" else part
+        if addend.op == "*":
+            yield addend
