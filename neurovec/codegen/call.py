@@ -70,8 +70,10 @@ def _leaf(value: Expr) -> str | None:
     if op == "load" and value.args[0].op == "address":
         return at_site(value.args[0]).removeprefix("&")
     if op == "load":
-        type_ = "char *const" if value.type.kind == "pointer" else f"const {value.type.name}"
-        return f"*({type_} *){_operand(value.args[0])}"
+        # Its declared type may be any pointer or an enum, which a load of another type wouldn't alias.
+        type_, copy = "char *" if value.type.kind == "pointer" else value.type.name, "neurovec_loaded"
+        load = f"__builtin_memcpy(&{copy}, {at_site(value.args[0])}, sizeof {copy})"
+        return f"__extension__({{ {type_} {copy}; {load}; {copy}; }})"
     if op in ("member", "offset"):
         distance = value.value.offset if isinstance(value.value, Field) else _operand(value.args[1])
         return f"(char *){_operand(value.args[0])} + {distance}"
