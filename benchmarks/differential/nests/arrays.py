@@ -82,7 +82,8 @@ class Array:
             return f"touch({self.number}, {subscripts[0]}, {subscripts[1]});"
         if not self.has_own_rows and not is_by_row:
             index = self._flat(subscripts)
-            return f"touch({self.number}, 0, {f'2.0 * ({index}) + {member}' if self.style is Style.PAIRS else index});"
+            index = f"2.0 * ({index}) + {member}" if self.style is Style.PAIRS else index
+            return f"touch({self.number}, 0, {index});"
         extents = [SIDE if self.style is Style.GLOBAL else 9999, *self.strides]
         within = " && ".join(
             f"(size_t)({x}) < {extent}" for x, extent in zip(subscripts, extents, strict=True)

@@ -31,6 +31,8 @@ TARGETS = {"SSE2": (), "AVX2": ("-mavx2",), "AVX2+FMA": ("-march=x86-64-v3",), "
 _OTHER_FLAGS = ("-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-funsigned-char", "-fno-math-errno")
 _LIBRARY = ("-w", "-shared", "-nostdlib")
 _TRACED = "-finstrument-functions-after-inlining"
+_AT_ANY_SIZE = "-D__builtin_expect(sizes, usual)=1"
+"""Half the batches skip the size test, since the guard must be right without it."""
 _GUARD_TEST = re.compile(rb"\bif \(([^;{}]*)\) return 0;")
 _OVERLAP_TEST = re.compile(rb"(start|end)\d+_|apart")
 
@@ -137,9 +139,8 @@ class Comparison:
         for nest in (nest for nest in nests if nest.name not in schedules):  # They only cost compile time.
             text = text.replace(nest.code.encode(), b"\n" * nest.code.count("\n"))
         (rewritten := self._source.with_stem("rewritten")).write_bytes(text)
-        self._run(
-            [self._batch.compiler, *self._flags, *_LIBRARY, _TRACED, rewritten.name, "-o", "rewritten.so"]
-        )
+        flags = [*self._flags, *[_AT_ANY_SIZE] * (self._chance.random() < 0.5)]
+        self._run([self._batch.compiler, *flags, *_LIBRARY, _TRACED, rewritten.name, "-o", "rewritten.so"])
         return schedules
 
     def _through_wrapper(self) -> dict[str, str]:

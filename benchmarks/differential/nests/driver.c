@@ -52,7 +52,7 @@ void touch(int array, double row, double index) { touch_row(array, row), widen(&
 static void draw_sizes(const struct nest *nest, struct call *call) {
   int is_square = !below(4), has_odd_strides = !below(4), long_one = below(nest->depth);
   for (int at = 0; at < SIZES; at++) {
-    long around_lanes = PICK(4, 8, 8, 16, 16, 16, 24, 32, 32, 48, 64) + PICK(-1, 0, 0, 1, 2, 3, 7);
+    long around_lanes = PICK(4, 8, 8, 16, 16, 16, 24, 32, 32, 48, 64, 72, 96) + PICK(-1, 0, 0, 1, 2, 3, 7);
     int is_long = nest->depth == 2 || at == long_one || !below(nest->depth);
     call->sizes[at] = is_square && at ? call->sizes[0] : is_long ? around_lanes : 1 + below(12);
   }

@@ -11,7 +11,7 @@ from neurovec.transform.jam import Jam
 from neurovec.transform.lanes import Lanes
 from neurovec.transform.schedule import TRANSFORMS, Schedule
 
-_CHANCES = ((0.45, 0.5, 0.5), (0.75, 0.5), (0.3, 0.25))
+_CHANCES = ((0.45, 0.5, 0.5), (0.75, 0.5), (0.45, 0.25))
 """For each stage, the chance of a first step, and of each further one."""
 _TRIES = 3
 _INNER_NESTS = 0.05
@@ -29,7 +29,6 @@ class RandomSchedules(Policy):
             is_open = site.offset >= taken_up_to and self._chance.random() > _INNER_NESTS
             proposal = self._draw(candidate) if is_open else Proposal([], Reason.NOT_ASKED())
             proposals[candidate] = proposal
-            vars(candidate)["legal"] = {}  # Or the pipeline would search, only to word a refusal.
             taken_up_to = site.end_offset if proposal.schedules else taken_up_to
         return [proposals[candidate] for candidate in candidates]
 

@@ -127,7 +127,7 @@ class _Writer:
         numbers = {f"{size} {x}": f"call->sizes[{at}]" for at, x in enumerate(_SIZES[: self._depth])}
         numbers |= {f"{size} {x}": value for x, value in self._strides.items()}
         pointers = {x.declaration(_ARRAYS[x.number]): f"call->arrays[{x.number}]" for x in passed}
-        factor = (
+        factor = "call->factor" if self._types[0].is_real else "call->sizes[1] % 9"
             f"({self._types[0].name})(call->factor * {1 if self._types[0].is_real else '0 + call->sizes[1]'})"
         )
         others = {f"{self._types[0].name} factor": factor, "const int *limit": "call->limit"}
@@ -154,7 +154,8 @@ class _Writer:
             types, arguments = f"{size}, " * len(numbers) + "void *, " * len(pointers) + types, members
         lengths = [x for array in passed if array.style is Style.VLA for x in array.strides]
         checks = "".join(f"need({x} > 0 && {x} < 9999); " for x in lengths)
-        twin = f"static void {name}_twin(const struct call *call) {{\n  {locals_.partition('struct')[0]}{counters}"
+        twin = f"static void {name}_twin(const struct call *call) {{\n"
+        twin += f"  {locals_.partition('struct')[0]}{counters}"
         twin += f"int limit[] = {{call->sizes[0]}}; {checks}\n{self._plain(_indented(self._twin))}}}\n"
         twin += f"static void {name}_call(void (*function)(void), const struct call *call) {{\n  {locals_}\n"
         twin += f"  ((void (*)({types}))function)({', '.join([*arguments, *others.values()])});\n}}\n"
