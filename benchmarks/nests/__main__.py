@@ -16,7 +16,7 @@ from benchmarks.nests.builds import CONTENDERS, FLAGS, PLAIN
 from benchmarks.nests.programs import compare_programs
 from benchmarks.nests.report import Timing, print_report
 from benchmarks.nests.suite import NESTS, SIZES
-from benchmarks.nests.timing import best_seconds, driver
+from benchmarks.nests.timing import driver, seconds_per_call
 from neurovec.measure.limits import pin
 from neurovec.workers import usable_cores
 
@@ -51,7 +51,7 @@ def _timings(options: argparse.Namespace, folder: Path) -> Iterator[Timing]:
                 if sys.stderr.isatty():
                     print(*key, end="\033[K\r", file=sys.stderr)
                 number = nest.sizes[SIZES.index(size)] if size in SIZES else int(size)
-                seconds = best_seconds(folder, nest, number, flags, options.contenders)
+                seconds = seconds_per_call(folder, nest, number, flags, options.contenders)
                 known[key] = Timing(*key, seconds, driver(folder).peak_flops())
                 print(json.dumps(known[key]), file=journal, flush=True)
             yield known[key]

@@ -3,8 +3,9 @@
 import ctypes
 import functools
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import geometric_mean
 
 from benchmarks.nests.builds import CONTENDERS, FLAGS, PLAIN
 from benchmarks.nests.inputs import Inputs
@@ -13,8 +14,10 @@ from benchmarks.projects import shell
 
 _HERE = Path(__file__).parent
 _SAMPLE_SECONDS = 0.0005
-_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 15
+_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 9
 _SECONDS_FOR_A_BUILD = 0.15
+_OFFSETS = (0, 16, 32, 48)
+"""Where the same short loop lies in a cache line can change its time by a third, so all four are averaged."""
 
 
 @functools.cache
@@ -26,27 +29,42 @@ def driver(folder: Path) -> ctypes.CDLL:
 
 
 @functools.cache
-def library(folder: Path, unit: str, flags: str, contender: str) -> ctypes.CDLL:
+def _object(folder: Path, unit: str, flags: str, contender: str) -> str:
+    name, compiler = f"{unit}-{flags}-{contender}.o", CONTENDERS[contender].command
+    source = _HERE / "kernels" / unit
+    shell(f"{compiler} {FLAGS[flags]} -fPIC -fno-semantic-interposition -c {source} -o {name}", folder)
+    return name
+
+
+@functools.cache
+def _library(folder: Path, object_: str, offset: int) -> ctypes.CDLL:
     """It is linked without the flags, since -ffast-math would change the rounding of the whole process."""
-    stem, compiler = f"{unit}-{flags}-{contender}", CONTENDERS[contender].command
-    # Where a kernel starts within a cache line would otherwise decide its time at the tiny size.
-    common = "-fPIC -fno-semantic-interposition -falign-functions=64"
-    compile_ = f"{compiler} {FLAGS[flags]} {common} -c {_HERE / 'kernels' / unit} -o {stem}.o"
-    shell(f"{compile_} && clang-19 -shared {stem}.o -lm -o {stem}.so", folder)
-    driver(folder)
-    return ctypes.CDLL(str(folder / f"{stem}.so"))
+    name = f"{object_}-{offset}.so"
+    shell(f"gcc -shared -nostartfiles -Wl,-Ttext={0x10000 + offset:x} {object_} -lm -o {name}", folder)
+    return ctypes.CDLL(str(folder / name))
 
 
-def best_seconds(
+def seconds_per_call(
     folder: Path, nest: Nest, size: int, flags: str, contenders: Sequence[str]
 ) -> dict[str, float]:
-    """The least CPU time of a call, for each contender. The first must be plain clang."""
+    """The CPU time of a call, for each contender. The first must be plain clang."""
     inputs = Inputs(driver(folder))
     arguments = (ctypes.c_long * 6)(*nest.arguments(inputs, size))
-    kernels = {name: library(folder, nest.unit, flags, name)[nest.name] for name in contenders}
+    timings, label = [], f"{nest.name} at size {size} and {FLAGS[flags]}"
+    for offset in _OFFSETS if size < nest.sizes[-1] else _OFFSETS[:1]:
+        libraries = {x: _library(folder, _object(folder, nest.unit, flags, x), offset) for x in contenders}
+        kernels = {name: library[nest.name] for name, library in libraries.items()}
+        timings.append(_best_seconds(driver(folder), kernels, inputs, arguments, label))
+    return {name: geometric_mean(timing[name] for timing in timings) for name in contenders}
+
+
+def _best_seconds(
+    timer: ctypes.CDLL, kernels: Mapping[str, object], inputs: Inputs, arguments: object, label: str
+) -> dict[str, float]:
+    contenders = list(kernels)
 
     def sample(name: str, calls: int) -> float:
-        return float(driver(folder).seconds_per_call(kernels[name], arguments, ctypes.c_long(calls)))
+        return float(timer.seconds_per_call(kernels[name], arguments, ctypes.c_long(calls)))
 
     best, checksums = {}, {}
     for name in contenders:
@@ -55,9 +73,7 @@ def best_seconds(
         if name == PLAIN or CONTENDERS[name].keeps_bits:
             checksums[name] = inputs.checksum()
             if checksums[name] != checksums[PLAIN]:
-                raise SystemExit(
-                    f"{name} changes the result of {nest.name} at size {size} and {FLAGS[flags]}"
-                )
+                raise SystemExit(f"{name} changes the result of {label}")
     rounds = (
         _SECONDS_FOR_A_BUILD * len(best) / sum(max(seconds, _SAMPLE_SECONDS) for seconds in best.values())
     )

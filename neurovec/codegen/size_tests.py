@@ -18,7 +18,7 @@ Product = tuple[Polynomial, ...]
 
 
 def least_sizes(region: Region) -> dict[Product, int]:
-    """Products of trip counts, and the least that each must be. Those that are quickest to test come first."""
+    """Products of trip counts, and the least that each must be. The quickest to test come first."""
     found: dict[Product, int] = {}
     for factors, least in _needs(region):
         unknown = sorted(factor for factor in factors if factor.constant is None)

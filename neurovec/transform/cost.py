@@ -24,8 +24,12 @@ _LOOP_ENTRY = 6
 _LINE_BYTES, _PIECE_BYTES = 64, 16
 _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
-_STREAMS = 8
-"""So many rows can be walked at once at full speed."""
+_WAYS = 8
+"""More rows than this evict each other from the cache, if their length is a power of two."""
+_EVICTED, _EVICTED_DIRTY = 0.5, 2.0
+"""Cycles for each further row, in each iteration."""
+_INTERLEAVED = {2, 3, 4}
+"""LLVM vectorizes these strides with shuffles."""
 
 
 class _Block(NamedTuple):
@@ -40,6 +44,10 @@ class _Block(NamedTuple):
     def times(self, counters: Container[str] | None = None) -> int:
         """How many copies differ in these counters."""
         return math.prod(count for name, count in self.copies.items() if counters is None or name in counters)
+
+    def stride(self, reference: Reference) -> int | None:
+        """From one lane to the next."""
+        return reference.strides.get(self.lanes.counter, 0) if self.lanes else 0
 
 
 def cycles(region: Region, isa: InstructionSet, widths: Widths | None = None) -> float:
@@ -89,7 +97,7 @@ class _Estimate:
         latency, is_reduction = recurrence(loop.counter, loop.body, self._fuses)
         alone = self._workload(loop, None)
         strides = {reference.strides.get(loop.counter, 0) for reference in alone.references}
-        if not block.lanes and is_reduction and trips > _UNROLLED and strides <= {-1, 0, 1, 2, 3, 4}:
+        if not block.lanes and is_reduction and trips > _UNROLLED and strides <= {-1, 0, 1, *_INTERLEAVED}:
             # LLVM's own vectorizer can be expected to take it.
             size = max((reference.size for reference in alone.references), default=4)
             lanes, width = variation(loop.counter, loop.body), max(1, self._vector_bytes // size)
@@ -117,35 +125,38 @@ class _Estimate:
             width = block.width if varies else 1
             weight = width / 2 if is_lane_wise else self._weight(size, width)
             arithmetic += block.times(counters) * slots * weight
+        rows: dict[object, float] = {}
         waits: dict[object, float] = {}
+        eviction = _EVICTED
         for reference in work.references:
-            count, size = block.times(reference.strides), reference.size
-            stride = reference.strides.get(block.lanes.counter, 0) if block.lanes else 0
-            weight = count * self._weight(size, block.width if stride != 0 else 1)
-            if stride in (0, 1, -1):
-                memory += weight * (1 + reference.is_write)
-            elif block.transposes and reference.is_transposable:
-                columns = min(block.width, _PIECE_BYTES // size)
-                memory += count * block.width / columns / 2
-                shuffles += weight * (math.log2(columns) + (block.width > columns))
-            elif stride and block.lanes and around[-1:] == (block.lanes.counter,) and abs(stride) <= 4:
-                memory += weight * abs(stride) * 2
-            else:
-                memory += count * block.width * (1 if reference.is_write else 0.8)
-            waits[reference.stream] = count * _wait(reference, stride, block, around)
-        held = block.times() * sum(
-            math.ceil(size * block.width / self._vector_bytes) for size in work.carried
-        )
-        operands = min(block.copies.values(), default=1) + 2
-        memory += 1.5 * max(0, held + operands - self._registers)
+            count = block.times(reference.strides)
+            accesses, moves = self._access(reference, block, around)
+            memory, shuffles = memory + count * accesses, shuffles + count * moves
+            walked, wait = _traffic(reference, block, around)
+            rows[reference.stream], waits[reference.stream] = count * walked, count * wait
+            eviction = _EVICTED_DIRTY if walked and reference.is_write else eviction
+        vectors = sum(math.ceil(size * block.width / self._vector_bytes) for size in work.carried)
+        registers = block.times() * vectors + min(block.copies.values(), default=1) + 2
+        memory += 1.5 * max(0, registers - self._registers)
         issue = max(arithmetic + shuffles / 2, memory, (arithmetic + memory + shuffles) * 0.55)
-        wait = sum(waits.values())
-        serial = (
-            block.times() * block.width * (1 + self._issue(work.serial, _Block(), around))
-            if work.serial
-            else 0
-        )
-        return serial + max(issue, wait) + 0.2 * min(issue, wait)
+        wait = sum(waits.values()) + eviction * max(0, sum(rows.values()) - _WAYS)
+        total = max(issue, wait) + 0.2 * min(issue, wait)
+        if work.serial:
+            total += block.times() * block.width * (1 + self._issue(work.serial, _Block(), around))
+        return total
+
+    def _access(self, reference: Reference, block: _Block, around: tuple[str, ...]) -> tuple[float, float]:
+        """The cycles of one copy's loads or stores, and of its shuffles."""
+        stride = block.stride(reference)
+        weight = self._weight(reference.size, block.width if stride != 0 else 1)
+        if stride in (0, 1, -1):
+            return weight * (1 + reference.is_write), 0
+        if block.transposes and reference.is_transposable:
+            columns = min(block.width, _PIECE_BYTES // reference.size)
+            return block.width / columns / 2, weight * (math.log2(columns) + (block.width > columns))
+        if stride in _INTERLEAVED and block.lanes and around[-1:] == (block.lanes.counter,):
+            return weight * 2 * (stride or 1), 0
+        return block.width * (1 if reference.is_write else 0.8), 0
 
     def _weight(self, size: int, width: int) -> float:
         return 0.5 * max(1, size * width / min(32, self._vector_bytes))
@@ -165,19 +176,21 @@ def _passes(loop: Loop, trips: int) -> Iterator[tuple[int, int, float]]:
             yield width, count, passes
 
 
-def _wait(reference: Reference, lane_stride: int | None, block: _Block, around: tuple[str, ...]) -> float:
-    """The cycles that one copy of a reference waits for the cache. A vector is taken to stay in it."""
+def _traffic(reference: Reference, block: _Block, around: tuple[str, ...]) -> tuple[float, float]:
+    """The rows that one copy of a reference walks along, and its wait for the cache. A vector stays in it."""
     strides = [reference.strides[counter] for counter in around if counter in reference.strides]
     is_near = [stride is not None and abs(stride) * reference.size < _LINE_BYTES for stride in strides]
     if not strides[1:] or all(is_near):
-        return 0
-    lanes, is_contiguous = 1 if lane_stride == 0 else block.width, lane_stride in (1, -1)
-    line_share = reference.size / _LINE_BYTES
+        return 0, 0
+    lanes, is_contiguous = (
+        block.width if block.stride(reference) != 0 else 1,
+        block.stride(reference) in (1, -1),
+    )
+    element = reference.size / _LINE_BYTES * _LINE
     if is_near[-1]:
-        rows = 1 if is_contiguous else lanes * block.times(reference.strides)
         is_window = is_contiguous and block.lanes and block.lanes.counter != around[-1] and sum(is_near) > 1
-        elements = 1 if is_window else lanes * abs(strides[-1] or 1)
-        return elements * line_share * _LINE * (1 + max(0, rows - _STREAMS) / 16)
+        rows = 1 / block.copies[block.lanes.counter] if is_contiguous and block.lanes else lanes
+        return rows, element * (1 if is_window else lanes * abs(strides[-1] or 1))
     if is_contiguous and block.lanes:
-        return _JUMP / block.copies[block.lanes.counter] + lanes * line_share * _LINE
-    return (_JUMP + _LINE * line_share) * lanes
+        return 0, _JUMP / block.copies[block.lanes.counter] + lanes * element
+    return 0, lanes * (_JUMP + element)

@@ -55,8 +55,8 @@ def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
 
 
 def predicted_speedup(draft: Draft) -> float:
-    subject = draft.subject
-    assert subject.region and draft.region and (isa := subject.target.isa)
+    subject, isa = draft.subject, draft.subject.target.isa
+    assert subject.region and draft.region and isa
     return cost.cycles(subject.region, isa, subject.widths) / cost.cycles(draft.region, isa)
 
 
@@ -72,7 +72,7 @@ def why_none(subject: Subject) -> Refusal:
 
 
 def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
-    """Only those that gain from changing the outermost loop. Others are found for the nest that they change."""
+    """Those that gain from changing the outermost loop. Others are found for the nest that they change."""
     assert subject.region is not None
     if is_too_small(subject.region):
         return {}
