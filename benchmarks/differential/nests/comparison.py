@@ -170,11 +170,10 @@ class Comparison:
         return _GUARD_TEST.sub(without, text)
 
     def _run(self, command: list[str]) -> str:
+        environment = environment_for(HERE.parents[2]) | {"XDG_CACHE_HOME": str(self._folder / "cache")}
         with (self._folder / "commands").open("a") as commands:
             commands.write(shlex.join(command).replace(str(self._setup.driver), "./driver") + "\n")
-        done = subprocess.run(
-            command, cwd=self._folder, env=environment_for(HERE.parents[2]), capture_output=True, text=True
-        )
+        done = subprocess.run(command, cwd=self._folder, env=environment, capture_output=True, text=True)
         if done.returncode:
             raise FailureError(f"`{shlex.join(command)}` ended with {done.returncode}:\n{done.stderr[:2000]}")
         return done.stdout

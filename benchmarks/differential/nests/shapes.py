@@ -128,8 +128,6 @@ class _Writer:
         numbers |= {f"{size} {x}": value for x, value in self._strides.items()}
         pointers = {x.declaration(_ARRAYS[x.number]): f"call->arrays[{x.number}]" for x in passed}
         factor = "call->factor" if self._types[0].is_real else "call->sizes[1] % 9"
-            f"({self._types[0].name})(call->factor * {1 if self._types[0].is_real else '0 + call->sizes[1]'})"
-        )
         others = {f"{self._types[0].name} factor": factor, "const int *limit": "call->limit"}
         others |= {"long double *afterwards": "call->afterwards"}
         locals_ = "".join(f"{declared} = {self._plain(value)}; " for declared, value in numbers.items())
