@@ -26,7 +26,7 @@ _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
 _WAYS = 8
 """More rows than this evict each other from the cache, if their length is a power of two."""
-_EVICTED, _EVICTED_DIRTY = 0.5, 2.0
+_EVICTED, _EVICTED_DIRTY = 0.5, 4.0
 """Cycles for each further row, in each iteration."""
 _INTERLEAVED = {2, 3, 4}
 """LLVM vectorizes these strides with shuffles."""
