@@ -58,6 +58,9 @@ def guard_for(region: Region, assumptions: Iterable[Polynomial]) -> Guard:
             raise RefusedError(Reason.MIXED_TYPES(name=name))
         if footprint.rows:
             _check_rows_are_read(footprint.rows, by_array[name], kept, region)
+    written = {region.arrays[name].address for name, x in footprints.items() if x.is_written}
+    if not written.isdisjoint(load.args[0] for load in region.hoisted):
+        raise RefusedError(Reason.NEVER_HOLDS())
     return Guard(_limits(region, kept), kept, footprints)
 
 

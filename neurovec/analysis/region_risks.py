@@ -1,10 +1,10 @@
-"""What could change a nest's floating-point results under any rewrite, however its iterations are ordered."""
+"""What could change a nest's results under any rewrite, however its iterations are ordered."""
 
 import enum
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
-from neurovec.analysis.lanes import depends_on_width
-from neurovec.analysis.region import Element, Loop, Region, Set, expressions, nodes
+from neurovec.analysis.lanes import depends_on_width, may_fail
+from neurovec.analysis.region import Element, Loop, Node, Region, Set, expressions, nodes
 from neurovec.frontend.nest import Nest
 from neurovec.frontend.tree import Expr
 from neurovec.frontend.tree_types import MATHS
@@ -33,6 +33,10 @@ def uses_fp(region: Region) -> bool:
 
 def rules_refusal(nest: Nest, region: Region, target: Target) -> Refusal | None:
     """Under looser rules, results depend on the code around an expression, and not on its shape alone."""
+    if target.observes_arithmetic:
+        return Reason.OBSERVED_ARITHMETIC()
+    if _may_use_a_stale_value(region):
+        return Reason.CHANGING_INVARIANT()
     if not uses_fp(region):
         return None
     if nest.uses_fp_environment or nest.has_fp_pragma:
@@ -54,6 +58,34 @@ def width_refusal(region: Region, scalar_loops: Collection[tuple[str, int, int]]
                 if not is_pinned or any(loop.place not in scalar_loops for loop in around):
                     return Reason.WIDTH_DEPENDENT(node.line)
     return None
+
+
+def _may_use_a_stale_value(region: Region) -> bool:
+    """Invariants are computed before the overlap test, so none may crash on a value that the nest sets."""
+
+    def loads(values: Iterable[Expr]) -> list[Expr]:
+        return [part for value in values for part in value.walk() if part.op == "load"]
+
+    def written(body: Iterable[Node]) -> set[str]:
+        return {x.target.type.kind for x in body if isinstance(x, Set) and x.target.op == "element"}
+
+    def owner(address: Expr) -> Expr:
+        return owner(address.args[0]) if address.op == "member" else address
+
+    in_order = [node for node, _ in nodes(region.body)]
+    values = [*region.symbols.values(), *(array.address for array in region.arrays.values())]
+    risky = [part for value in values for part in value.walk() if part.op == "load" or may_fail(part)]
+    if written(in_order) & {load.type.kind for load in loads(part.args[-1] for part in risky)}:
+        return True
+    # A stale bound could say that an inner loop runs, and so vouch for what only that loop reads.
+    last_loop = max(at for at, node in enumerate(in_order) if isinstance(node, Loop))
+    bounds, certain = loads(region.entry_tests[1:]), loads(region.entry_tests[:2])
+    tested = {owner(load.args[0]) for load in certain if load.args[0].op == "member"}
+    is_safe = (
+        x.op == "load" and (x in certain or owner(x.args[0]) in tested or owner(x.args[0]).op == "address")
+        for x in risky
+    )
+    return bool(written(in_order[:last_loop]) & {load.type.kind for load in bounds}) and not all(is_safe)
 
 
 def _folds_own_constant(region: Region) -> bool:

@@ -1,0 +1,185 @@
+"""Each rewrite's legality, asked directly."""
+
+import pytest
+
+from neurovec.analysis.lanes import Variation
+from neurovec.analysis.region import nodes
+from neurovec.analysis.region_risks import width_refusal
+from neurovec.analysis.scalars import owners
+from neurovec.refusal import Refusal
+from neurovec.transform.schedule import Schedule
+from neurovec.transform.search import why_none
+from neurovec.transform.subject import Subject
+from tests.quick.support import read
+
+PARAMETERS = "int n, int m, int on, float *y, float *z, const float *x, float **r, int *c, unsigned char *u"
+PRELUDE = """extern "C" { float sqrtf(float), expf(float), fminf(float, float); }
+#define A(i, j) y[(i) * 100 + (j)]
+"""
+IJ = "for (int i = 1; i < n; i++) for (int j = 1; j < 90; j++) "
+IJK = IJ + "for (int k = 1; k < 9; k++) "
+ROWS = "for (int i = 0; i < n; i++) "
+COLUMNS = "for (int j = 0; j < m; j++) "
+SIDE_BY_SIDE = ("lanes(i,4,2)", "rows(i,4,1)", "jam(i,2)")
+REORDERINGS = (*SIDE_BY_SIDE, "interchange(i)")
+
+CASES = [
+    # Dependences of each direction
+    (IJ + "A(i, j) = A(i, j - 1) + 1;", REORDERINGS, "legal"),
+    (IJ + "A(i, j) = A(i - 1, j) + 1;", REORDERINGS, "legal"),
+    (IJ + "A(i, j) = A(i - 1, j - 1) + 1;", REORDERINGS, "legal"),
+    (IJ + "A(i, j) = A(i - 1, j + 1) + 1;", REORDERINGS, "CARRIED_DEPENDENCE"),
+    (IJ + "A(i, j) = A(i + 1, j - 1) + 1;", REORDERINGS, "CARRIED_DEPENDENCE"),
+    (IJ + "y[i + j] = x[j];", REORDERINGS, "CARRIED_DEPENDENCE"),
+    (IJ + "y[0] += x[j];", REORDERINGS, "CARRIED_DEPENDENCE"),
+    (IJ + "{ z[i * m + j] = A(i - 1, j); A(i, j) = x[j]; }", SIDE_BY_SIDE, "CARRIED_DEPENDENCE"),
+    (IJ + "{ z[i * m + j] = A(i - 1, j); A(i, j) = x[j]; }", ["interchange(i)"], "legal"),
+    (IJ + "r[i][j] = r[i - 1][j + 1];", REORDERINGS, "CARRIED_DEPENDENCE"),
+    (IJ + "A(i, j) = sqrtf(x[j]);", REORDERINGS, "legal"),
+    (IJ + "A(i, j) = sqrtf(x[j]) + expf(x[i]);", REORDERINGS, "CARRIED_DEPENDENCE"),  # In errno.
+    # Each is legal alone, but lanes run the iterations over j side by side.
+    (IJK + "A(i * 100 + j, k) = A((i - 1) * 100 + j - 1, k + 1);", ["jam(i,2)"], "legal"),
+    (IJK + "A(i * 100 + j, k) = A((i - 1) * 100 + j - 1, k + 1);", ["lanes(j,4,1)"], "legal"),
+    (
+        IJK + "A(i * 100 + j, k) = A((i - 1) * 100 + j - 1, k + 1);",
+        ["lanes(j,4,1) jam(i,2)"],
+        "CARRIED_DEPENDENCE",
+    ),
+    # Scalars
+    (ROWS + "{ float s = 0; " + COLUMNS + "s += x[j]; y[i] = s; }", SIDE_BY_SIDE, "legal"),
+    (ROWS + "{ float s = 0; " + COLUMNS + "s += x[j]; y[i] = s; }", ["interchange(i)"], "IMPERFECT"),
+    (ROWS + "{ float s = 0; " + COLUMNS + "s += x[j]; y[i] = s; }", ["distribute(i)"], "INDIVISIBLE"),
+    ("float s = 0; " + ROWS + "{ " + COLUMNS + "s += x[j]; y[i] = s; }", SIDE_BY_SIDE, "CARRIED_DEPENDENCE"),
+    (ROWS + "{ float s = x[i]; " + COLUMNS + "y[j] += s; }", ["interchange(i)"], "legal"),
+    (ROWS + "{ float s = y[i]; " + COLUMNS + "y[j] += s; }", ["interchange(i)"], "IMPERFECT"),
+    # Distribution
+    (ROWS + "{ y[i] = 0; " + COLUMNS + "y[i] += x[j]; }", ["distribute(i)"], "legal"),
+    (ROWS + "{ y[i + 1] = y[i]; " + COLUMNS + "y[i + 1] += x[j]; }", ["distribute(i)"], "INDIVISIBLE"),
+    # Triangles
+    (ROWS + "for (int j = 0; j < i; j++) y[i] += x[j];", ["lanes(i,4,1)", "interchange(i)"], "legal"),
+    (ROWS + "for (int j = 0; j < i; j++) y[i] += x[j];", ["jam(i,2)"], "MOVING_BOUNDS"),
+    (ROWS + "for (int j = 0; j < i; j++) y[i] -= y[j];", ["lanes(i,4,1)"], "legal"),
+    (ROWS + "for (int j = i; j < n; j++) y[j] += y[i];", ["lanes(i,4,1)"], "CARRIED_DEPENDENCE"),
+    (ROWS + "for (int j = i; j < m; j++) y[i] += x[j];", ["interchange(i)"], "MOVING_BOUNDS"),
+    (ROWS + "for (int k = 0; k < i; k++) " + COLUMNS + "y[i] += x[j];", ["lanes(i,4,1)"], "MOVING_BOUNDS"),
+    # Conditions around an inner loop
+    (ROWS + "if (on) " + COLUMNS + "y[i] += x[j];", SIDE_BY_SIDE, "legal"),
+    (ROWS + "if (c[i]) " + COLUMNS + "y[i] += x[j];", SIDE_BY_SIDE, "CONDITIONAL_LOOP"),
+    (
+        ROWS + "{ int t = 0; if (on) { t = *c; *c = !t; } if (t) " + COLUMNS + "y[i] += x[j]; }",
+        SIDE_BY_SIDE,
+        "CONDITIONAL_LOOP",
+    ),
+    # What no guard can check
+    (IJ + "if (x[i] > 0) r[i][j] = 1;", REORDERINGS, "CONDITIONAL_ROWS"),
+    (
+        "for (int i = 0; i < n; i++) for (int j = 0; j < 4; j++) if (c[i]) r[i][j] = 1;",
+        ["interchange(i)"],
+        "CONDITIONAL_ROWS",
+    ),
+    (IJ + "A(i, j) = ((int *)y)[j];", ["jam(i,2)"], "MIXED_TYPES"),
+    (IJ + "y[i] += x[(unsigned char)(j + 230)];", ["jam(i,2)"], "NEVER_HOLDS"),
+    (IJ + "y[i * m + j] = y[i * j];", ["jam(i,2)"], "NOT_AFFINE"),
+    (
+        IJ + "{" + "".join(f"y[j] += y[j + {at}];" for at in range(1, 110)) + "}",
+        ["jam(i,2)"],
+        "MANY_ACCESSES",
+    ),
+    (ROWS + "{ *c = i; " + COLUMNS + "y[i] += x[j + *c]; }", ["distribute(i)", "jam(i,2)"], "NEVER_HOLDS"),
+    (ROWS + "{ u[i] = 1; " + COLUMNS + "y[i] += x[j + n / *c]; }", ["jam(i,2)"], "CHANGING_INVARIANT"),
+    (ROWS + "{ u[i] = 1; " + COLUMNS + "y[i] += r[*c][j]; }", ["jam(i,2)"], "CHANGING_INVARIANT"),
+    (ROWS + "{ z[i] = 1; " + COLUMNS + "y[i] += r[*c][j]; }", ["jam(i,2)"], "legal"),
+    (
+        ROWS + "{ u[i] = 0; for (int j = 0; j < *c; j++) y[i] += r[0][j]; }",
+        ["jam(i,2)"],
+        "CHANGING_INVARIANT",
+    ),
+    (ROWS + "{ u[i] = 0; for (int j = 0; j < *c; j++) y[i] += x[j]; }", ["jam(i,2)"], "legal"),
+    # Constants that LLVM could fold only in the rewrite
+    (IJ + "{ float t = 1.1f; z[j] = t; y[j] = x[j]; y[j] = z[j] * 0.3f + x[i]; }", ["jam(i,2)"], "FOLDED"),
+    (IJ + "{ z[j] = on; y[j] = x[j]; y[j] = expf(z[j]); }", ["jam(i,2)"], "FOLDED"),
+    (IJ + "{ z[i * m + j] = 0; A(i, j) = z[i * m + j] * 0.3f + x[i]; }", ["jam(i,2)"], "legal"),
+    (IJ + "{ z[i * m + j] = 1.1f; A(i, j) = z[i * m + j] * x[j] + x[i]; }", ["jam(i,2)"], "legal"),
+    # Steps that don't fit
+    (IJ + "y[i] += x[j];", ["jam(q,2)"], "NO_SUCH_LOOP"),
+    (
+        IJ + "y[i] += x[j];",
+        ["lanes(j,4,1)", "lanes(i,3,1)", "jam(i,1)", "jam(i,2) lanes(i,4,1)"],
+        "BAD_PARAMETERS",
+    ),
+]
+FLAGS = {
+    "FP_RELAXED": ["-ffp-contract=fast", "-ffast-math"],
+    "OBSERVED_ARITHMETIC": ["-ftrapv", "-frounding-math", "-ffp-exception-behavior=strict"],
+}
+REASONS = {*(want for *_, want in CASES), *FLAGS, "WIDTH_DEPENDENT", "NO_REWRITE_GAIN"}
+"""For the test that every reason has a case."""
+
+
+def subjects(bodies, *flags):
+    """The outermost nest of each body."""
+    functions = "".join(f"void f{at}({PARAMETERS}) {{ {body} }}\n" for at, body in enumerate(bodies))
+    nests, target = read(PRELUDE + functions, *flags, with_trees=True)
+    first = {nest.site.line: nest for nest in sorted(nests, key=lambda nest: -nest.site.offset)}
+    return [Subject.of(nest, target) for _, nest in sorted(first.items())]
+
+
+def verdict(subject, schedule):
+    checked = subject.source_refusal or Schedule.parse(schedule).check(subject)
+    # Wording a refusal fails if it lacks one of its facts.
+    return checked.reason.name if isinstance(checked, Refusal) and str(checked) else "legal"
+
+
+def test_each_schedule_gets_its_verdict():
+    cases = zip(CASES, subjects([body for body, *_ in CASES]), strict=True)
+    verdicts = [(body, x, verdict(subject, x), want) for (body, own, want), subject in cases for x in own]
+    assert [case for case in verdicts if case[2] != case[3]] == []
+
+
+@pytest.mark.parametrize(("reason", "flag"), [(reason, x) for reason in FLAGS for x in FLAGS[reason]])
+def test_flags_under_which_a_rewrite_would_show(reason, flag):
+    (subject,) = subjects([IJ + "y[i] += x[j];"], flag)
+    assert verdict(subject, "jam(i,2)") == reason
+
+
+def test_a_conversion_that_may_not_fit_needs_a_scalar_loop_and_a_store():
+    stored, used = (x.region for x in subjects([IJ + "u[j] = x[j];", IJ + "c[j] = (unsigned char)x[j] + 1;"]))
+
+    def places(region):
+        return {loop.place for _, around in nodes(region.body) for loop in around}
+
+    assert width_refusal(stored, places(stored)) is None
+    assert {width_refusal(*x).reason.name for x in [(stored, ()), (used, places(used))]} == {
+        "WIDTH_DEPENDENT"
+    }
+
+
+def test_a_nest_with_nothing_against_it_is_left_for_lack_of_gain():
+    (subject,) = subjects([IJ + "A(i, j) = x[j];"])
+    assert why_none(subject).reason.name == "NO_REWRITE_GAIN"
+
+
+def test_the_guard_assumes_that_rows_do_not_run_into_each_other():
+    (subject,) = subjects([ROWS + "for (int j = 0; j < on; j++) y[i * m + j] += x[j];"])
+    assert "m - on" in map(str, Schedule.parse("jam(i,2)").check(subject).guard.assumptions)
+
+
+IN_ALL_LANES = {
+    "y[i] += x[i] > 0 ? x[i] : z[j] * 0;": False,  # No lane may need z.
+    "y[i] += x[i] > z[j] ? x[i] : z[j];": True,
+    "if (x[i] > 0) y[i] = 1;": False,  # Another thread may own the other elements.
+    "c[i] += u[i] ? 7 / on : 0;": False,
+    "y[i] += on ? z[i] : 0;": True,
+    "y[i] += on ? (z[i] > 0 ? 1 : 2) : 0;": False,  # The mask would be loaded even without `on`.
+    "y[i] += z[i] + (on ? (z[i] > 0 ? 1 : 2) : 0);": True,
+}
+
+
+def test_vectors_make_no_load_store_or_division_that_a_lane_would_not():
+    def is_vector(region):
+        (inner,) = region.root.body
+        variation = Variation(region.root, owners(region.body, region.outputs))
+        return all(variation.is_vector(node, inner.body) for node in inner.body)
+
+    found = subjects([IJ + statement for statement in IN_ALL_LANES])
+    assert dict(zip(IN_ALL_LANES, (is_vector(x.region) for x in found), strict=True)) == IN_ALL_LANES
