@@ -14,7 +14,7 @@ if TYPE_CHECKING or sys.implementation.name != "cpython":
 else:  # hashlib would load OpenSSL.
     from _blake2 import blake2b
 
-_VERSION = 2
+_VERSION = 3
 _DIGEST_BYTES = 16
 _SHARDS = 256
 _DEFAULT_MEGABYTES = 256

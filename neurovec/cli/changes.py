@@ -3,8 +3,8 @@
 import sys
 from typing import TYPE_CHECKING
 
-from neurovec.cli.common import ERROR, WOULD_CHANGE, counted, say
-from neurovec.errors import shown
+from neurovec.cli.common import ERROR, WOULD_CHANGE, say
+from neurovec.errors import counted, shown
 
 if TYPE_CHECKING:
     from neurovec.annotate.report import Report

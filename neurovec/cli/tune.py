@@ -8,7 +8,8 @@ import typer
 
 from neurovec import settings
 from neurovec.cli.choosing import FpReorder, ModelDir
-from neurovec.cli.common import Compiler, Exclude, Jobs, counted, say, track
+from neurovec.cli.common import Compiler, Exclude, Jobs, say, track
+from neurovec.errors import counted
 
 if TYPE_CHECKING:
     from neurovec.tune.run import Result

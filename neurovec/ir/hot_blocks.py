@@ -14,8 +14,8 @@ from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.notes import build_notes
 from neurovec.pipeline.outcome import Choice, Outcome, Results
 from neurovec.pipeline.policy import LeaveAlone
-from neurovec.pipeline.project import Needs, Project
-from neurovec.pipeline.run import FurtherUnits, Run, optimize
+from neurovec.pipeline.project import Needs, Project, Run
+from neurovec.pipeline.run import FurtherUnits, optimize
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.assembly import MainLoop
 from neurovec.toolchain.clang import Clang

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from neurovec.ir.hot_blocks import UNCHANGED, CompiledLoop, loops_in_units
 from neurovec.ir.throughput import ThroughputModel
 from neurovec.ir.throughput_agent import estimate_speedups, ranked
-from neurovec.pipeline.project import Project
-from neurovec.pipeline.run import Run
+from neurovec.pipeline.project import Project, Run
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.factors import Factors
 from neurovec.train.examples import Example

@@ -3,21 +3,18 @@
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from neurovec.errors import SourceError
 from neurovec.frontend.nest import Site
 from neurovec.pipeline.analyze import remapped
 from neurovec.pipeline.outcome import Results
-from neurovec.pipeline.project import Project
+from neurovec.pipeline.project import Project, Run
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.folding import Foldable, Folding
 from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, successors
-
-if TYPE_CHECKING:
-    from neurovec.pipeline.run import Run
 
 
 class _Question(NamedTuple):
@@ -28,7 +25,7 @@ class _Question(NamedTuple):
 
 
 def folding_refusals(
-    project: Project, results: Results, sites: Sequence[Site], run: "Run"
+    project: Project, results: Results, sites: Sequence[Site], run: Run
 ) -> dict[tuple[Path, int], Refusal]:
     """By the key of each loop that must not be hinted, and each nest that must not be rewritten."""
     keys, questions = {site.key for site in sites}, []
@@ -70,6 +67,8 @@ class _Judge:
         return any(Folding.has_inexact(self._source.functions[name].body) for name in reached)
 
     def of_change(self, site: Site) -> Refusal | None:
+        if not site.is_innermost and self._may_change_target(site):
+            return Reason.OWN_TARGET()
         if not (foldable := self._folding.foldable):
             return None
         if not self._owners(site):
@@ -77,6 +76,21 @@ class _Judge:
         if any(self._is_in(site, operation.frames) for operation in foldable):
             return Reason.FOLDED()
         return None if site.is_innermost else self._around_rewrite(site)
+
+    def _may_change_target(self, site: Site) -> bool:
+        """Inlined in a caller with FMA of its own, the nest would use it, and a rewrite would not."""
+        if len(set(self._features.values())) <= 1:
+            return False
+        inlinable = {name: callers for name, callers in self._callers.items() if self._may_inline(name)}
+        reached = _closure(self._owners(site), inlinable)
+        return len({self._features[name] for name in reached}) > 1
+
+    @functools.cached_property
+    def _features(self) -> dict[str, str]:
+        return {
+            name: "".join(x for x in self._source.attributes(function) if "target-features" in x)
+            for name, function in self._source.functions.items()
+        }
 
     def _around_rewrite(self, site: Site) -> Refusal | None:
         """A hint acts after inlining. A rewrite makes its function larger, and hides stores behind a call."""
@@ -120,7 +134,7 @@ class _Judge:
             name
             for name, start in self._starts.items()
             if start
-            and self._resolve(start[0]) == site.path
+            and self._resolve(start[0]) == (site.function_path or site.path)
             and self._is_in(site, self._source.frames_in(self._source.functions[name].body))
         }
 

@@ -1,14 +1,16 @@
 """What one run of the pipeline works on, and under which rules."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from neurovec.frontend.nest import Anchor
 from neurovec.patterns import Excludes
 from neurovec.toolchain.clang import Clang
+
+T = TypeVar("T")
 
 
 class Probing(enum.Enum):
@@ -55,3 +57,15 @@ class Project:
     """The flags under which a probe's diagnostics are recorded."""
     with_outer_traces: bool = False
     """Whether kernels are lifted with the loops around them."""
+
+
+class Run(Protocol):
+    """Does a job on each item, given the project, as a pool of workers does."""
+
+    def __call__(
+        self,
+        job: Callable[[Project, Any], T],
+        items: Sequence[Any],
+        label: str,
+        if_fatal: Callable[[Any], T] | None = None,
+    ) -> list[T]: ...

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING
 
 from neurovec.analysis.region import is_same_region
 from neurovec.analysis.risks import Risks
@@ -13,7 +13,7 @@ from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.outcome import Choice, Outcome, Results
 from neurovec.pipeline.overlap import overlap_refusals
 from neurovec.pipeline.policy import ATTEMPTS, Candidate, Policy, Proposal, Tried
-from neurovec.pipeline.project import Probing, Project
+from neurovec.pipeline.project import Probing, Project, Run
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.factors import Factors
@@ -25,24 +25,11 @@ from neurovec.transform.subject import Storage
 if TYPE_CHECKING:
     from neurovec.pipeline.trial import Finding, Key
 
-T = TypeVar("T")
 FurtherUnits = Callable[[Sequence[UnitAnalysis]], Iterable[tuple[str, Sequence[Unit]]]]
 """Given the analyses, which grow as it goes, it yields more units to analyze, each batch with a label."""
 
 _MILDEST = Schedule.of_factors(Factors(2, 1))
 """Where nothing is legal, its refusal is the one to give."""
-
-
-class Run(Protocol):
-    """Does a job on each item, given the project, as a pool of workers does."""
-
-    def __call__(
-        self,
-        job: Callable[[Project, Any], T],
-        items: Sequence[Any],
-        label: str,
-        if_fatal: Callable[[Any], T] | None = None,
-    ) -> list[T]: ...
 
 
 @dataclass
@@ -97,8 +84,8 @@ def choose(project: Project, analyses: list[UnitAnalysis], policy: Policy, run: 
             policy, [x for x in decisions if x.proposals[attempt:] and not x.accepted], attempt, results, run
         )
     _test_distances([decision for decision in decisions if decision.accepted], results, run)
-    unjudged = [x for x in decisions if x.accepted and x.candidate.subject.awaits_folding_check]
-    folded = _folding_refusals(unjudged, project, results, run)
+    unchecked = [x for x in decisions if x.accepted and x.candidate.subject.awaits_folding_check]
+    folded = _folding_refusals(unchecked, project, results, run)
     for decision in decisions:
         decision.outcome.refusal = folded.get(key := decision.outcome.site.key, decision.outcome.refusal)
         decision.outcome.choices += filter(None, [None if key in folded else decision.accepted])

@@ -83,12 +83,6 @@ class Builds:
                 raise NeurovecError(f"-p {named}: found neither {DATABASE} nor {FLAGS_FILE} there")
             self._fixed = self._load(found.absolute())
 
-    @classmethod
-    def of_unit(cls, unit: Unit) -> "Builds":
-        builds = cls(None, ())
-        builds._fixed = Build(None, unit.directory, (), {unit.path.resolve(): [unit]})
-        return builds
-
     def of(self, path: Path) -> Build:
         return self._fixed or self._nearest(path.parent)
 

@@ -51,6 +51,12 @@ _RELAXED_FP = (
     "-ffp-contract=fast",
     "-fveclib=",
 )
+_OBSERVED_ARITHMETIC = (
+    "-ftrapv",
+    "-frounding-math",
+    "-ffp-exception-behavior=strict",
+    "-ffp-exception-behavior=may",
+)
 _VERSION_MACROS = ("__clang_major__", "__clang_minor__", "__clang_patchlevel__", "_OPENMP")
 _CXX_STANDARDS = {"1997": "98", "2021": "2b", "2023": "2b", "2024": "2c"}
 
@@ -82,6 +88,8 @@ class Target:
     """Flags that this clang refuses, such as gcc's own."""
     lto: bool = False
     """The build optimizes again at link time, across units."""
+    observes_arithmetic: bool = False
+    """An overflow traps, or the program may set a rounding mode and test for exceptions."""
 
     @property
     def refusal(self) -> Refusal | None:
@@ -150,6 +158,7 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         implied_flags=_implied_flags(triple, macros),
         unknown_flags=tuple(unknown),
         lto=any(flag.partition("=")[0] == "-flto" for flag in compiling),
+        observes_arithmetic=any(flag.startswith(_OBSERVED_ARITHMETIC) for flag in (*frontend, *compiling)),
     )
 
 
