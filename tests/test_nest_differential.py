@@ -1,0 +1,63 @@
+"""A slice of `python -m benchmarks.differential.nests`, and nests that were written to trip a rewrite."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import CASES, CLANG, CLANGS, ROOT, run, x86_only
+
+pytestmark = x86_only
+COLUMNS = ("generated", "rewritten", "compared", "calls", "fast", "declined", "faults")
+
+
+def totals(*options, status=0):
+    command = [sys.executable, "-m", "benchmarks.differential.nests", *options]
+    table = run(*command, env={"PYTHONPATH": str(ROOT)}, status=status).stdout
+    return dict(zip(COLUMNS, map(int, table.splitlines()[-1].strip("| ").split(" | ")[1:]), strict=True))
+
+
+def test_rewrites_change_no_result():
+    found = totals("--batches", len(CLANGS), "--nests", 12, "--target=native", *(f"--cc={x}" for x in CLANGS))
+    assert found["faults"] == 0 and found["compared"] >= 4 * len(CLANGS)
+    assert found["fast"] > 0 and found["declined"] > 0
+
+
+@pytest.mark.parametrize("part", ["overlap", "assumptions"])
+def test_without_a_part_of_the_guard_they_do(part):
+    options = ["--batches", 1, "--nests", 14, "--target=SSE2", f"--cc={CLANG}", "--seed", 2]
+    assert totals(*options, "--knock-out", part, "--state", "state", status=1)["faults"] > 0
+    assert "gives another result" in Path("state").read_text()
+    assert Path("differential-faults/nests-2/rewritten.c").exists()
+
+
+def test_a_run_through_the_wrapper_goes_on_from_its_state():
+    options = [
+        "--until",
+        1,
+        "--nests",
+        6,
+        "--wrapper-every",
+        1,
+        "--target=SSE2",
+        f"--cc={CLANG}",
+        "--state",
+        "state",
+    ]
+    first, saved = totals(*options), Path("state").read_text()
+    assert totals(*options) == first and first["compared"] > 0
+    assert Path("state").read_text() == saved
+
+
+@pytest.mark.parametrize(
+    ("compiler", "schedule", "flags"),
+    [(CLANG, "lanes(j,8,1)", ["-march=native"]), (CLANGS[-1], "jam(j,2)", [])],
+)
+def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, flags):
+    command = [compiler, "-O2", "-w", *flags, CASES / "nest_traps.c", "-lm", "-o"]
+    run(*command, "plain")
+    wrapper = Path(sys.executable).with_name("neurovec-cc")
+    run(wrapper, *command, "rewritten", env={"NEUROVEC_HINT": schedule, "NEUROVEC_LOG": "log"})
+    assert run("./rewritten").stdout == run("./plain").stdout
+    assert len(re.findall(r":\d+: schedule", Path("log").read_text())) >= 9
