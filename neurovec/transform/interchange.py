@@ -13,7 +13,7 @@ from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform.rewrite import Rewrite, carried, dependences, is_untouched
 
-_FEWEST_TRIPS = 8
+_FEWEST_TRIPS = 16
 
 
 @dataclass(frozen=True)

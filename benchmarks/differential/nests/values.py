@@ -31,8 +31,8 @@ INTEGERS += [Type("long long", 8), Type("char", 1, False)]
 
 _ADDEND = 1 << 15
 """The driver allows fewer steps than this, so a sum of such addends fits an int."""
-_MATHS = ("fabs{}({})",) * 4 + ("sqrt{}({})", "floor{}({})", "tanh{}({})", "exp{}({})", "log{}({})")
-_MATHS += ("fmax{}({}, 0.25f)", "fmin{}(0.5f, {})", "fmax{}({}, 0)")
+_MATHS = ["fabs{}({})"] * 4 + ["sqrt{}({})", "floor{}({})", "tanh{}({})", "exp{}({})", "log{}({})"]
+_MATHS += ["fmax{}({}, 0.25f)", "fmin{}(0.5f, {})", "fmax{}({}, 0)"]
 
 PRELUDE = """\
 #include <stddef.h>
