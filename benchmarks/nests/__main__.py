@@ -25,7 +25,7 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.nests", description=__doc__)
     parser.add_argument("names", nargs="*", help="nests, their files or programs (default: all)")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
-    parser.add_argument("--flags", nargs="+", choices=FLAGS, default=list(FLAGS))
+    parser.add_argument("--flags", nargs="+", choices=FLAGS, default=["O2", "native"])
     parser.add_argument("--sizes", nargs="+", default=SIZES, help="tiny, cached, large or numbers")
     parser.add_argument("--tuning", action="store_true", help="leave out the held-out nests")
     parser.add_argument("--resume", type=Path, metavar="FILE", help="keep timings here, and reuse them")

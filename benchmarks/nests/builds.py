@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-FLAGS = {"O2": "-O2", "native": "-O3 -march=native"}
+FLAGS = {"O2": "-O2", "native": "-O3 -march=native", "AVX2": "-O2 -march=x86-64-v3"}
 PLAIN, CONTROL, WRAPPER = "clang", "again", "neurovec"
 
 

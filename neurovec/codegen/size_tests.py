@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from neurovec.analysis.bounds import greatest
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Loop, Region, accesses, nodes
+from neurovec.analysis.region import Loop, Region, accesses, loops, nodes
 
 FEWEST_ITERATIONS = 256
 """Of the innermost loops. Fewer don't repay the call and the guard."""
 _ITERATIONS_FOR_A_ROW = 48
 """The guard reads each row pointer several times."""
+_SMALLEST_BLOCK = 4
 _SHORTEST_TRIANGLE = 56
 """With two more for each lane, since a lane runs the ragged end of its row alone."""
 
@@ -57,7 +58,7 @@ def _needs(region: Region) -> Iterator[tuple[Product, float]]:
     for loop, around in nodes(region.body):
         if isinstance(loop, Loop) and loop.trips.constant is None:
             trips = _longest_trips((*around, loop))[-1:]
-            yield trips, loop.fewest_trips
+            yield trips, _fewest_trips(loop)
             for outer in (
                 x for x in around if x.lanes > 1 and x.counter in loop.lower.names | loop.upper.names
             ):
@@ -69,6 +70,12 @@ def _needs(region: Region) -> Iterator[tuple[Product, float]]:
                 tuple(trips for loop, trips in pairs if loop.counter not in row.names),
                 _ITERATIONS_FOR_A_ROW,
             )
+
+
+def _fewest_trips(loop: Loop) -> int:
+    """A loop that is shorter than its block runs much as the source's does, but after the guard."""
+    is_only_block = loop.block > 1 and all(inner.block == 1 for inner in loops(loop.body))
+    return max(loop.fewest_trips, min(loop.block, _SMALLEST_BLOCK) if is_only_block else 1)
 
 
 def _deepest(region: Region) -> tuple[Loop, ...]:

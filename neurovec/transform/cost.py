@@ -20,10 +20,12 @@ Widths = Mapping[tuple[str, int, int], int]
 USUAL_TRIPS = 200
 _UNROLLED = 8
 """LLVM unrolls a loop of so few iterations."""
-_LOOP_ENTRY = 6
+_LOOP_ENTRY, _RELOAD = 6, 10
 _LINE_BYTES, _PIECE_BYTES = 64, 16
 _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
+_FAR_JUMP = 16.0
+"""In doubt, a matrix that a rewrite walks only once, down its columns, is taken to be out of the cache."""
 _WAYS = 8
 """More rows than this evict each other from the cache, if their length is a power of two."""
 _EVICTED, _EVICTED_DIRTY = 0.5, 4.0
@@ -61,7 +63,7 @@ def is_short(loop: Loop) -> bool:
 
 class _Estimate:
     def __init__(self, isa: InstructionSet, widths: Widths) -> None:
-        self._widths, self._fuses, self._vector_bytes = widths, isa.usually_has_fma, isa.vector_bits // 8
+        self._widths, self._isa, self._vector_bytes = widths, isa, isa.vector_bits // 8
         self._registers = 32 if isa.name in ("AVX512", "NEON") else 16
         self._workloads: dict[object, Workload] = {}
 
@@ -94,7 +96,7 @@ class _Estimate:
         return entry + total / (width / 2 if is_vectorized else 1)
 
     def _innermost(self, loop: Loop, trips: int, block: _Block, around: tuple[str, ...]) -> float:
-        latency, is_reduction = recurrence(loop.counter, loop.body, self._fuses)
+        latency, is_reduction, is_in_memory = recurrence(loop.counter, loop.body, self._isa)
         alone = self._workload(loop, None)
         strides = {reference.strides.get(loop.counter, 0) for reference in alone.references}
         if not block.lanes and is_reduction and trips > _UNROLLED and strides <= {-1, 0, 1, *_INTERLEAVED}:
@@ -102,10 +104,13 @@ class _Estimate:
             size = max((reference.size for reference in alone.references), default=4)
             lanes, width = variation(loop.counter, loop.body), max(1, self._vector_bytes // size)
             vectors = _Block({**block.copies, loop.counter: 1}, lanes, width)
-            work = workload(loop.counter, loop.body, lanes, self._fuses, True)
-            return 2 * block.times() + trips / width * self._issue(work, vectors, around)
+            work = workload(loop.counter, loop.body, lanes, self._isa, True)
+            # Each copy has its own checks and its own remainder.
+            return _LOOP_ENTRY * (block.times() - 1) + trips / width * self._issue(work, vectors, around)
         # The processor overlaps the recurrences of short loops.
         latency *= min(1, trips / 32)
+        if is_in_memory and block.times() * block.width > 1:  # LLVM keeps only a lone one in a register.
+            latency += _RELOAD
         total = trips * max(latency, self._issue(self._workload(loop, block.lanes), block, around))
         if block.lanes and block.lanes.moves(loop):  # Each lane runs its part of a triangle alone.
             own_trips = block.width * block.copies[block.lanes.counter] / 2
@@ -115,7 +120,7 @@ class _Estimate:
 
     def _workload(self, loop: Loop, lanes: Variation | None) -> Workload:
         if (key := (loop.counter, lanes)) not in self._workloads:
-            self._workloads[key] = workload(loop.counter, loop.body, lanes, self._fuses, False)
+            self._workloads[key] = workload(loop.counter, loop.body, lanes, self._isa, False)
         return self._workloads[key]
 
     def _issue(self, work: Workload, block: _Block, around: tuple[str, ...]) -> float:
@@ -156,7 +161,8 @@ class _Estimate:
             return block.width / columns / 2, weight * (math.log2(columns) + (block.width > columns))
         if stride in _INTERLEAVED and block.lanes and around[-1:] == (block.lanes.counter,):
             return weight * 2 * (stride or 1), 0
-        return block.width * (1 if reference.is_write else 0.8), 0
+        # A vector is put together, or taken apart, by a tree of shuffles.
+        return block.width * (1 + block.width / 8) * (1 if reference.is_write else 0.7), 0
 
     def _weight(self, size: int, width: int) -> float:
         return 0.5 * max(1, size * width / min(32, self._vector_bytes))
@@ -192,5 +198,6 @@ def _traffic(reference: Reference, block: _Block, around: tuple[str, ...]) -> tu
         rows = 1 / block.copies[block.lanes.counter] if is_contiguous and block.lanes else lanes
         return rows, element * (1 if is_window else lanes * abs(strides[-1] or 1))
     if is_contiguous and block.lanes:
-        return 0, _JUMP / block.copies[block.lanes.counter] + lanes * element
+        jump = _FAR_JUMP if len(strides) == len(around) else _JUMP
+        return 0, jump / block.copies[block.lanes.counter] + lanes * element
     return 0, lanes * (_JUMP + element)

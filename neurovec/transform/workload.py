@@ -19,10 +19,13 @@ from neurovec.analysis.region import (
     nodes,
 )
 from neurovec.analysis.scalars import live_before
-from neurovec.frontend.tree import Expr
+from neurovec.frontend.tree import COMPARISONS, Expr
+from neurovec.toolchain.target import InstructionSet
 
 _CALL, _DIVISION = 25, 13
 """In cycles."""
+_EMULATED = 6
+"""The instructions that stand in for a missing one on 64 bits."""
 _CHEAP_CALLS = ("sqrt", "fm", "floor", "ceil", "trunc")
 _remembered = functools.lru_cache(maxsize=512)
 
@@ -61,6 +64,8 @@ class Recurrence(NamedTuple):
     """In cycles, of the longest chain from a carried value to one."""
     is_reduction: bool
     """It has only integer accumulators, if any, so LLVM may vectorize the loop."""
+    is_in_memory: bool
+    """An element carries it to a later iteration."""
 
 
 @_remembered
@@ -69,7 +74,9 @@ def variation(counter: str, body: Body) -> Variation:
 
 
 @_remembered
-def workload(counter: str, body: Body, lanes: Variation | None, fuses: bool, has_masks: bool) -> Workload:
+def workload(
+    counter: str, body: Body, lanes: Variation | None, isa: InstructionSet, has_masks: bool
+) -> Workload:
     """Of the statements of the loop with this counter, apart from the loops in it."""
     flat = tuple(node for node in body if not has_loop((node,)))
     serial = tuple(x for x in flat if lanes and not has_masks and not lanes.is_vector(x, body))  # type: ignore[arg-type]
@@ -79,9 +86,9 @@ def workload(counter: str, body: Body, lanes: Variation | None, fuses: bool, has
     transposable = lanes.transposed(Loop(counter, ZERO, ZERO, body)) if lanes and flat == body else []
     targets = {node.target.value: node.target.type.size for node, _ in nodes(flat) if isinstance(node, Set)}
     return Workload(
-        [operation for value in values for operation in _operations(value, lanes, fuses)],
+        [operation for value in values for operation in _operations(value, lanes, isa)],
         [_reference(place, is_write, place in transposable) for place, is_write in places],
-        workload(counter, serial, None, fuses, False) if serial else None,
+        workload(counter, serial, None, isa, False) if serial else None,
         [targets[name] for name in live_before(flat) if name in targets],
     )
 
@@ -97,30 +104,46 @@ def _reference(place: Expr, is_write: bool, is_transposable: bool) -> Reference:
 
 
 def _operations(
-    value: Expr, lanes: Variation | None, fuses: bool, is_added: bool = False
+    value: Expr, lanes: Variation | None, isa: InstructionSet, is_added: bool = False
 ) -> Iterator[Operation]:
     if not value.args:
         return
     is_float, is_alone = value.type.kind == "float", is_lane_wise(value)
     for part in value.args:
         is_first = part is value.args[0] or value.args[0].op != "*"
-        yield from _operations(part, lanes, fuses, is_float and value.op in ("+", "-") and is_first)
+        yield from _operations(part, lanes, isa, is_float and value.op in ("+", "-") and is_first)
     if value.op == "call" and is_alone:
         slots = 12.0 if str(value.value).startswith(_CHEAP_CALLS) else 2 * _CALL
     elif value.op in ("/", "%"):
-        slots = 8
-    elif value.op == "*" and is_added and fuses:
+        slots = 20 if is_alone else 8
+    elif value.op == "*" and is_added and isa.usually_has_fma:
         return
     else:
-        slots = 0.6 if is_float and not fuses else 1
+        slots = 0.6 if is_float and not isa.usually_has_fma else 1
+    varies = lanes is not None and lanes.varies(value)
+    size = max(value.type.size, *(part.type.size for part in value.args))
+    if varies and not is_alone and _is_emulated(value, isa):
+        slots *= _EMULATED * size / 8
     has_scalars = any(part.op == "scalar" for part in value.walk())
     counters = None if has_scalars else frozenset(counters_in(value))
-    size = max(value.type.size, *(part.type.size for part in value.args))
-    yield Operation(slots, size, counters, lanes is not None and lanes.varies(value), is_alone)
+    yield Operation(slots, size, counters, varies, is_alone)
+
+
+def _is_emulated(value: Expr, isa: InstructionSet) -> bool:
+    """Whether the instruction set lacks this operation on vectors of integers."""
+    operand = value.args[0].type
+    if value.op == "cast" and "float" in (operand.kind, value.type.kind):
+        operand = value.type if operand.kind == "float" else operand
+        return operand.kind == "int" and operand.size == 8 and isa.name not in ("AVX512", "NEON")
+    if operand.kind != "int":
+        return False
+    if value.op in ("*", "/", "%"):
+        return isa.name != "AVX512" if operand.size == 8 else isa.name == "SSE2"
+    return value.op in COMPARISONS and operand.size == 8 and isa.name == "SSE2"
 
 
 @_remembered
-def recurrence(counter: str, body: Body, fuses: bool) -> Recurrence:
+def recurrence(counter: str, body: Body, isa: InstructionSet) -> Recurrence:
     """Of an innermost loop."""
     live, sets = live_before(body), [node for node, _ in nodes(body) if isinstance(node, Set)]
     reads = {x.element for x in accesses(body) if not x.is_write and x.place.op == "element"}
@@ -136,7 +159,7 @@ def recurrence(counter: str, body: Body, fuses: bool) -> Recurrence:
     def depth(value: Expr) -> float:
         if not value.args:
             return ready.get(_storage(value), -math.inf)
-        is_quick = value.type.kind == "int" or (value.op == "*" and fuses)
+        is_quick = value.type.kind == "int" or (value.op == "*" and isa.usually_has_fma)
         own = {"/": _DIVISION, "%": _DIVISION, "call": _CALL}.get(value.op, 1 if is_quick else 3)
         return (own if value.op != "call" or is_lane_wise(value) else 1) + max(map(depth, value.args))
 
@@ -145,7 +168,8 @@ def recurrence(counter: str, body: Body, fuses: bool) -> Recurrence:
         if node in carried:  # A value that is only chosen still waits for its comparison.
             longest = max(longest, time, 1 if node.target.type.kind == "int" else 2)
     targets = [node.target for node in carried]
-    return Recurrence(longest, all(x.type.kind == "int" and counter not in counters_in(x) for x in targets))
+    is_in_memory = any(counter in counters_in(target) for target in targets)
+    return Recurrence(longest, not is_in_memory and all(x.type.kind == "int" for x in targets), is_in_memory)
 
 
 def _storage(place: Expr) -> object:
