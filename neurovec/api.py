@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neurovec import settings
@@ -11,8 +11,21 @@ from neurovec.annotate.report import LoopReport, Report
 from neurovec.annotate.run import plan_annotation
 from neurovec.annotate.strip import plan_strip
 from neurovec.errors import NeurovecError, SourceError
+from neurovec.rewrite.options import rewrite_options
+from neurovec.rewrite.run import plan_rewrites, plan_undo
 
-__all__ = ["Loop", "LoopHint", "NeurovecError", "Result", "SourceError", "annotate", "strip"]
+__all__ = [
+    "Loop",
+    "LoopHint",
+    "Nest",
+    "NeurovecError",
+    "Result",
+    "Rewrite",
+    "SourceError",
+    "annotate",
+    "rewrite",
+    "strip",
+]
 
 _Path = str | os.PathLike[str]
 
@@ -41,6 +54,26 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    schedule: str
+    instruction_set: str
+    speedup: float | None
+    """Estimated, or with `measure` or a plan, measured."""
+
+
+@dataclass(frozen=True)
+class Nest:
+    path: Path
+    line: int
+    """In the file as it was read."""
+    function: str
+    rewrites: tuple[Rewrite, ...]
+    """The new ones, one for each instruction set that it is built for."""
+    reason: str | None
+    """Why there is none."""
+
+
+@dataclass(frozen=True)
 class Result:
     loops: tuple[Loop, ...]
     changes: Mapping[Path, bytes]
@@ -49,6 +82,8 @@ class Result:
     """For the files that couldn't be read, compiled or written. Those are left as they were."""
     skipped_files: Mapping[Path, str]
     notes: tuple[str, ...]
+    nests: tuple[Nest, ...] = ()
+    """`rewrite` gives these in place of loops."""
 
 
 def annotate(
@@ -69,13 +104,11 @@ def annotate(
     jobs: int | None = None,
 ) -> Result:
     """As `neurovec annotate`, but no file changes without `write`. A bad setting raises NeurovecError."""
-    if isinstance(flags, str):
-        raise TypeError("flags is a list of words, such as ['-O2', '-march=native']")
     named = _paths(paths)
     given = settings.Settings(
         cc, hint, _path(model), _path(build_dir), fp_reorder, _excludes(exclude), any_cpu, _path(plan)
     )
-    with annotation_options(given, named, flags, measure, _path(profile), jobs) as options:
+    with annotation_options(given, named, _words(flags), measure, _path(profile), jobs) as options:
         return _result(plan_annotation(named, options), write)
 
 
@@ -84,6 +117,37 @@ def strip(paths: _Path | Iterable[_Path], *, write: bool = False, exclude: Seque
     named = _paths(paths)
     chosen = settings.resolve(settings.Settings(excludes=_excludes(exclude)), *named)
     return _result(plan_strip(named, chosen.excludes), write)
+
+
+def rewrite(
+    paths: _Path | Iterable[_Path],
+    *,
+    write: bool = False,
+    undo: bool = False,
+    flags: Sequence[str] = (),
+    build_dir: _Path | None = None,
+    cc: str | None = None,
+    plan: _Path | None = None,
+    measure: bool = False,
+    fp_reorder: bool | None = None,
+    exclude: Sequence[str] = (),
+    jobs: int | None = None,
+) -> Result:
+    """As `neurovec rewrite`. A bad setting raises NeurovecError."""
+    named = _paths(paths)
+    given = settings.Settings(
+        cc, build_dir=_path(build_dir), fp_reorder=fp_reorder, excludes=_excludes(exclude), plan=_path(plan)
+    )
+    if undo:
+        return _result(plan_undo(named, settings.resolve(given, *named).excludes), write)
+    report = plan_rewrites(named, rewrite_options(given, named, _words(flags), measure, jobs))
+    return replace(_result(report, write), loops=(), nests=tuple(map(_nest, report.loops)))
+
+
+def _words(flags: Sequence[str]) -> Sequence[str]:
+    if isinstance(flags, str):
+        raise TypeError("flags is a list of words, such as ['-O2', '-march=native']")
+    return flags
 
 
 def _paths(paths: _Path | Iterable[_Path]) -> list[Path]:
@@ -109,6 +173,14 @@ def _result(report: Report, write: bool) -> Result:
         tuple(report.errors),
         report.skipped_files,
         tuple(report.notes),
+    )
+
+
+def _nest(nest: LoopReport) -> Nest:
+    outcome = nest.outcome
+    rewrites = tuple(Rewrite(str(choice.schedule), choice.isa, choice.speedup) for choice in outcome.choices)
+    return Nest(
+        nest.path, nest.line, outcome.site.function, rewrites, None if rewrites else str(outcome.refusal)
     )
 
 

@@ -55,7 +55,7 @@ def _checked(done, status):
 
 def neurovec(*arguments, status=0, **options):
     """The commonest commands run in a fork. With `env` or another option, Python starts afresh."""
-    if options or not arguments or arguments[0] not in ("annotate", "strip", "explain", "stats"):
+    if options or not arguments or arguments[0] not in ("annotate", "strip", "explain", "stats", "rewrite"):
         return run(sys.executable, "-m", "neurovec", *arguments, status=status, **options)
     with tempfile.NamedTemporaryFile() as stdout, tempfile.NamedTemporaryFile() as stderr:
         request = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CASES, CLANGS, neurovec, x86_only
+from tests.support import CASES, CLANGS, neurovec, write, x86_only
 
 pytestmark = x86_only
 
@@ -64,3 +64,32 @@ def test_llvms_reasons_are_told_apart_by_their_tags(source, clang):
     assert "may set errno" in loops["roots"]["why_scalar"]
     assert loops["show"]["why_scalar"] == "it calls a function that isn't inlined"
     assert loops["show"]["reason"] and not loops["show"]["unlocks"]
+
+
+def test_a_nest_shows_its_schedules_and_code_or_why_it_is_refused():
+    source = write(
+        "a.c",
+        """void layer(float *y, const float *w, const float *x, int n, int m) {
+  for (int j = 0; j < m; j++) {
+    float s = 0;
+    for (int k = 0; k < n; k++) s += x[k] * w[k * m + j];
+    y[j] = s;
+  }
+}
+void note(float);
+void noted(const float *w, int n) {
+  for (int j = 0; j < n; j++)
+    for (int k = 0; k < n; k++) note(w[k]);
+}
+""",
+    )
+    report = json.loads(neurovec("explain", "--format", "json", "--html", "page.html", source).stdout)
+    layer, noted = report["nests"]
+    assert layer["line"] == 2 and layer["speedups"][layer["schedule"]] > 1 and len(layer["speedups"]) > 1
+    assert "static int rewritten(" in layer["code"] and layer["reason"] is None
+    assert noted["schedule"] is None and "it calls 'note'" in noted["reason"]
+    inner = next(loop for loop in report["loops"] if loop["function"] == "layer")
+    assert inner["rewritten_nest"] == 2 and all("--fp-reorder" not in x["changes"] for x in inner["unlocks"])
+    for text in (neurovec("explain", source).stdout, Path("page.html").read_text()):
+        assert all(part in text for part in (*layer["speedups"], "int rewritten(", "the nest at line 2"))
+        assert "no rewrite: it calls" in text

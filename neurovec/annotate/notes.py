@@ -1,5 +1,6 @@
 """What the user should know of a run of `annotate` as a whole."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from neurovec.annotate.report import Change, Report
@@ -13,7 +14,7 @@ from neurovec.refusal import Reason
 _SLOW = (Reason.SLOW_TO_COMPILE, Reason.AMONG_THE_SLOW)
 
 
-def add_notes(report: Report, policy: Policy, assumed_o3: bool, unlisted: int, judged: set[Path]) -> None:
+def add_notes(report: Report, policy: Policy, assumed_o3: bool, unlisted: int, checked: set[Path]) -> None:
     assert report.results is not None and report.project is not None
     notes, analyses = report.notes, report.results.units
     targets = [analysis.target for analysis in analyses if analysis.target]
@@ -30,7 +31,7 @@ def add_notes(report: Report, policy: Policy, assumed_o3: bool, unlisted: int, j
     if targets and all(target.refusal for target in targets):
         notes.append(str(targets[0].refusal))
     if isinstance(policy, PlanPolicy):
-        _note_plan(report, policy.plan, judged)
+        _note_plan(report, policy.plan, checked)
     if report.project.profile and report.loops and not any(loop.outcome.heat for loop in report.loops):
         notes.append("the profile knows none of these loops; it may be from other or older sources")
     described = (instance.description for analysis in analyses for instance in analysis.instances)
@@ -43,13 +44,23 @@ def _lost_instruction_sets(change: Change) -> set[str]:
     return before - after
 
 
-def _note_plan(report: Report, plan: Plan, judged: set[Path]) -> None:
+def plan_notes(report: Report, plan: Plan, checked: set[Path], of_rewrites: bool) -> Iterator[str]:
+    """Of the entries that weren't applied. A command stores either the plan's hints or its rewrites."""
     outcomes = {loop.outcome.site.anchor: loop.outcome for loop in report.loops}
-    for entry in plan.loops:
+    own = [entry for entry in plan.loops if entry.schedule.is_rewrite == of_rewrites]
+    for entry in own:
         if outcome := outcomes.get(entry.anchor):
-            report.notes += [f"{entry} isn't applied: {outcome.refusal}"] * (not outcome.choices)
-        elif entry.anchor.path in judged or not entry.anchor.path.exists():
-            report.notes.append(f"{entry} is stale: the loop has changed or gone")
+            if not outcome.choices and outcome.refusal != Reason.HAS_COPY():
+                yield f"{entry} isn't applied: {outcome.refusal}"
+        elif entry.anchor.path in checked or not entry.anchor.path.exists():
+            yield f"{entry} is stale: the loop has changed or gone"
+    if len(own) < len(plan.loops):
+        others, command = ("hints", "annotate") if of_rewrites else ("rewrites", "rewrite")
+        yield f"the plan has {others} too; build with NEUROVEC_PLAN, or store them with `{command} --plan`"
+
+
+def _note_plan(report: Report, plan: Plan, checked: set[Path]) -> None:
+    report.notes += plan_notes(report, plan, checked, of_rewrites=False)
     if lost := sum(len(change.new.splitlines()) < len(change.old.splitlines()) for change in report.changes):
         report.notes.append(f"the plan replaces all earlier hints, so {lost} of the files lose some")
     if plan.polly:

@@ -11,6 +11,7 @@ from neurovec.cpu import cpu_family, cpu_name
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.errors import NeurovecError
 from neurovec.model_store import load_model
+from neurovec.pipeline.cost_policy import CostRulePolicy
 from neurovec.pipeline.model_policy import ModelPolicy, policy_for
 from neurovec.pipeline.policy import Policy
 from neurovec.toolchain.clang import find_clang
@@ -57,4 +58,10 @@ def annotation_options(
             excludes=chosen.excludes,
             jobs=jobs or len(usable_cores()),
             profile=profile and prepared(clang, profile, Path(scratch)),
+            wrapper_policy=None if chosen.rewrite is False or chosen.hint else rewrite_policy(chosen),
         )
+
+
+def rewrite_policy(chosen: settings.Settings) -> Policy:
+    """The cost rule, unless the settings name a plan, or a schedule in place of a hint."""
+    return policy_for(chosen) if chosen.plan or "(" in (chosen.hint or "") else CostRulePolicy()

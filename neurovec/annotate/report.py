@@ -11,6 +11,7 @@ from neurovec.errors import SourceError, shown
 from neurovec.files import read_source, replace_source
 
 if TYPE_CHECKING:
+    from neurovec.annotate.wrapped import NestReport
     from neurovec.pipeline.outcome import Outcome, Results
     from neurovec.pipeline.project import Project
 
@@ -39,6 +40,8 @@ class LoopReport:
 class Report:
     file_count: int = 0
     loops: list[LoopReport] = field(default_factory=list)
+    nests: list["NestReport"] = field(default_factory=list)
+    """The loops that hold others, as the wrapper would judge them."""
     changes: list[Change] = field(default_factory=list)
     skipped_files: dict[Path, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

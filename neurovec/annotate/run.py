@@ -1,7 +1,6 @@
 """Plan the annotation of a set of files. Nothing is written until `Report.write`."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,9 @@ from neurovec.annotate.includers import includers_of_hints
 from neurovec.annotate.line_numbers import files_using_line_numbers
 from neurovec.annotate.notes import add_notes
 from neurovec.annotate.report import Change, LoopReport, Report
-from neurovec.annotate.stale import fresh_hints, in_stored_configurations
+from neurovec.annotate.sources import Sources
+from neurovec.annotate.stale import fresh_hints, in_stored_configurations, nests_with_copies
+from neurovec.annotate.wrapped import wrapped_nests
 from neurovec.edit.stored import Edited, insert, strip
 from neurovec.errors import SourceError, shown
 from neurovec.patterns import Excludes
@@ -19,11 +20,8 @@ from neurovec.pipeline.policy import Policy
 from neurovec.pipeline.project import Probing, Project
 from neurovec.pipeline.run import optimize
 from neurovec.refusal import Reason
-from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.clang import Clang
-from neurovec.toolchain.collect import collect
 from neurovec.toolchain.database import Builds, Unit
-from neurovec.toolchain.units import Units
 from neurovec.workers import Track, untracked, workers
 
 
@@ -37,36 +35,35 @@ class Options:
     jobs: int = 1
     profile: Path | None = None
     probing: Probing = Probing.UNLOCKABLE
+    wrapper_policy: Policy | None = None
+    """If it is given, the report also says which nests the wrapper would rewrite with it."""
 
 
 def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untracked) -> Report:
-    report, units = Report(), Units(options.builds)
-    found = collect(paths, options.excludes, report.errors)
-    unlisted = {path for path in found if path.suffix in SOURCE_LANGUAGES and units.is_unlisted(path)}
-    report.skipped_files = dict.fromkeys(sorted(unlisted), "the compile database doesn't list it")
-    files = report.read([path for path in found if path not in unlisted])
-    named = {path.resolve(): path for path in files}
-    by_real = {real: files[path] for real, path in named.items()}
+    report = Report()
+    sources = Sources(paths, options.builds, options.excludes, report)
     project = Project(
         options.clang,
         stored=True,
-        texts={real: file.plain for real, file in by_real.items()},
-        changed=frozenset(real for real, file in by_real.items() if file.offsets),
+        texts=sources.texts,
+        changed=sources.changed,
         fp_reorder=options.fp_reorder,
         profile=options.profile,
         probing=options.probing,
     )
 
     def further(analyses: Sequence[UnitAnalysis]) -> Iterator[tuple[str, Sequence[Unit]]]:
-        yield from _includers(analyses, named, units, report)
-        yield "Checking stored hints", in_stored_configurations(analyses, by_real)
+        yield from sources.includers(analyses)
+        yield "Checking stored hints", in_stored_configurations(analyses, sources.files)
 
     with workers(project, options.jobs, track) as run:
-        sources = units.of_sources(path for path in named.values() if path.suffix in SOURCE_LANGUAGES)
-        results = optimize(project, sources, options.policy, run, further)
+        results = optimize(project, sources.own_units(), options.policy, run, further)
+        _leave_copied_nests(sources, results.outcomes, report.notes)
         hinted = {outcome.site.path for outcome in results.outcomes if outcome.choices}
         affected = [analysis for analysis in results.units if not hinted.isdisjoint(analysis.names)]
         numbered = set[Path]().union(*run(files_using_line_numbers, affected, "Checking line numbers"))
+        if options.wrapper_policy:
+            report.nests = wrapped_nests(project, results.units, options.wrapper_policy, run)
     report.project, report.results = project, results
     by_file: dict[Path, list[Outcome]] = {}
     for outcome in results.outcomes:
@@ -74,62 +71,44 @@ def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untr
         if outcome.choices and outcome.site.path in numbered:
             outcome.choices, outcome.refusal = [], Reason.SHIFTS_LINES()
 
-    failed = {
-        Path(os.path.realpath(path)) for path in (*(x.path for x in report.errors), *report.skipped_files)
-    }
-    seen = {real for analysis in results.units for real in analysis.names}
     # A file that only debug builds compile keeps the hints that still fit their loops.
-    judged = {real for x in results.units if x.target and not x.target.refusal for real in x.names} - failed
-    editable = {real: by_real[real] for real in judged - numbered}
+    checked = {real for x in results.units if x.target and not x.target.refusal for real in x.names}
+    checked -= sources.failed()
+    editable = {real: sources.files[real] for real in checked - numbered}
     includers = includers_of_hints(results.units, editable, hinted & editable.keys(), report.notes)
-    for real, path in named.items():
-        if real in seen and real not in failed:
-            try:
-                _finish_file(
-                    report, path, files[path], by_file.get(real, []), real in judged, real in includers
-                )
-            except SourceError as error:
-                report.errors.append(error)
-        elif real not in failed:
-            report.skipped_files[path] = "no source that compiles includes it"
-    add_notes(report, options.policy, units.assumed_o3, len(unlisted), judged)
+    for real in sources.finishable(results.units):
+        path, file = sources.named[real], sources.files[real]
+        try:
+            _finish_file(report, path, file, by_file.get(real, []), real in checked, real in includers)
+        except SourceError as error:
+            report.errors.append(error)
+    add_notes(report, options.policy, sources.units.assumed_o3, len(sources.unlisted), checked)
     return report
 
 
-def _includers(
-    analyses: Sequence[UnitAnalysis], named: Mapping[Path, Path], units: Units, report: Report
-) -> Iterator[tuple[str, Sequence[Unit]]]:
-    """A hint must be safe in every includer, which a source may have too.
-
-    These compiles weren't asked for, so their errors aren't reported.
-    """
-    report.errors += {str(analysis.error): analysis.error for analysis in analyses if analysis.error}.values()
-
-    def unseen_headers() -> list[Path]:
-        seen = {real for analysis in analyses for real in analysis.names}
-        return [
-            path for real, path in named.items() if real not in seen and path.suffix not in SOURCE_LANGUAGES
-        ]
-
-    yield "Looking for includers", units.that_may_include(unseen_headers())
-    instances = (instance for analysis in analyses for instance in analysis.instances)
-    open_to_hints = {instance.site.path for instance in instances if not instance.subject.risks[0].obstacle}
-    yield "Looking for includers", units.that_may_include([named[real] for real in open_to_hints])
-    for failed in (analysis for analysis in analyses if analysis.error):
-        for real in units.reach(failed.unit, open_to_hints):
-            why = f"{shown(failed.unit.path)} may include it and doesn't compile, so it is left as it is"
-            report.skipped_files[named[real]] = why
-            report.notes.append(f"{shown(named[real])}: {why}")
-            open_to_hints.remove(real)
-    for language in ("c", "c++"):
-        yield "Reading headers", units.of_lone_headers(unseen_headers(), language)
+def _leave_copied_nests(sources: Sources, outcomes: Sequence[Outcome], notes: list[str]) -> None:
+    """A nest with a copy hardly runs, so its loops get no new hints. Those that have one keep it."""
+    for real, file in sources.files.items():
+        hinted = {file.statement_after(stored) for stored in file.stored}
+        for span, is_stale in nests_with_copies(sources.texts[real], sources.copies[real]):
+            ((line, _),) = file.places([span.start]).values()
+            if is_stale:
+                where = f"{shown(sources.named[real])}:{line}"
+                notes.append(
+                    f"{where}: the nest has changed, but not its copy; run `neurovec rewrite --write`"
+                )
+            for outcome in outcomes:
+                site = outcome.site
+                if site.path == real and site.offset in span and site.hint_offset not in hinted:
+                    outcome.choices, outcome.unlockable, outcome.candidates = [], False, []
+                    outcome.refusal = Reason.IN_A_REWRITE(at=line)
 
 
 def _finish_file(
-    report: Report, path: Path, file: Edited, outcomes: list[Outcome], judged: bool, includes_hints: bool
+    report: Report, path: Path, file: Edited, outcomes: list[Outcome], checked: bool, includes_hints: bool
 ) -> None:
     breaks = {outcome.site.hint_offset: outcome.site.break_offset for outcome in outcomes}
-    if judged:
+    if checked:
         hints = {outcome.site.hint_offset: outcome.pragmas for outcome in outcomes if outcome.choices}
         new = insert(file.plain, hints, breaks, includes_hints).text
     else:

@@ -1,9 +1,10 @@
 """Tell from their checksums which stored hints still fit their loops. It needs no optimized build."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from neurovec.edit.copies import StoredCopy, nest_after
 from neurovec.edit.stored import Edited, GuardedHint
 from neurovec.errors import SourceError
 from neurovec.frontend.dependencies import checksum_of_text
@@ -18,12 +19,12 @@ _MOST_CONFIGURATIONS = 8
 
 def in_stored_configurations(analyses: Sequence[UnitAnalysis], files: Mapping[Path, Edited]) -> list[Unit]:
     """Debug builds again, with the macros that their stored hints ask for, so that types can be compared."""
-    judged = {path for x in analyses if x.target and not x.target.refusal for path in x.names}
+    checked = {path for x in analyses if x.target and not x.target.refusal for path in x.names}
     units = []
     for analysis in analyses:
         seen = {test for instance in analysis.instances for test in _tests(instance.configuration)}
         checksums = {instance.checksum for instance in analysis.instances}
-        stored = (stored.hint for path in analysis.names.keys() - judged for stored in files[path].stored)
+        stored = (stored.hint for path in analysis.names.keys() - checked for stored in files[path].stored)
         others = set()
         for hint in (hint for hint in stored if hint and hint.checksum not in checksums):
             differing = sorted(_opposites(seen) & _tests(hint.configuration.partition(" || ")[0]))
@@ -59,6 +60,14 @@ def fresh_hints(
         else:
             stale.append(stored.line)
     return fresh, stale
+
+
+def nests_with_copies(text: bytes, copies: Sequence[StoredCopy]) -> Iterator[tuple[range, bool]]:
+    """The bytes of each, and whether its own text has changed since it was copied."""
+    for copy in copies:
+        if copy.checksum and (start := nest_after(text, copy)) is not None:
+            nest = loop_text(text, start)
+            yield range(start, start + len(nest)), not copy.checksum.startswith(checksum_of_text(nest))
 
 
 def _fits(hint: GuardedHint, checksums: Mapping[str, set[str]]) -> bool:

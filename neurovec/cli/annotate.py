@@ -21,11 +21,10 @@ from neurovec.cli.common import (
     OutputFormat,
     Paths,
     compiler_flags,
-    counted,
     track,
 )
 from neurovec.cli.extras import THROUGHPUT_PACKAGES, require
-from neurovec.errors import NeurovecError, shown
+from neurovec.errors import NeurovecError, counted, shown
 from neurovec.toolchain.factors import Factors
 
 if TYPE_CHECKING:
@@ -115,6 +114,8 @@ def _summary(report: "Report") -> list[str]:
     if guessed := sum(bool(loop.outcome.not_measured) for loop in report.loops):
         timed = sum(loop.outcome.is_measured for loop in report.loops)
         summary.append(f"{timed} timed, {guessed} left to the model.")
+    if rewritten := sum(bool(nest.schedule) for nest in report.nests):
+        summary.append(f"Building with CC=neurovec-cc would also rewrite {counted(rewritten, 'nest')}.")
     return summary
 
 
@@ -123,6 +124,7 @@ def _as_json(report: "Report", with_diff: bool) -> dict[str, Any]:
     return {
         "version": 1,
         "loops": [loop_as_json(loop) for loop in report.loops],
+        "wrapper_rewrites": sum(bool(nest.schedule) for nest in report.nests),
         "changed": [shown(change.path) for change in report.changes],
         **problems_as_json(report),
     } | ({"diff": diff} if with_diff else {})

@@ -21,6 +21,7 @@ from neurovec.cli import (
     measure,
     passes,
     passes_corpus,
+    rewrite,
     stats,
     strip,
     train,
@@ -30,7 +31,7 @@ from neurovec.cli.common import ERROR, FlagsCommand, say
 from neurovec.errors import NeurovecError, described
 
 app = typer.Typer(
-    help="Make C and C++ faster under clang, with loop hints that keep results.",
+    help="Make C and C++ faster under clang, with loop hints and rewrites that keep results.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -38,6 +39,7 @@ app = typer.Typer(
 )
 app.command(cls=FlagsCommand)(annotate.annotate)
 app.command()(strip.strip)
+app.command(cls=FlagsCommand)(rewrite.rewrite)
 app.command(cls=FlagsCommand)(explain.explain)
 app.command()(tune.tune)
 app.command()(generate.generate)

@@ -121,7 +121,7 @@ def insert(
     # A hint that splits a line at the end of the loop before it makes that break too.
     additions = sorted({addition[0]: addition for addition in additions}.values())
     if additions or (includes_hints and plain):
-        start = min([_prologue_offset(plain), *(offset for offset, _, _ in additions)])
+        start = min([prologue_offset(plain), *(offset for offset, _, _ in additions)])
         guards = (hint.guard for group in hints.values() for hint in group)
         lines = (
             line.encode() + line_ending(plain, start) for line in conditions.prologue(guards, includes_hints)
@@ -142,7 +142,7 @@ def strip(text: bytes, path: Path) -> Edited:
     bom = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
     lines = text[len(bom) :].splitlines(keepends=True)
     plain, offsets, added, stored = bytearray(bom), [], [], []
-    position, number, is_quoted = len(bom), 0, _quoted(text)
+    position, number, is_quoted = len(bom), 0, is_quoted_in(text)
     while number < len(lines):
         line, count = lines[number], 0
         if b"neurovec" in line.lower() and not is_quoted(position):
@@ -249,7 +249,7 @@ def _directive(lines: list[bytes], number: int) -> tuple[bytes, int]:
     return b"", number
 
 
-def _quoted(text: bytes) -> Callable[[int], bool]:
+def is_quoted_in(text: bytes) -> Callable[[int], bool]:
     """Whether an offset is in a raw string, where lines that look like ours are the program's data."""
     if not _RAW_STRING.search(text):
         return lambda _: False
@@ -282,7 +282,7 @@ def _ends_in_code(half: bytes) -> bool:
 
 
 @functools.lru_cache(maxsize=4)
-def _prologue_offset(plain: bytes) -> int:
+def prologue_offset(plain: bytes) -> int:
     """After the licence comment, and inside an include guard that spans the file."""
     from neurovec.frontend.syntax import parse
 

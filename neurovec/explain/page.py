@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import jinja2
 
+from neurovec.annotate.wrapped import NestReport
 from neurovec.edit.stored import pragma
 from neurovec.errors import shown
 from neurovec.explain.run import Explanation
+from neurovec.explain.words import what_becomes_of
+from neurovec.files import read_source
 from neurovec.refusal import Refusal
 from neurovec.toolchain.factors import COUNTS, WIDTHS
 from neurovec.transform.schedule import Schedule
@@ -31,9 +34,15 @@ class Cell(NamedTuple):
     title: str
 
 
-def render(explanations: Sequence[Explanation], texts: Mapping[Path, bytes], summary: str) -> str:
+def render(
+    explanations: Sequence[Explanation],
+    nests: Sequence[NestReport],
+    texts: Mapping[Path, bytes],
+    summary: str,
+) -> str:
     paths = {explanation.outcome.site.path for explanation in explanations}
     lines = {path: texts[path].splitlines() for path in paths}
+    on_disk = {path: read_source(path).splitlines() for path in {nest.site.path for nest in nests}}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -46,6 +55,10 @@ def render(explanations: Sequence[Explanation], texts: Mapping[Path, bytes], sum
         loops=explanations,
         place=lambda explanation: f"{shown(explanation.loop.path)}:{explanation.loop.line}",
         source=lambda explanation: _source(explanation, lines[explanation.outcome.site.path]),
+        nests=nests,
+        shown=shown,
+        verdict=what_becomes_of,
+        nest_source=lambda nest: _nest_source(nest, on_disk[nest.site.path]),
         cell=_cell,
         widths=WIDTHS,
         counts=COUNTS,
@@ -66,6 +79,14 @@ def _source(explanation: Explanation, lines: Sequence[bytes]) -> list[Line]:
         kind = "loop" if site.line <= number <= site.end_line else "around"
         shown_lines.append(Line(number + explanation.loop.line - site.line, text, kind))
     return shown_lines
+
+
+def _nest_source(nest: NestReport, lines: Sequence[bytes]) -> list[Line]:
+    first = nest.site.line
+    own = lines[first - 1 : min(nest.site.end_line, first + _MAX_LOOP_LINES)]
+    return [
+        Line(number, text.decode("utf-8-sig", "replace"), "loop") for number, text in enumerate(own, first)
+    ]
 
 
 def _cell(explanation: Explanation, width: int, count: int) -> Cell:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from neurovec.annotate.report import LoopReport, Report
 from neurovec.annotate.run import Options, plan_annotation
+from neurovec.annotate.wrapped import NestReport
 from neurovec.explain import words
 from neurovec.explain.unlocks import FP_REORDER, Unlock, find_unlocks
 from neurovec.pipeline.instance import UnitAnalysis
@@ -36,6 +37,8 @@ class Explanation:
     speedups: dict[Schedule, float] = field(default_factory=dict)
     """The policy's opinion of the legal schedules."""
     is_vectorizing: bool = False
+    nest: NestReport | None = None
+    """The nest around it that the wrapper would rewrite."""
 
     @property
     def outcome(self) -> Outcome:
@@ -66,6 +69,9 @@ class Explanation:
             + (f", {how} {choice.speedup:.2f}x" if choice.speedup else "")
             for choice in self.outcome.choices
         ]
+        if self.nest:
+            rewrite = f"the wrapper rewrites the nest at line {self.nest.site.line}, with the same results"
+            return "; ".join([rewrite, *(f"`annotate` stores the {choice}" for choice in choices)])
         if not choices and refusal and refusal.reason is Reason.LLVM_REFUSES:
             return "no hint could change that"
         return "; ".join(choices) or f"no hint: {refusal}"
@@ -90,6 +96,10 @@ def explain(paths: Sequence[Path], options: Options, track: Track) -> tuple[list
     found = {loop.outcome.site.key: Explanation(loop) for loop in report.loops}
     analyses = report.results.units
     _add_reasons(found, analyses)
+    rewritten = [nest for nest in report.nests if nest.schedule]
+    for explanation in found.values():
+        place = explanation.outcome.site.path, explanation.loop.line, explanation.loop.column
+        explanation.nest = next((nest for nest in rewritten if nest.holds(*place)), None)
     rated = [explanation for explanation in found.values() if explanation.outcome.candidates]
     opinions = options.policy.speedups([explanation.outcome.candidates[0] for explanation in rated])
     for explanation, speedups in zip(rated, opinions, strict=True):
@@ -98,10 +108,18 @@ def explain(paths: Sequence[Path], options: Options, track: Track) -> tuple[list
         for pairs in run(find_unlocks, analyses, "Trying suggestions"):
             for site, unlock in pairs:
                 own = found[site.key].unlocks if site.key in found else []
+                if FP_REORDER in unlock.changes and site.key in found and found[site.key].nest:
+                    continue
                 own += [unlock] * all(unlock.changes != other.changes for other in own)
         for policy in () if options.fp_reorder else (options.policy.adviser, _USUAL_HINT):
             _add_reordering(found, report.project, analyses, policy, run)
     return sorted(found.values(), key=lambda explanation: explanation.importance, reverse=True), report
+
+
+def shown_nests(report: Report) -> list[NestReport]:
+    """The rewritten ones first. One inside those needs no word of its own."""
+    nests = (x for x in report.nests if not (x.refusal and x.refusal.reason is Reason.IN_A_REWRITE))
+    return sorted(nests, key=lambda nest: nest.schedule is None)
 
 
 def _add_reasons(found: dict[Key, Explanation], analyses: Sequence[UnitAnalysis]) -> None:
@@ -138,6 +156,7 @@ def _add_reordering(
         key
         for key, explanation in found.items()
         if not explanation.outcome.choices
+        and not explanation.nest
         and not any(FP_REORDER in unlock.changes for unlock in explanation.unlocks)
         and any(could_gain(candidate.subject) for candidate in explanation.outcome.candidates)
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from neurovec.annotate.wrapped import NestReport
 from neurovec.explain.unlocks import FP_REORDER, NO_ERRNO, RESTRICT, Unlock
 from neurovec.toolchain.factors import SCALAR, Factors
 from neurovec.toolchain.remarks import CALL, MATHS_CALL, Copy
@@ -56,6 +57,13 @@ def why_scalar(copies: Sequence[Copy]) -> str:
     if any(copy.needs_fp_reorder for copy in copies):
         return "vectors would add up its floating-point values in another order"
     return "LLVM expects no gain from vectors here"
+
+
+def what_becomes_of(nest: NestReport) -> str:
+    if nest.schedule is None:
+        return f"no rewrite: {nest.refusal}"
+    gain = f", estimated {nest.speedups[nest.schedule]:.2f}x" if nest.schedule in nest.speedups else ""
+    return f"the wrapper rewrites it as {nest.schedule} for {nest.isa}{gain}"
 
 
 def suggestion(unlock: Unlock) -> str:

@@ -24,17 +24,19 @@ TARGET_FLAGS = ("--target", "-target")
 
 def job_for(nest: Nest, instance: NestInstance, unit: Unit, clang: Clang) -> Job:
     """Lift a nest into a kernel, to be compiled as its unit is. Raises LiftError."""
-    if any(flag.startswith(TARGET_FLAGS) for flag in unit.flags):
-        raise LiftError("it is built for a target that this machine may not run")
+    flags = kernel_flags(unit.flags)
     if instance.description is None or nest.trace is None:
         raise LiftError("its machine code can't be found")
     kernel = replace(lift(nest, "loop", "own"), usual_trips=instance.description.usual_trips)
     subject = replace(instance.subject, may_reorder=True)
     origin = Origin(instance.description, subject.llvm_choice, legal_schedules(subject))
-    return Job(kernel, Setup(cpu_name(), clang.version, _kernel_flags(unit.flags)), origin)
+    return Job(kernel, Setup(cpu_name(), clang.version, flags), origin)
 
 
-def _kernel_flags(flags: Sequence[str]) -> tuple[str, ...]:
+def kernel_flags(flags: Sequence[str]) -> tuple[str, ...]:
+    """Those of a unit's flags that a kernel is compiled with. Raises LiftError."""
+    if any(flag.startswith(TARGET_FLAGS) for flag in flags):
+        raise LiftError("it is built for a target that this machine may not run")
     tuning: list[str] = []
     others: list[str] = []
     for option in options(list(flags)):
