@@ -174,6 +174,8 @@ class _Normalizer:
         return tuple(result)
 
     def _set(self, variable: Variable, form: _Value | None, invariant: Expr | None = None) -> None:
+        if variable.type.kind == "float" and invariant and any(x.op == "*" for x in invariant.walk()):
+            invariant = None  # In the variable's place, clang might fuse the product with a sum.
         self._state.forms[variable], self._state.invariants[variable] = form, invariant
 
     def _assignment(self, statement: Assign) -> Set:
@@ -214,11 +216,13 @@ class _Normalizer:
         if len(self._loops) >= _MAX_DEPTH:
             raise RefusedError(Reason.DEEP_NEST(limit=_MAX_DEPTH))
         changed, before = assigned(statement.body), self._state
-        entry_test = self._invariant(statement.test)
-        if not is_dry:
+        entry_test = None if statement.is_entered else self._invariant(statement.test)
+        if not is_dry and not statement.is_entered:
             self._note(statement.test)
         starts = {variable: self._form(read(variable)) for variable in changed}
-        steps = {x: step for x, step in self._steps(statement, changed).items() if starts[x]}
+        entries = {variable: f"{_ENTRY}{variable.number}.{id(statement)}" for variable in changed}
+        ends = self._ends(statement, entries)
+        steps = {x: step for x, step in self._steps(entries, ends).items() if starts[x]}
         counter, lower = self._counter(statement, steps, starts, is_dry)
 
         def move_to(position: Polynomial) -> None:
@@ -240,28 +244,52 @@ class _Normalizer:
         always_runs = not any(name in self._counters or name.startswith(_ENTRY) for name in trips.names)
         if not is_dry:
             self._require_of_test(needs, loop)
-            if always_runs:
+            if always_runs or statement.is_entered:
                 self._require([trips - 1])
                 self._entry_tests += [entry_test] if entry_test and self._is_certain else []
             self._loops.append(loop)
-            with self._certain_if(always_runs and (entry_test is not None or trips.constant is not None)):
+            is_tested = always_runs and (entry_test is not None or trips.constant is not None)
+            with self._certain_if(is_tested or statement.is_entered):
                 loop = replace(loop, body=self._block(statement.body), always_runs=always_runs)
+                if statement.is_entered:
+                    self._note(statement.test)
             self._loops.pop()
         self._state = before
+        move_to(upper - 1)
+        last = {name: self._state.forms[variable] for variable, name in entries.items()}
         move_to(upper)
-        for variable in changed if not always_runs else ():
-            self._set(variable, None)
+        for variable in changed:
+            if not always_runs or variable not in steps:
+                self._set(variable, self._substituted(ends[variable], last) if always_runs else None)
         return (loop,)
 
-    def _steps(self, statement: While, changed: list[Variable]) -> dict[Variable, _Value]:
-        """What one iteration adds to each induction variable."""
+    def _substituted(self, value: _Value | None, entries: dict[str, _Value | None]) -> _Value | None:
+        """What an iteration leaves, given the values that it starts with."""
+        if value is None:
+            return None
+        names = value.form.names.union(*(need.names for need in value.needs))
+        known = {name: entry for name, entry in entries.items() if entry and name in names}
+        if not names.isdisjoint(self._rows) or not names.isdisjoint(entries.keys() - known.keys()):
+            return None
+        forms = {name: entry.form for name, entry in known.items()}
+        needs = frozenset(need.substitute(forms) for need in value.needs)
+        return _Value(value.form.substitute(forms), needs.union(*(entry.needs for entry in known.values())))
+
+    def _ends(self, statement: While, entries: dict[Variable, str]) -> dict[Variable, _Value | None]:
+        """The variables at the end of an iteration, in terms of these names for their values at its start."""
         before = self._state
         self._state = _State(dict(before.forms), dict(before.invariants))
-        entries = {variable: f"{_ENTRY}{variable.number}.{id(statement)}" for variable in changed}
         for variable, name in entries.items():
             self._set(variable, None if variable.type.kind == "float" else _Value(Polynomial.of(name)))
         self._block(statement.body, is_dry=True)
-        ends, self._state, steps = self._state.forms, before, {}
+        ends, self._state = self._state.forms, before
+        return ends
+
+    def _steps(
+        self, entries: dict[Variable, str], ends: dict[Variable, _Value | None]
+    ) -> dict[Variable, _Value]:
+        """What one iteration adds to each induction variable."""
+        steps = {}
         for variable, name in entries.items():
             if (end := ends[variable]) and (step := end.form - name).names.isdisjoint(self._rows):
                 names = step.names.union(*(need.names for need in end.needs))

@@ -1,6 +1,7 @@
 """Find the nests of one compile, in its source and the project's headers, with templates as instantiated."""
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ from neurovec.frontend.types import in_template, is_dependent
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
+
+_LOOP_MACRO = re.compile(rb"define[ \t]+(\w+)(?:\([^)\n]*\))?[\s\\]*(?:for|while)\b")
 
 
 @dataclass(frozen=True)
@@ -57,18 +60,28 @@ def find_compiled_nests(
             if may_hold_loops and is_wanted(path := (unit.directory / name).resolve()):
                 names.setdefault(path, name)
 
+    source = unit.path.resolve()
+    if with_trees and names and is_wanted(source):  # A function of its own may include the others.
+        names.setdefault(source, next(iter(contents)))
     texts = {path: contents[name] for path, name in names.items()}
     blank = {path: bare for path, text in texts.items() if (bare := without_hints(path, text)) != text}
     if blank:
         tree, texts = libclang.parse(clang, unit, target, blank, instantiations=True), texts | blank
 
+    hiding = (
+        {b"#include", *(x for text in texts.values() for x in _LOOP_MACRO.findall(text))}
+        if with_trees
+        else ()
+    )
+
     def skips(cursor: Cursor) -> bool:
         start, end = cursor.extent.start, cursor.extent.end
         name = libclang.file_name(start.file) if start.file else ""  # A second parse may spell it otherwise.
         text = contents.get(name) or texts.get(libclang.resolve(unit.directory, name), b"")
-        return not _has_keyword(text[start.offset : end.offset]) or _is_template(cursor)
+        own = text[start.offset : end.offset]
+        return not (_has_keyword(own) or any(word in own for word in hiding)) or _is_template(cursor)
 
-    used, source = functools.cache(lambda: _used_functions(tree)), unit.path.resolve()
+    used = functools.cache(lambda: _used_functions(tree))
 
     def may_be_used(site: Site) -> bool:
         return unit.language != "c" or site.path == source or site.function in used()

@@ -1,9 +1,19 @@
-"""Whether a function may read the value that a loop leaves in a variable. In doubt, it may."""
+"""Whether a variable has a value before a loop, and whether the one that the loop leaves may be read."""
 
 from dataclasses import dataclass, field
 
 from neurovec.frontend import kinds
-from neurovec.frontend.libclang import VISIT_CHILDREN, Cursor, binary_operator, children, identity, kind, walk
+from neurovec.frontend.libclang import (
+    VISIT_CHILDREN,
+    Cursor,
+    binary_operator,
+    children,
+    has_global_storage,
+    identity,
+    kind,
+    walk,
+)
+from neurovec.frontend.statements import may_be_condition
 
 _TARGETS = (kinds.LABEL, kinds.CASE, kinds.DEFAULT)
 
@@ -17,25 +27,37 @@ class _Step:
     parts: list["_Step"] = field(default_factory=list)
     reads: set[int] = field(default_factory=set)
     assigns: int | None = None
+    declares: int | None = None
+    has_call: bool = False
+    has_target: bool = False
+    """It is or holds a label."""
+    has_two_sides: bool = False
+    """It is `if (test) … else …`."""
     loops: set[int] = field(default_factory=set)
 
 
 class Liveness:
     def __init__(self, function: Cursor) -> None:
         self._captured: set[int] = set()
+        self._has_attribute = False
+        """A `cleanup` makes a call that the tree doesn't show."""
         self._body = self._step(children(function)[-1])
 
-    def is_live_after(self, variable: int, loop: int) -> bool:
-        """It is dead if every read follows an assignment that the loop can't come after."""
-        is_read = variable in self._captured
+    def is_live_after(self, variable: int, loop: int, is_static: bool) -> bool:
+        """It is dead if every read follows an assignment that the loop can't come after.
+
+        A static one has the loop's value on entry, and after any call, which may enter the function again.
+        """
+        is_read = variable in self._captured or (is_static and self._has_attribute)
 
         def run(step: _Step, reaches: bool) -> bool:
             """The state is whether the loop's value may still be in the variable."""
             nonlocal is_read
             holds_loop, parts = loop in step.loops, step.parts
             if not parts:
+                reaches |= is_static and step.has_call
                 is_read |= (reaches or holds_loop) and variable in step.reads
-                return (reaches or holds_loop) and step.assigns != variable
+                return (reaches or holds_loop) and variable not in (step.assigns, step.declares)
             if step.kind == kinds.BLOCK:
                 for part in parts:
                     reaches = run(part, reaches)
@@ -52,8 +74,37 @@ class Liveness:
                     run(part, True)
             return reaches or holds_loop or leaves
 
-        run(self._body, False)
+        run(self._body, is_static)
         return is_read
+
+    def is_set_before(self, variable: int, loop: int) -> bool:
+        """Whether every path to the loop assigns it."""
+        at_loop = False
+
+        def run(step: _Step, is_set: bool) -> bool:
+            nonlocal at_loop
+            parts = step.parts
+            if step.identity == loop:
+                at_loop = is_set and not step.has_target
+            if not parts:
+                is_set &= step.declares != variable
+                return (
+                    is_set or step.assigns == variable or step.kind == kinds.RETURN
+                ) and not step.has_target
+            if step.kind in _TARGETS:
+                return run(parts[-1], False)
+            if step.kind == kinds.BLOCK:
+                for part in parts:
+                    is_set = run(part, is_set)
+                return is_set
+            if step.kind == kinds.FOR and len(parts) == 4:
+                is_set, parts = run(parts[0], is_set), parts[1:]
+            is_set &= not step.has_target
+            ends = [run(part, is_set) for part in parts]
+            return is_set or (step.has_two_sides and all(ends[1:]))
+
+        run(self._body, False)
+        return at_loop
 
     def _step(self, statement: Cursor) -> _Step:
         category = kind(statement)
@@ -62,13 +113,15 @@ class Liveness:
         if op == "=" and kind((sides := children(statement))[0]) == kinds.NAME:
             step.assigns = identity(sides[0].referenced)
             self._scan(sides[1], step)
-        elif op == "," or (
-            category >= kinds.ATTRIBUTED and category not in (kinds.DECLARATION, kinds.RETURN)
-        ):
-            step.kind = kinds.BLOCK if op else category
-            step.parts = list(map(self._step, children(statement)))
+        elif op == "," or (kinds.ATTRIBUTED <= category < kinds.ATTRIBUTE and category != kinds.RETURN):
+            step.kind = kinds.BLOCK if op or category == kinds.DECLARATION else category
+            step.parts = list(map(self._step, parts := children(statement)))
+            step.has_target = category in _TARGETS or any(part.has_target for part in step.parts)
+            step.has_two_sides = category == kinds.IF and len(parts) == 3 and _is_plain_if(parts)
             step.loops = {step.identity}.union(*(part.loops for part in step.parts))
         else:
+            if category == kinds.VARIABLE and not has_global_storage(statement):
+                step.declares = identity(statement)
             self._scan(statement, step)
         return step
 
@@ -79,6 +132,9 @@ class Liveness:
         def visit(cursor: Cursor, _: Cursor) -> int:
             nonlocal has_lambda
             has_lambda |= kind(cursor) in (kinds.LAMBDA, kinds.BLOCK_LITERAL)
+            step.has_target |= kind(cursor) in _TARGETS
+            step.has_call |= kind(cursor) == kinds.CALL
+            self._has_attribute |= kind(cursor) in kinds.ATTRIBUTES
             if kind(cursor) in kinds.LOOPS:
                 step.loops.add(identity(cursor))
             elif kind(cursor) == kinds.NAME and cursor.referenced is not None:
@@ -89,3 +145,8 @@ class Liveness:
         walk(root, visit)
         if has_lambda:
             self._captured |= step.reads
+
+
+def _is_plain_if(parts: list[Cursor]) -> bool:
+    """In C++, the first of three parts may be a statement or a declaration, and the second the test."""
+    return kind(parts[0]) in kinds.EXPRESSIONS and not may_be_condition(parts[1])

@@ -37,7 +37,8 @@ class Site:
     fingerprint: str = ""
     """A checksum of its text and its function's class and parameters, then its number if those repeat."""
     is_innermost: bool = True
-    function_lines: tuple[int, int] = (0, 0)
+    function_path: Path | None = None
+    """The file that its function starts in, if that includes the loop's file."""
 
     @property
     def place(self) -> tuple[Path, int, int]:

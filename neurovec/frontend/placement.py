@@ -1,9 +1,11 @@
 """Refuse a loop for where it stands: its comments, pragmas, macros and directives."""
 
 import os
+from collections.abc import Callable
 
 from neurovec.frontend import kinds, libclang
 from neurovec.frontend.libclang import VISIT_CHILDREN, Cursor, kind, walk
+from neurovec.frontend.macros import Macros
 from neurovec.frontend.tokens import Tokens
 from neurovec.refusal import Reason, Refusal
 
@@ -50,8 +52,19 @@ def placement_refusal(
     instructions: set[str],
     ignores_openmp: bool,
     refuses_directives: bool = True,
+    macros: Callable[[], Macros] | None = None,
 ) -> Refusal | None:
-    """`instructions` are the words of the `neurovec:` comments that cover the loop."""
+    """`instructions` are the words of the `neurovec:` comments that cover the loop.
+
+    With `macros`, a loop may be or follow one whose definition shows that it is harmless.
+    """
+
+    def pragmas_before(first: int) -> list[bytes]:
+        found = binding(tokens.pragmas_before(first), ignores_openmp)
+        if found == [b"?"] and macros and (name := tokens.macro_before(first)):
+            return [] if macros().ends_statement(name) or macros().is_loop_header(name) else found
+        return found
+
     where, first = loop.location, statement_start(tokens, loop)
     keyword, file_name = tokens.at(where.offset), libclang.file_name(where.file)
     if unknown := instructions - _INSTRUCTIONS:
@@ -59,11 +72,13 @@ def placement_refusal(
     if "skip" in instructions or tokens.is_switched_off(keyword):
         return Reason.MARKED_OFF()
     if tokens[keyword] not in _KEYWORDS:
-        return Reason.IN_A_MACRO()
-    if pragmas := binding(tokens.pragmas_before(first), ignores_openmp):
+        is_in_arguments = any(parent.location.offset == where.offset for parent in outer)
+        if is_in_arguments or not (macros and macros().is_loop_header(tokens[keyword])):
+            return Reason.IN_A_MACRO()
+    if pragmas := pragmas_before(first):
         return Reason.AFTER_A_MACRO() if pragmas == [b"?"] else Reason.HAS_PRAGMA()
     for parent in outer:
-        around = b" ".join(binding(tokens.pragmas_before(statement_start(tokens, parent)), ignores_openmp))
+        around = b" ".join(pragmas_before(statement_start(tokens, parent)))
         if any(word in around for word in _NEST_PRAGMAS):
             return Reason.OUTER_PRAGMA(parent.location.line)
     if refuses_directives and tokens.has_directive(first, loop.extent.end.offset):

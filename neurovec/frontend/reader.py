@@ -114,13 +114,12 @@ class NestReader:
         )
 
     def _whole_nest(self, loop: LoopCursor) -> Nest:
-        function = loop.function.extent
-        site = replace(
-            self._site(loop), is_innermost=False, function_lines=(function.start.line, function.end.line)
-        )
+        site = replace(self._site(loop), is_innermost=False)
+        if (function_path := self._path(loop.function)) != site.path:
+            site = replace(site, function_path=function_path)
         outer = [parent for parent in loop.outer if self._path(parent) == site.path]
         try:
-            if self._path(loop.function) != site.path:
+            if site.function_path and not (outer == loop.outer and self._is_plainly_included(loop)):
                 raise RefusedError(Reason.INCLUDED_IN_FUNCTION())
             if site.column > limits.LINE_BYTES:
                 raise RefusedError(Reason.LONG_LINE(limit=limits.LINE_BYTES))
@@ -139,11 +138,24 @@ class NestReader:
             uses_fp_environment=self._uses_fp_environment,
         )
 
+    def _is_plainly_included(self, loop: LoopCursor) -> bool:
+        """Whether one C compile reads the loop's file once, and its function's file holds nothing for it."""
+        names = map(libclang.file_name, libclang.included_files(self._tree))
+        readings = [libclang.resolve(self._unit.directory, name) for name in names].count(
+            self._path(loop.cursor)
+        )
+        extent, text = loop.function.extent, self._texts[self._path(loop.function)]
+        is_bare = b"neurovec:" not in text and b"ragma" not in text[extent.start.offset : extent.end.offset]
+        return not self._stored and self._unit.language == "c" and readings == 1 and is_bare
+
     @functools.cached_property
     def _trees(self) -> "TreeReader":
         from neurovec.frontend.tree_reader import TreeReader
 
-        return TreeReader(self._tree, self._unit, self._ignores_openmp, self.tokens, self.scope)
+        flags = os.fsencode(" ".join(reading_flags(self._clang, self._unit) or ()))
+        return TreeReader(
+            self._tree, self._unit, flags, self._stored, self._ignores_openmp, self.tokens, self.scope
+        )
 
     @functools.cached_property
     def _ignores_openmp(self) -> bool:
@@ -184,6 +196,8 @@ class NestReader:
         tokens, key = self.tokens(loop.cursor), identity(loop.function)
         if not tokens.has_instructions():
             return set()
+        if self._path(loop.function) != self._path(loop.cursor):  # The function's own comments are elsewhere.
+            return {"skip"}
         if key not in self._scoped_instructions:
             self._scoped_instructions[key] = scoped_instructions(tokens, loop.function)
         return set[str]().union(

@@ -75,6 +75,13 @@ class Tokens:
                 settled = True
         return found
 
+    def macro_before(self, index: int) -> bytes | None:
+        """The name, with or without arguments, that a statement follows with no directive in between."""
+        if self[name := self._code_before(index)] == b")":
+            name = self._code_before(self._opener(name, b"(", b")"))
+        has_directive = any(self[token] == b"#" for token in range(name, index))
+        return None if name < 0 or has_directive or self._is_in_directive(name) else self[name]
+
     def line_goes_on_after(self, end_offset: int) -> int | None:
         """The offset just after a statement, if another follows on its line. An extent may lack the `;`."""
         last = self.at(end_offset - 1)

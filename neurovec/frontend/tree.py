@@ -103,13 +103,15 @@ class If:
 
 @dataclass(frozen=True)
 class While:
-    """Any loop that tests first. The step of a `for` ends its body, and the first clause stands before it."""
+    """Any loop. The step of a `for` ends its body, and the first clause stands before it."""
 
     test: Expr
     body: tuple["Statement", ...]
     line: int = field(default=0, compare=False)
     place: tuple[str, int, int] = field(default=("", 0, 0), compare=False)
     """The file, line and column of its keyword. `line` is that of the call, in an inlined function."""
+    is_entered: bool = False
+    """Its first iteration runs without the test, as in a `do` loop."""
 
 
 Statement = Assign | If | While
@@ -124,7 +126,7 @@ class Tree:
     live_out: frozenset[Variable]
     """Those that the nest assigns, and that may be read after it."""
     maybe_unset: frozenset[Variable]
-    """Those that are declared without a value."""
+    """Those that may have no value yet where the nest stands."""
     inlined: tuple[str, ...] = ()
     """The functions whose code it holds."""
 
@@ -141,3 +143,12 @@ def statements(body: tuple[Statement, ...] | list[Statement]) -> Iterator[Statem
 def assigned(body: tuple[Statement, ...] | list[Statement]) -> list[Variable]:
     targets = (statement.target.value for statement in statements(body) if isinstance(statement, Assign))
     return list(dict.fromkeys(target for target in targets if isinstance(target, Variable)))
+
+
+def values_in(body: tuple[Statement, ...]) -> Iterator[Expr]:
+    """Every node of every expression, targets included."""
+    for statement in statements(body):
+        for root in (
+            (statement.target, statement.value) if isinstance(statement, Assign) else (statement.test,)
+        ):
+            yield from root.walk()

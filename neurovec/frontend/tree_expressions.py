@@ -16,6 +16,7 @@ from neurovec.frontend.libclang import (
     identity,
     initializer,
     is_anonymous,
+    is_static,
     kind,
     unary_operator,
 )
@@ -39,8 +40,18 @@ from neurovec.frontend.tree import (
     read,
     statements,
 )
+from neurovec.frontend.tree_loops import OLD_VALUE, is_zero
+from neurovec.frontend.tree_objects import cells, constant_address
 from neurovec.frontend.tree_types import MATHS, c_type
-from neurovec.frontend.types import class_of, enclosing_class, is_bool, is_reference, library_name
+from neurovec.frontend.types import (
+    class_of,
+    enclosing_class,
+    is_bool,
+    is_reference,
+    library_name,
+    starts_with,
+    without_reference,
+)
 from neurovec.refusal import Reason, RefusedError
 
 Inline = Callable[[Cursor, list[Expr], Expr | None], Expr]
@@ -61,7 +72,10 @@ class TreeExpressions:
         """The place that each declaration names."""
         self.outside: dict[Variable, Cursor] = {}
         self.inlining = 0
-        self.this, self.this_class = read(Variable("this", pointer_to(VOID), -1)), scope.owner
+        self.objects: dict[Variable, dict[int, Expr]] = {}
+        """The variables that stand for the parts of each local array or struct, by offset."""
+        self.this = read(Variable("this", pointer_to(VOID), -1))
+        self.this_class: Cursor | None = None
         self._scope, self._is_cxx, self._inline, self._run = scope, is_cxx, inline, run
         self._numbers, self._depth = itertools.count(), 0
 
@@ -73,10 +87,13 @@ class TreeExpressions:
         finally:
             self.output = outer
 
+    def new_number(self) -> int:
+        return next(self._numbers)
+
     def new_variable(self, name: str, type_: CType) -> Expr:
         if type_.kind not in ("int", "float", "pointer"):
             raise RefusedError(Reason.LOCAL_OBJECT(name=name))
-        return read(Variable(name, type_, next(self._numbers)))
+        return read(Variable(name, type_, self.new_number()))
 
     def assign(self, target: Expr, value: Expr) -> Expr:
         if target.op not in ("variable", "load") or target.type.kind not in ("int", "float", "pointer"):
@@ -89,6 +106,8 @@ class TreeExpressions:
 
     def fixed(self, place: Expr) -> Expr:
         """The same place, whatever happens later to the variables in its address."""
+        if place.op == "load" and self._in_an_object(place):
+            return place
         if place.op == "load":
             return Expr("load", place.type, (self.saved(place.args[0], "place"),))
         return place if place.op == "variable" else self.saved(place)
@@ -107,9 +126,35 @@ class TreeExpressions:
             raise RefusedError(Reason.TOO_DEEP())
         self._depth += 1
         try:
-            return self._place(cursor)
+            return self._as_variable(self._place(cursor))
         finally:
             self._depth -= 1
+
+    def _target(self, cursor: Cursor) -> Expr:
+        """The place of what is assigned. For a choice of objects, `place` would give a copy."""
+        if not _names_an_object(cursor):
+            raise RefusedError(Reason.ASSIGNS_TO_CHOICE())
+        return self.place(cursor)
+
+    def _in_an_object(self, load: Expr) -> tuple[Variable, int] | None:
+        found = constant_address(load.args[0]) if self.objects else None
+        return found if found and found[0] in self.objects else None
+
+    def _as_variable(self, place: Expr) -> Expr:
+        if place.op != "load" or not (found := self._in_an_object(place)):
+            return place
+        part = self.objects[found[0]].get(found[1])
+        return part if part and part.type == place.type else place
+
+    def _copy(self, target: Expr, source: Expr, clang_type: Any) -> Expr:
+        parts = cells(without_reference(clang_type))
+        if parts is None or target.op != "load" or source.op != "load":
+            raise RefusedError(Reason.COPIES_OBJECT())
+        addresses = [_address(self.fixed(place)) for place in (target, source)]
+        for field, type_ in parts:
+            members = (Expr("member", pointer_to(type_), (address,), field) for address in addresses)
+            self.assign(*(self._as_variable(_pointee(member)) for member in members))
+        return _pointee(addresses[0])
 
     def _place(self, cursor: Cursor) -> Expr:
         category = kind(cursor)
@@ -190,10 +235,12 @@ class TreeExpressions:
             type_ = pointer_to(type_.element)
         if is_global and key not in scope.declared:
             name = self._global_name(declaration)
-        variable = Variable(name, type_, next(self._numbers))
+        variable = Variable(name, type_, self.new_number())
         self.outside[variable] = declaration
         in_register = type_.kind in ("int", "float", "pointer") and key in scope.declared - scope.escaped
-        if in_register and not is_global and not is_reference(declaration.type):
+        # Only its own function can reach a static variable. In C++, a call of that may be out of sight.
+        is_private = not is_global or (is_static(declaration) and not self._is_cxx)
+        if in_register and is_private and not is_reference(declaration.type):
             return read(variable)
         return Expr("load", type_, (Expr("address", pointer_to(type_), value=variable),))
 
@@ -227,7 +274,7 @@ class TreeExpressions:
         if written:
             owner = self.value(written[0])
             return _address(owner) if owner.type.kind == "record" else owner
-        if enclosing_class(member.referenced) != self.this_class:
+        if not starts_with(self.this_class, enclosing_class(member.referenced)):
             raise RefusedError(Reason.BASE_CLASS())
         return self.this
 
@@ -236,7 +283,12 @@ class TreeExpressions:
             return (not parts and _constant(cursor)) or _unsupported(cursor)
         type_, operand = c_type(cursor.type), self.place(parts[0])
         if (target := class_of(cursor.type)) and class_of(parts[0].type) not in (None, target):
-            raise RefusedError(Reason.BASE_CLASS())
+            source = without_reference(parts[0].type)
+            source = source if type_.kind == "record" else source.get_pointee()
+            if not starts_with(source.get_declaration(), target):
+                raise RefusedError(Reason.BASE_CLASS())
+            if type_.kind == "record":
+                return _pointee(cast(_address(operand), pointer_to(type_)))
         if type_.kind == "void":
             return self.discard(operand)
         # libclang shows an array parameter with its written type, though it is a pointer.
@@ -260,13 +312,13 @@ class TreeExpressions:
     def _unary(self, cursor: Cursor, part: Cursor) -> Expr:
         op = unary_operator(cursor)
         if op.endswith(("++", "--")):
-            place = self.fixed(self.place(part))
-            before = self.saved(place) if op.startswith("x") else place
+            place = self.fixed(self._target(part))
+            before = self.saved(place, OLD_VALUE) if op.startswith("x") else place
             one = const(1, place.type if place.type.kind == "float" else _promoted(place.type))
             self._update(op[-1], place, one, part)
             return before
         if op == "&":
-            return _address(self.place(part))
+            return self.address(part)
         value = self.value(part)
         if op in ("+", "__extension__"):
             return value
@@ -274,7 +326,7 @@ class TreeExpressions:
             c_type(cursor.type)
             return _pointee(value)
         if op == "!":
-            return cast(Expr("==", INT, (value, const(0, value.type))), c_type(cursor.type))
+            return cast(is_zero(value), c_type(cursor.type))
         if op not in ("-", "~"):
             return _unsupported(cursor)
         return _folded(cursor, Expr("negate" if op == "-" else op, value.type, (value,)))
@@ -290,8 +342,10 @@ class TreeExpressions:
             return cast(self._select(first, *(sides if op == "&&" else sides[::-1])), c_type(cursor.type))
         if op == "=" or kind(cursor) == kinds.COMPOUND_ASSIGNMENT:
             value, start = self.value(right), len(self.output)
-            place = self.place(left)
+            place = self._target(left)
             self._check_order([value], self.output[start:])
+            if place.type.kind == "record":
+                return self._copy(place, value, left.type)
             if place.op == "load" and any(node.op == "load" for node in place.args[0].walk()):
                 place = self.fixed(place)  # The result is read from it again.
             return self.assign(place, value) if op == "=" else self._update(op[:-1], place, value, left)
@@ -355,6 +409,8 @@ class TreeExpressions:
 
     def _call(self, cursor: Cursor) -> Expr:
         callee, arguments, parts = cursor.referenced, list(cursor.get_arguments()), children(cursor)
+        if callee is not None and kind(callee) == kinds.CONSTRUCTOR:
+            raise RefusedError(Reason.COPIES_OBJECT())
         if callee is None or kind(callee) not in (kinds.FUNCTION, kinds.METHOD) or not parts:
             raise RefusedError(Reason.INDIRECT_CALL())
         name, target = callee.spelling.removeprefix("__builtin_"), _stripped(parts[0])
@@ -366,6 +422,9 @@ class TreeExpressions:
             kind(target) not in (kinds.NAME, kinds.MEMBER) or target.referenced != callee
         ):
             raise RefusedError(Reason.INDIRECT_CALL())
+        if is_operator and name == "operator=" and callee.is_default_method():
+            source, place = self._values(arguments[::-1], self.place)
+            return self._copy(place, source, cursor.type)
         definition = callee.get_definition()
         if definition is None and name == "expect":
             return self._values(arguments)[0]
@@ -392,18 +451,43 @@ class TreeExpressions:
         """The place of a new variable or parameter, with its first value in it."""
         type_ = c_type(declaration.type)
         if is_reference(declaration.type) and initial is not None:
-            place = self.place(initial)
-            is_const = declaration.type.get_canonical().get_pointee().is_const_qualified()
-            # A const reference may be bound to a copy, which libclang doesn't show.
-            if is_const and place.op in ("variable", "load") and place.type.kind in ("int", "float"):
+            # A reference may be bound to a copy, which libclang doesn't show.
+            if _names_an_object(initial):
+                return self.fixed(self.place(initial))
+            if not _is_temporary(initial):
                 raise RefusedError(Reason.CONST_REFERENCE(name=declaration.spelling))
-            return self.fixed(place)
+            return self.saved(self.value(initial))
         if kind(declaration) == kinds.PARAMETER and type_.element:
             type_ = pointer_to(type_.element)
         if type_.element and type_.element.kind == "array" and not type_.element.size:
             raise RefusedError(Reason.VARIABLE_LENGTH())
+        if type_.kind in ("array", "record"):
+            return self._new_object(declaration, type_, initial)
         variable = self.new_variable(declaration.spelling or "unused", type_)
         return self.assign(variable, const(0, type_) if initial is None else self.value(initial))
+
+    def _new_object(self, declaration: Cursor, type_: CType, initial: Cursor | None) -> Expr:
+        name = declaration.spelling or "unused"
+        refusal = RefusedError(Reason.LOCAL_OBJECT(name=name))
+        if (parts := cells(declaration.type)) is None:
+            raise refusal
+        if initial is not None and self._is_cxx and kind(call := _stripped(initial)) == kinds.CALL:
+            if call.referenced is None or not call.referenced.is_default_method():
+                raise refusal
+            if kind(call.referenced) == kinds.CONSTRUCTOR:
+                initial = next(call.get_arguments(), None)
+        whole = Variable(name, type_, self.new_number())
+        own = {field.offset: self.new_variable(f"{name}_{field.name}", cell) for field, cell in parts}
+        self.objects[whole], place = own, _pointee(Expr("address", pointer_to(type_), value=whole))
+        if initial is not None and kind(initial) != kinds.INITIALIZER_LIST:
+            return self._copy(place, self.place(initial), declaration.type)
+        given = children(initial) if initial is not None else []
+        for part, cursor in zip(own.values(), itertools.chain(given, itertools.repeat(None)), strict=False):
+            value = const(0, part.type) if cursor is None else self.value(cursor)
+            if value.type.kind not in ("int", "float"):
+                raise refusal
+            self.assign(part, value)
+        return place
 
     def declare(self, declaration: Cursor) -> None:
         self.bound[identity(declaration.canonical)] = self.bind(declaration, initializer(declaration))
@@ -464,6 +548,48 @@ def _decayed(place: Expr) -> Expr:
 
 def _promoted(type_: CType) -> CType:
     return type_ if type_.kind == "int" and type_.size >= INT.size else INT
+
+
+def _names_an_object(cursor: Cursor) -> bool:
+    """Whether it is plainly a variable, an element, a member, a pointee or a reference that a call gives."""
+    cursor = _unconverted(cursor)
+    category, named = kind(cursor), cursor.referenced
+    if category == kinds.CALL:
+        is_plain = named is not None and kind(named) in (kinds.FUNCTION, kinds.METHOD)
+        return is_plain and is_reference(named.result_type) and library_name(named) not in ("min", "max")
+    if category == kinds.NAME:
+        return named is not None and kind(named) in (kinds.VARIABLE, kinds.PARAMETER)
+    if category == kinds.IMPLICIT and class_of(cursor.type) and len(inner := children(cursor)) == 1:
+        return c_type(cursor.type).kind == "record" and _names_an_object(inner[0])  # As its base class.
+    is_pointee = category == kinds.UNARY and unary_operator(cursor) == "*"
+    return is_pointee or category in (kinds.SUBSCRIPT, kinds.MEMBER)
+
+
+def _is_temporary(cursor: Cursor) -> bool:
+    """Whether it is plainly the result of arithmetic, of a conversion or of a call."""
+    cursor = _unconverted(cursor)
+    category, named = kind(cursor), cursor.referenced
+    if category == kinds.CALL:
+        return named is not None and not is_reference(named.result_type)
+    if category == kinds.BINARY:
+        return binary_operator(cursor) in _ARITHMETIC + COMPARISONS
+    if category == kinds.UNARY:
+        return unary_operator(cursor) in ("-", "+", "~", "!", "x++", "x--")
+    return category in kinds.LITERALS or (category == kinds.IMPLICIT and len(children(cursor)) == 1)
+
+
+def _unconverted(cursor: Cursor) -> Cursor:
+    """Without parentheses, and without the implicit casts that at most add `const`."""
+
+    def plain(clang_type: Any) -> list[str]:
+        words = clang_type.get_canonical().spelling.replace("*", " * ").split()
+        return [word for word in words if word != "const"]
+
+    while kind(cursor) in (kinds.IMPLICIT, kinds.PARENTHESES) and len(inner := children(cursor)) == 1:
+        if plain(cursor.type) != plain(inner[0].type):
+            break
+        cursor = inner[0]
+    return cursor
 
 
 def _bare(cursor: Any) -> Cursor:

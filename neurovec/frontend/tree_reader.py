@@ -9,6 +9,7 @@ from neurovec.frontend import kinds, libclang
 from neurovec.frontend.clauses import ForClauses, for_clauses
 from neurovec.frontend.libclang import Cursor, children, identity, kind
 from neurovec.frontend.liveness import Liveness
+from neurovec.frontend.macros import Macros
 from neurovec.frontend.placement import binding, placement_refusal
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.search import LoopCursor
@@ -29,12 +30,14 @@ class TreeReader:
         self,
         tree: Any,
         unit: Unit,
+        flags: bytes,
+        stored: bool,
         ignores_openmp: bool,
         tokens: Callable[[Cursor], Tokens],
         scope: Callable[[Cursor], Scope],
     ) -> None:
         self._tree, self._is_cxx, self._ignores_openmp = tree, unit.language == "c++", ignores_openmp
-        self._tokens, self._scope = tokens, scope
+        self._flags, self._stored, self._tokens, self._scope = flags, stored, tokens, scope
         self._liveness: dict[int, Liveness] = {}
         self._other_tokens: dict[str, Tokens] = {}
 
@@ -42,13 +45,17 @@ class TreeReader:
         """Raises RefusedError."""
         cursor, function = loop.cursor, loop.function
         tokens, extent = self._tokens(cursor), cursor.extent
-        if refusal := placement_refusal(tokens, cursor, outer, instructions, self._ignores_openmp, False):
+        # A stored change may meet a build with other definitions.
+        macros = None if self._stored else lambda: self._macros
+        if refusal := placement_refusal(
+            tokens, cursor, outer, instructions, self._ignores_openmp, False, macros
+        ):
             raise RefusedError(refusal)
         self._check_text(tokens.text[extent.start.offset : extent.end.offset + 1])
         signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
         if any(attribute in signature for attribute in _OWN_RULES):
             raise RefusedError(Reason.OWN_TARGET(function.location.line))
-        if re.search(rb"\bconst(expr|eval)\b", signature):
+        if re.search(rb"\bconst(expr|eval)\b", signature) or kind(function) == kinds.LAMBDA:
             raise RefusedError(Reason.CONSTEXPR())
 
         def liveness() -> Liveness:
@@ -58,7 +65,13 @@ class TreeReader:
 
         try:
             return build_tree(
-                cursor, self._scope(function), liveness, self._is_cxx, self._clauses, self._check_callee
+                cursor,
+                function,
+                self._scope(function),
+                liveness,
+                self._is_cxx,
+                self._clauses,
+                self._check_callee,
             )
         except RecursionError:
             raise RefusedError(Reason.TOO_DEEP()) from None
@@ -70,6 +83,11 @@ class TreeReader:
             raise RefusedError(Reason.INNER_PRAGMA())
         if _MARKED_OFF.search(text):
             raise RefusedError(Reason.MARKED_OFF())
+
+    @functools.cached_property
+    def _macros(self) -> Macros:
+        files = {libclang.file_name(file): file for file in libclang.included_files(self._tree)}
+        return Macros((libclang.file_contents(self._tree, file) for file in files.values()), self._flags)
 
     @functools.cached_property
     def _may_hide_pragmas(self) -> bool:

@@ -9,6 +9,7 @@ from neurovec.frontend.clauses import ForClauses
 from neurovec.frontend.libclang import (
     Cursor,
     children,
+    constant,
     file_name,
     has_attributes,
     has_global_storage,
@@ -22,7 +23,6 @@ from neurovec.frontend.scope import Scope
 from neurovec.frontend.statements import may_be_condition, runs_once
 from neurovec.frontend.tree import (
     VOID,
-    Assign,
     Expr,
     If,
     Statement,
@@ -32,10 +32,12 @@ from neurovec.frontend.tree import (
     assigned,
     const,
     pointer_to,
+    values_in,
 )
 from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
+from neurovec.frontend.tree_loops import opposite, testing_first, testing_last, without_temporaries
 from neurovec.frontend.tree_types import c_type
-from neurovec.frontend.types import enclosing_class, is_reference
+from neurovec.frontend.types import class_around, is_reference
 from neurovec.refusal import Reason, RefusedError
 
 _END = None
@@ -47,6 +49,7 @@ _OWN_RULES = (b"weak", b"target", b"optnone", b"ifunc", b"cpu_", b"gnu_inline", 
 
 def build_tree(
     loop: Cursor,
+    function: Cursor,
     scope: Scope,
     liveness: Callable[[], Liveness],
     is_cxx: bool,
@@ -55,16 +58,31 @@ def build_tree(
 ) -> Tree:
     """`clauses` gives the parts of a `for` header. `check` may refuse a function that is to be inlined."""
     builder = _Builder(scope, is_cxx, clauses, check)
+    builder.expressions.this_class = class_around(function)
     builder.run([loop])
     body, outside = tuple(builder.expressions.output), builder.expressions.outside
+    for value in values_in(body):
+        if isinstance(value.value, Variable) and value.value in builder.expressions.objects:
+            raise RefusedError(Reason.LOCAL_OBJECT(name=value.value.name))
     written = [variable for variable in assigned(body) if variable in outside]
     if watched := next((x for x in written if identity(outside[x]) in scope.observed), None):
         raise RefusedError(Reason.CONST_REFERENCE(name=watched.name))
+
+    def is_live(declaration: Cursor) -> bool:
+        return liveness().is_live_after(
+            identity(declaration), identity(loop), has_global_storage(declaration)
+        )
+
+    def may_be_unset(declaration: Cursor) -> bool:
+        is_automatic = kind(declaration) == kinds.VARIABLE and not has_global_storage(declaration)
+        is_bare = is_automatic and initializer(declaration) is None
+        return is_bare and not liveness().is_set_before(identity(declaration), identity(loop))
+
     return Tree(
         body,
         frozenset([*outside, builder.this]),
-        frozenset(x for x in written if liveness().is_live_after(identity(outside[x]), identity(loop))),
-        frozenset(x for x, at in outside.items() if kind(at) == kinds.VARIABLE and initializer(at) is None),
+        frozenset(x for x in written if is_live(outside[x])),
+        frozenset(x for x, at in outside.items() if may_be_unset(at)),
         tuple(dict.fromkeys(builder.inlined)),
     )
 
@@ -116,10 +134,12 @@ class _Builder:
             elif runs_once(statement):
                 if self.run(children(statement)[:1]):
                     raise RefusedError(Reason.LEAVES_EARLY())
-            elif category in (kinds.FOR, kinds.WHILE):
+            elif category in (kinds.FOR, kinds.WHILE, kinds.DO):
                 self._loop(statement)
             elif category in (kinds.BREAK, kinds.RETURN, kinds.GOTO):
                 raise RefusedError(Reason.LEAVES_EARLY())
+            elif category == kinds.SWITCH:
+                raise RefusedError(Reason.SWITCH())
             elif category == kinds.ATTRIBUTED:
                 raise RefusedError(Reason.HAS_PRAGMA())
             elif category not in (kinds.EMPTY, kinds.STATIC_ASSERT):
@@ -157,24 +177,45 @@ class _Builder:
         return any(jumps)
 
     def _loop(self, loop: Cursor) -> None:
-        expressions, parts = self.expressions, children(loop)
-        first, test, step = self._clauses(loop) if kind(loop) == kinds.FOR else (None, parts[0], None)
+        expressions, parts, is_do = self.expressions, children(loop), kind(loop) == kinds.DO
+        if kind(loop) == kinds.FOR:
+            first, test, step = self._clauses(loop)
+        else:
+            first, test, step = None, parts[is_do], None
+        block, rest = [parts[0 if is_do else -1]], []
+        if is_endless := not is_do and (test is None or _is_true(test)):
+            block, test, rest = _around_break(block[0])
         if test is None or kind(test) not in kinds.EXPRESSIONS:
             raise RefusedError(Reason.NOT_COUNTED())
         line, where = expressions.line, loop.location
         self.run([first] if first else [])
-        with expressions.collecting() as effects:
-            condition = expressions.truth(test)
-        condition, leading = _without_decrement(condition, effects)
         result, self._result = self._result, None
         with expressions.collecting() as body:
-            body += leading
-            self.run([parts[-1], _END])
-            expressions.line = line
+            has_continued = self.run(block if is_endless else [*block, _END])
+        expressions.line = line
+        condition, effects = self._test(test)
+        with expressions.collecting() as steps:
+            if is_endless and (has_continued or self.run(rest)):
+                raise RefusedError(Reason.LEAVES_EARLY())
             self.run([step] if step else [])
         self._result = result
         place = file_name(where.file), where.line, where.column
-        expressions.output += [While(condition, tuple(body), line, place), *leading]
+        if is_do or is_endless:
+            condition = opposite(condition) if is_endless else condition
+            expressions.output += testing_last(While(condition, tuple(body), line, place), effects, steps)
+        else:
+            expressions.output += testing_first(While(condition, (*body, *steps), line, place), effects)
+
+    def _test(self, test: Cursor) -> tuple[Expr, list[Statement]]:
+        """It, and the statements that run before it."""
+        expressions, newest = self.expressions, self.expressions.new_number()
+        with expressions.collecting() as effects:
+            condition = expressions.truth(test)
+        return without_temporaries(
+            condition,
+            effects,
+            lambda variable: variable.number > newest and variable not in expressions.outside,
+        )
 
     def _return(self, parts: list[Cursor], result: Expr) -> None:
         expressions = self.expressions
@@ -201,7 +242,7 @@ class _Builder:
             result = expressions.assign(expressions.new_variable("result", type_), const(0, type_))
         caller = self._result, self._gives_reference, expressions.this, expressions.this_class
         self._result, self._gives_reference = result, gives_reference
-        expressions.this, expressions.this_class = this or NOTHING, enclosing_class(function)
+        expressions.this, expressions.this_class = this or NOTHING, class_around(function)
         for parameter, argument in zip(function.get_arguments(), arguments, strict=True):
             expressions.bound[identity(parameter.canonical)] = argument
         expressions.inlining += 1
@@ -213,23 +254,18 @@ class _Builder:
         return Expr("load", c_type(function.result_type), (result,)) if gives_reference else result
 
 
-def _without_decrement(test: Expr, effects: list[Statement]) -> tuple[Expr, list[Statement]]:
-    """`while (n--) …` becomes `while (n) { n--; … } n--;`. No other effect may be in a test."""
-    if not effects:
-        return test, []
-    copy, *update = effects
-    if not isinstance(copy, Assign) or copy.value.op != "variable":
-        raise RefusedError(Reason.NOT_COUNTED())
-    if len(update) != 1 or not isinstance(update[0], Assign) or update[0].target != copy.value:
-        raise RefusedError(Reason.NOT_COUNTED())
+def _is_true(test: Cursor) -> bool:
+    while kind(test) in (kinds.IMPLICIT, kinds.PARENTHESES) and len(inner := children(test)) == 1:
+        test = inner[0]
+    return kind(test) in kinds.LITERALS and bool(constant(test))
 
-    def before(value: Expr) -> Expr:
-        if value == copy.value:  # It would be read after its update.
-            raise RefusedError(Reason.NOT_COUNTED())
-        return (
-            copy.value
-            if value == copy.target
-            else Expr(value.op, value.type, tuple(map(before, value.args)), value.value)
-        )
 
-    return before(test), update
+def _around_break(body: Cursor) -> tuple[list[Cursor], Cursor | None, list[Cursor]]:
+    """The statements before `if (test) break;`, that test, and the statements after it."""
+    block = children(body) if kind(body) == kinds.BLOCK else []
+    for position, statement in reversed(list(enumerate(block))):
+        if kind(statement) == kinds.IF and len(parts := children(statement)) == 2:
+            then = children(parts[1]) if kind(parts[1]) == kinds.BLOCK else parts[1:]
+            if list(map(kind, then)) == [kinds.BREAK]:
+                return block[:position], parts[0], block[position + 1 :]
+    return [], None, []

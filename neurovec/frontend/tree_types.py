@@ -3,11 +3,10 @@
 from typing import Any
 
 from neurovec.frontend.tree import VOID, CType, pointer_to
-from neurovec.frontend.types import without_reference
 from neurovec.refusal import Reason, RefusedError
 
 _VOID, _POINTER, _RECORD, _ENUM = 2, 101, 105, 106
-_ARRAYS = (112, 114, 115)
+_REFERENCES, _ARRAYS = (103, 104), (112, 114, 115)
 # By libclang's number for the kind. A bool is a byte that conversions keep at 0 or 1.
 _INTEGERS = {3: "unsigned char", 4: "char", 5: "unsigned char", 8: "unsigned short", 9: "unsigned"}
 _INTEGERS |= {10: "unsigned long", 11: "unsigned long long", 13: "char", 14: "signed char", 16: "short"}
@@ -32,8 +31,9 @@ MATHS: dict[str, tuple[str, ...]] = {
 
 def c_type(clang_type: Any) -> CType:
     """A reference is what it refers to."""
-    canonical = without_reference(clang_type)
-    category = canonical._kind_id
+    canonical = clang_type.get_canonical()
+    if (category := canonical._kind_id) in _REFERENCES:
+        return c_type(canonical.get_pointee())
     if canonical.is_volatile_qualified():
         raise RefusedError(Reason.VOLATILE())
     if category == _ENUM:

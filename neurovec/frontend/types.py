@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurovec.frontend import kinds
-from neurovec.frontend.libclang import Cursor, children, identity, is_anonymous, kind
+from neurovec.frontend.libclang import Cursor, children, identity, is_anonymous, is_virtual_base, kind
 from neurovec.frontend.values import VOID, Type
 from neurovec.refusal import Reason, RefusedError
 
@@ -62,10 +62,38 @@ def class_of(clang_type: Any) -> int | None:
     return identity(canonical.get_declaration().canonical) if canonical._kind_id == _RECORD else None
 
 
-def enclosing_class(cursor: Cursor) -> int | None:
+def class_around(cursor: Cursor) -> Cursor | None:
     while cursor is not None and (kind(cursor) not in kinds.CLASSES or is_anonymous(cursor)):
         cursor = cursor.semantic_parent
-    return None if cursor is None else identity(cursor.canonical)
+    return cursor
+
+
+def enclosing_class(cursor: Cursor) -> int | None:
+    return None if (found := class_around(cursor)) is None else identity(found.canonical)
+
+
+def starts_with(derived: Cursor | None, base: int | None) -> bool:
+    """Whether an object of this class is, at the same address, one of the class with that identity."""
+    while derived is not None and identity(derived.canonical) != base:
+        parents = _bases(derived)
+        if len(parents) != 1 or is_virtual_base(parents[0]):
+            return False
+        parent = parents[0].type.get_canonical().get_declaration()
+        if _has_virtual_methods(derived) and not _has_virtual_methods(parent):  # Their table comes first.
+            return False
+        derived = parent
+    return derived is not None
+
+
+def _bases(record: Cursor) -> list[Cursor]:
+    return [part for part in children(record) if kind(part) == kinds.BASE]
+
+
+def _has_virtual_methods(record: Cursor) -> bool:
+    """An instantiation shows none."""
+    own = (part for part in children(record) if kind(part) in kinds.FUNCTIONS)
+    parents = (base.type.get_canonical().get_declaration() for base in _bases(record))
+    return any(method.is_virtual_method() for method in own) or any(map(_has_virtual_methods, parents))
 
 
 def has_variable_length(clang_type: Any) -> bool:

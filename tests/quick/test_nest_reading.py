@@ -1,0 +1,65 @@
+"""What is read of a whole nest, and why one is refused before any transform is tried."""
+
+from pathlib import Path
+
+import pytest
+
+from neurovec.frontend.compiled import find_compiled_nests
+from neurovec.toolchain.database import Unit
+from neurovec.toolchain.target import find_target
+from neurovec.transform.subject import Subject
+from tests.quick.support import clang, wanted
+from tests.support import write
+
+NEST_RULES = Path(__file__).with_name("nest_rules.cpp").read_text()
+SUMS = "for (j = 0; j < n; j++) { s = 0; for (k = 0; k < n; k++) s += w[k]; y[j] = s; }"
+
+
+def read_compiled(text, *flags, name="a.cpp"):
+    """The whole nests of one compile, and its target."""
+    unit = Unit.from_arguments(write(name, text).resolve(), Path.cwd(), ["-O2", *flags])
+    target = find_target(clang(), unit.language, unit.flags)
+    found = find_compiled_nests(clang(), unit, target, lambda _: True, lambda _, text: text, with_trees=True)
+    return [nest for nest in found.nests if not nest.site.is_innermost], target
+
+
+def verdicts(text, *flags, **options):
+    """For the first whole nest of each line."""
+    nests, target = read_compiled(text, *flags, **options)
+    found = {}
+    for nest in nests:  # Each comes after those that it holds.
+        refusal = Subject.of(nest, target).source_refusal
+        found[nest.site.line] = refusal.reason.name if refusal and str(refusal) else "nothing"
+    return found
+
+
+def test_each_nest_gets_its_reason():
+    found, expected = verdicts(NEST_RULES, "-std=c++20", "-fopenmp"), wanted(NEST_RULES)
+    assert {line: found.get(line) for line in expected} == expected
+
+
+def test_a_global_that_the_nests_function_hides_cannot_be_passed():
+    source = """float scale;
+    static float scaled(float x) { return x * scale; }
+    void f(float *y, int scale) {
+      for (int i = 0; i < 99; i++) for (int k = 0; k < scale; k++) y[i] = scaled(y[i]);
+    }"""
+    assert verdicts(source, name="a.c") == {4: "HIDDEN_NAME"}
+
+
+@pytest.mark.parametrize(
+    ("body", "live"),
+    [
+        (f"int j, k; float s; {SUMS}", ""),
+        (f"int j, k; float s; {SUMS} *y = s + k;", "k s"),
+        (f"int j, k; while (*y) {{ float s = 1; *y = s; {SUMS} }}", ""),
+        (f"int j, k; float s = 1; while (*y) {{ *y = s; {SUMS} }}", "s"),
+        (f"static int j, k; static float s; {SUMS}", ""),
+        (f"static int j, k; static float s; *y = s; {SUMS}", "s"),
+        (f"static int j, k; static float s; {SUMS} s = 0; g(); *y = s;", "s"),
+        (f"static int j, k; static float s; {SUMS} g(); s = 0; *y = s;", ""),
+    ],
+)
+def test_the_variables_that_are_read_after_a_nest(body, live):
+    (nest, *_), _ = read_compiled(f"void g(void); void f(float *y, float *w, int n) {{ {body} }}", name="a.c")
+    assert sorted(variable.name for variable in nest.tree.live_out) == live.split()
