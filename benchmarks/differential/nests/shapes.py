@@ -40,6 +40,7 @@ class _Loop:
     counter: str
     first: str
     rises_by_one: bool
+    closing: str = "}"
     start: list[str] = field(default_factory=list)
     """The declarations at the top of its body."""
     twin_start: list[str] = field(default_factory=list)
@@ -100,6 +101,7 @@ class _Writer:
         self._positive: set[str] = set()
         """The counters that a condition keeps above zero."""
         self._top: list[str] = []
+        self._twin_top = ""
         self._afterwards: list[str] = []
         self._code: list[str] = []
         self._twin: list[str] = []
@@ -153,7 +155,7 @@ class _Writer:
         lengths = [x for array in passed if array.style is Style.VLA for x in array.strides]
         checks = "".join(f"need({x} > 0 && {x} < 9999); " for x in lengths)
         twin = f"static void {name}_twin(const struct call *call) {{\n"
-        twin += f"  {locals_.partition('struct')[0]}{counters}"
+        twin += f"  {locals_.partition('struct')[0]}{counters}{self._twin_top}"
         twin += f"int limit[] = {{call->sizes[0]}}; {checks}\n{self._plain(_indented(self._twin))}}}\n"
         twin += f"static void {name}_call(void (*function)(void), const struct call *call) {{\n  {locals_}\n"
         twin += f"  ((void (*)({types}))function)({', '.join([*arguments, *others.values()])});\n}}\n"
@@ -197,6 +199,9 @@ class _Writer:
         ]
         falling = [f"{end}; {x}-- > {first};", f"{end}; {x} > {first}; {x}--"]
         falling += [f"{end} - 1; {x} >= {first}; {x}--"] * 2 * (type_.is_signed and self._size_type.is_signed)
+        if depth and not self._has_limit and self._maybe(0.05):
+            test = pick([f"++{x} < {end}", f"++{x} != {end}"])
+            return _Loop(x, first, True, f"}} while ({test});"), f"{declared}{x} = {first}; do"
         # Under a bound that may shrink, no loop may come to run longer.
         if self._has_limit or self._maybe(0.84):
             is_macro = self._declares_at_top and depth and self._maybe(0.2)
@@ -215,9 +220,9 @@ class _Writer:
         self._code, self._twin = [], []
         (self._innermost if len(self._loops) == self._depth else self._outer)(sums)
         self._loops.pop()
-        code = [*loop.before, f"{header} {{", *loop.start, *self._code, *loop.end, "}"]
-        outer[0].extend(["{", *code, "}"] if loop.before else code)
-        outer[1].extend([f"{header} {{ step();", *loop.twin_start, *self._twin, "}"])
+        code = [*loop.before, f"{header} {{", *loop.start, *self._code, *loop.end, loop.closing]
+        outer[0].extend(["{", *code, "}"] if loop.before or not header.endswith(")") else code)
+        outer[1].extend(["{", f"{header} {{ step();", *loop.twin_start, *self._twin, loop.closing, "}"])
         self._code, self._twin = outer
         del self._scalars[visible:]
 
@@ -317,11 +322,26 @@ class _Writer:
 
     def _store(self, value: Value) -> None:
         depths = list(range(len(self._loops)))
+        if self._maybe(0.06) and sum(array.is_written for array in self._arrays) < 3:
+            self._append(value)
+            return
         is_sum = len(depths) > 1 and self._maybe(0.6 if len(depths) == self._depth else 0.15)
         if is_sum:
             depths.remove(self._chance.choice([*depths, depths[-1]]))
         target = self._access(self._array(depths[-3:], is_written=True))
         self._update(target, value, 0.85 if is_sum else 0.25)
+
+    def _append(self, value: Value) -> None:
+        """Store through a pointer or an index that runs on through the whole nest."""
+        self._arrays.append(array := self._new_array((0,), True, Style.FLAT))
+        name, is_pointer = self._local("next"), self._maybe(0.5)
+        self._top.append(f"{array.type.name} *{name} = {array.name};" if is_pointer else f"int {name} = 0;")
+        self._twin_top += f"long {name} = 0; "
+        self._twin.append(array.noting([f"{name}++"], 0))
+        self._update(
+            Value.of(f"(*{name})" if is_pointer else f"{array.name}[{name}]", array.type), value, 0.25
+        )
+        self._code.append(f"{name}++;")
 
     def _update(self, target: Value, value: Value, adds: float) -> None:
         values, name, pick = self._values, target.text, self._chance.choice
