@@ -1,6 +1,7 @@
 """Write the loops of a region, with their lanes and jammed copies."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -163,7 +164,7 @@ def _block(body: Body, copies: list[_Copy], siblings: Body | None = None) -> Non
         if isinstance(node, Loop):
             (_peeled_loop if variation and variation.moves(node) else _loop)(node, copies)
         elif isinstance(node, Branch) and has_loop((node,)):
-            _branch(node, first, lambda side: _block(side, copies))
+            _branch_around_loops(node, copies)
         else:
             for copy in copies:
                 if variation is None:
@@ -180,6 +181,19 @@ def _branch(node: Branch, copy: _Copy, write: Callable[[Body], None]) -> None:
     if node.otherwise:
         with copy.writer.block("else"):
             write(node.otherwise)
+
+
+def _branch_around_loops(node: Branch, copies: list[_Copy]) -> None:
+    """Jammed copies run side by side if all pass the test. Otherwise they run in turn, as in the source."""
+    writer, tests = copies[0].writer, dict.fromkeys(operand(copy.scalar(node.test)) for copy in copies)
+    if len(tests) == 1:
+        _branch(node, copies[0], lambda side: _block(side, copies))
+        return
+    with writer.block(f"if ({' && '.join(tests)})"):
+        _block(node.then, copies)
+    with writer.block("else"):
+        for copy in copies:
+            _branch(node, copy, functools.partial(_block, copies=[copy]))
 
 
 def _scalar_statement(node: Set | Branch, copy: _Copy) -> None:

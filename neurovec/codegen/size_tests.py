@@ -52,7 +52,7 @@ def iterations(region: Region) -> Product:
 
 def _needs(region: Region) -> Iterator[tuple[Product, float]]:
     deepest = _deepest(region)
-    triangles = sum(not loop.always_runs for loop in deepest)
+    triangles = sum(any(x.counter in loop.trips.names for x in deepest) for loop in deepest)
     has_rows = any(array.has_rows for array in region.arrays.values())
     yield _longest_trips(deepest), FEWEST_ITERATIONS * 2 ** (triangles + has_rows)
     for loop, around in nodes(region.body):

@@ -24,7 +24,7 @@ _LOOP_ENTRY, _RELOAD = 6, 10
 _LINE_BYTES, _PIECE_BYTES = 64, 16
 _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
-_FAR_JUMP = 16.0
+_FAR_JUMP = 8.0
 """In doubt, a matrix that a rewrite walks only once, down its columns, is taken to be out of the cache."""
 _WAYS = 8
 """More rows than this evict each other from the cache, if their length is a power of two."""
@@ -52,9 +52,11 @@ class _Block(NamedTuple):
         return reference.strides.get(self.lanes.counter, 0) if self.lanes else 0
 
 
-def cycles(region: Region, isa: InstructionSet, widths: Widths | None = None) -> float:
-    """`widths` are those that LLVM gives the source's own loops, by their place."""
-    return max(1.0, _Estimate(isa, widths or {}).of_loops(region.body, _Block(), ()))
+def cycles(
+    region: Region, isa: InstructionSet, widths: Widths | None = None, is_cached: bool = False
+) -> float:
+    """`widths` are those that LLVM gives the source's loops, by place. If `is_cached`, no load waits."""
+    return max(1.0, _Estimate(region, isa, widths or {}, is_cached).of_loops(region.body, _Block(), ()))
 
 
 def is_short(loop: Loop) -> bool:
@@ -62,7 +64,8 @@ def is_short(loop: Loop) -> bool:
 
 
 class _Estimate:
-    def __init__(self, isa: InstructionSet, widths: Widths) -> None:
+    def __init__(self, region: Region, isa: InstructionSet, widths: Widths, is_cached: bool) -> None:
+        self._counters, self._is_cached = {loop.counter for loop in loops(region.body)}, is_cached
         self._widths, self._isa, self._vector_bytes = widths, isa, isa.vector_bits // 8
         self._registers = 32 if isa.name in ("AVX512", "NEON") else 16
         self._workloads: dict[object, Workload] = {}
@@ -78,8 +81,8 @@ class _Estimate:
         return total
 
     def _loop(self, loop: Loop, block: _Block, around: tuple[str, ...]) -> float:
-        known = loop.trips.constant
-        trips = known if known is not None else USUAL_TRIPS if loop.always_runs else USUAL_TRIPS // 2
+        known, is_triangle = loop.trips.constant, bool(loop.trips.names & self._counters)
+        trips = known if known is not None else USUAL_TRIPS // 2 if is_triangle else USUAL_TRIPS
         entry, inside = (_LOOP_ENTRY, (*around, loop.counter)) if trips > _UNROLLED else (0, around)
         if loop.is_innermost:
             return entry + self._innermost(loop, trips, block, inside)
@@ -145,7 +148,7 @@ class _Estimate:
         memory += 1.5 * max(0, registers - self._registers)
         issue = max(arithmetic + shuffles / 2, memory, (arithmetic + memory + shuffles) * 0.55)
         wait = sum(waits.values()) + eviction * max(0, sum(rows.values()) - _WAYS)
-        total = max(issue, wait) + 0.2 * min(issue, wait)
+        total = issue if self._is_cached else max(issue, wait) + 0.2 * min(issue, wait)
         if work.serial:
             total += block.times() * block.width * (1 + self._issue(work.serial, _Block(), around))
         return total
@@ -162,7 +165,7 @@ class _Estimate:
         if stride in _INTERLEAVED and block.lanes and around[-1:] == (block.lanes.counter,):
             return weight * 2 * (stride or 1), 0
         # A vector is put together, or taken apart, by a tree of shuffles.
-        return block.width * (1 + block.width / 8) * (1 if reference.is_write else 0.7), 0
+        return block.width * (1 + block.width / 8), 0
 
     def _weight(self, size: int, width: int) -> float:
         return 0.5 * max(1, size * width / min(32, self._vector_bytes))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from neurovec.analysis.region import Body, Loop, Region, loops, nodes
+from neurovec.analysis.region import Body, Branch, Loop, Region, loops, nodes
 from neurovec.codegen.body import steps
 from neurovec.codegen.size_tests import is_too_small
 from neurovec.refusal import Reason, Refusal, RefusedError
@@ -21,6 +21,7 @@ _BEAM, _FAMILIES = 6, 4
 _STEPS = (3, 4, 2)
 """The most transforms of each stage."""
 _KEPT = 5
+_EVEN = 0.95
 _MOST_COPIES = 16
 """Of one statement, side by side."""
 _STEP_PRICE, _STATEMENT_PRICE = 0.04, 0.0006
@@ -55,9 +56,15 @@ def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
 
 
 def predicted_speedup(draft: Draft) -> float:
+    """No gain from the cache makes up for a loss on data that are in it."""
     subject, isa = draft.subject, draft.subject.target.isa
     assert subject.region and draft.region and isa
-    return cost.cycles(subject.region, isa, subject.widths) / cost.cycles(draft.region, isa)
+    usual, cached = (
+        cost.cycles(subject.region, isa, subject.widths, is_cached)
+        / cost.cycles(draft.region, isa, {}, is_cached)
+        for is_cached in (False, True)
+    )
+    return usual if cached > _EVEN else min(usual, cached)
 
 
 def why_none(subject: Subject) -> Refusal:
@@ -72,13 +79,15 @@ def why_none(subject: Subject) -> Refusal:
 
 
 def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
-    """Those that gain from changing the outermost loop. Others are found for the nest that they change."""
+    """Nests that stand side by side in a loop are searched apart, so here the loop itself must change."""
     assert subject.region is not None
     if is_too_small(subject.region):
         return {}
     draft, root = Draft(subject, region=subject.region), subject.region.root.counter
     firsts = (family[0] for stage in range(len(_STEPS)) for family in _families(draft, stage))
-    if not any(step.counter == root and isinstance(step.check(draft), Legal) for step in firsts):
+    # One guard around a lone inner nest is cheaper than one for each of its runs, and sees all their work.
+    holds_one = sum(len(around) == 1 and isinstance(x, Loop) for x, around in nodes(subject.region.body)) == 1
+    if not holds_one and not any(x.counter == root and isinstance(x.check(draft), Legal) for x in firsts):
         return {}
     found = _reorderings(_partial(Schedule(), draft, Legal()))
     for stage, depth in enumerate(_STEPS[1:], 1):
@@ -89,7 +98,7 @@ def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
         found = found[:1] + _best(found[1:], _BEAM)
     inner = min((x.rank for x in found[1:] if not x.changes(root)), default=math.inf)
     legal: dict[Schedule, Checked] = {}
-    for partial in (x for x in found if x.changes(root) and x.rank < inner):
+    for partial in (x for x in found[1:] if holds_one or (x.changes(root) and x.rank < inner)):
         if len(legal) < _KEPT and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             legal[partial.schedule] = checked
     return legal
@@ -123,7 +132,7 @@ def _extensions(partials: Sequence[_Partial], stage: int) -> Iterator[_Partial]:
         for sample in _extended(partial, family[:1])
     ]
     for sample, partial, family in sorted(samples, key=lambda found: found[0].rank)[:_FAMILIES]:
-        if sample.rank < 1.1 * partial.rank:
+        if sample.rank < 2 * partial.rank:
             longer = [x for x in (sample, *_extended(partial, family[1:])) if x.rank < partial.rank]
             yield from _best(longer, _BEAM // 2)
 
@@ -148,12 +157,17 @@ def _partial(schedule: Schedule, draft: Draft, legal: Legal) -> _Partial:
 
 def _statements(body: Body) -> int:
     """About how many the generated code has. Transposing makes several of each."""
-    return sum(
-        sum(count for _, count in steps(node)) * (4 if node.transposes else 1) * _statements(node.body)
-        if isinstance(node, Loop)
-        else 1
-        for node in body
-    )
+    total = 0
+    for node in body:
+        if isinstance(node, Loop):
+            total += (
+                sum(count for _, count in steps(node))
+                * (4 if node.transposes else 1)
+                * _statements(node.body)
+            )
+        else:
+            total += 1 + (2 * _statements(node.then + node.otherwise) if isinstance(node, Branch) else 0)
+    return total
 
 
 def _distinct(grown: Iterable[_Partial], known: Sequence[_Partial]) -> list[_Partial]:
