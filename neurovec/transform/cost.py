@@ -5,6 +5,7 @@ matrices. The processor is a plain one: each cycle it starts two operations, and
 bytes at most. A loop of unknown length is taken to run 200 times.
 """
 
+import functools
 import math
 from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
@@ -13,9 +14,8 @@ from neurovec.analysis.lanes import Variation
 from neurovec.analysis.region import Body, Branch, Loop, Region, has_loop, loops
 from neurovec.codegen.body import steps
 from neurovec.toolchain.target import InstructionSet
+from neurovec.transform.subject import Subject
 from neurovec.transform.workload import Reference, Workload, recurrence, variation, workload
-
-Widths = Mapping[tuple[str, int, int], int]
 
 USUAL_TRIPS = 200
 _UNROLLED = 8
@@ -25,7 +25,7 @@ _LINE_BYTES, _PIECE_BYTES = 64, 16
 _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
 _FAR_JUMP = 8.0
-"""In doubt, a matrix that a rewrite walks only once, down its columns, is taken to be out of the cache."""
+"""For a rewrite's step down a column, if the matrix is read only once, or the source reads it by rows."""
 _WAYS = 8
 """More rows than this evict each other from the cache, if their length is a power of two."""
 _EVICTED, _EVICTED_DIRTY = 0.5, 4.0
@@ -52,21 +52,38 @@ class _Block(NamedTuple):
         return reference.strides.get(self.lanes.counter, 0) if self.lanes else 0
 
 
-def cycles(
-    region: Region, isa: InstructionSet, widths: Widths | None = None, is_cached: bool = False
-) -> float:
-    """`widths` are those that LLVM gives the source's loops, by place. If `is_cached`, no load waits."""
-    return max(1.0, _Estimate(region, isa, widths or {}, is_cached).of_loops(region.body, _Block(), ()))
+def cycles(subject: Subject, region: Region, is_cached: bool = False) -> float:
+    """Of the subject's own region, or a rewrite of it. If `is_cached`, no load waits."""
+    return max(1.0, _Estimate(subject, region, is_cached).of_loops(region.body, _Block(), ()))
 
 
 def is_short(loop: Loop) -> bool:
     return (trips := loop.trips.constant) is not None and trips <= _UNROLLED
 
 
+@functools.lru_cache(maxsize=64)
+def _walks_columns(region: Region, isa: InstructionSet) -> bool:
+    return any(
+        not _is_near(reference, loop.counter)
+        for loop in loops(region.body)
+        if loop.is_innermost
+        for reference in workload(loop.counter, loop.body, None, isa, False).references
+    )
+
+
+def _is_near(reference: Reference, counter: str) -> bool:
+    stride = reference.strides.get(counter, 0)
+    return stride is not None and abs(stride) * reference.size < _LINE_BYTES
+
+
 class _Estimate:
-    def __init__(self, region: Region, isa: InstructionSet, widths: Widths, is_cached: bool) -> None:
-        self._counters, self._is_cached = {loop.counter for loop in loops(region.body)}, is_cached
-        self._widths, self._isa, self._vector_bytes = widths, isa, isa.vector_bits // 8
+    def __init__(self, subject: Subject, region: Region, is_cached: bool) -> None:
+        isa = subject.target.isa
+        assert isa and subject.region
+        self._isa, self._vector_bytes, self._is_cached = isa, isa.vector_bits // 8, is_cached
+        self._widths = subject.widths if region is subject.region else {}
+        self._counters = {loop.counter for loop in loops(region.body)}
+        self._jump = _JUMP if _walks_columns(subject.region, isa) else _FAR_JUMP
         self._registers = 32 if isa.name in ("AVX512", "NEON") else 16
         self._workloads: dict[object, Workload] = {}
 
@@ -140,7 +157,7 @@ class _Estimate:
             count = block.times(reference.strides)
             accesses, moves = self._access(reference, block, around)
             memory, shuffles = memory + count * accesses, shuffles + count * moves
-            walked, wait = _traffic(reference, block, around)
+            walked, wait = _traffic(reference, block, around, self._jump)
             rows[reference.stream], waits[reference.stream] = count * walked, count * wait
             eviction = _EVICTED_DIRTY if walked and reference.is_write else eviction
         vectors = sum(math.ceil(size * block.width / self._vector_bytes) for size in work.carried)
@@ -185,10 +202,12 @@ def _passes(loop: Loop, trips: int) -> Iterator[tuple[int, int, float]]:
             yield width, count, passes
 
 
-def _traffic(reference: Reference, block: _Block, around: tuple[str, ...]) -> tuple[float, float]:
+def _traffic(
+    reference: Reference, block: _Block, around: tuple[str, ...], jump: float
+) -> tuple[float, float]:
     """The rows that one copy of a reference walks along, and its wait for the cache. A vector stays in it."""
     strides = [reference.strides[counter] for counter in around if counter in reference.strides]
-    is_near = [stride is not None and abs(stride) * reference.size < _LINE_BYTES for stride in strides]
+    is_near = [_is_near(reference, counter) for counter in around if counter in reference.strides]
     if not strides[1:] or all(is_near):
         return 0, 0
     lanes, is_contiguous = (
@@ -201,6 +220,6 @@ def _traffic(reference: Reference, block: _Block, around: tuple[str, ...]) -> tu
         rows = 1 / block.copies[block.lanes.counter] if is_contiguous and block.lanes else lanes
         return rows, element * (1 if is_window else lanes * abs(strides[-1] or 1))
     if is_contiguous and block.lanes:
-        jump = _FAR_JUMP if len(strides) == len(around) else _JUMP
+        jump = _FAR_JUMP if len(strides) == len(around) else jump
         return 0, jump / block.copies[block.lanes.counter] + lanes * element
     return 0, lanes * (_JUMP + element)

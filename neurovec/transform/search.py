@@ -57,11 +57,10 @@ def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
 
 def predicted_speedup(draft: Draft) -> float:
     """No gain from the cache makes up for a loss on data that are in it."""
-    subject, isa = draft.subject, draft.subject.target.isa
-    assert subject.region and draft.region and isa
+    subject = draft.subject
+    assert subject.region and draft.region
     usual, cached = (
-        cost.cycles(subject.region, isa, subject.widths, is_cached)
-        / cost.cycles(draft.region, isa, {}, is_cached)
+        cost.cycles(subject, subject.region, is_cached) / cost.cycles(subject, draft.region, is_cached)
         for is_cached in (False, True)
     )
     return usual if cached > _EVEN else min(usual, cached)
@@ -147,12 +146,12 @@ def _extended(partial: _Partial, choices: Iterable[Rewrite]) -> Iterator[_Partia
 
 
 def _partial(schedule: Schedule, draft: Draft, legal: Legal) -> _Partial:
-    region, isa = draft.region, draft.subject.target.isa
-    assert region and isa
+    region = draft.region
+    assert region is not None
     if any(math.prod(x.copies for x in around) > _MOST_COPIES for _, around in nodes(region.body)):
         return _Partial(math.inf, schedule, draft, legal)
     price = _STEP_PRICE * len(schedule) + _STATEMENT_PRICE * _statements(region.body)
-    return _Partial(cost.cycles(region, isa) * (1 + price), schedule, draft, legal)
+    return _Partial(cost.cycles(draft.subject, region) * (1 + price), schedule, draft, legal)
 
 
 def _statements(body: Body) -> int:
