@@ -70,15 +70,15 @@ PACKAGES = {
     ),
     "newmat": Package(
         "touch config.h",
-        'make -f nm_gnu.mak CXX="$CXX" CXXFLAGS="-O2 -std=c++11" libnewmat.a',
+        'make -f nm_gnu.mak CXX="$CXX" CXXFLAGS="-O2 -std=c++98" libnewmat.a',
         "libnewmat.a",
-        'make -f nm_gnu.mak CXX="$CXX" CXXFLAGS=-std=c++11 tmt && ./tmt > tmt.out'
+        'make -f nm_gnu.mak CXX="$CXX" CXXFLAGS=-std=c++98 tmt && ./tmt > tmt.out'
         # Each check prints a difference, which should be zero.
         " && grep 'End of tests' tmt.out"
         " && test $(grep -c 'are zero' tmt.out) = $(grep -c 'are zero' tmt.txt)",
         Program(
             "least squares",
-            f"$CXX -O2 -std=c++11 -I. {_PROGRAMS}/regression.cpp libnewmat.a -o regression",
+            f"$CXX -O2 -std=c++98 -I. {_PROGRAMS}/regression.cpp libnewmat.a -o regression",
             "./regression",
         ),
     ),

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,12 +13,14 @@ from neurovec.frontend.libclang import (
     binary_operator,
     children,
     constant,
+    has_attributes,
     has_global_storage,
     identity,
     initializer,
     is_anonymous,
     is_static,
     kind,
+    signature,
     unary_operator,
 )
 from neurovec.frontend.scope import Scope
@@ -224,7 +227,7 @@ class TreeExpressions:
 
     def _outside(self, declaration: Cursor) -> Expr:
         category, name, scope = kind(declaration), declaration.spelling, self._scope
-        if category not in (kinds.VARIABLE, kinds.PARAMETER):
+        if category not in (kinds.VARIABLE, kinds.PARAMETER) or _has_hidden_life(declaration):
             raise RefusedError(Reason.NOT_A_VARIABLE(name=name))
         type_, key, is_global = (
             c_type(declaration.type),
@@ -426,9 +429,9 @@ class TreeExpressions:
             source, place = self._values(arguments[::-1], self.place)
             return self._copy(place, source, cursor.type)
         definition = callee.get_definition()
-        if definition is None and name == "expect":
+        if callee.spelling == "__builtin_expect":
             return self._values(arguments)[0]
-        if definition is None and name in MATHS:
+        if definition is None and name in MATHS and _is_from_libm(callee, name):
             return Expr("call", c_type(cursor.type), tuple(self._values(arguments)), name)
         if library_name(callee) in ("min", "max") and len(arguments) == 2:
             first, second = self._values(arguments, lambda argument: self.saved(self.value(argument)))
@@ -491,6 +494,21 @@ class TreeExpressions:
 
     def declare(self, declaration: Cursor) -> None:
         self.bound[identity(declaration.canonical)] = self.bind(declaration, initializer(declaration))
+
+
+def _is_from_libm(callee: Cursor, name: str) -> bool:
+    """A function of the user's may have the same name, in a namespace or with other types."""
+    if callee.spelling.startswith("__builtin_"):
+        return True
+    real = "float" if name.endswith("f") and name[:-1] in MATHS else "double"
+    has_type = name.endswith("abs") or c_type(callee.result_type).name == real
+    return has_type and callee.mangled_name.removeprefix("_") == name
+
+
+def _has_hidden_life(variable: Cursor) -> bool:
+    """Whether it may be missing, or code that the nest doesn't show initializes or reads it."""
+    is_marked = has_attributes(variable) and re.search(rb"[(:](weak|cleanup)", signature(variable))
+    return bool(is_marked) or variable.tls_kind.name == "DYNAMIC"
 
 
 def _unsupported(cursor: Cursor) -> Expr:

@@ -8,6 +8,7 @@ from neurovec.refusal import Reason, RefusedError
 
 OLD_VALUE = "old value"
 """Names the result of `n++`. No variable of the source can have this name."""
+_MOST_UNROLLED = 16
 _OPPOSITES = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 
 
@@ -62,6 +63,20 @@ def without_temporaries(
             return test, effects
         folded = _replaced(folded, effect.target, effect.value)
     return folded, []
+
+
+def few_iterations(before: list[Statement], loop: While, steps: list[Statement]) -> tuple[Expr, range] | None:
+    """The counter and its values, for a loop such as `for (c = 0; c < 3; c++)`. `loop` lacks its steps."""
+    match before, loop.test, [step for step in steps if not _keeps_old_value(step)]:
+        case (
+            [*_, Assign(Expr("variable") as counter, Expr("const", value=int(first)))],
+            Expr("<" | "<=" as op, _, (tested, Expr("const", value=int(bound)))),
+            [step],
+        ) if tested == counter and counter.value not in assigned(loop.body):
+            values = range(first, bound + (op == "<="))
+            is_plain = step == Assign(counter, Expr("+", counter.type, (counter, const(1, counter.type))))
+            return (counter, values) if is_plain and 0 <= first < values.stop <= _MOST_UNROLLED else None
+    return None
 
 
 def opposite(test: Expr) -> Expr:

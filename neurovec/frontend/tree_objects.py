@@ -38,10 +38,20 @@ def constant_address(address: Expr) -> tuple[Variable, int] | None:
         return None
     if address.op != "offset":
         return base[0], base[1] + (address.value.offset if isinstance(address.value, Field) else 0)
-    match address.args[1]:
-        case Expr("*", _, (Expr("const", value=int(index)), Expr("const", value=int(size)))):
-            return base[0], base[1] + index * size
-    return None
+    return None if (distance := _small_number(address.args[1])) is None else (base[0], base[1] + distance)
+
+
+def _small_number(value: Expr) -> int | None:
+    """Each part must fit any integer type, so that nothing wraps."""
+    result = None
+    match value.op, list(map(_small_number, value.args)):
+        case "const", _ if isinstance(value.value, int):
+            result = value.value
+        case "cast", [int(inner)]:
+            result = inner
+        case "+" | "*" as op, [int(left), int(right)]:
+            result = left + right if op == "+" else left * right
+    return result if value.type.kind == "int" and result is not None and 0 <= result < _MAX_BYTES else None
 
 
 def _is_flat(record: Any) -> bool:

@@ -3,6 +3,7 @@
 import typing
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from neurovec.frontend import kinds
 from neurovec.frontend.clauses import ForClauses
@@ -35,7 +36,13 @@ from neurovec.frontend.tree import (
     values_in,
 )
 from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
-from neurovec.frontend.tree_loops import opposite, testing_first, testing_last, without_temporaries
+from neurovec.frontend.tree_loops import (
+    few_iterations,
+    opposite,
+    testing_first,
+    testing_last,
+    without_temporaries,
+)
 from neurovec.frontend.tree_types import c_type
 from neurovec.frontend.types import class_around, is_reference
 from neurovec.refusal import Reason, RefusedError
@@ -61,9 +68,8 @@ def build_tree(
     builder.expressions.this_class = class_around(function)
     builder.run([loop])
     body, outside = tuple(builder.expressions.output), builder.expressions.outside
-    for value in values_in(body):
-        if isinstance(value.value, Variable) and value.value in builder.expressions.objects:
-            raise RefusedError(Reason.LOCAL_OBJECT(name=value.value.name))
+    if local := builder.object_in(body):
+        raise RefusedError(Reason.LOCAL_OBJECT(name=local.name))
     written = [variable for variable in assigned(body) if variable in outside]
     if watched := next((x for x in written if identity(outside[x]) in scope.observed), None):
         raise RefusedError(Reason.CONST_REFERENCE(name=watched.name))
@@ -182,7 +188,7 @@ class _Builder:
             first, test, step = self._clauses(loop)
         else:
             first, test, step = None, parts[is_do], None
-        block, rest = [parts[0 if is_do else -1]], []
+        block, rest = [parts[0 if is_do else -1]], list[Cursor]()
         if is_endless := not is_do and (test is None or _is_true(test)):
             block, test, rest = _around_break(block[0])
         if test is None or kind(test) not in kinds.EXPRESSIONS:
@@ -198,13 +204,33 @@ class _Builder:
             if is_endless and (has_continued or self.run(rest)):
                 raise RefusedError(Reason.LEAVES_EARLY())
             self.run([step] if step else [])
-        self._result = result
         place = file_name(where.file), where.line, where.column
+        bare = While(opposite(condition) if is_endless else condition, tuple(body), line, place)
         if is_do or is_endless:
-            condition = opposite(condition) if is_endless else condition
-            expressions.output += testing_last(While(condition, tuple(body), line, place), effects, steps)
+            expressions.output += testing_last(bare, effects, steps)
+        elif (
+            self.object_in(bare.body)
+            and not effects
+            and (few := few_iterations(expressions.output, bare, steps))
+        ):
+            self._unroll(block, *few)
         else:
-            expressions.output += testing_first(While(condition, (*body, *steps), line, place), effects)
+            expressions.output += testing_first(replace(bare, body=(*body, *steps)), effects)
+        self._result = result
+
+    def object_in(self, body: tuple[Statement, ...]) -> Variable | None:
+        """A local array or struct that it uses otherwise than at constant places."""
+        used = (value.value for value in values_in(body)) if self.expressions.objects else ()
+        return next((x for x in used if isinstance(x, Variable) and x in self.expressions.objects), None)
+
+    def _unroll(self, block: list[Cursor], counter: Expr, values: range) -> None:
+        bound = self.expressions.bound
+        names = [key for key, place in bound.items() if place == counter]
+        for value in values:
+            bound.update(dict.fromkeys(names, const(value, counter.type)))
+            self.run([*block, _END])
+        bound.update(dict.fromkeys(names, counter))
+        self.expressions.assign(counter, const(values.stop, counter.type))
 
     def _test(self, test: Cursor) -> tuple[Expr, list[Statement]]:
         """It, and the statements that run before it."""

@@ -166,6 +166,16 @@ void style_local_array(FLAT) {
     y[j] = s[0] / s[1];
   }
 }
+void style_local_array_in_short_loops(FLAT) {
+  int c;
+  for (int j = 0; j < m; j++) {
+    float s[3];
+    for (c = 0; c < 3; c++) s[c] = x[c];
+    for (int k = 0; k < n; k++) for (c = 0; c <= 2; ++c) s[c] += w[k * m + j] * x[3 * k + c];
+    y[j] = s[0] * s[1] - s[2];
+  }
+  y[m] = m && n ? c : 0;
+}
 void style_local_struct(float *y, const struct point *p, int n) {
   for (int i = 0; i < n; i++) {
     struct point pull = {0, 0};
@@ -318,6 +328,7 @@ __attribute__((optnone, noinline)) static void run(int m, int n) {
   RUN_FLAT(several_accumulators), RUN_FLAT(local_array), RUN_FLAT(recurrence), RUN_FLAT(conditions);
   RUN_FLAT(inline_functions), RUN_FLAT(call_with_a_loop), RUN_FLAT(macro_accesses), RUN_FLAT(macro_loops);
   RUN_FLAT(read_through_a_table), RUN_FLAT(unrelated_pragma), RUN_FLAT(idle_openmp), RUN_FLAT(after_a_macro);
+  RUN_FLAT(local_array_in_short_loops);
   if (m && n) RUN_FLAT(counters_at_the_top), RUN_FLAT(several_inner_loops);
   if (m && n) RUN_FLAT(prefix_tests), RUN_FLAT(break_before_the_step);
   RUN(fixed_2d(out, grid, in)), RUN(fixed_3d_globals()), RUN(row_pointers(rows[0], rows[1], rows[2], n));

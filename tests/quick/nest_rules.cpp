@@ -61,6 +61,7 @@ auto implicitly_early = [](float *y, int n) {
 void objects(float *y, float *w, Pair *pairs, Flags *flags, Either *either, _Complex float *z, int n) {
   for (int i = 0; i < n; i++) { float s[2] = {}; for (int k = 0; k < n; k++) s[1] += w[k]; y[i] = s[1]; } // want nothing
   for (int i = 0; i < n; i++) { float s[2] = {}; for (int k = 0; k < n; k++) s[k & 1] += w[k]; y[i] = s[1]; } // want LOCAL_OBJECT
+  for (int i = 0; i < n; i++) { float s[2] = {}; for (int k = 0; k < n; k++) for (int c = 0; c < 2; c++) s[c++] += w[k]; y[i] = s[1]; } // want LOCAL_OBJECT
   for (int i = 0; i < n; i++) { float s[2] = {}, *t = s; for (int k = 0; k < n; k++) *t += w[k]; y[i] = *s; } // want LOCAL_OBJECT
   for (int i = 0; i < n; i++) { Pair s = {.y = 1}; for (int k = 0; k < n; k++) s.x += w[k]; y[i] = s.x; } // want UNKNOWN_EXPRESSION
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) pairs[n * n + k * n + i] = pairs[i]; // want nothing

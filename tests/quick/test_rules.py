@@ -17,6 +17,8 @@ from neurovec.transform.schedule import Schedule
 from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Storage, Subject
 from tests.quick.support import read, wanted
+from tests.quick.test_nest_reading import NEST_RULES, read_compiled
+from tests.quick.test_transforms import REASONS
 from tests.support import LOOP, ROOT, write, x86_only
 
 RULES = Path(__file__).with_name("rules.cpp").read_text()
@@ -165,6 +167,11 @@ def test_the_hints_own_rules(subject):
     assert got == HINTS
 
 
+def test_a_hint_is_refused_for_a_whole_nest():
+    (nest,), target = read_compiled(LOOP.replace("for", "for (int row = 0; row < n; row++) for"))
+    assert outcome("8,1", Subject.of(nest, target)) == "NOT_INNERMOST"
+
+
 def test_fast_math_allows_reordering_unless_the_source_takes_it_back(subject):
     fast = replace(subject, target=replace(subject.target, fast_math=True), risks=[ROUNDS])
     assert outcome("8,1", fast) == "legal, reordering"
@@ -184,5 +191,6 @@ def test_every_rule_has_a_case():
     packages = (ROOT / "neurovec" / name for name in ("frontend", "analysis", "transform", "toolchain"))
     source = "".join(path.read_text() for package in packages for path in package.glob("*.py"))
     cases = [*wanted(RULES).values(), *UNITS, *UNSTORABLE, *OUTER_LOOPS, *(want for *_, want in HINTS)]
+    cases += [*wanted(NEST_RULES).values(), *REASONS, "HIDDEN_NAME", "NOT_INNERMOST"]
     tested = {*" ".join(cases).split(), "INCLUDED_IN_FUNCTION", "PATH_NOT_UTF8", "UNRESOLVED"}
     assert set(re.findall(r"\bReason\.([A-Z_0-9]+)", source)) - tested == set()
