@@ -33,6 +33,8 @@ def uses_fp(region: Region) -> bool:
 
 def rules_refusal(nest: Nest, region: Region, target: Target) -> Refusal | None:
     """Under looser rules, results depend on the code around an expression, and not on its shape alone."""
+    if not target.is_lp64:
+        return Reason.UNKNOWN_TARGET()
     if target.observes_arithmetic:
         return Reason.OBSERVED_ARITHMETIC()
     if _may_use_a_stale_value(region):

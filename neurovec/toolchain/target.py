@@ -88,6 +88,8 @@ class Target:
     """Flags that this clang refuses, such as gcc's own."""
     lto: bool = False
     """The build optimizes again at link time, across units."""
+    is_lp64: bool = True
+    """A long holds an address, which a rewrite's guard relies on."""
     observes_arithmetic: bool = False
     """An overflow traps, or the program may set a rounding mode and test for exceptions."""
 
@@ -158,6 +160,7 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         implied_flags=_implied_flags(triple, macros),
         unknown_flags=tuple(unknown),
         lto=any(flag.partition("=")[0] == "-flto" for flag in compiling),
+        is_lp64="__LP64__" in macros,
         observes_arithmetic=any(flag.startswith(_OBSERVED_ARITHMETIC) for flag in (*frontend, *compiling)),
     )
 
