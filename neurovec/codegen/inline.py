@@ -17,10 +17,11 @@ FUNCTION_PREFIX = "neurovec_"
 _PREFIX = "__neurovec_"
 
 
-def function_name(site: Site, file_name: str) -> str:
-    """A profiler shows it, so it names the user's function and line."""
+def function_name(site: Site) -> str:
+    """A profiler shows it, so it names the user's function and line. No build folder goes into it."""
     stem = re.sub(r"\W+", "_", site.function, flags=re.ASCII)
-    return f"{FUNCTION_PREFIX}{stem}_{site.line}_{zlib.crc32(os.fsencode(f'{file_name}{site.offset}')):08x}"
+    checksum = zlib.crc32(os.fsencode(f"{site.path.name} {site.offset} {site.fingerprint}"))
+    return f"{FUNCTION_PREFIX}{stem}_{site.line}_{checksum:08x}"
 
 
 def before_the_nest(name: str, region: Region, guard: Guard, text: bytes, offset: int) -> Replacement:

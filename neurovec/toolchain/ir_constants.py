@@ -30,7 +30,9 @@ class Known(enum.IntEnum):
 
     NOTHING = 0
     ZERO = 1
-    CONSTANT = 2
+    FILLED = 2
+    """A local that holds constant numbers. Any pointer that LLVM could read from it, it has read already."""
+    CONSTANT = 3
 
 
 class _Rule(NamedTuple):
@@ -126,11 +128,13 @@ class Constants:
         if operation == "alloca":
             # Once its loops are vectorized and unrolled, LLVM keeps a small array in registers.
             is_small = math.prod(map(int, re.findall(r"\[(\d+) x ", rest))) <= _PROMOTED_ELEMENTS
-            return _Rule("phi", [(function, x) for x in self._stored(function).get(value, ())] * is_small)
+            return _Rule(operation, [(function, x) for x in self._stored(function).get(value, ())] * is_small)
         if operation in ("call", "invoke"):
             return self._result(function, rest)
         values = [_value(x) for x in _INCOMING.findall(rest)] if operation == "phi" else operands(rest)
         values = values[1:] if operation in ("select", "load", "getelementptr") else values
+        if operation == "load" and re.match(r"(\w+ )*(ptr|[^,]*\*),", rest):
+            operation = "load pointer"
         return _Rule(operation, [] if operation in _OPAQUE else [(function, x) for x in values])
 
     def _argument(self, function: str, value: str) -> _Rule:
@@ -157,6 +161,12 @@ class Constants:
             return min(known)
         if rule.operation in _ABSORBING and any(self._known[x] for x in rule.operands if x[1][0] == "%"):
             return Known.CONSTANT
-        if rule.operation in ("load", "getelementptr"):
+        if rule.operation == "alloca":
+            return min(max(known), Known.FILLED)
+        if rule.operation == "getelementptr":
             return known[0] if min(known) else Known.NOTHING
+        if rule.operation == "load pointer":
+            return Known.CONSTANT if known[0] == Known.CONSTANT else Known.NOTHING
+        if rule.operation == "load" and known[0] == Known.ZERO:
+            return Known.ZERO
         return Known.CONSTANT if min(known) else Known.NOTHING

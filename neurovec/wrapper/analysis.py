@@ -144,7 +144,7 @@ def _edits(
         else:
             from neurovec.codegen.inline import at_the_top, before_the_nest, function_name
 
-            rewritten = function_name(site, name), choice.checked.draft.region, choice.checked.guard
+            rewritten = function_name(site), choice.checked.draft.region, choice.checked.guard
             changes = [(name, *before_the_nest(*rewritten, contents[name], site.hint_offset))]
             for source in (x.reads[0] for x in analyses if site.path in x.names):
                 changes[:0] = [(source, *x) for x in at_the_top(*rewritten, name, source, contents[source])]

@@ -80,3 +80,16 @@ def test_constants_that_only_fill_the_arrays_are_no_obstacle(clang, monkeypatch)
     assert output([CC, clang], source, "-O3") == output([clang], source, "-O3")
     assert "product.c:4: schedule" in log()
     assert Path("product.c").read_text() == PRODUCT
+
+
+def test_a_constant_size_in_a_struct_says_nothing_of_its_arrays(monkeypatch):
+    monkeypatch.delenv("NEUROVEC_HINT")
+    text = """struct layer { int inputs, outputs; float *weights, *in, *out; };
+    __attribute__((noinline)) void apply(struct layer *l) {
+      for (int j = 0; j < l->outputs; j++)
+        for (int k = 0; k < l->inputs; k++) l->out[j] += l->weights[k * l->outputs + j] * l->in[k];
+    }
+    void use(float *w, float *in, float *out, int n) { apply(&(struct layer){44, n, w, in, out}); }
+    """
+    run(CC, CLANG, "-O2", "-c", write("a.c", text))
+    assert "a.c:3: schedule" in log()

@@ -151,3 +151,11 @@ def test_a_plan_names_the_schedule(monkeypatch):
     Plan((replace(entry, schedule=Schedule.parse("lanes(k,4,2)")),)).save(Path("plan.json"))
     assert "the plan's rewrite isn't applied" in run(CC, CLANG, "-O2", "-c", "a.c").stderr
     assert rewrites() == []
+
+
+def test_the_object_is_the_same_from_another_folder():
+    objects = []
+    for folder in map(Path, ("one", "other")):
+        source = write(folder / "a.c", NEST).resolve()
+        objects.append(compiled(CC, CLANG, "-O2", "-g", f"-ffile-prefix-map={source.parent}=src", source))
+    assert objects[0] == objects[1] and len(rewrites()) == 2
