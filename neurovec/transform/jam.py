@@ -10,15 +10,7 @@ from neurovec.analysis.region import Loop, Region, loops
 from neurovec.analysis.scalars import owners
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
-from neurovec.transform.rewrite import (
-    Rewrite,
-    carried,
-    check_conditions,
-    dependences,
-    is_untouched,
-    runs_sooner,
-    with_marks,
-)
+from neurovec.transform.rewrite import Rewrite, carried, dependences, is_untouched, runs_sooner
 from neurovec.transform.scalar_replacement import with_accumulators_in_scalars
 
 _MOST_COPIES = 16
@@ -68,8 +60,7 @@ def _prepared(region: Region, loop: Loop) -> Region:
 def _verify(region: Region, counter: str) -> None:
     loop = region.loop(counter)
     assert loop is not None
-    private, depth = owners(region.body, region.outputs), len(region.around(counter))
-    variation, serial = Variation(loop, private), set[tuple[int, ...]]()
+    variation = Variation(loop, owners(region.body, region.outputs))
     if any(map(variation.moves, loops(loop.body))):
         raise RefusedError(Reason.MOVING_BOUNDS(line=loop.line, counter=counter))
     for conflict, conditions in dependences(region).carried_by(loop):
@@ -78,7 +69,3 @@ def _verify(region: Region, counter: str) -> None:
         )
         if is_peeled or conflict.exists(*conditions, runs_sooner(conflict, loop)):
             raise carried(conflict, loop)
-        # A statement that reads what its last copy wrote gives each copy other values, with no counter in it.
-        if conflict.first.position == conflict.second.position:
-            serial.add(conflict.first.position[depth + 1 :])
-    check_conditions(Variation(replace(loop, body=with_marks(loop.body, serial)), private))

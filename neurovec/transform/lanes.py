@@ -1,25 +1,18 @@
 """Vectorize an outer loop: each lane runs the whole of the loops inside it, in their own order."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from neurovec.analysis.dependences import Conflict, isl_text, same
 from neurovec.analysis.lanes import Variation, element_size
-from neurovec.analysis.region import Loop, Region, accesses, loops
+from neurovec.analysis.region import Body, Branch, Loop, Node, Region, accesses, has_loop, loops, nodes
 from neurovec.analysis.scalars import owners
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
-from neurovec.transform.rewrite import (
-    Rewrite,
-    carried,
-    check_conditions,
-    dependences,
-    is_untouched,
-    runs_sooner,
-    with_marks,
-)
+from neurovec.transform.rewrite import Rewrite, carried, dependences, is_untouched, runs_sooner
 from neurovec.transform.scalar_replacement import with_accumulators_in_scalars
 
 
@@ -85,8 +78,11 @@ def _marked(region: Region, counter: str) -> tuple[Region, Loop]:
         in_step = map(same, conflict.common[depth + 1 :])
         if conflict.first.position == conflict.second.position and conflict.exists(*conditions, *in_step):
             serial.add(conflict.first.position[depth + 1 :])
-    loop = replace(loop, body=with_marks(loop.body, serial))
-    check_conditions(Variation(loop, private))
+    loop = replace(loop, body=_with_marks(loop.body, serial, ()))
+    variation = Variation(loop, private)
+    for node, _ in nodes(loop.body):
+        if isinstance(node, Branch) and has_loop((node,)) and variation.varies(node.test):
+            raise RefusedError(Reason.CONDITIONAL_LOOP(line=node.line, counter=counter))
     return region.replacing(counter, loop), loop
 
 
@@ -97,3 +93,18 @@ def _is_before_tail(conflict: Conflict, loop: Loop, tail: Loop, depth: int) -> s
         return f"b_{tail.counter} < {isl_text(tail.upper, conflict.first.loops[: depth + 1], 'a')}"
     start = accesses((*loop.body[: loop.body.index(tail)], tail), (loop,))[-1].position[1]
     return "true" if second.position[depth + 1] < start else "false"
+
+
+def _with_marks(body: Body, serial: set[tuple[int, ...]], prefix: tuple[int, ...]) -> Body:
+    """Statements are numbered as in `accesses`."""
+    count = itertools.count(1)
+
+    def mark(node: Node) -> Node:
+        position = (*prefix, next(count))
+        if isinstance(node, Loop):
+            return replace(node, body=_with_marks(node.body, serial, position))
+        if isinstance(node, Branch) and has_loop((node,)):
+            return replace(node, then=tuple(map(mark, node.then)), otherwise=tuple(map(mark, node.otherwise)))
+        return replace(node, is_serial=position in serial)
+
+    return tuple(map(mark, body))

@@ -2,14 +2,12 @@
 
 import abc
 import functools
-import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 from neurovec.analysis.dependences import Conflict, Dependences, earlier, later, same
-from neurovec.analysis.lanes import Variation
-from neurovec.analysis.region import Body, Branch, Loop, Node, Region, has_loop, loops, nodes
+from neurovec.analysis.region import Body, Loop, Region, loops
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform.base import Draft, Legal, Transform
@@ -81,25 +79,3 @@ def runs_sooner(conflict: Conflict, loop: Loop) -> str:
 
 def is_untouched(body: Body) -> bool:
     return all(loop.block == 1 for loop in loops(body))
-
-
-def check_conditions(variation: Variation) -> None:
-    """Iterations that run side by side test the condition around an inner loop only once."""
-    for node, _ in nodes(variation.loop.body):
-        if isinstance(node, Branch) and has_loop((node,)) and variation.varies(node.test):
-            raise RefusedError(Reason.CONDITIONAL_LOOP(line=node.line, counter=variation.counter))
-
-
-def with_marks(body: Body, serial: set[tuple[int, ...]], prefix: tuple[int, ...] = ()) -> Body:
-    """Mark the statements at these positions as serial. They are numbered as in `accesses`."""
-    count = itertools.count(1)
-
-    def mark(node: Node) -> Node:
-        position = (*prefix, next(count))
-        if isinstance(node, Loop):
-            return replace(node, body=with_marks(node.body, serial, position))
-        if isinstance(node, Branch) and has_loop((node,)):
-            return replace(node, then=tuple(map(mark, node.then)), otherwise=tuple(map(mark, node.otherwise)))
-        return replace(node, is_serial=position in serial)
-
-    return tuple(map(mark, body))

@@ -14,6 +14,11 @@ from tests.quick.support import read
 
 PARAMETERS = "int n, int m, int on, float *y, float *z, const float *x, float **r, int *c, unsigned char *u"
 PRELUDE = """extern "C" { float sqrtf(float), expf(float), fminf(float, float); }
+namespace my { double round(double); }
+double floor(int);
+extern "C" float cosf(float) __asm__("other");
+extern int missing __attribute__((weak));
+extern thread_local int lazy;
 #define A(i, j) y[(i) * 100 + (j)]
 """
 IJ = "for (int i = 1; i < n; i++) for (int j = 1; j < 90; j++) "
@@ -64,12 +69,14 @@ CASES = [
     (ROWS + "for (int k = 0; k < i; k++) " + COLUMNS + "y[i] += x[j];", ["lanes(i,4,1)"], "MOVING_BOUNDS"),
     # Conditions around an inner loop
     (ROWS + "if (on) " + COLUMNS + "y[i] += x[j];", SIDE_BY_SIDE, "legal"),
-    (ROWS + "if (c[i]) " + COLUMNS + "y[i] += x[j];", SIDE_BY_SIDE, "CONDITIONAL_LOOP"),
+    (ROWS + "if (c[i]) " + COLUMNS + "y[i] += x[j];", SIDE_BY_SIDE[:2], "CONDITIONAL_LOOP"),
     (
         ROWS + "{ int t = 0; if (on) { t = *c; *c = !t; } if (t) " + COLUMNS + "y[i] += x[j]; }",
-        SIDE_BY_SIDE,
+        SIDE_BY_SIDE[:2],
         "CONDITIONAL_LOOP",
     ),
+    (ROWS + "if (c[i]) " + COLUMNS + "y[i] += x[j];", ["jam(i,2)"], "legal"),
+    (ROWS + "if (y[i]) " + COLUMNS + "y[j] += x[j];", ["jam(i,2)"], "CARRIED_DEPENDENCE"),
     # What no guard can check
     (IJ + "if (x[i] > 0) r[i][j] = 1;", REORDERINGS, "CONDITIONAL_ROWS"),
     (
@@ -100,6 +107,12 @@ CASES = [
     (IJ + "{ z[j] = on; y[j] = x[j]; y[j] = expf(z[j]); }", ["jam(i,2)"], "FOLDED"),
     (IJ + "{ z[i * m + j] = 0; A(i, j) = z[i * m + j] * 0.3f + x[i]; }", ["jam(i,2)"], "legal"),
     (IJ + "{ z[i * m + j] = 1.1f; A(i, j) = z[i * m + j] * x[j] + x[i]; }", ["jam(i,2)"], "legal"),
+    # Names that aren't what they seem
+    (IJ + "y[i] += my::round(x[j]);", ["jam(i,2)"], "CALL_UNSEEN"),
+    (IJ + "y[i] += floor(j);", ["jam(i,2)"], "CALL_UNSEEN"),
+    (IJ + "y[i] += cosf(x[j]);", ["jam(i,2)"], "CALL_UNSEEN"),
+    (IJ + "if (on) y[i] += x[j + missing];", ["jam(i,2)"], "NOT_A_VARIABLE"),
+    (IJ + "if (on) y[i] += x[j + lazy];", ["jam(i,2)"], "NOT_A_VARIABLE"),
     # Steps that don't fit
     (IJ + "y[i] += x[j];", ["jam(q,2)"], "NO_SUCH_LOOP"),
     (
@@ -110,6 +123,7 @@ CASES = [
 ]
 FLAGS = {
     "FP_RELAXED": ["-ffp-contract=fast", "-ffast-math"],
+    "UNKNOWN_TARGET": ["--target=x86_64-w64-mingw32"],  # A long holds no address there.
     "OBSERVED_ARITHMETIC": ["-ftrapv", "-frounding-math", "-ffp-exception-behavior=strict"],
 }
 REASONS = {*(want for *_, want in CASES), *FLAGS, "WIDTH_DEPENDENT", "NO_REWRITE_GAIN"}

@@ -237,7 +237,7 @@ class _Writer:
                 self._scalar()
                 for _ in range(self._chance.choice([0, 0, 1, 1, 1, 2] if is_last else [0] * 5 + [1]))
             ]
-            with self._condition() if self._maybe(0.04) else contextlib.nullcontext():
+            with self._condition() if self._maybe(0.08) else contextlib.nullcontext():
                 self._loop(sums + own)
             for value in own:
                 self._store(self._values.binary("*", value, self._leaf()) if self._maybe(0.3) else value)
