@@ -26,11 +26,9 @@ def write_test(name: str, region: Region, guard: Guard) -> str:
             f"{(v := at_site(region.inputs[x]))} = (__typeof__({v})){copy}; " for x, copy in copies.items()
         )
         call = f"__extension__({{ {before}int neurovec_done = {call}; {after}neurovec_done; }})"
-    tests = [*map(_operand, region.entry_tests)]
-    if sizes := size_tests(region):
-        # The call is quick beside a large nest, so its spills and moves should stay off a small one's path.
-        tests.append(f"__builtin_expect({' && '.join(sizes)}, 0)")
-    return " && ".join([*tests, call])
+    # The call is quick beside a large nest, so its spills and moves should stay off a small one's path.
+    sizes = [f"__builtin_expect({test}, 0)" for test in size_tests(region)]
+    return " && ".join([*map(_operand, region.entry_tests), *sizes, call])
 
 
 def size_tests(region: Region) -> list[str]:
