@@ -61,7 +61,7 @@ def main() -> None:
     options = _options()
     pin(usable_cores()[-1])
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-        os.environ["XDG_CACHE_HOME"] = scratch
+        os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
         if options.numeric:
             for flags in options.flags:
                 compare_programs(Path(scratch), options.names, flags, options.contenders)
