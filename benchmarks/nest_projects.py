@@ -8,6 +8,7 @@ It needs dpkg-dev and make.
 import argparse
 import json
 import random
+import re
 import shutil
 import statistics
 import sys
@@ -27,6 +28,7 @@ from neurovec.toolchain.database import Unit
 
 _PROGRAMS = Path(__file__).resolve().with_name("nest_programs")
 _BIN = Path(sys.executable).parent
+_FACT = re.compile(r"'?\{\w+\}'?")
 _ROUNDS = 9
 _OLD_C = "-O2 -std=gnu89 -w"
 _STATIC = "--disable-shared --disable-dependency-tracking CFLAGS=-O2"
@@ -240,7 +242,7 @@ def main() -> None:
     print("\n| Nests | Why they are left alone |\n|---|---|")
     for fate, number in fates.most_common():
         if fate != "rewritten":
-            print(f"| {number} | {Reason[fate].value} |")
+            print(f"| {number} | {_FACT.sub('…', Reason[fate].value)} |")
 
 
 if __name__ == "__main__":

@@ -137,6 +137,7 @@ class Reason(enum.Enum):
     CONDITIONAL_ROWS = "it may leave some of its row pointers unread, so no guard may read them"
     MIXED_TYPES = "it writes '{name}' and also uses it as another type"
     NEVER_HOLDS = "its indices wrap or its rows overlap, so no guard could pass"
+    MAY_REPORT = "it asserts, throws or prints under a condition that no guard can rule out"
     NO_EFFECT = "its inner loops have no effect"
     OBSERVED_ARITHMETIC = "the build traps on overflow or keeps to the floating-point environment"
     DIFFERS = "it is compiled in several ways, which one rewrite can't serve"

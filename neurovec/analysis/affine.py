@@ -30,8 +30,12 @@ from neurovec.analysis.region import (
 )
 from neurovec.analysis.scalars import privatized, without_dead_code
 from neurovec.frontend.tree import (
+    COMPARISONS,
+    INT,
     LONG,
+    OPPOSITES,
     Assign,
+    Assume,
     CType,
     Expr,
     If,
@@ -90,6 +94,7 @@ class _Normalizer:
         self._entry_tests: list[Expr] = []
         self._is_certain = True
         """Whether the source gets here whenever the entry tests hold."""
+        self._may_have_stopped = False
 
     def region(self) -> Region:
         tree, body = self._tree, self._block(self._tree.body)
@@ -169,9 +174,40 @@ class _Normalizer:
                     self._set(variable, self._form(statement.value), self._invariant(statement.value))
             elif isinstance(statement, If):
                 result += self._branch(statement, is_dry)
-            else:
+            elif isinstance(statement, While):
                 result += self._loop(statement, is_dry)
+            elif not is_dry:
+                self._assume(statement)
         return tuple(result)
+
+    def _assume(self, statement: Assume) -> None:
+        self._note(statement.test)
+        if (needs := self._needs_for(statement.test, statement.result)) is None:
+            raise RefusedError(Reason.MAY_REPORT(statement.line))
+        self._require(needs)
+        # The guard's operands are computed before it can tell whether the source stops here.
+        self._is_certain, self._may_have_stopped = False, True
+
+    def _needs_for(self, test: Expr, result: bool) -> frozenset[Polynomial] | None:
+        """If all of these are at least zero, the test gives that result. It is 1 or 0."""
+        if any(part.op == "call" for part in test.walk()):  # It may set errno.
+            return None
+        if test.op == "const":
+            return frozenset() if bool(test.value) == result else None
+        if test.op == "select":  # `&&` and `||`: both sides give the result, or one does and is chosen.
+            first, (then, otherwise) = test.args[0], (self._needs_for(x, result) for x in test.args[1:])
+            ways = [(then, otherwise)]
+            ways += [(self._needs_for(first, True), then), (self._needs_for(first, False), otherwise)]
+            return next((one | other for one, other in ways if one is not None and other is not None), None)
+        if test.op not in COMPARISONS or test.args[0].type.kind != "int":
+            return None
+        left, right = map(self._exact, test.args)
+        if left is None or right is None:
+            return None
+        gap = right.form - left.form
+        gaps = {"<": [gap - 1], "<=": [gap], ">": [-gap - 1], ">=": [-gap], "==": [gap, -gap]}
+        own = gaps.get(test.op if result else OPPOSITES[test.op])
+        return None if own is None else left.needs.union(right.needs, own)
 
     def _set(self, variable: Variable, form: _Value | None, invariant: Expr | None = None) -> None:
         if variable.type.kind == "float" and invariant and any(x.op == "*" for x in invariant.walk()):
@@ -210,13 +246,13 @@ class _Normalizer:
         try:
             yield
         finally:
-            self._is_certain = outer
+            self._is_certain = outer and not self._may_have_stopped
 
     def _loop(self, statement: While, is_dry: bool) -> Body:
         if len(self._loops) >= _MAX_DEPTH:
             raise RefusedError(Reason.DEEP_NEST(limit=_MAX_DEPTH))
         changed, before = assigned(statement.body), self._state
-        entry_test = None if statement.is_entered else self._invariant(statement.test)
+        entry_test = const(1, INT) if statement.is_entered else self._invariant(statement.test)
         if not is_dry and not statement.is_entered:
             self._note(statement.test)
         starts = {variable: self._form(read(variable)) for variable in changed}

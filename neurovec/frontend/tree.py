@@ -29,6 +29,8 @@ INT = CType("int", 4, "int", signed=True)
 LONG = CType("int", 8, "long", signed=True)
 VOID = CType("void", 0)
 COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
+OPPOSITES = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
+"""For integers and pointers."""
 
 
 def pointer_to(element: CType) -> CType:
@@ -114,7 +116,16 @@ class While:
     """Its first iteration runs without the test, as in a `do` loop."""
 
 
-Statement = Assign | If | While
+@dataclass(frozen=True)
+class Assume:
+    """The tree stands for the source only while the test gives this result, as an assertion's does."""
+
+    test: Expr
+    result: bool
+    line: int = field(default=0, compare=False)
+
+
+Statement = Assign | If | While | Assume
 
 
 @dataclass(frozen=True)

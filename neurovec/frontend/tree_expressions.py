@@ -23,6 +23,7 @@ from neurovec.frontend.libclang import (
     signature,
     unary_operator,
 )
+from neurovec.frontend.reports import is_report
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.tree import (
     COMPARISONS,
@@ -30,6 +31,7 @@ from neurovec.frontend.tree import (
     LONG,
     VOID,
     Assign,
+    Assume,
     CType,
     Expr,
     Field,
@@ -182,12 +184,16 @@ class TreeExpressions:
             return self._unary(cursor, parts[0])
         if category in (kinds.BINARY, kinds.COMPOUND_ASSIGNMENT):
             return self._operation(cursor, *parts)
+        if category == kinds.CONDITIONAL and is_report(parts[2]) and c_type(cursor.type) == VOID:  # `assert`
+            self.output.append(Assume(self.truth(parts[0]), True, self.line))
+            return self.place(parts[1])
         if category == kinds.CONDITIONAL:
             return self._select(self.value(parts[0]), *(lambda x=part: self.value(x) for part in parts[1:]))
         if category == kinds.STATEMENT_EXPRESSION and (block := children(children(cursor)[0])):
-            if any(self._run(statement) for statement in block[:-1]):
+            has_value = c_type(cursor.type) != VOID
+            if any(map(self._run, block[: len(block) - has_value])):
                 raise RefusedError(Reason.LEAVES_EARLY())
-            return self.saved(self.value(block[-1]))
+            return self.saved(self.value(block[-1])) if has_value else NOTHING
         return _unsupported(cursor)
 
     def _values(

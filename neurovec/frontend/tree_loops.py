@@ -3,13 +3,24 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from neurovec.frontend.tree import INT, Assign, Expr, If, Statement, Variable, While, assigned, const, read
+from neurovec.frontend.tree import (
+    INT,
+    OPPOSITES,
+    Assign,
+    Expr,
+    If,
+    Statement,
+    Variable,
+    While,
+    assigned,
+    const,
+    read,
+)
 from neurovec.refusal import Reason, RefusedError
 
 OLD_VALUE = "old value"
 """Names the result of `n++`. No variable of the source can have this name."""
 _MOST_UNROLLED = 16
-_OPPOSITES = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 
 
 def testing_first(loop: While, effects: list[Statement]) -> list[Statement]:
@@ -80,16 +91,16 @@ def few_iterations(before: list[Statement], loop: While, steps: list[Statement])
 
 
 def opposite(test: Expr) -> Expr:
-    if test.op not in _OPPOSITES or test.args[0].type.kind == "float":
+    if test.op not in OPPOSITES or test.args[0].type.kind == "float":
         raise RefusedError(Reason.LEAVES_EARLY())
-    return Expr(_OPPOSITES[test.op], INT, test.args)
+    return Expr(OPPOSITES[test.op], INT, test.args)
 
 
 def is_zero(value: Expr) -> Expr:
     """C++ makes a bool of a number before it negates it, which would hide the comparison."""
     inner = value.args[0] if value.op == "cast" else value
-    if inner.op in ("==", "!="):
-        return Expr(_OPPOSITES[inner.op], INT, inner.args)
+    if inner.op in ("==", "!=") or (inner.op in OPPOSITES and inner.args[0].type.kind != "float"):
+        return Expr(OPPOSITES[inner.op], INT, inner.args)
     return Expr("==", INT, (value, const(0, value.type)))
 
 

@@ -20,10 +20,12 @@ from neurovec.frontend.libclang import (
     signature,
 )
 from neurovec.frontend.liveness import Liveness
+from neurovec.frontend.reports import is_report
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.statements import may_be_condition, runs_once
 from neurovec.frontend.tree import (
     VOID,
+    Assume,
     Expr,
     If,
     Statement,
@@ -167,6 +169,10 @@ class _Builder:
         ):
             raise RefusedError(Reason.DECLARES_IN_CONDITION())
         line, test = expressions.line, expressions.truth(parts[0])
+        for result, (unlikely, usual) in enumerate(((parts[1:2], parts[2:]), (parts[2:], parts[1:2]))):
+            if any(map(is_report, unlikely)):
+                expressions.output.append(Assume(test, bool(result), line))
+                return self.run(usual)
         sides = []
         for side in (parts[1:2], parts[2:]):
             with expressions.collecting() as output:

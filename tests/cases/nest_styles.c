@@ -1,4 +1,5 @@
 /* Nests as people write them, in C that is also C++. Each function whose name starts with `style_` has one. */
+#include <assert.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -31,6 +32,11 @@ int global_rows = N - 1, global_columns = N - 3;
 
 static inline float square(float value) { return value * value; }
 static inline float clamped(float value) { if (value < 0) return 0; return value; }
+int is_checking = 1, complaints;
+static inline float checked(const struct matrix *a, int row, int column) {
+  if (is_checking && (row >= a->rows || column >= a->columns)) { complaints += puts("out of range"); return 0; }
+  return a->data[row * a->columns + column];
+}
 static float dot(const float *a, const float *b, int n) {
   float sum = 0;
   for (int k = 0; k < n; k++) sum += a[k] * b[k];
@@ -202,6 +208,12 @@ void style_inline_functions(FLAT) {
 void style_call_with_a_loop(FLAT) {
   for (int i = 0; i < m; i++) y[i] = dot(w + i * n, x, n);
 }
+void style_assertions(FLAT) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) { assert(k >= 0 && k < N); y[j] += w[k * m + j]; }
+}
+void style_checked_accesses(float *y, const struct matrix *a, int n) {
+  for (int j = 0; j < a->columns; j++) for (int k = 0; k < n; k++) y[j] += checked(a, k, j);
+}
 void style_macro_accesses(FLAT) {
   for (int j = 0; j < m; j++) for (int k = 0; k <= LAST; k++) y[j] = LARGER(y[j], AT(w, k, j) * x[k]);
 }
@@ -328,11 +340,12 @@ __attribute__((optnone, noinline)) static void run(int m, int n) {
   RUN_FLAT(several_accumulators), RUN_FLAT(local_array), RUN_FLAT(recurrence), RUN_FLAT(conditions);
   RUN_FLAT(inline_functions), RUN_FLAT(call_with_a_loop), RUN_FLAT(macro_accesses), RUN_FLAT(macro_loops);
   RUN_FLAT(read_through_a_table), RUN_FLAT(unrelated_pragma), RUN_FLAT(idle_openmp), RUN_FLAT(after_a_macro);
-  RUN_FLAT(local_array_in_short_loops);
+  RUN_FLAT(local_array_in_short_loops), RUN_FLAT(assertions);
   if (m && n) RUN_FLAT(counters_at_the_top), RUN_FLAT(several_inner_loops);
   if (m && n) RUN_FLAT(prefix_tests), RUN_FLAT(break_before_the_step);
   RUN(fixed_2d(out, grid, in)), RUN(fixed_3d_globals()), RUN(row_pointers(rows[0], rows[1], rows[2], n));
   RUN(members(&layer)), RUN(struct_by_value(layer.weights, out));
+  RUN(checked_accesses(out, &layer.weights, n)), RUN(checked_accesses(out, &layer.weights, n + 1));
   RUN(array_of_structs(out, points, n)), RUN(local_struct(out, points, n));
   RUN(unsigned_counters(out, weights, m, n)), RUN(size_t_counters(out, weights, m, n));
   RUN(unsigned_counting_down(out, weights, m, n));

@@ -29,7 +29,10 @@ void safety(float *y, float *w, volatile float *port, _Atomic(int) *count, int *
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (w[k] < 0) break; else y[i]++; // want LEAVES_EARLY
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (w[k] < 0) return; else y[i]++; // want LEAVES_EARLY
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (w[k] < 0) goto end; else y[i]++; // want LEAVES_EARLY
-  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (w[k] < 0) throw 1; else y[i]++; // want UNKNOWN_EXPRESSION
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (w[k] < 0) throw 1; else y[i]++; // want MAY_REPORT
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (k == i) throw 1; else y[i]++; // want MAY_REPORT
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (k > 99) throw 1; else y[i]++; // want nothing
+  for (int i = 0; i < n; i++) { if (n < 2) throw 1; for (int k = 0; k < *plain; k++) y[i]++; } // want CONDITIONAL_INVARIANT
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) { y[i]++; asm(""); } // want UNKNOWN_STATEMENT
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) switch (k) { case 1: y[i]++; } // want SWITCH
 end:;
