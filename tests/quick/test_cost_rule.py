@@ -1,0 +1,81 @@
+"""What the cost rule chooses, and which sizes it leaves to the source. Nothing here is timed."""
+
+import ctypes
+import re
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from neurovec.codegen.function import rows_helper
+from neurovec.codegen.size_tests import least_sizes
+from neurovec.pipeline.cost_policy import LEAST_SPEEDUP
+from neurovec.toolchain.target import INSTRUCTION_SETS
+from neurovec.transform.schedule import Schedule
+from neurovec.transform.search import legal_schedules, predicted_speedup
+from tests.quick.test_transforms import COLUMNS, ROWS, subjects
+from tests.support import CLANG, write
+
+DOWN_COLUMNS = ROWS + "{ float s = 0; " + COLUMNS + "s += x[j * n + i]; y[i] = s; }"
+PRODUCT = ROWS + COLUMNS + "for (int k = 0; k < on; k++) y[i * m + j] += x[i * on + k] * z[k * m + j];"
+ALONG_ROW_POINTERS = ROWS + COLUMNS + "y[i] += r[i][j];"
+TRIANGLE = ROWS + "{ float s = 0; for (int j = 0; j < i; j++) s += x[i * n + j] * z[j]; y[i] = s; }"
+
+CHOICES = {
+    DOWN_COLUMNS: r"lanes\(i,\d+,\d\)",
+    PRODUCT: r"lanes\(j,\d+,\d\) jam\(i,\d\)",
+    ALONG_ROW_POINTERS: r"rows\(i,(4,2|8,1)\)",  # More than eight rows may evict each other.
+    ROWS + COLUMNS + "y[j * n + i] = 2 * x[j * n + i];": r"interchange\(i\)",
+    ROWS + COLUMNS + "y[i * m + j] = 2 * x[i * m + j];": "",
+    ROWS + "for (int j = i; j < n; j++) y[i * m + j] *= 2;": "",
+    ROWS + "for (int j = 1; j < m; j++) y[i * m + j] = y[i * m + j - 1] + x[j];": "",
+    ROWS + "for (int j = 0; j < 3; j++) y[i] += x[i * 3 + j] * z[j];": "",
+    "for (int i = 0; i < 12; i++) for (int j = 0; j < 12; j++) y[i] += x[j * 12 + i];": "",
+}
+
+
+def chosen(subject):
+    legal = legal_schedules(subject).items()
+    return next((str(x) for x, checked in legal if predicted_speedup(checked.draft) >= LEAST_SPEEDUP), "")
+
+
+@pytest.mark.parametrize("isa", ["SSE2", "AVX2", "AVX512", "NEON"])
+def test_each_kind_of_nest_gets_its_kind_of_schedule(isa):
+    wrong = []
+    for (body, pattern), subject in zip(CHOICES.items(), subjects(CHOICES), strict=True):
+        assert not subject.refusal
+        choice = chosen(replace(subject, target=replace(subject.target, isa=INSTRUCTION_SETS[isa])))
+        wrong += [(body, choice)] * (not re.fullmatch(pattern, choice))
+    assert wrong == []
+
+
+def test_one_guard_goes_around_a_lone_inner_nest():
+    step = ROWS + COLUMNS + "y[t * n + i] += x[j * n + i] * y[(t - 1) * n];"
+    (subject,) = subjects(["for (int t = 1; t < on; t++) " + step])
+    assert re.fullmatch(r"(lanes|interchange)\(i.*", chosen(subject))
+
+
+def test_small_sizes_go_to_the_source():
+    schedules = {DOWN_COLUMNS: "lanes(i,8,2)", ALONG_ROW_POINTERS: "jam(i,8)", TRIANGLE: "rows(i,4,2)"}
+    regions = (
+        Schedule.parse(schedule).check(subject).draft.region
+        for schedule, subject in zip(schedules.values(), subjects(schedules), strict=True)
+    )
+    needs = [
+        {" * ".join(map(str, x)): least for x, least in least_sizes(region).items()} for region in regions
+    ]
+    assert needs == [{"n": 8, "m * n": 256}, {"m": 48, "n": 4, "m * n": 512}, {"n - 1": 72, "n": 4}]
+
+
+def test_rows_out_of_order_are_compared_in_pairs_only_beside_enough_work():
+    source = write("rows.c", rows_helper().replace("static int", "int"))
+    subprocess.run([CLANG, "-shared", "-fPIC", source, "-o", "rows.so"], check=True)
+    rows_apart = ctypes.CDLL(str(source.resolve().with_suffix(".so"))).neurovec_rows_apart
+    rows = (ctypes.c_long * 100)(*(64 * (7 * row % 100) for row in range(100)))
+
+    def are_apart(length, iterations):
+        return rows_apart(
+            rows, *map(ctypes.c_long, (100, 0, length, 0, 0, 0, 0)), ctypes.c_double(iterations)
+        )
+
+    assert (are_apart(64, 1e6), are_apart(65, 1e6), are_apart(64, 1e4)) == (1, 0, 0)
