@@ -52,7 +52,7 @@ def test_a_run_through_the_wrapper_goes_on_from_its_state():
 
 @pytest.mark.parametrize(
     ("compiler", "schedule", "flags"),
-    [(CLANG, "lanes(j,8,1)", ["-march=native"]), (CLANGS[-1], "jam(j,2)", [])],
+    [(CLANGS[0], "lanes(j,8,1)", ["-march=native"]), (CLANGS[-1], "jam(j,2)", [])],
 )
 def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, flags):
     command = [compiler, "-O2", "-w", *flags, CASES / "nest_traps.c", "-lm", "-o"]

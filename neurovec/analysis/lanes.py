@@ -95,6 +95,8 @@ class Variation:
     def _can_compute(self, value: Expr, touched: set[Expr], is_masked: bool) -> bool:
         if is_masked and (may_fail(value) or (value.op == "element" and value not in touched)):
             return False
+        if is_masked and _may_be_poison(value):
+            return False
         if value.op == "select" and self.varies(value.args[0]):
             test, *sides = value.args
             return self._can_compute(test, touched, is_masked) and all(
@@ -119,6 +121,13 @@ def may_fail(value: Expr) -> bool:
     if value.op in ("/", "%"):
         return value.args[1].op != "const" or value.args[1].value in (0, -1)
     return (value.op == "call" and not is_absolute(value)) or is_lane_wise(value)
+
+
+def _may_be_poison(value: Expr) -> bool:
+    """LLVM folds a conversion or a shift that doesn't fit to poison, which a mask doesn't keep out."""
+    if value.op in ("<<", ">>"):
+        return value.args[1].value not in range(8 * value.type.size)
+    return value.op == "cast" and value.args[0].type.kind == "float" and value.type.kind == "int"
 
 
 def is_absolute(value: Expr) -> bool:

@@ -94,6 +94,14 @@ NOINLINE void divides_unless_zero(int n, int m, int *y, const int *x, int d) {
   }
 }
 
+static NOINLINE void converts_unless_too_large(int n, int m, int *y, const int *x, float limit) {
+  for (int j = 0; j < m; j++) {
+    int s = 0;
+    for (int k = 0; k < n; k++) s += x[k * m + j] > 5 ? (int)limit : x[k * m + j] + 1;
+    y[j] = s;
+  }
+}
+
 struct view { float *y; };
 NOINLINE void pointer_just_stored(ARGUMENTS, struct view *view, struct view *same, float *stale) {
   view->y = stale;
@@ -166,6 +174,7 @@ int main(void) {
   RUN(huge_stride(1 + zero, 9 * columns, out, xs, ws, (1L << 62) + zero));
   RUN(wrapping_stride(USUAL, (1UL << 63) + zero));
   divides_unless_zero(rows, columns, (int *)longs, numbers, zero), show("divides", longs, sizeof longs);
+  converts_unless_too_large(rows, columns, (int *)longs, numbers, 1e30f), show("converts", longs, sizeof longs);
   per_thread(USUAL), show("per_thread", own_row, sizeof own_row);
   packed(rows, &record, ws), show("packed", &record, sizeof record - sizeof record.wide);
   wide_integers(rows, columns, sums, longs), show("wide_integers", sums, sizeof sums);
