@@ -8,6 +8,11 @@ import pytest
 
 from neurovec import api
 from neurovec.measure import nests as timing
+from neurovec.plan import LoopEntry, Plan
+from neurovec.rewrite.options import rewrite_options
+from neurovec.rewrite.run import plan_rewrites
+from neurovec.settings import Settings
+from neurovec.transform.schedule import Schedule
 from tests.support import CASES, CLANG, CLANGS, annotate, behaviour, hinted, neurovec, run, write, x86_only
 
 pytestmark = x86_only
@@ -159,10 +164,36 @@ def test_a_header_keeps_its_tabs_and_line_ends_and_serves_c_and_cxx():
     write("a.c", caller), write("b.cpp", caller)
     assert rewrite("--write", ".")["changed"] == ["sums.h"]
     new = header.read_bytes()
-    assert new.startswith(text[:35]) and new.count(b"\n") == new.count(b"\r\n") and b"\n " not in new[:-400]
+    assert new.startswith(text[:35]) and new.count(b"\n") == new.count(b"\r\n")
+    assert b"\n " not in new.partition(b"static inline")[0]
     assert called_copies("a.c") == called_copies("b.cpp") == {"sums"}
     assert not rewrite(".")["changed"]
     assert api.rewrite(".", undo=True).changes == {header.resolve(): text}
+
+
+def test_a_header_is_rewritten_though_some_includer_never_calls_it():
+    write("sums.h", "static inline " + SUMS.replace("out", "結果"))
+    write("a.c", '#include "sums.h"\n')
+    write("b.c", '#include "sums.h"\nvoid f(float *p, int n) { sums(p, p + n, n, n); }\n')
+    assert rewrite("--write", ".")["changed"] == ["sums.h"] and called_copies("b.c") == {"sums"}
+
+
+def test_a_copy_is_for_the_branches_that_its_nest_was_read_with():
+    source = write("a.c", SUMS.replace("    out[j]", "#ifdef NEGATED\n    s = -s;\n#endif\n    out[j]"))
+    rewrite("--write", source)
+    assert called_copies(source) == {"sums"} and not called_copies(source, "-DNEGATED")
+
+
+def test_each_command_stores_its_own_part_of_a_plan():
+    source = write("a.c", SUMS)
+    options = rewrite_options(Settings(), [source], ["-O2"], measure=False, jobs=1)
+    (nest,) = plan_rewrites([source], options).loops
+    entry = LoopEntry(nest.outcome.site.anchor, 2, Schedule.parse("lanes(j,4,1)"), "SSE2", speedup=2.5)
+    Plan((entry,)).save(Path("plan.json"))
+    (note,) = annotate("--plan", "plan.json", source, "--", "-O2", hint=None)["notes"]
+    assert "`rewrite --plan`" in note
+    (stored,) = rewrite("--plan", "plan.json", source)["nests"][0]["rewrites"]
+    assert (stored["schedule"], stored["measured_speedup"]) == ("lanes(j,4,1)", 2.5)
 
 
 def test_members_and_namespaces():

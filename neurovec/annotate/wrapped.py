@@ -12,8 +12,8 @@ from neurovec.pipeline.cost_policy import rewrite_speedups
 from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.outcome import Outcome
 from neurovec.pipeline.policy import Policy
-from neurovec.pipeline.project import Probing, Project
-from neurovec.pipeline.run import Run, optimize
+from neurovec.pipeline.project import Probing, Project, Run
+from neurovec.pipeline.run import optimize
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.database import Unit
@@ -100,4 +100,6 @@ def _reports(outcomes: Sequence[Outcome], paths: Collection[Path], in_detail: bo
         code = []
         if in_detail and choice and (checked := choice.checked) and checked.draft.region and checked.guard:
             code = function_lines("rewritten", checked.draft.region, checked.guard, "  ")
-        yield NestReport(outcome.site, isa, choice and choice.schedule, outcome.refusal, speedups, code)
+        yield NestReport(
+            outcome.site, isa, choice.schedule if choice else None, outcome.refusal, speedups, code
+        )

@@ -15,6 +15,7 @@ from neurovec.codegen.scalars import literal
 from neurovec.codegen.stored import SPELLING_MACRO
 from neurovec.edit.lines import before_statement
 from neurovec.edit.replacement import splice
+from neurovec.errors import SourceError
 from neurovec.frontend import kinds, libclang
 from neurovec.frontend.directives import Text, closing, is_name, read_text
 from neurovec.frontend.libclang import VISIT_CHILDREN, Cursor, identity, kind, walk
@@ -58,7 +59,11 @@ def find_pins(project: Project, analysis: UnitAnalysis) -> dict[Key, Pins | Refu
                 found[key] = _Reader(tree, loop, instances[key]).read()
             except RefusedError as error:
                 pins[key] = error.refusal
-    for (key, own), expanded in zip(found.items(), _expansions(project, analysis, found), strict=True):
+    try:
+        expansions = _expansions(project, analysis, found)
+    except SourceError as error:
+        return pins | dict.fromkeys(found, Reason.COPY_FAILS(cause=error.cause))
+    for (key, own), expanded in zip(found.items(), expansions, strict=True):
         if hidden := own.names.intersection(expanded):
             pins[key] = Reason.HIDDEN_BY_MACRO(name=min(hidden))
         else:
@@ -126,7 +131,8 @@ class _Reader:
         variables = [x for x in outside if kind(x) in (kinds.VARIABLE, kinds.PARAMETER)]
         self._check_assertions({variable.spelling for variable in variables})
         names = {*(x.spelling for x in variables), *(word for x in types for word in x.name.split())}
-        uses = [*sorted(names), *(use for cursor in self._code.values() for use in self._uses(cursor))]
+        uses = [name.encode().decode("latin-1") for name in sorted(names)]  # As `Text` spells them.
+        uses += [use for cursor in self._code.values() for use in self._uses(cursor)]
         return _Found(list(dict.fromkeys(tests)), list(dict.fromkeys(uses)), names)
 
     def _visit(self, cursor: Cursor, _: Cursor) -> int:

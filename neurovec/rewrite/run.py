@@ -1,9 +1,10 @@
 """Plan the stored rewrites of a set of files. Nothing is written until `Report.write`."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from neurovec.analysis.lanes import depends_on_width
+from neurovec.analysis.region import expressions
 from neurovec.annotate.line_numbers import files_using_line_numbers
 from neurovec.annotate.notes import plan_notes
 from neurovec.annotate.report import LoopReport, Report
@@ -113,8 +114,12 @@ class _State:
             if other and other != site and other.offset < site.end_offset and site.offset < other.end_offset:
                 ((line, _),) = self._sources.files[site.path].places([other.offset]).values()
                 return Reason.BESIDE_A_COPY(at=line)
-        if subject.region and not subject.may_reorder and may_contract(subject.region):
-            return Reason.FOLDED_BY_CALLER()
+        if (region := subject.region) and not subject.may_reorder:
+            if may_contract(region):
+                return Reason.FOLDED_BY_CALLER()
+            # The wrapper allows it where LLVM keeps the loop scalar, which another build may not.
+            if any(map(depends_on_width, expressions(region.body))):
+                return Reason.WIDTH_DEPENDENT()
         if site.path in self._numbered:
             return Reason.SHIFTS_LINES()
         if site.break_offset:
@@ -137,8 +142,13 @@ class _State:
             seen = {(x.site.key, x.subject.isa) for x in analysis.instances if not x.subject.target.refusal}
             if own := [copy for copy in new if (copy.site.key, copy.isa) in seen]:
                 jobs.append((analysis, own))
-        refusals = functools.reduce(dict.__or__, self._run(try_copies, jobs, "Trying copies"), {})
-        failed = {copy.site.key: refusals[copy.macro] for copy in new if copy.macro in refusals}
+        findings, failed = self._run(try_copies, jobs, "Trying copies"), dict[Key, Refusal]()
+        for copy in new:
+            verdicts = [found[copy.macro] for found in findings if copy.macro in found]
+            if refusal := next((x for x in verdicts if isinstance(x, Refusal)), None):
+                failed[copy.site.key] = refusal
+            elif not any(verdicts):
+                failed[copy.site.key] = Reason.COPY_FAILS(cause="the tests of its types and macros fail")
         for outcome in (outcome for outcome in results.outcomes if outcome.site.key in failed):
             outcome.choices, outcome.refusal = [], failed[outcome.site.key]
         return [copy for copy in new if copy.site.key not in failed]
@@ -154,12 +164,16 @@ def _finish_file(
 ) -> None:
     path, file = sources.named[real], sources.files[real]
     kept, edits = {copy.macro for copy, _ in fresh}, list[Replacement]()
-    for copy in copies.find_copies(file.text, path):
+    old = copies.find_copies(file.text, path)
+    for copy in old:
         if copy.macro not in kept:
             edits += copies.removal(file.text, copy, path, rejoins=False)
             report.notes.append(f"{shown(path)}:{copy.line}: its copy is stale, since the code has changed")
     for site, _, macro, configuration, (start, _, block) in new:
-        edits.append(insertion(file.position(start), block))
+        # In the text that was analyzed, an older block is white space, and `start` could be inside it.
+        edits.append(
+            insertion(min((x.block.start for x in old if x.block), default=file.position(start)), block)
+        )
         edits.append(copies.use(file.text, file.position(site.hint_offset), macro, configuration))
     if (text := splice(file.text, edits)) != file.text:
         if {copy.macro for copy in copies.find_copies(text, path)} != kept | {copy.macro for copy in new}:

@@ -57,8 +57,8 @@ def new_copy(text: bytes, instance: NestInstance, choice: Choice, pins: Pins, ta
     return NewCopy(site, choice.isa, macro, choice.pragma.configuration, block)
 
 
-def try_copies(project: Project, job: tuple[UnitAnalysis, Sequence[NewCopy]]) -> dict[str, Refusal]:
-    """By macro, the copies that don't compile in this unit, or whose tests are false from the start."""
+def try_copies(project: Project, job: tuple[UnitAnalysis, Sequence[NewCopy]]) -> dict[str, Refusal | bool]:
+    """By macro, why a copy doesn't compile in this unit, or else whether the unit can reach it."""
     analysis, new = job
     try:
         code = _compiled(project, analysis, new)
@@ -67,8 +67,7 @@ def try_copies(project: Project, job: tuple[UnitAnalysis, Sequence[NewCopy]]) ->
             return {new[0].macro: Reason.COPY_FAILS(cause=error.cause)}
         halves = new[: len(new) // 2], new[len(new) // 2 :]
         return try_copies(project, (analysis, halves[0])) | try_copies(project, (analysis, halves[1]))
-    dead = Reason.COPY_FAILS(cause="its function isn't used, or the tests of its types and macros fail")
-    return {copy.macro: dead for copy in new if function_name(copy.macro).encode() not in code}
+    return {copy.macro: function_name(copy.macro).encode() in code for copy in new}
 
 
 def _compiled(project: Project, analysis: UnitAnalysis, new: Sequence[NewCopy]) -> bytes:

@@ -17,7 +17,7 @@ void column_sums(real *out, const real *in, int n, int m) {
         real sum = BIAS;
         for (int i = 0; i < n; i++)
             sum += AT(in, i, j);
-        out[j] = clipped(sum) + SHIFT;
+        out[j] = clipped(sum) + (real)SHIFT;
     }
 }
 
