@@ -110,4 +110,6 @@ def _uses(scope: Scope, parent: Cursor, is_cxx: bool) -> set[int] | None:
         return scope.stepped
     if category == kinds.CALL and parent.spelling in ("operator++", "operator--", "operator+=", "operator-="):
         return scope.stepped
-    return None if category == kinds.SIZEOF else scope.escaped
+    # C has no references, so a bare name in a declaration is the length of an array, or in a typeof.
+    is_in_type = not is_cxx and category in (kinds.PARAMETER, kinds.VARIABLE)
+    return None if category == kinds.SIZEOF or is_in_type else scope.escaped

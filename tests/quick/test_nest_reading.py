@@ -63,3 +63,11 @@ def test_a_global_that_the_nests_function_hides_cannot_be_passed():
 def test_the_variables_that_are_read_after_a_nest(body, live):
     (nest, *_), _ = read_compiled(f"void g(void); void f(float *y, float *w, int n) {{ {body} }}", name="a.c")
     assert sorted(variable.name for variable in nest.tree.live_out) == live.split()
+
+
+def test_the_length_of_an_array_parameter_stays_in_a_register():
+    source = (
+        "void f(int n, int a[n][n]) { for (int i = 1; i < n; i++) for (int k = 0; k < n; k++) a[i][k]++; }"
+    )
+    (nest,), target = read_compiled(source, name="a.c")
+    assert not Subject.of(nest, target).region.hoisted
