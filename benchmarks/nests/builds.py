@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 FLAGS = {"O2": "-O2", "native": "-O3 -march=native", "AVX2": "-O2 -march=x86-64-v3"}
-PLAIN, CONTROL, WRAPPER = "clang", "again", "neurovec"
+PLAIN, CONTROL, POLLY, WRAPPER = "clang", "again", "polly", "neurovec"
 
 
 class Contender(NamedTuple):
@@ -18,7 +18,7 @@ CONTENDERS = {
     PLAIN: Contender("clang-19"),
     CONTROL: Contender("clang-19", keeps_bits=True),
     "gcc": Contender("gcc"),
-    "polly": Contender("clang-19 -mllvm -polly"),
+    POLLY: Contender("clang-19 -mllvm -polly"),
     "fast-math": Contender("clang-19 -ffast-math"),
     WRAPPER: Contender(f"{Path(sys.executable).with_name('neurovec-cc')} clang-19", keeps_bits=True),
 }

@@ -3,11 +3,13 @@
 import ctypes
 import functools
 import random
+import signal
+import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks.nests.builds import CONTENDERS, FLAGS, PLAIN
+from benchmarks.nests.builds import CONTENDERS, FLAGS, PLAIN, POLLY
 from benchmarks.nests.inputs import Inputs
 from benchmarks.nests.suite import Nest
 from benchmarks.projects import shell
@@ -16,6 +18,7 @@ _HERE = Path(__file__).parent
 _SAMPLE_SECONDS = 0.0005
 _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 9
 _SECONDS_FOR_A_BUILD = 0.15
+_POLLY_SECONDS = 8
 _OFFSETS = (0, 16, 32, 48)
 """Where the same short loop lies in a cache line can change its time by a third, so all four are averaged."""
 
@@ -29,10 +32,23 @@ def driver(folder: Path) -> ctypes.CDLL:
 
 
 @functools.cache
-def _object(folder: Path, unit: str, flags: str, contender: str) -> str:
-    name, compiler = f"{unit}-{flags}-{contender}.o", CONTENDERS[contender].command
-    source = _HERE / "kernels" / unit
-    shell(f"{compiler} {FLAGS[flags]} -fPIC -fno-semantic-interposition -c {source} -o {name}", folder)
+def _object(folder: Path, unit: str, flags: str, contender: str, only: str) -> str:
+    """Polly takes minutes over a few nests, so it gets `only` one, and plain clang stands in if it is slow."""
+    name, source = f"{unit}-{flags}-{contender}{only}.o", _HERE / "kernels" / unit
+    command = f"{CONTENDERS[contender].command} {FLAGS[flags]} -fPIC -fno-semantic-interposition"
+    command += f" -c {source} -o {name}"
+    if not only:
+        shell(command, folder)
+        return name
+    limited = f"ulimit -t {_POLLY_SECONDS}; exec {command} -mllvm -polly-only-func={only}"
+    status = subprocess.run(limited, shell=True, cwd=folder, check=False).returncode
+    if status == -signal.SIGKILL:
+        print(
+            f"Polly didn't build {only} at {FLAGS[flags]} in {_POLLY_SECONDS} s, so it counts as plain clang."
+        )
+        return _object(folder, unit, flags, PLAIN, "")
+    if status:
+        raise SystemExit(f"`{command}` failed")
     return name
 
 
@@ -51,8 +67,9 @@ def seconds_per_call(
     inputs = Inputs(driver(folder))
     arguments = (ctypes.c_long * 6)(*nest.arguments(inputs, size))
     timings, label = [], f"{nest.name} at size {size} and {FLAGS[flags]}"
+    objects = {x: _object(folder, nest.unit, flags, x, nest.name * (x == POLLY)) for x in contenders}
     for offset in _OFFSETS if size < nest.sizes[-1] else _OFFSETS[:1]:
-        libraries = {x: _library(folder, _object(folder, nest.unit, flags, x), offset) for x in contenders}
+        libraries = {x: _library(folder, objects[x], offset) for x in contenders}
         kernels = {name: library[nest.name] for name, library in libraries.items()}
         timings.append(_best_seconds(driver(folder), kernels, inputs, arguments, label))
     return {name: geometric_mean(timing[name] for timing in timings) for name in contenders}
