@@ -96,6 +96,9 @@ def choose(project: Project, analyses: list[UnitAnalysis], policy: Policy, run: 
 
 def _start(instances: Sequence[NestInstance], fp_reorder: bool, storage: Storage | None) -> Outcome:
     """Bring a nest's instances together, as one candidate for each instruction set."""
+    regions = [instance.subject.region for instance in instances]
+    # A unit in which no loop of a header's nest is left has nothing against changing it.
+    instances = [x for x in instances if x.subject.risks[0].obstacle != Reason.NO_COPY()] or instances
     # A debug build's assertions are no reason to leave the loop alone, since hints are off there.
     obeying = [
         x
@@ -120,7 +123,6 @@ def _start(instances: Sequence[NestInstance], fp_reorder: bool, storage: Storage
             group[0].subject, risks=risks, copies=copies, may_reorder=may_reorder, storage=storage
         )
         outcome.llvm = subject.llvm_choice if copies else outcome.llvm
-        regions = [instance.subject.region for instance in instances]
         if not all(is_same_region(region, regions[0]) for region in regions) and not subject.refusal:
             outcome.refusal = Reason.DIFFERS()
         elif refusal := subject.refusal:
