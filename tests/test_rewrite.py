@@ -71,7 +71,7 @@ def test_other_compilers_give_the_same_results_and_no_warning(compiler):
     run(compiler, "-O2", "-fsyntax-only", *WARNINGS, "-x", "c++", source)
 
 
-@pytest.mark.parametrize("flag", ["-O0", "-Os", "-mavx2", "-ffast-math", "-DNEUROVEC_NO_COPIES"])
+@pytest.mark.parametrize("flag", ["-O0", "-Os", "-mavx2", "-ffast-math", "-DNEUROVEC_OFF"])
 def test_other_flags_get_the_users_own_nests(flag):
     assert called_copies(write("new.c", rewritten()), flag) == set()
 
@@ -241,11 +241,15 @@ def test_hints_and_copies_leave_each_other_as_they_are():
     assert not rewrite(source)["changed"]
 
 
-def test_the_wrapper_rewrites_neither_a_copy_nor_its_nest():
-    source, wrapper = write("a.c", rewritten()), Path(sysconfig.get_path("scripts"), "neurovec-cc")
-    run(wrapper, "-O2", source, "-o", "wrapped")
-    assert len(re.findall(r" neurovec_[a-z_]+_[0-9a-f_]+$", run("nm", "wrapped").stdout, re.MULTILINE)) == 2
-    assert run("./wrapped").stdout == behaviour(CLANG, write("old.c", PROGRAM), "-O2")[1]
+def test_the_wrapper_runs_no_stored_copy_since_it_may_be_stale():
+    stale, plain = (text.replace("sum += AT", "sum -= AT") for text in (rewritten(), PROGRAM))
+    expected = behaviour(CLANG, write("plain.c", plain), "-O2")
+    source, wrapper = write("a.c", stale), Path(sysconfig.get_path("scripts"), "neurovec-cc")
+    assert behaviour(CLANG, source, "-O2") != expected
+    assert behaviour(wrapper, source, "-O1") == behaviour(wrapper, source, "-O2") == expected
+    assert (
+        len(re.findall(r" neurovec_[a-z_]+_\d+_[0-9a-f]{8}$", run("nm", "program").stdout, re.MULTILINE)) == 2
+    )
 
 
 def test_each_instruction_set_gets_a_copy_of_its_own():

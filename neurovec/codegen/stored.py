@@ -12,7 +12,7 @@ from neurovec.codegen.function import ROWS_APART, rows_helper, write_function
 from neurovec.toolchain.clang import SUPPORTED
 from neurovec.toolchain.target import InstructionSet
 
-SWITCH = "NEUROVEC_NO_COPIES"
+SWITCH = "NEUROVEC_OFF"
 """A build defines this to run the source's own nests."""
 
 _COLUMNS = 110

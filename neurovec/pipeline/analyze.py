@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from neurovec.analysis.region import Region, loops
 from neurovec.analysis.region_risks import width_refusal
 from neurovec.analysis.risks import Risks
+from neurovec.edit import copies
 from neurovec.edit.conditions import HEADERS, HEADERS_ON
 from neurovec.edit.stored import Edited, strip
 from neurovec.errors import MachineError, NeurovecError, SourceError, UnreadableError
@@ -130,11 +131,15 @@ def _find_stored(project: Project, unit: Unit, target: Target) -> _Found:
 
 def _find_compiled(project: Project, unit: Unit, target: Target) -> _Found:
     annotated: dict[Path, Edited] = {}
+    blanked: dict[Path, bytes] = {}
 
     def without_hints(path: Path, text: bytes) -> bytes:
         if (file := strip(text, path)).offsets:
             annotated[path] = file
-        return file.with_blank_hints()
+        # A stored copy may be stale, so its nest is rewritten afresh.
+        if (blank := copies.blanked(file.with_blank_hints(), copies.find_copies(text, path))) != text:
+            blanked[path] = blank
+        return blank
 
     is_searched = _searched_files(project, unit)
     found = find_compiled_nests(
@@ -148,7 +153,7 @@ def _find_compiled(project: Project, unit: Unit, target: Target) -> _Found:
         found.names,
         reads=tuple(found.contents),
         contents=found.contents,
-        blanked={path: file.with_blank_hints() for path, file in annotated.items()},
+        blanked=blanked,
         active_hints=list(_active_hints(annotated, switched_on, target, project.clang.major)),
     )
     return analysis, found.nests, found.may_be_used
@@ -268,14 +273,14 @@ def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, nee
 
 
 def _with_widths(instance: NestInstance, region: Region, probed: "Probe", unit: Unit) -> NestInstance:
-    copies = {
+    found = {
         (name, line, column): probed.copies.get(((unit.directory / name).resolve(), line, column), ())
         for name, line, column in (loop.place for loop in loops(region.body))
     }
-    widths = {place: max((x.outcome.width for x in own), default=1) for place, own in copies.items()}
+    widths = {place: max((x.outcome.width for x in own), default=1) for place, own in found.items()}
     refusal = width_refusal(region, {place for place, width in widths.items() if width == 1})
     instance = replace(instance, subject=replace(instance.subject, widths=widths))
-    return _refused(instance, refusal if any(copies.values()) else Reason.NO_COPY())
+    return _refused(instance, refusal if any(found.values()) else Reason.NO_COPY())
 
 
 def _with_job(instance: NestInstance, nest: Nest, project: Project, unit: Unit) -> NestInstance:

@@ -4,12 +4,12 @@ A cache hit and stepping aside are on the clock of every build. The modules on t
 Python has loaded by the time that it starts: no pathlib, typing, dataclasses, json or subprocess.
 """
 
-ANNOTATED = b"/* neurovec begin"
-"""What marks a file that `annotate` has written to."""
+ANNOTATED = b"/* neurovec "
+"""What marks a file that `annotate` or `rewrite` has written to."""
 
 
 class StepAside(Exception):
     """Plain clang does this compile. The message is the reason that `neurovec stats` counts."""
 
     is_annotated = False
-    """Whether the compile is known to read stored hints, which must then be switched off."""
+    """Whether the compile is known to read stored hints or copies, which must then be switched off."""
