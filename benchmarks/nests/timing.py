@@ -33,7 +33,7 @@ def driver(folder: Path) -> ctypes.CDLL:
 
 @functools.cache
 def _object(folder: Path, unit: str, flags: str, contender: str, only: str) -> str:
-    """Polly takes minutes over a few nests, so it gets `only` one, and plain clang stands in if it is slow."""
+    """Polly takes minutes over a few nests, so it gets `only` one, and plain clang may stand in."""
     name, source = f"{unit}-{flags}-{contender}{only}.o", _HERE / "kernels" / unit
     command = f"{CONTENDERS[contender].command} {FLAGS[flags]} -fPIC -fno-semantic-interposition"
     command += f" -c {source} -o {name}"
