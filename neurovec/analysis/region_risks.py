@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from neurovec.analysis.lanes import depends_on_width, may_fail
 from neurovec.analysis.region import Element, Loop, Node, Region, Set, expressions, nodes
+from neurovec.analysis.signed_zeros import may_pick_either_zero
 from neurovec.frontend.nest import Nest
 from neurovec.frontend.tree import Expr
 from neurovec.frontend.tree_types import MATHS
@@ -45,6 +46,8 @@ def rules_refusal(nest: Nest, region: Region, target: Target) -> Refusal | None:
         return Reason.FP_ENVIRONMENT() if nest.uses_fp_environment else Reason.FP_PRAGMA()
     if target.relaxed_fp or target.fast_math:
         return Reason.FP_RELAXED()
+    if may_pick_either_zero(region):
+        return Reason.SIGNED_ZERO(function="a minimum or maximum in it")
     return Reason.FOLDED() if _folds_own_constant(region) else None
 
 

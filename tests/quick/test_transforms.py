@@ -107,6 +107,15 @@ CASES = [
     (IJ + "{ z[j] = on; y[j] = x[j]; y[j] = expf(z[j]); }", ["jam(i,2)"], "FOLDED"),
     (IJ + "{ z[i * m + j] = 0; A(i, j) = z[i * m + j] * 0.3f + x[i]; }", ["jam(i,2)"], "legal"),
     (IJ + "{ z[i * m + j] = 1.1f; A(i, j) = z[i * m + j] * x[j] + x[i]; }", ["jam(i,2)"], "legal"),
+    # Choices in which LLVM loses the sign of a zero
+    (IJ + "A(i, j) = x[j] < 0.0 ? 0.0 : x[j];", ["jam(i,2)"], "SIGNED_ZERO"),
+    (IJ + "{ double t = x[j]; if (t < 0) t = 0; A(i, j) = t; }", ["jam(i,2)"], "SIGNED_ZERO"),
+    (IJ + "{ double t = x[j], v = x[i]; A(i, j) = t < v ? v : t; }", ["jam(i,2)"], "SIGNED_ZERO"),
+    (IJ + "A(i, j) = x[j] < 0 ? -0.f : x[j];", ["jam(i,2)"], "SIGNED_ZERO"),
+    (IJ + "{ double d = x[j] * 0.1; A(i, j) = d < 0 ? 0.f : (float)d; }", ["jam(i,2)"], "SIGNED_ZERO"),
+    (IJ + "A(i, j) = x[j] > 0.0 ? x[j] : 0.0;", ["jam(i,2)"], "legal"),
+    (IJ + "A(i, j) = x[j] < 0 ? 0 : x[j];", ["jam(i,2)"], "legal"),
+    (IJ + "A(i, j) = x[j] < 0.5 ? 0.5 : x[j];", ["jam(i,2)"], "legal"),
     # Names that aren't what they seem
     (IJ + "y[i] += my::round(x[j]);", ["jam(i,2)"], "CALL_UNSEEN"),
     (IJ + "y[i] += floor(j);", ["jam(i,2)"], "CALL_UNSEEN"),

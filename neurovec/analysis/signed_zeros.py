@@ -1,0 +1,64 @@
+"""Find a minimum or maximum for which clang may pick the other zero than C does, where a rewrite wouldn't.
+
+For a float `x`, LLVM may move the conversion out of `0.0 > x ? 0.0 : x` and swap the sides: -0 becomes +0.
+"""
+
+from collections.abc import Iterator
+
+from neurovec.analysis.region import Branch, Element, Region, Set, expressions, nodes
+from neurovec.frontend.tree import Expr
+
+_WIDENED, _ZERO = "widened", "zero"
+
+
+def may_pick_either_zero(region: Region) -> bool:
+    held = {name: {_ZERO, _WIDENED} if x.type.size > 4 else {_ZERO} for name, x in region.inputs.items()}
+
+    def origins(value: Expr) -> set[str]:
+        if value.op in ("scalar", "element"):
+            return held.get(_storage(value), set())
+        if value.op == "select":
+            return origins(value.args[1]) | origins(value.args[2])
+        if value.op == "cast" and value.args[0].type.kind == "float":
+            return {_WIDENED} if value.type.size > value.args[0].type.size else set()
+        return {_ZERO} if _is_zero(value) else set()
+
+    sets = [node for node, _ in nodes(region.body) if isinstance(node, Set)]
+    while grown := [node for node in sets if origins(node.value) - origins(node.target)]:
+        held[_storage(grown[0].target)] = origins(grown[0].value) | origins(grown[0].target)
+
+    def is_risky(test: Expr, then: Expr, otherwise: Expr) -> bool:
+        if then.type.kind != "float" or test.op not in ("<", ">", "<=", ">="):
+            return False
+        if test.args[0].type.kind != "float" or any(x.op == "const" and not _is_zero(x) for x in test.args):
+            return False
+        if any(x.value == (-0.0).hex() for x in (*test.args, then, otherwise)):  # clang 14 takes it for +0.
+            return True
+        if _is_zero(then if "=" in test.op else otherwise):  # On a tie LLVM picks the constant too.
+            return False
+        one, other = (
+            {_WIDENED} if side.op == "cast" and side.args[0] in test.args else origins(side)
+            for side in (then, otherwise)
+        )
+        return bool(one and other and _WIDENED in one | other)
+
+    return any(is_risky(*choice) for choice in _choices(region))
+
+
+def _choices(region: Region) -> Iterator[tuple[Expr, ...]]:
+    """The test and both sides of each select, and of each that LLVM may make of a branch."""
+    yield from (value.args for value in expressions(region.body) if value.op == "select")
+    for branch in (node for node, _ in nodes(region.body) if isinstance(node, Branch)):
+        then, otherwise = (
+            {node.target: node.value for node in side if isinstance(node, Set)}
+            for side in (branch.then, branch.otherwise)
+        )
+        yield from ((branch.test, then.get(x, x), otherwise.get(x, x)) for x in then | otherwise)
+
+
+def _storage(place: Expr) -> str:
+    return place.value.array if isinstance(place.value, Element) else str(place.value)
+
+
+def _is_zero(value: Expr) -> bool:
+    return value.op == "const" and value.type.kind == "float" and not float.fromhex(str(value.value))
