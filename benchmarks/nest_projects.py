@@ -29,7 +29,7 @@ from neurovec.toolchain.database import Unit
 _PROGRAMS = Path(__file__).resolve().with_name("nest_programs")
 _BIN = Path(sys.executable).parent
 _FACT = re.compile(r"'?\{\w+\}'?")
-_ROUNDS = 9
+_ROUNDS = 21
 _OLD_C = "-O2 -std=gnu89 -w"
 _STATIC = "--disable-shared --disable-dependency-tracking CFLAGS=-O2"
 _UP_TO_DATE = "find . -type f -exec touch -r configure {} +"
