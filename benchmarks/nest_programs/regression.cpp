@@ -3,6 +3,8 @@
 
 #include "newmatap.h"
 
+using namespace NEWMAT;
+
 static Matrix sample(int rows, int columns) {
   static unsigned seed = 1;
   Matrix result(rows, columns);
