@@ -16,8 +16,8 @@ from benchmarks.projects import shell
 
 _HERE = Path(__file__).parent
 _SAMPLE_SECONDS = 0.0005
-_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 9
-_SECONDS_FOR_A_BUILD = 0.15
+_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 12
+_SECONDS_FOR_A_BUILD = 0.25
 _POLLY_SECONDS = 8
 _OFFSETS = (0, 16, 32, 48)
 """Where the same short loop lies in a cache line can change its time by a third, so all four are averaged."""
