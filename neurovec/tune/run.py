@@ -93,9 +93,7 @@ class _Tuning:
         sampler, shares = self._time_shares(runner, hotspots)
         search = Search(shares, sampler is not None, History.load(state / "history.json"))
         loops = sum(hotspot.lines is not None for hotspot in shares)
-        self._say(
-            f"Trying schedules on {loops} hot loops, and Polly on {len(shares) - loops} functions."
-        )
+        self._say(f"Trying schedules on {loops} hot loops, and Polly on {len(shares) - loops} functions.")
         if done := len(search.history.speedups) + len(search.history.rejected):
             self._say(f"Resuming: {done} choices have been tried already.")
         trials = Trials(self.builder, runner, sampler, search, self._say)

@@ -8,12 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurovec import settings
-from neurovec.edit.lines import unseen_before
-from neurovec.edit.stored import pragma
 from neurovec.errors import NeurovecError, SourceError, UnreadableError
 from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.model_policy import ModelPolicy, policy_for
-from neurovec.pipeline.outcome import Outcome, Results
+from neurovec.pipeline.outcome import Results
 from neurovec.pipeline.policy import FixedSchedule, PlanPolicy, Policy
 from neurovec.pipeline.project import Probing, Project
 from neurovec.pipeline.run import optimize
@@ -25,7 +23,8 @@ from neurovec.toolchain.target import Target
 from neurovec.wrapper import ANNOTATED, StepAside, inputs, units
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
-from neurovec.wrapper.decisions import SILENCE, Decision, Edit
+from neurovec.wrapper.decisions import SILENCE, Decision
+from neurovec.wrapper.edits import edits_for
 from neurovec.wrapper.scan import NO_LOOP, NOT_PLANNED, absent_headers
 
 _NO_GAIN = "no hint is expected to gain"
@@ -74,7 +73,7 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
 
     names = _remappable(results.units)
     outcomes = [outcome for outcome in results.outcomes if outcome.site.path in names]
-    decision.edits = sorted(_edits(outcomes, names, contents, results.units))
+    decision.edits = sorted(edits_for(outcomes, names, contents, results.units))
     decision.dropped = list(_dropped(results, names))
     has_choice = any(x.subject.region or x.legal for outcome in outcomes for x in outcome.candidates)
     decision.reason = (
@@ -128,27 +127,6 @@ def _remappable(analyses: Sequence[UnitAnalysis]) -> dict[Path, str]:
             if analysis.names.get(path) != names.get(path):
                 names.pop(path, None)
     return names
-
-
-def _edits(
-    outcomes: Sequence[Outcome],
-    names: Mapping[Path, str],
-    contents: Mapping[str, bytes],
-    analyses: Sequence[UnitAnalysis],
-) -> Iterator[Edit]:
-    for outcome in (outcome for outcome in outcomes if len(outcome.choices) == 1):
-        site, choice, name = outcome.site, outcome.choices[0], names[outcome.site.path]
-        if not (choice.checked and choice.checked.guard and choice.checked.draft.region):
-            pragma_line = pragma(choice.pragma.clauses).encode()
-            changes = [(name, *unseen_before(contents[name], site.hint_offset, [pragma_line]))]
-        else:
-            from neurovec.codegen.inline import at_the_top, before_the_nest, function_name
-
-            rewritten = function_name(site), choice.checked.draft.region, choice.checked.guard
-            changes = [(name, *before_the_nest(*rewritten, contents[name], site.hint_offset))]
-            for source in (x.reads[0] for x in analyses if site.path in x.names):
-                changes[:0] = [(source, *x) for x in at_the_top(*rewritten, name, source, contents[source])]
-        yield name, site.line, choice.schedule.label, changes
 
 
 def _dropped(results: Results, names: Mapping[Path, str]) -> Iterator[str]:

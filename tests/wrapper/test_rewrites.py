@@ -1,7 +1,6 @@
 """The wrapper rewrites nests by default, and nothing but the speed shows it."""
 
 import json
-import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -142,7 +141,7 @@ def test_a_plan_names_the_schedule(monkeypatch):
     (nest,) = optimize(project, [Unit(source, Path.cwd(), "c", ("-O2",))], LeaveAlone()).outcomes
     entry = LoopEntry(nest.site.anchor, 3, Schedule.parse("lanes(j,4,2)"), "SSE2")
     Plan((entry,)).save(Path("plan.json"))
-    monkeypatch.setenv("NEUROVEC_PLAN", os.path.abspath("plan.json"))
+    monkeypatch.setenv("NEUROVEC_PLAN", str(Path("plan.json").resolve()))
     assert run(CC, CLANG, "-O2", "-c", "a.c").stderr == ""
     assert "a.c:3: schedule lanes(j,4,2)\n" in log()
     assert run(CC, CLANG, "-O2", "-c", "a.c", env={"NEUROVEC_REWRITE": "0"}).stderr == ""

@@ -24,7 +24,7 @@ from neurovec.pipeline.project import Probing, Project
 from neurovec.pipeline.run import optimize
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
-from neurovec.wrapper.analysis import _edits
+from neurovec.wrapper.edits import edits_for
 
 HERE = Path(__file__).parent
 TARGETS = {"SSE2": (), "AVX2": ("-mavx2",), "AVX2+FMA": ("-march=x86-64-v3",), "native": ("-march=native",)}
@@ -82,10 +82,10 @@ class Comparison:
 
     def __init__(self, batch: Batch, folder: Path, setup: Setup) -> None:
         self._batch, self._folder, self._setup = batch, folder, setup
-        self._chance = chance = random.Random(batch.seed)
-        is_cxx, is_old = chance.random() < 0.3, chance.random() < 0.12
-        self._flags = [chance.choice(["-O2", "-O2", "-O3"]), "-fPIC", *TARGETS[batch.target], *setup.flags]
-        self._flags += [flag for flag in _OTHER_FLAGS if chance.random() < 0.12]
+        self._rng = rng = random.Random(batch.seed)
+        is_cxx, is_old = rng.random() < 0.3, rng.random() < 0.12
+        self._flags = [rng.choice(["-O2", "-O2", "-O3"]), "-fPIC", *TARGETS[batch.target], *setup.flags]
+        self._flags += [flag for flag in _OTHER_FLAGS if rng.random() < 0.12]
         self._flags += ["-std=c++98" if is_cxx else "-std=c89"] * is_old
         self._dialect = Dialect(is_cxx, is_cxx or not is_old, "-fwrapv" in self._flags)
         self._source = folder / f"nests.{'cpp' if is_cxx else 'c'}"
@@ -101,7 +101,7 @@ class Comparison:
 
     def _compare(self) -> None:
         batch, names = self._batch, (f"nest{number:03}" for number in range(self._batch.generated))
-        nests = [shapes.generate(name, self._chance, self._dialect) for name in names]
+        nests = [shapes.generate(name, self._rng, self._dialect) for name in names]
         self._source.write_text(shapes.source(nests))
         schedules = self._through_wrapper() if batch.is_through_wrapper else self._through_pipeline(nests)
         nests = [nest for nest in nests if nest.name in schedules]
@@ -126,11 +126,11 @@ class Comparison:
         unit = Unit(self._source, self._folder, "c++" if self._dialect.is_cxx else "c", tuple(self._flags))
         clang = find_clang(self._batch.compiler)
         project = Project(clang, stored=False, hints=False, rewrites=True, probing=Probing.CHANGEABLE)
-        results = optimize(project, [unit], RandomSchedules(self._chance))
+        results = optimize(project, [unit], RandomSchedules(self._rng))
         (analysis,) = results.units
         if analysis.error:
             raise FailureError(str(analysis.error))
-        edits = sorted(_edits(results.outcomes, analysis.names, analysis.contents, results.units))
+        edits = sorted(edits_for(results.outcomes, analysis.names, analysis.contents, results.units))
         schedules = self._by_nest({line: label for _, line, label, _ in edits})
         reasons = {x.site.line: x.refusal.reason.name for x in results.outcomes if x.refusal}
         self._batch.refusals = Counter(y for x, y in self._by_nest(reasons).items() if x not in schedules)
@@ -139,7 +139,7 @@ class Comparison:
         for nest in (nest for nest in nests if nest.name not in schedules):  # They only cost compile time.
             text = text.replace(nest.code.encode(), b"\n" * nest.code.count("\n"))
         (rewritten := self._source.with_stem("rewritten")).write_bytes(text)
-        flags = [*self._flags, *[_AT_ANY_SIZE] * (self._chance.random() < 0.5)]
+        flags = [*self._flags, *[_AT_ANY_SIZE] * (self._rng.random() < 0.5)]
         self._run([self._batch.compiler, *flags, *_LIBRARY, _TRACED, rewritten.name, "-o", "rewritten.so"])
         return schedules
 

@@ -12,21 +12,21 @@ from neurovec.transform.lanes import Lanes
 from neurovec.transform.schedule import TRANSFORMS, Schedule
 
 _CHANCES = ((0.45, 0.5, 0.5), (0.75, 0.5), (0.45, 0.25))
-"""For each stage, the chance of a first step, and of each further one."""
+"""For each stage, the rng of a first step, and of each further one."""
 _TRIES = 3
 _INNER_NESTS = 0.05
 """How often a nest is passed over, so that those inside it are rewritten."""
 
 
 class RandomSchedules(Policy):
-    def __init__(self, chance: random.Random) -> None:
-        self._chance = chance
+    def __init__(self, rng: random.Random) -> None:
+        self._rng = rng
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         proposals, taken_up_to = {}, 0
         for candidate in sorted(candidates, key=lambda x: x.subject.site.offset):
             site = candidate.subject.site
-            is_open = site.offset >= taken_up_to and self._chance.random() > _INNER_NESTS
+            is_open = site.offset >= taken_up_to and self._rng.random() > _INNER_NESTS
             proposal = self._draw(candidate) if is_open else Proposal([], Reason.NOT_ASKED())
             proposals[candidate] = proposal
             taken_up_to = site.end_offset if proposal.schedules else taken_up_to
@@ -37,8 +37,8 @@ class RandomSchedules(Policy):
         refusal = Reason.NO_REWRITE_GAIN()
         for is_forced in (False, True):
             for stage, chances in enumerate(_CHANCES):
-                for chance in chances:
-                    if (steps or not is_forced) and self._chance.random() > chance:
+                for rng in chances:
+                    if (steps or not is_forced) and self._rng.random() > rng:
                         break
                     for step in self._options(draft, stage, steps):
                         if not isinstance(verdict := step.check(draft), Refusal):
@@ -58,14 +58,12 @@ class RandomSchedules(Policy):
             for step in transform.candidates(draft):
                 groups.setdefault(str(step).partition(",")[0], []).append(step)
         power = -2 if steps else -1.5
-        options = [
-            self._chance.choices(x, [_copies(step) ** power for step in x])[0] for x in groups.values()
-        ]
+        options = [self._rng.choices(x, [_copies(step) ** power for step in x])[0] for x in groups.values()]
         return [
-            replace(step, width=self._chance.choice([2, 4, 4, 8]))
-            if isinstance(step, Lanes) and self._chance.random() < 0.4
+            replace(step, width=self._rng.choice([2, 4, 4, 8]))
+            if isinstance(step, Lanes) and self._rng.random() < 0.4
             else step
-            for step in self._chance.sample(options, min(len(options), _TRIES))
+            for step in self._rng.sample(options, min(len(options), _TRIES))
         ]
 
 

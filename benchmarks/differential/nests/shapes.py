@@ -60,18 +60,18 @@ def twins(nests: Sequence[Nest]) -> str:
     return f'#include "driver.h"\n{c.PRELUDE}{code}const struct nest nests[] = {{\n{table}  {{0}}\n}};\n'
 
 
-def generate(name: str, chance: random.Random, dialect: Dialect) -> Nest:
-    return _Writer(name, chance, dialect).nest()
+def generate(name: str, rng: random.Random, dialect: Dialect) -> Nest:
+    return _Writer(name, rng, dialect).nest()
 
 
 class _Writer:
-    def __init__(self, name: str, chance: random.Random, dialect: Dialect) -> None:
-        self._name, self._chance, self._dialect = name, chance, dialect
-        pick = chance.choice
+    def __init__(self, name: str, rng: random.Random, dialect: Dialect) -> None:
+        self._name, self._rng, self._dialect = name, rng, dialect
+        pick = rng.choice
         self._depth = pick([2] * 12 + [3] * 7 + [4])
         main = pick([c.FLOAT, c.FLOAT, c.DOUBLE, c.DOUBLE, pick(c.INTEGERS), pick(c.INTEGERS)])
         others = [c.FLOAT, c.DOUBLE] * 6 + [*c.INTEGERS, c.BOOL, c.BOOL, c.LONG_DOUBLE]
-        self._types = [main] * 3 + chance.choices(others, k=pick([0, 0, 0, 1, 2, 4]))
+        self._types = [main] * 3 + rng.choices(others, k=pick([0, 0, 0, 1, 2, 4]))
         self._size_type = pick([c.INT] * 6 + [c.UNSIGNED, c.SIZE_T, c.SIZE_T, c.LONG])
         narrow = [c.SHORT, c.BYTE, c.SIGNED_BYTE, c.UNSIGNED, c.INT, c.SIZE_T]
         self._counter_types = [pick(narrow) if self._maybe(0.08) else self._size_type for _ in _COUNTERS]
@@ -89,11 +89,11 @@ class _Writer:
         self._styles += [Style.VLA] * (not dialect.is_cxx and not self._holder) + [Style.PAIRS] * self._maybe(
             0.3
         )
-        self._styles = chance.choices(self._styles, k=pick([1, 1, 3]))
+        self._styles = rng.choices(self._styles, k=pick([1, 1, 3]))
         self._declares_at_top = not dialect.declares_in_for or self._maybe(0.3)
         self._has_limit = self._maybe(0.06)
         self._has_local_pointers = self._maybe(0.25)
-        self._values = Values(chance, self._leaf, dialect.wraps)
+        self._values = Values(rng, self._leaf, dialect.wraps)
         self._arrays: list[Array] = []
         self._strides: dict[str, str] = {}
         self._loops: list[_Loop] = []
@@ -171,7 +171,7 @@ class _Writer:
         return re.sub(r"\b(s|this)->", "", text)
 
     def _maybe(self, probability: float) -> bool:
-        return self._chance.random() < probability
+        return self._rng.random() < probability
 
     def _local(self, stem: str) -> str:
         self._locals += 1
@@ -180,7 +180,7 @@ class _Writer:
     # Loops
 
     def _header(self) -> tuple[_Loop, str]:
-        depth, pick = len(self._loops), self._chance.choice
+        depth, pick = len(self._loops), self._rng.choice
         x, type_ = _COUNTERS[depth], self._counter_types[depth]
         first, end = pick(["0"] * 6 + ["1", "1", "2"]), self._extents[depth] + pick([""] * 9 + [" - 1"])
         if depth and self._maybe(self._triangles):
@@ -235,7 +235,7 @@ class _Writer:
             is_last = len(self._loops) + 1 == self._depth
             own = [
                 self._scalar()
-                for _ in range(self._chance.choice([0, 0, 1, 1, 1, 2] if is_last else [0] * 5 + [1]))
+                for _ in range(self._rng.choice([0, 0, 1, 1, 1, 2] if is_last else [0] * 5 + [1]))
             ]
             with self._condition() if self._maybe(0.08) else contextlib.nullcontext():
                 self._loop(sums + own)
@@ -259,14 +259,14 @@ class _Writer:
                 self._code.pop()
         for value in sums:
             with self._condition() if self._maybe(0.15) else contextlib.nullcontext():
-                self._update(value, self._values.any(self._chance.choice([1, 1, 2])), 0.85)
+                self._update(value, self._values.any(self._rng.choice([1, 1, 2])), 0.85)
         for _ in range(self._maybe(0.15) + (not sums)):
             self._statement()
 
     @contextlib.contextmanager
     def _condition(self) -> Iterator[None]:
         """The twin knows no data, so it takes every branch on them."""
-        counter, outer = self._chance.choice(self._loops).counter, set(self._positive)
+        counter, outer = self._rng.choice(self._loops).counter, set(self._positive)
         if self._maybe(0.4):
             last = self._extents[_COUNTERS.index(counter)]
             tests = [
@@ -276,12 +276,12 @@ class _Writer:
                 f"i != {counter}",
                 "factor > 0",
             ]
-            test = self._chance.choice(tests)
+            test = self._rng.choice(tests)
             self._positive |= {counter} if test == tests[0] else set()
             known = "1" if test == tests[-1] else test
         else:
             test, known = self._values.test(), "1"
-            test += f" {self._chance.choice(['&&', '||'])} {self._values.test()}" if self._maybe(0.15) else ""
+            test += f" {self._rng.choice(['&&', '||'])} {self._values.test()}" if self._maybe(0.15) else ""
         self._code.append(f"if ({test}) {{")
         self._twin.append(f"if ({known}) {{")
         yield
@@ -290,7 +290,7 @@ class _Writer:
             self._code.append("} else {")
             self._twin.append("} if (1) {" if known == "1" else "} else {")
             if self._scalars and self._maybe(0.6):
-                self._update(self._chance.choice(self._scalars), self._values.any(1), 0.7)
+                self._update(self._rng.choice(self._scalars), self._values.any(1), 0.7)
             else:
                 self._store(self._values.any(1))
         self._code.append("}")
@@ -300,10 +300,10 @@ class _Writer:
 
     def _statement(self) -> None:
         with self._condition() if self._maybe(0.12) else contextlib.nullcontext():
-            self._store(self._values.any(self._chance.choice([0, 1, 1, 1, 2, 2])))
+            self._store(self._values.any(self._rng.choice([0, 1, 1, 1, 2, 2])))
 
     def _scalar(self, is_outside: bool = False) -> Value:
-        value = Value.of(self._local("t"), self._chance.choice(self._types))
+        value = Value.of(self._local("t"), self._rng.choice(self._types))
         if is_outside or not self._dialect.declares_in_for or self._maybe(0.4 * self._declares_at_top):
             self._afterwards += [value.text] * (is_outside or self._maybe(0.1))
             self._top.append(f"{value.type.name} {value.text}{' = 0' * (value.text in self._afterwards)};")
@@ -327,7 +327,7 @@ class _Writer:
             return
         is_sum = len(depths) > 1 and self._maybe(0.6 if len(depths) == self._depth else 0.15)
         if is_sum:
-            depths.remove(self._chance.choice([*depths, depths[-1]]))
+            depths.remove(self._rng.choice([*depths, depths[-1]]))
         target = self._access(self._array(depths[-3:], is_written=True))
         self._update(target, value, 0.85 if is_sum else 0.25)
 
@@ -344,7 +344,7 @@ class _Writer:
         self._code.append(f"{name}++;")
 
     def _update(self, target: Value, value: Value, adds: float) -> None:
-        values, name, pick = self._values, target.text, self._chance.choice
+        values, name, pick = self._values, target.text, self._rng.choice
         self._twin.append("step();")
         if target.type == c.BOOL or not self._maybe(adds):
             if self._maybe(adds):  # A recurrence, or an extreme.
@@ -369,7 +369,7 @@ class _Writer:
     # Operands
 
     def _leaf(self) -> Value:
-        pick, depths = self._chance.choice, range(len(self._loops))
+        pick, depths = self._rng.choice, range(len(self._loops))
         written = [x for x in self._arrays if x.is_written and x.style is not Style.TALLY]
         if self._maybe(self._dependences):
             return self._access(pick(written) if written else self._array(list(depths)[-2:], is_written=True))
@@ -382,20 +382,18 @@ class _Writer:
             return Value(_COUNTERS[depth], self._counter_types[depth], _GREATEST_SIZE)
         home = {
             depths[-1] if self._maybe(0.85) else pick(depths),
-            *self._chance.choices(depths, k=pick([0, 1, 2, 2])),
+            *self._rng.choices(depths, k=pick([0, 1, 2, 2])),
         }
         return self._access(self._array(sorted(home), is_written=False))
 
     def _array(self, depths: list[int], is_written: bool) -> Array:
         alike = [x for x in self._arrays if x.is_written == is_written and x.style is not Style.TALLY]
         if (fitting := [x for x in alike if sorted(x.home) == depths]) and self._maybe(0.4):
-            return self._chance.choice(fitting)
+            return self._rng.choice(fitting)
         if len(alike) >= 3:
-            return self._chance.choice(fitting or alike)
-        home = self._chance.sample(depths, len(depths)) if self._maybe(0.5) else depths
-        self._arrays.append(
-            array := self._new_array(tuple(home), is_written, self._chance.choice(self._styles))
-        )
+            return self._rng.choice(fitting or alike)
+        home = self._rng.sample(depths, len(depths)) if self._maybe(0.5) else depths
+        self._arrays.append(array := self._new_array(tuple(home), is_written, self._rng.choice(self._styles)))
         return array
 
     def _new_array(self, home: tuple[int, ...], is_written: bool, style: Style) -> Array:
@@ -416,11 +414,11 @@ class _Writer:
                 self._strides[name] = f"{self._extents[depth]} + {2 * has_offsets} + call->slack[{number}]"
                 strides.append(self._holder + name)
         name = f"{self._name}_{_ARRAYS[number]}" if style is Style.GLOBAL else self._holder + _ARRAYS[number]
-        type_ = c.INT if style is Style.TALLY else self._chance.choice(self._types)
+        type_ = c.INT if style is Style.TALLY else self._rng.choice(self._types)
         return Array(number, name, type_, style, home, strides, is_written, has_offsets)
 
     def _subscript(self, array: Array, depth: int) -> str:
-        pick = self._chance.choice
+        pick = self._rng.choice
         loop = self._loops[depth] if depth < len(self._loops) else pick(self._loops)
         x, other = loop.counter, pick(self._loops).counter
         if array.style is not Style.TALLY and self._maybe(0.04 + self._dependences / 3 * array.is_written):
@@ -443,7 +441,7 @@ class _Writer:
     def _access(self, array: Array) -> Value:
         subscripts, member = (
             [self._subscript(array, depth) for depth in array.home],
-            self._chance.randrange(2),
+            self._rng.randrange(2),
         )
         named = [_COUNTERS.index(x) for x in re.findall(rf"\b[{_COUNTERS}]\b", subscripts[0])]
         is_by_row = self._has_local_pointers and len(subscripts) == 2 and array.style is not Style.PAIRS

@@ -83,25 +83,25 @@ def common(*types: Type) -> Type:
 
 
 class Values:
-    def __init__(self, chance: random.Random, leaf: Callable[[], Value], wraps: bool) -> None:
+    def __init__(self, rng: random.Random, leaf: Callable[[], Value], wraps: bool) -> None:
         """`wraps` says that signed overflow is defined."""
-        self._chance, self._leaf, self._wraps = chance, leaf, wraps
+        self._rng, self._leaf, self._wraps = rng, leaf, wraps
 
     def any(self, depth: int) -> Value:
         if depth == 0:
             return self._leaf()
-        if self._chance.random() < 0.7:
-            return self.binary(self._chance.choice("++-***"), self.any(depth - 1), self._operand(depth))
+        if self._rng.random() < 0.7:
+            return self.binary(self._rng.choice("++-***"), self.any(depth - 1), self._operand(depth))
         value = self.any(depth - 1)
-        return self._chance.choice([self._choice, *[self._real if value.type.is_real else self._whole] * 3])(
+        return self._rng.choice([self._choice, *[self._real if value.type.is_real else self._whole] * 3])(
             value
         )
 
     def test(self) -> str:
-        left, relation = self._leaf(), self._chance.choice(["<", ">", "<=", ">=", "<", ">", "!=", "=="])
-        right = self._leaf().text if self._chance.random() < 0.5 else self._chance.choice(["0", "0", "0.25f"])
+        left, relation = self._leaf(), self._rng.choice(["<", ">", "<=", ">=", "<", ">", "!=", "=="])
+        right = self._leaf().text if self._rng.random() < 0.5 else self._rng.choice(["0", "0", "0.25f"])
         text = f"{left.text} {relation} {right}"
-        return self._chance.choice([text] * 6 + [f"!({text})", left.text])
+        return self._rng.choice([text] * 6 + [f"!({text})", left.text])
 
     def binary(self, op: str, left: Value, right: Value) -> Value:
         type_ = common(left.type, right.type)
@@ -117,33 +117,33 @@ class Values:
         if target.is_real or target == BOOL:
             return value.text
         if value.type.is_real:
-            return value.to(self._chance.choice([target, INT, INT])).text
+            return value.to(self._rng.choice([target, INT, INT])).text
         is_risky = target.can_overflow or common(value.type, target).can_overflow
         is_small = value.bound <= _ADDEND and (value.type.is_signed or not target.can_overflow)
         if self._wraps or is_small or not is_risky:
             return value.text
-        return self._chance.choice([value.to(SHORT).text, f"(int)({value.text} % 1000)"])
+        return self._rng.choice([value.to(SHORT).text, f"(int)({value.text} % 1000)"])
 
     def _operand(self, depth: int) -> Value:
-        if self._chance.random() < 0.9:
-            return self.any(self._chance.randrange(depth))
-        return Value(str(number := self._chance.choice([2, 3, 7])), INT, number)
+        if self._rng.random() < 0.9:
+            return self.any(self._rng.randrange(depth))
+        return Value(str(number := self._rng.choice([2, 3, 7])), INT, number)
 
     def _choice(self, value: Value) -> Value:
         other = self._operand(1)
         text = f"LARGER({value.text}, {other.text})"
-        if self._chance.random() < 0.6:
+        if self._rng.random() < 0.6:
             text = f"({self.test()} ? {value.text} : {other.text})"
         type_ = common(value.type, other.type)
         return Value(text, type_, max(value.bound, other.bound) if type_.is_signed else type_.bound)
 
     def _real(self, value: Value) -> Value:
-        chance, type_, text = self._chance, FLOAT if value.type == FLOAT else DOUBLE, value.text
-        match chance.randrange(8):
+        rng, type_, text = self._rng, FLOAT if value.type == FLOAT else DOUBLE, value.text
+        match rng.randrange(8):
             case 0 | 1:
-                return Value.of(chance.choice(_MATHS).format("f" * (type_ == FLOAT), text), type_)
+                return Value.of(rng.choice(_MATHS).format("f" * (type_ == FLOAT), text), type_)
             case 2:
-                return Value.of(f"{chance.choice(['square', 'positive'])}_{type_.name}({text})", type_)
+                return Value.of(f"{rng.choice(['square', 'positive'])}_{type_.name}({text})", type_)
             case 3:
                 return Value.of(
                     f"blend_{type_.name}({text}, {self._leaf().text}, {self._leaf().text})", type_
@@ -153,27 +153,27 @@ class Values:
             case 5:
                 return Value.of(f"(-{text})", value.type)
             case 6:
-                return value.to(chance.choice([FLOAT, DOUBLE]))
-        constant = Value.of(chance.choice(["0.3f", "0.5f", "-0.7f", "1.1f"]), FLOAT)
-        return self.binary(chance.choice("+**"), *chance.sample([value, constant], 2))
+                return value.to(rng.choice([FLOAT, DOUBLE]))
+        constant = Value.of(rng.choice(["0.3f", "0.5f", "-0.7f", "1.1f"]), FLOAT)
+        return self.binary(rng.choice("+**"), *rng.sample([value, constant], 2))
 
     def _whole(self, value: Value) -> Value:
-        chance, other, type_ = self._chance, self._leaf(), common(value.type)
-        kind = chance.randrange(7)
+        rng, other, type_ = self._rng, self._leaf(), common(value.type)
+        kind = rng.randrange(7)
         if kind == 0 or other.type.is_real:
-            return value.to(chance.choice([*INTEGERS, FLOAT]))
+            return value.to(rng.choice([*INTEGERS, FLOAT]))
         if kind == 1:
-            return self.binary(chance.choice("&|^"), value, other)
+            return self.binary(rng.choice("&|^"), value, other)
         if kind == 2:  # The dividend is never the least of its type.
-            quotient = self.binary(chance.choice("/%"), value.to(SHORT), other)
+            quotient = self.binary(rng.choice("/%"), value.to(SHORT), other)
             return quotient._replace(text=f"({other.text} != 0 ? {quotient.text} : 0)")
         if kind == 3:
-            return Value(f"({value.text} {chance.choice(['>> 3', '/ 7', '% 5', '/ 4'])})", type_, value.bound)
+            return Value(f"({value.text} {rng.choice(['>> 3', '/ 7', '% 5', '/ 4'])})", type_, value.bound)
         if kind == 4:
-            count = chance.choice(["3", f"({other.text} & 7)"])
-            return Value.of(f"({value.to(UNSIGNED).text} {chance.choice(['<<', '>>'])} {count})", UNSIGNED)
+            count = rng.choice(["3", f"({other.text} & 7)"])
+            return Value.of(f"({value.to(UNSIGNED).text} {rng.choice(['<<', '>>'])} {count})", UNSIGNED)
         if kind == 5:
             return Value(f"({self.test()})", INT, 1)
-        return chance.choice(
+        return rng.choice(
             [Value.of(f"(~{value.text})", type_), Value.of(f"square_unsigned({value.text})", UNSIGNED)]
         )
