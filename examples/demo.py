@@ -35,7 +35,7 @@ def main(flags: list[str]) -> int:
             if subprocess.check_output(plain) != subprocess.check_output(changed):
                 print(f"{name}: the outputs differ. Please report this.")
                 return 1
-            speedup, noise = speedups(plain, [changed, shutil.copy(plain, plain.with_name("control"))])
+            speedup, noise = speedups(plain, [changed, Path(shutil.copy(plain, f"{plain}-control"))])
             print(f"{name}: the same output, {speedup:.2f}x as fast (plain against plain: {noise:.2f}x)")
     return 0
 
