@@ -101,7 +101,9 @@ PACKAGES = {
         f'make CC="$CC" CFLAGS="{_OLD_C}" static',
         "libmeschach.a",
         f'make CC="$CC" CFLAGS="{_OLD_C}" {_TORTURES}'
-        f" && for test in {_TORTURES}; do ./$test || exit; done > out && ! grep '^Error' out",
+        # Their main functions return no value, so a status shows only a crash.
+        f" && for test in {_TORTURES}; do ./$test; test $? -lt 128 || exit; done > out"
+        " && ! grep '^Error' out",
     ),
     "libfann": Package(
         "true",
