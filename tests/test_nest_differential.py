@@ -51,13 +51,17 @@ def test_a_run_through_the_wrapper_goes_on_from_its_state():
 
 
 @pytest.mark.parametrize(
-    ("compiler", "schedule", "flags"),
-    [(CLANGS[0], "lanes(j,8,1)", ["-march=native"]), (CLANGS[-1], "jam(j,2)", [])],
+    ("compiler", "schedule", "name", "flags", "fewest"),
+    [
+        (CLANGS[0], "lanes(j,8,1)", "nest_traps.c", ["-march=native"], 9),
+        (CLANGS[-1], "jam(j,2)", "nest_traps.c", [], 9),
+        (CLANG, "jam(j,2)", "nest_traps.cpp", ["-std=c++14"], 4),
+    ],
 )
-def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, flags):
-    command = [compiler, "-O2", "-w", *flags, CASES / "nest_traps.c", "-lm", "-o"]
+def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, flags, fewest):
+    command = [compiler, "-O2", "-w", *flags, CASES / name, "-lm", "-o"]
     run(*command, "plain")
     wrapper = Path(sys.executable).with_name("neurovec-cc")
     run(wrapper, *command, "rewritten", env={"NEUROVEC_HINT": schedule, "NEUROVEC_LOG": "log"})
     assert run("./rewritten").stdout == run("./plain").stdout
-    assert len(re.findall(r":\d+: schedule", Path("log").read_text())) >= 9
+    assert len(re.findall(r":\d+: schedule", Path("log").read_text())) >= fewest

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.frontend.tree import Expr, Field, Tree, Variable
+from neurovec.frontend.tree import THIS, Expr, Field, Tree, Variable
 from neurovec.refusal import Reason, RefusedError
 
 
@@ -109,5 +109,5 @@ def _is_named(address: Expr) -> bool:
     is_member = address.op == "member"
     while address.op == "member":
         address = address.args[0]
-    is_this = is_member and isinstance(address.value, Variable) and address.value.name == "this"
+    is_this = is_member and address.value == THIS
     return address.op == "address" or is_this

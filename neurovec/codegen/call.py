@@ -61,6 +61,8 @@ def at_site(value: Expr) -> str:
 def _leaf(value: Expr) -> str | None:
     op = value.op
     if isinstance(value.value, Variable):
+        if op == "address" and value.value.type.kind == "record":  # Its class may define `operator&`.
+            return f"__builtin_addressof({value.value.name})"
         return f"&{value.value.name}" if op == "address" else value.value.name
     if op == "length":
         rows = _typed(value.args[0])

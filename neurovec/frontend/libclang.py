@@ -30,7 +30,7 @@ _BINARY_OPERATORS, _UNARY_OPERATORS = _BINARY.split(), _UNARY.split()
 _EVALUATES_TO_INT, _EVALUATES_TO_FLOAT = 1, 2
 _TERSE_OUTPUT = 17
 _INTERNAL_LINKAGE = 2
-_STATIC = 3
+_EXTERN, _STATIC = 2, 3
 _RECORD_MACROS, _KEEP_GOING = 0x1, 0x200
 
 _STOP, SKIP_CHILDREN, VISIT_CHILDREN = 0, 1, 2
@@ -272,6 +272,10 @@ def is_virtual_base(base: Cursor) -> bool:
 
 def is_static(variable: Cursor) -> bool:
     return bool(_on_cursor("clang_Cursor_getStorageClass", ctypes.c_int)(variable) == _STATIC)
+
+
+def is_extern(variable: Cursor) -> bool:
+    return bool(_on_cursor("clang_Cursor_getStorageClass", ctypes.c_int)(variable) == _EXTERN)
 
 
 def initializer(variable: Cursor) -> Cursor | None:

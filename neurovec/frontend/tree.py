@@ -45,6 +45,10 @@ class Variable(NamedTuple):
     """Tells variables of one name apart."""
 
 
+THIS = Variable("this", pointer_to(VOID), -1)
+"""That of C++. In C, a variable of this name may be null."""
+
+
 class Field(NamedTuple):
     name: str
     offset: int
@@ -154,6 +158,32 @@ def statements(body: tuple[Statement, ...] | list[Statement]) -> Iterator[Statem
 def assigned(body: tuple[Statement, ...] | list[Statement]) -> list[Variable]:
     targets = (statement.target.value for statement in statements(body) if isinstance(statement, Assign))
     return list(dict.fromkeys(target for target in targets if isinstance(target, Variable)))
+
+
+def unconditional(body: tuple[Statement, ...]) -> Iterator[Expr]:
+    """The nodes that stand under no `if`, and in no side of a choice. Targets are included."""
+
+    def nodes(value: Expr) -> Iterator[Expr]:
+        yield value
+        for operand in value.args[: 1 if value.op == "select" else None]:
+            yield from nodes(operand)
+
+    for statement in body:
+        for root in (
+            (statement.target, statement.value) if isinstance(statement, Assign) else (statement.test,)
+        ):
+            yield from nodes(root)
+        if isinstance(statement, While):
+            yield from unconditional(statement.body)
+
+
+def always_assigned(body: tuple[Statement, ...]) -> Iterator[Hashable]:
+    """The variables that are assigned under no `if`."""
+    for statement in body:
+        if isinstance(statement, Assign):
+            yield statement.target.value
+        elif isinstance(statement, While):
+            yield from always_assigned(statement.body)
 
 
 def values_in(body: tuple[Statement, ...]) -> Iterator[Expr]:

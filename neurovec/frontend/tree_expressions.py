@@ -29,6 +29,7 @@ from neurovec.frontend.tree import (
     COMPARISONS,
     INT,
     LONG,
+    THIS,
     VOID,
     Assign,
     Assume,
@@ -47,7 +48,7 @@ from neurovec.frontend.tree import (
 )
 from neurovec.frontend.tree_loops import OLD_VALUE, is_zero
 from neurovec.frontend.tree_objects import cells, constant_address
-from neurovec.frontend.tree_types import MATHS, c_type
+from neurovec.frontend.tree_types import MATHS, c_type, pointed_to
 from neurovec.frontend.types import (
     class_of,
     enclosing_class,
@@ -79,7 +80,7 @@ class TreeExpressions:
         self.inlining = 0
         self.objects: dict[Variable, dict[int, Expr]] = {}
         """The variables that stand for the parts of each local array or struct, by offset."""
-        self.this = read(Variable("this", pointer_to(VOID), -1))
+        self.this = read(THIS)
         self.this_class: Cursor | None = None
         self._scope, self._is_cxx, self._inline, self._run = scope, is_cxx, inline, run
         self._numbers, self._depth = itertools.count(), 0
@@ -228,10 +229,10 @@ class TreeExpressions:
             return folded
         key = identity(declaration.canonical)
         if key not in self.bound:
-            self.bound[key] = self._outside(declaration)
+            self.bound[key] = self._outside(declaration, cursor)
         return self.bound[key]
 
-    def _outside(self, declaration: Cursor) -> Expr:
+    def _outside(self, declaration: Cursor, mention: Cursor) -> Expr:
         category, name, scope = kind(declaration), declaration.spelling, self._scope
         if category not in (kinds.VARIABLE, kinds.PARAMETER) or _has_hidden_life(declaration):
             raise RefusedError(Reason.NOT_A_VARIABLE(name=name))
@@ -243,7 +244,7 @@ class TreeExpressions:
         if category == kinds.PARAMETER and type_.element and not is_reference(declaration.type):
             type_ = pointer_to(type_.element)
         if is_global and key not in scope.declared:
-            name = self._global_name(declaration)
+            name = self._global_name(declaration, mention)
         variable = Variable(name, type_, self.new_number())
         self.outside[variable] = declaration
         in_register = type_.kind in ("int", "float", "pointer") and key in scope.declared - scope.escaped
@@ -253,10 +254,15 @@ class TreeExpressions:
             return read(variable)
         return Expr("load", type_, (Expr("address", pointer_to(type_), value=variable),))
 
-    def _global_name(self, declaration: Cursor) -> str:
+    def _global_name(self, declaration: Cursor, mention: Cursor) -> str:
         """The name by which the nest's function reaches a global, which an inlined function may have used."""
         names, parent = [declaration.spelling], declaration.semantic_parent
         while parent is not None and kind(parent) not in kinds.FUNCTIONS:
+            if kind(parent) == kinds.NAMESPACE and not parent.spelling:
+                # No qualifier names this namespace: `::gamma` would find the C library's function first.
+                if self.inlining or mention.location != mention.extent.start:
+                    raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
+                return str(names[-1])
             if kind(parent) == kinds.NAMESPACE or kind(parent) in kinds.CLASSES:
                 names[:0] = filter(None, [parent.displayname])
             parent = parent.semantic_parent
@@ -290,10 +296,11 @@ class TreeExpressions:
     def _cast(self, cursor: Cursor, parts: list[Cursor]) -> Expr:
         if len(parts) != 1 or any(kind(part) == kinds.MEMBER_REFERENCE for part in children(cursor)):
             return (not parts and _constant(cursor)) or _unsupported(cursor)
-        type_, operand = c_type(cursor.type), self.place(parts[0])
-        if (target := class_of(cursor.type)) and class_of(parts[0].type) not in (None, target):
-            source = without_reference(parts[0].type)
-            source = source if type_.kind == "record" else source.get_pointee()
+        # libclang shows `va_arg(list, T)`, `decltype(x)()` and tests of types as implicit casts too.
+        if kind(cursor) == kinds.IMPLICIT and cursor.extent != parts[0].extent:
+            return _constant(cursor) or _unsupported(cursor)
+        type_, operand, source = c_type(cursor.type), self.place(parts[0]), pointed_to(parts[0].type)
+        if (target := _class_pointed_to(cursor)) and _class_pointed_to(parts[0]) not in (None, target):
             if not starts_with(source.get_declaration(), target):
                 raise RefusedError(Reason.BASE_CLASS())
             if type_.kind == "record":
@@ -307,8 +314,11 @@ class TreeExpressions:
         if is_bool(cursor.type):
             return operand if is_bool(parts[0].type) else cast(_truth(value), type_)
         is_reinterpreted = kind(cursor) != kinds.IMPLICIT and kind(_bare(parts[0])) != kinds.IMPLICIT
+        may_be_object = operand.op in ("load", "variable") and kind(parts[0]) != kinds.CALL
+        if self._is_cxx and type_.kind != "pointer":  # As in `(int &)row[k]`, which keeps the bits.
+            may_be_object |= _names_an_object(parts[0]) or operand.op == "select"
         if (value.type.kind == "pointer") != (type_.kind == "pointer") or (
-            is_reinterpreted and operand.op in ("load", "variable") and kind(parts[0]) != kinds.CALL
+            is_reinterpreted and may_be_object
         ):
             return _unsupported(cursor)
         return _folded(cursor, cast(value, type_))
@@ -453,6 +463,10 @@ class TreeExpressions:
         parameters = list(definition.get_arguments())
         if len(parameters) != len(arguments):
             raise RefusedError(Reason.CALL_UNSEEN(name=callee.spelling))
+        # libclang gives a default argument's value alone, whatever effects it has.
+        for parameter, argument in zip(callee.get_arguments(), arguments, strict=False):
+            if argument.extent.start.file is None and _may_have_effects(parameter):
+                raise RefusedError(Reason.SIDE_EFFECTS())
         given = [self.bind(*pair) for pair in zip(parameters, arguments, strict=True)]
         return self._inline(definition, given, this)
 
@@ -514,7 +528,23 @@ def _is_from_libm(callee: Cursor, name: str) -> bool:
 def _has_hidden_life(variable: Cursor) -> bool:
     """Whether it may be missing, or code that the nest doesn't show initializes or reads it."""
     is_marked = has_attributes(variable) and re.search(rb"[(:](weak|cleanup)", signature(variable))
-    return bool(is_marked) or variable.tls_kind.name == "DYNAMIC"
+    # A class's constant needs no definition until its address is taken.
+    is_inside = kind(variable.semantic_parent) in kinds.CLASSES and initializer(variable) is not None
+    is_undefined = is_inside and variable.get_definition() is None
+    return bool(is_marked) or is_undefined or variable.tls_kind.name == "DYNAMIC"
+
+
+def _may_have_effects(cursor: Cursor) -> bool:
+    category = kind(cursor)
+    is_step = category == kinds.UNARY and unary_operator(cursor).endswith(("++", "--"))
+    is_store = category == kinds.BINARY and binary_operator(cursor) == "="
+    is_active = category in (kinds.CALL, kinds.COMPOUND_ASSIGNMENT)
+    return is_step or is_store or is_active or any(map(_may_have_effects, children(cursor)))
+
+
+def _class_pointed_to(cursor: Cursor) -> int | None:
+    target = pointed_to(cursor.type)
+    return class_of(target) if c_type(target).kind == "record" else None
 
 
 def _unsupported(cursor: Cursor) -> Expr:
@@ -526,8 +556,8 @@ def _constant(cursor: Cursor) -> Expr | None:
     number = constant(cursor) if type_.kind in ("int", "float") else None
     if number is None or math.isnan(number):
         return None
-    # libclang gives a long double as a double.
-    if type_.size > 8 and number * 1024 % 1:
+    # libclang gives a long double as a double, in which `LDBL_MIN` is 0 and `1e30L` another number.
+    if type_.size > 8:
         return None
     return const(number, type_) if type_.kind == "float" else cast(const(int(number)), type_)
 

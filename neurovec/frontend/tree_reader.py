@@ -14,7 +14,7 @@ from neurovec.frontend.placement import binding, placement_refusal
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.search import LoopCursor
 from neurovec.frontend.tokens import Tokens
-from neurovec.frontend.tree import Tree
+from neurovec.frontend.tree import Tree, values_in
 from neurovec.frontend.tree_statements import build_tree
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.database import Unit
@@ -22,6 +22,8 @@ from neurovec.toolchain.database import Unit
 _OWN_RULES = (b"target(", b"target_clones(", b"cpu_specific(", b"optnone", b"minsize", b"interrupt", b"naked")
 _PRAGMA = re.compile(rb"#[ \t]*(pragma|include)\b(?:[^\\\r\n]|\\\r?\n|\\)*")
 _WORD = re.compile(rb"#|\w+")
+_OPENMP = re.compile(rb"pragma[\s\\]+omp\b")
+_OWN_LIBRARY = re.compile(rb"-fno-builtin|-ffreestanding")
 _MARKED_OFF = re.compile(rb"neurovec:\s*(?:skip|off)")
 
 
@@ -63,8 +65,10 @@ class TreeReader:
                 self._liveness[identity(function)] = Liveness(function)
             return self._liveness[identity(function)]
 
+        span = function.extent.start.offset, function.extent.end.offset
+        has_threads = not self._ignores_openmp and bool(_OPENMP.search(self._tokens(function).text, *span))
         try:
-            return build_tree(
+            tree = build_tree(
                 cursor,
                 function,
                 self._scope(function),
@@ -72,9 +76,15 @@ class TreeReader:
                 self._is_cxx,
                 self._clauses,
                 self._check_callee,
+                has_threads,
             )
         except RecursionError:
             raise RefusedError(Reason.TOO_DEEP()) from None
+        # In such a build, a maths function may be the program's own, which a builtin would bypass.
+        call = next((value for value in values_in(tree.body) if value.op == "call"), None)
+        if call and _OWN_LIBRARY.search(self._flags):
+            raise RefusedError(Reason.CALL_UNSEEN(name=str(call.value)))
+        return tree
 
     def _check_text(self, text: bytes) -> None:
         """libclang doesn't show OpenMP's pragmas, nor those that a macro makes of them."""

@@ -1,6 +1,5 @@
 """Build the tree of a nest from libclang's statements, inlining the functions that it calls."""
 
-import typing
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from neurovec.frontend.libclang import (
     has_global_storage,
     identity,
     initializer,
+    is_extern,
     kind,
     signature,
 )
@@ -24,6 +24,7 @@ from neurovec.frontend.reports import is_report
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.statements import may_be_condition, runs_once
 from neurovec.frontend.tree import (
+    THIS,
     VOID,
     Assume,
     Expr,
@@ -32,9 +33,11 @@ from neurovec.frontend.tree import (
     Tree,
     Variable,
     While,
+    always_assigned,
     assigned,
     const,
     pointer_to,
+    unconditional,
     values_in,
 )
 from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
@@ -64,8 +67,12 @@ def build_tree(
     is_cxx: bool,
     clauses: Callable[[Cursor], ForClauses],
     check: Callable[[Cursor], None],
+    has_threads: bool,
 ) -> Tree:
-    """`clauses` gives the parts of a `for` header. `check` may refuse a function that is to be inlined."""
+    """`clauses` gives the parts of a `for` header. `check` may refuse a function that is to be inlined.
+
+    With `has_threads`, the function's variables may be shared by several.
+    """
     builder = _Builder(scope, is_cxx, clauses, check)
     builder.expressions.this_class = class_around(function)
     builder.run([loop])
@@ -86,13 +93,29 @@ def build_tree(
         is_bare = is_automatic and initializer(declaration) is None
         return is_bare and not liveness().is_set_before(identity(declaration), identity(loop))
 
+    # The call names every variable, so one that only dead code uses would no longer link.
+    only_conditional = {x.value for x in values_in(body)} - {x.value for x in unconditional(body)}
+    for variable, declaration in outside.items():
+        if variable in only_conditional and _may_be_undefined(declaration):
+            raise RefusedError(Reason.MAY_BE_UNDEFINED(name=variable.name))
+    # It also writes back each that is live, which could undo another thread's `failed = 1`.
+    live, always = [x for x in written if is_live(outside[x])], set(always_assigned(body))
+    for variable in live:
+        if variable not in always and (has_threads or has_global_storage(outside[variable])):
+            raise RefusedError(Reason.SHARED_BY_THREADS(name=variable.name))
+
     return Tree(
         body,
-        frozenset([*outside, builder.this]),
-        frozenset(x for x in written if is_live(outside[x])),
+        frozenset([*outside, THIS]),
+        frozenset(live),
         frozenset(x for x, at in outside.items() if may_be_unset(at)),
         tuple(dict.fromkeys(builder.inlined)),
     )
+
+
+def _may_be_undefined(variable: Cursor) -> bool:
+    is_promise = is_extern(variable) or kind(variable.semantic_parent) in kinds.CLASSES
+    return is_promise and variable.get_definition() is None
 
 
 class _Builder:
@@ -104,7 +127,6 @@ class _Builder:
         check: Callable[[Cursor], None],
     ) -> None:
         self.expressions = TreeExpressions(scope, is_cxx, self._inline, lambda cursor: self.run([cursor]))
-        self.this = typing.cast(Variable, self.expressions.this.value)
         self.inlined: list[str] = []
         self._clauses, self._check = clauses, check
         self._result: Expr | None = None
@@ -142,6 +164,7 @@ class _Builder:
             elif runs_once(statement):
                 if self.run(children(statement)[:1]):
                     raise RefusedError(Reason.LEAVES_EARLY())
+                pending.appendleft(children(statement)[-1])  # Though constant, the test may have effects.
             elif category in (kinds.FOR, kinds.WHILE, kinds.DO):
                 self._loop(statement)
             elif category in (kinds.BREAK, kinds.RETURN, kinds.GOTO):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from neurovec.frontend.tree import VOID, CType, pointer_to
+from neurovec.frontend.types import is_bool, without_reference
 from neurovec.refusal import Reason, RefusedError
 
 _VOID, _POINTER, _RECORD, _ENUM = 2, 101, 105, 106
@@ -29,6 +30,14 @@ MATHS: dict[str, tuple[str, ...]] = {
 """Functions whose only effect is to set errno, with the values that each may give it."""
 
 
+def pointed_to(clang_type: Any) -> Any:
+    """What a pointer points to, or else the type itself. libclang shows an array parameter as an array."""
+    canonical = without_reference(clang_type)
+    if canonical._kind_id in _ARRAYS:
+        return canonical.get_array_element_type()
+    return canonical.get_pointee() if canonical._kind_id == _POINTER else canonical
+
+
 def c_type(clang_type: Any) -> CType:
     """A reference is what it refers to."""
     canonical = clang_type.get_canonical()
@@ -36,7 +45,7 @@ def c_type(clang_type: Any) -> CType:
         return c_type(canonical.get_pointee())
     if canonical.is_volatile_qualified():
         raise RefusedError(Reason.VOLATILE())
-    if category == _ENUM:
+    if category == _ENUM and not is_bool(canonical.get_declaration().enum_type):  # It converts as a bool.
         return c_type(canonical.get_declaration().enum_type)
     if category in _INTEGERS:
         return CType("int", canonical.get_size(), _INTEGERS[category], category >= _FIRST_SIGNED)

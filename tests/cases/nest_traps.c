@@ -1,6 +1,8 @@
 /* Nests that a rewrite could get wrong in ways that random ones don't show. Each prints a hash of its result. */
 #define _GNU_SOURCE
+#include <float.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -150,6 +152,34 @@ NOINLINE void wide_integers(int n, int m, __int128 *y, const long *x) {
   for (int j = 0; j < m; j++) { __int128 s = 0; for (int k = 0; k < n; k++) s += (__int128)x[k] * x[j]; y[j] = s; }
 }
 
+NOINLINE void variadic(int n, int m, float *y, ...) {
+  va_list list;
+  va_start(list, y);
+  for (int j = 0; j < m; j++) {
+    const float *row = va_arg(list, const float *);
+    for (int k = 0; k < n; k++) y[j] += row[k];
+  }
+  va_end(list);
+}
+
+#define IS_FLOAT(value) __builtin_types_compatible_p(__typeof__(value), float)
+NOINLINE void tests_a_type(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += IS_FLOAT(s) ? w[k * m + j] : x[k]; y[j] = s; }
+}
+
+NOINLINE void beyond_a_double(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += w[k * m + j] - w[j] < LDBL_MIN; y[j] = s; }
+}
+
+#define HAS_BIAS 0
+extern float never_defined[];
+NOINLINE void configured_out(ARGUMENTS) {
+  for (int j = 0; j < m; j++) {
+    for (int k = 0; k < n; k++) y[j] += x[k] * w[k * m + j];
+    if (HAS_BIAS) y[j] += never_defined[j];
+  }
+}
+
 #define RUN(call) (memset(out, 0, sizeof out), call, show(#call, out, sizeof out))
 #define USUAL rows, columns, out, xs, ws
 
@@ -179,6 +209,8 @@ int main(void) {
   packed(rows, &record, ws), show("packed", &record, sizeof record - sizeof record.wide);
   wide_integers(rows, columns, sums, longs), show("wide_integers", sums, sizeof sums);
   RUN(divisor_set_inside(USUAL, layout, &layout->parts));
+  RUN(variadic(rows, 8 + zero, out, xs, ws, xs + 1, ws + 1, xs + 2, ws + 2, xs + 3, ws + 3));
+  RUN(tests_a_type(USUAL)), RUN(beyond_a_double(USUAL)), RUN(configured_out(USUAL));
   RUN(null_in_a_test(USUAL, none, zero));
   RUN(null_unless_asked(USUAL, none, zero));
 }

@@ -121,3 +121,15 @@ void macros(float *y, int n) {
   CHECKED for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i]++; // want nothing
   UNROLLED for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i]++; // want AFTER_A_MACRO
 }
+
+extern float optional_bias[];
+int named_by_the_call(float *y, int n) {
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += optional_bias[k]; // want nothing
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (0) y[i] += optional_bias[k]; // want MAY_BE_UNDEFINED
+  int is_negative = 0;
+#pragma omp parallel
+  {
+    for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (y[k] < 0) is_negative = 1; // want SHARED_BY_THREADS
+  }
+  return is_negative;
+}

@@ -38,6 +38,30 @@ def test_each_nest_gets_its_reason():
     assert {line: found.get(line) for line in expected} == expected
 
 
+@pytest.mark.parametrize(
+    ("storage", "flags", "reason"),
+    [("", [], "nothing"), ("", ["-fopenmp"], "SHARED_BY_THREADS"), ("static", [], "SHARED_BY_THREADS")],
+)
+def test_a_flag_that_another_thread_may_set_is_not_written_back(storage, flags, reason):
+    source = f"""int f(float *y, float *w, int n) {{ {storage} int failed = 0;
+    #pragma omp parallel
+    {{ for (int j = 0; j < n; j++) {{ for (int k = 0; k < n; k++) y[j] += w[k]; if (y[j]) failed = 1; }} }}
+    return failed; }}"""
+    assert verdicts(source, *flags, name="a.c") == {3: reason}
+
+
+@pytest.mark.parametrize(("flags", "reason"), [([], "nothing"), (["-ffreestanding"], "CALL_UNSEEN")])
+def test_a_maths_function_may_be_the_programs_own(flags, reason):
+    source = f"float fabsf(float); void f(float *y, float *w, int n) {{ int j, k; float s; {SUMS} }}"
+    assert verdicts(source.replace("w[k]", "fabsf(w[k])"), *flags, name="a.c") == {1: reason}
+
+
+def test_a_pointer_that_c_calls_this_may_be_null():
+    source = """struct layer { int n; }; void f(float *y, int m, int used, struct layer *this) {
+      for (int j = 0; j < m; j++) if (used) for (int k = 0; k < this->n; k++) y[j] += k; }"""
+    assert verdicts(source, name="a.c") == {2: "CONDITIONAL_INVARIANT"}
+
+
 def test_a_global_that_the_nests_function_hides_cannot_be_passed():
     source = """float scale;
     static float scaled(float x) { return x * scale; }

@@ -1,0 +1,101 @@
+// Nests that a rewrite could get wrong in C++ alone. Each prints a hash of its result.
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define NOINLINE __attribute__((noinline))
+#define ARGUMENTS int n, int m, float *y, const float *w
+enum { N = 37, M = 67 };
+static float out[M], ws[N * M];
+int rows = N, columns = M;
+
+static void show(const char *name) {
+  unsigned long hash = 0;
+  for (size_t at = 0; at < sizeof out; at++) hash = hash * 31 + ((const unsigned char *)out)[at];
+  printf("%s %lx\n", name, hash);
+}
+
+struct Row {
+  const float *start;
+  const float &operator[](int at) const { return start[at]; }
+};
+NOINLINE void keeps_the_bits(ARGUMENTS, Row row) {
+  for (int j = 0; j < m; j++) {
+    int s = 0;
+    for (int k = 0; k < n; k++) s ^= reinterpret_cast<const int &>(row[k * m + j]);
+    y[j] = s;
+  }
+}
+
+NOINLINE void casts_the_bits(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { int s = 0; for (int k = 0; k < n; k++) s ^= __builtin_bit_cast(int, w[k * m + j]); y[j] = s; }
+}
+
+NOINLINE void zero_of_its_type(ARGUMENTS, float gain) {
+  for (int j = 0; j < m; j++) { float s = decltype(gain)(); for (int k = 0; k < n; k++) s += w[k * m + j]; y[j] = s; }
+}
+
+namespace {
+float gamma = 2;
+NOINLINE void hides_a_function(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / gamma;
+}
+}
+
+struct Filter { static constexpr float taps[3] = {0.5f, 0.25f, 2}; };
+NOINLINE void constant_without_definition(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / Filter::taps[1];
+}
+
+struct Handle {
+  float first, second, third;
+  float *operator&() { return &second; }
+};
+NOINLINE void own_address(ARGUMENTS, Handle &handle) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / handle.second;
+}
+
+struct First { float a = 2; };
+struct Second { float b = 3; };
+struct Both : First, Second {};
+NOINLINE void second_base(ARGUMENTS, Both both[]) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / both->b;
+}
+
+NOINLINE void default_argument(ARGUMENTS, const float gain = 1) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / gain;
+}
+
+static int calls;
+static float counted(float value, int divisor = (calls++, 2)) { return value / divisor; }
+NOINLINE void default_with_an_effect(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += counted(w[k * m + j]);
+  y[0] = calls;
+}
+
+NOINLINE void constant_test_with_an_effect(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) do y[j] += w[k * m + j]; while (y[j]++, 0);
+}
+
+enum class Flag : bool { no, yes };
+NOINLINE void converts_as_a_bool(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += int(static_cast<Flag>(k + j));
+}
+
+template <int Step> NOINLINE void stepping(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k += Step) y[j] += w[k * m + j];
+}
+
+#define RUN(call) (memset(out, 0, sizeof out), call, show(#call))
+#define USUAL rows, columns, out, ws
+
+int main() {
+  Handle handle = {1, 2, 3};
+  Both both[1];
+  for (int at = 0; at < N * M; at++) ws[at] = cosf(at * rows);
+  RUN(keeps_the_bits(USUAL, Row{ws})), RUN(casts_the_bits(USUAL)), RUN(zero_of_its_type(USUAL, 3));
+  RUN(hides_a_function(USUAL)), RUN(constant_without_definition(USUAL));
+  RUN(own_address(USUAL, handle)), RUN(second_base(USUAL, both));
+  RUN(default_with_an_effect(USUAL)), RUN(constant_test_with_an_effect(USUAL)), RUN(converts_as_a_bool(USUAL));
+  RUN(default_argument(USUAL, 3)), RUN(stepping<1>(USUAL)), RUN(stepping<2>(USUAL));
+}
