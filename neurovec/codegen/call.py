@@ -14,7 +14,7 @@ def write_test(name: str, region: Region, guard: Guard) -> str:
         f"({pointer_type(region, guard, x)}){_operand(array.address)}" for x, array in region.arrays.items()
     ]
     arguments += [f"(long){_operand(value)}" for value in region.symbols.values()]
-    copies = {output: f"neurovec_{output}" for output in region.inputs if output in region.outputs}
+    copies = {output: f"neurovec_new_{output}" for output in region.inputs if output in region.outputs}
     arguments += [f"&{copies[x]}" if x in copies else at_site(value) for x, value in region.inputs.items()]
     arguments += [at_site(load.args[0]) for load in region.hoisted]
     call = f"{name}({', '.join(arguments)})"

@@ -12,6 +12,7 @@ from neurovec.analysis.region import Region
 from neurovec.codegen.body import Line, Writer, write_body
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.size_tests import iterations
+from neurovec.frontend.tree import Expr
 
 ROWS_APART = "neurovec_rows_apart"
 
@@ -64,11 +65,16 @@ def pointer_type(region: Region, guard: Guard, array: str) -> str:
 
 def _parameters(writer: Writer, guard: Guard) -> list[str]:
     region, name = writer.region, writer.name
+
+    def scalar(input_: str, value: Expr) -> str:
+        """The source may use it only under a condition, and leave it unset otherwise."""
+        return f"{value.type.name} {name(input_)}{' __attribute__((maybe_undef))' * (value.op != 'variable')}"
+
     return [
         *(f"{pointer_type(region, guard, array)}__restrict {name(array)}" for array in region.arrays),
         *(f"long {name(symbol)}" for symbol in region.symbols),
         *(
-            f"{value.type.name} *{name(x)}_at_" if x in region.outputs else f"{value.type.name} {name(x)}"
+            f"{value.type.name} *{name(x)}_at_" if x in region.outputs else scalar(x, value)
             for x, value in region.inputs.items()
         ),
         *(f"const void *{name(f'hoisted{number}_')}" for number in range(len(region.hoisted))),

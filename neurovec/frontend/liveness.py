@@ -37,7 +37,9 @@ class _Step:
 
 
 class Liveness:
-    def __init__(self, function: Cursor) -> None:
+    def __init__(self, function: Cursor, has_threads: bool = False) -> None:
+        self._trusts_assignments = not has_threads
+        """Under OpenMP, one may go to a private copy of the variable."""
         self._captured: set[int] = set()
         self._has_attribute = False
         """A `cleanup` makes a call that the tree doesn't show."""
@@ -110,7 +112,7 @@ class Liveness:
         category = kind(statement)
         step = _Step(category, identity(statement))
         op = binary_operator(statement) if category == kinds.BINARY else ""
-        if op == "=" and kind((sides := children(statement))[0]) == kinds.NAME:
+        if op == "=" and self._trusts_assignments and kind((sides := children(statement))[0]) == kinds.NAME:
             step.assigns = identity(sides[0].referenced)
             self._scan(sides[1], step)
         elif op == "," or (kinds.ATTRIBUTED <= category < kinds.ATTRIBUTE and category != kinds.RETURN):

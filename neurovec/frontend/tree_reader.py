@@ -62,7 +62,7 @@ class TreeReader:
 
         def liveness() -> Liveness:
             if identity(function) not in self._liveness:
-                self._liveness[identity(function)] = Liveness(function)
+                self._liveness[identity(function)] = Liveness(function, has_threads)
             return self._liveness[identity(function)]
 
         span = function.extent.start.offset, function.extent.end.offset

@@ -158,3 +158,17 @@ def test_the_object_is_the_same_from_another_folder():
         source = write(folder / "a.c", NEST).resolve()
         objects.append(compiled(CC, CLANG, "-O2", "-g", f"-ffile-prefix-map={source.parent}=src", source))
     assert objects[0] == objects[1] and len(rewrites()) == 2
+
+
+def test_a_counter_stays_live_past_a_loop_that_has_a_private_copy_of_it():
+    later = "#pragma omp parallel for\n  for (j = 0; j < 9; j++) y[j] = 0;\n  y[0] = j;\n}\n"
+    source = write("a.c", NEST.removesuffix("}\n") + later)
+    # In place of the run-time library, so the parallel loop is skipped.
+    calls = ("fork_call", "for_static_init_4", "for_static_fini")
+    stubs = "".join(f"void __kmpc_{name}(void) {{}}\n" for name in calls)
+    main = (
+        MAIN.partition("  layer(x + 100")[0] + 'layer(x, w, x + 100, 90, 70); printf("%g", x[0]); }'
+    )
+    run(CC, CLANG, "-O2", "-fopenmp", "-c", source)
+    run(CLANG, write("main.c", stubs + main), "a.o", "-o", "program")
+    assert run("./program").stdout == "70" and rewrites() == ["a.c:3"]
