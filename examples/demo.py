@@ -20,7 +20,7 @@ from neurovec.toolchain.clang import MEASURING_VERSION, Clang, find_clang
 from neurovec.workers import usable_cores
 
 EXAMPLES = Path(__file__).parent
-ROUNDS = 21
+ROUNDS = 11
 
 
 def main(flags: list[str]) -> int:

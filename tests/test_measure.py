@@ -4,7 +4,7 @@ import contextlib
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -25,8 +25,8 @@ from neurovec.toolchain.clang import find_clang
 from neurovec.train import examples, tables
 from neurovec.transform import schedule as schedules
 from neurovec.transform import subject as subjects
-from neurovec.transform.base import Legal, Transform
 from neurovec.transform.schedule import Schedule
+from tests.quick.unroll import Unroll
 from tests.support import CLANG, behaviour, neurovec, run, write
 
 
@@ -84,22 +84,6 @@ def test_every_allowed_hint_is_measured_and_stored():
     assert len(measured.outcomes[Schedule.parse("2,1")].score) == len(measured.control.score) == 4
     store.append(Path("m.jsonl"), measured)
     assert store.load(Path("m.jsonl")) == [measured]
-
-
-@dataclass(frozen=True)
-class Unroll(Transform):
-    count: int
-    name = "unroll"
-
-    @classmethod
-    def candidates(cls, draft):
-        return [cls(3)]
-
-    def check(self, draft):
-        return Legal()
-
-    def apply(self, draft):
-        return replace(draft, clauses=("vectorize(disable)", f"unroll_count({self.count})"))
 
 
 def test_a_new_transform_is_measured_and_stored_and_kept_from_the_bandit(monkeypatch):

@@ -11,9 +11,10 @@ from neurovec.codegen.body import steps
 from neurovec.codegen.size_tests import is_too_small
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.transform import cost
+from neurovec.transform import schedule as table
 from neurovec.transform.base import Draft, Legal
 from neurovec.transform.rewrite import Rewrite
-from neurovec.transform.schedule import TRANSFORMS, Checked, Schedule, guarded
+from neurovec.transform.schedule import Checked, Schedule, guarded
 from neurovec.transform.subject import Subject
 
 _REORDERINGS = 8
@@ -50,7 +51,7 @@ def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
         return {}
     if subject.region:
         return _rewrites(subject)
-    hints = (step for transform in TRANSFORMS for step in transform.candidates(Draft(subject)))
+    hints = (step for transform in table.TRANSFORMS for step in transform.candidates(Draft(subject)))
     verdicts = ((schedule, schedule.check(subject)) for schedule in (Schedule([step]) for step in hints))
     return {schedule: verdict for schedule, verdict in verdicts if not isinstance(verdict, Refusal)}
 
@@ -69,7 +70,7 @@ def predicted_speedup(draft: Draft) -> float:
 def why_none(subject: Subject) -> Refusal:
     """What stands against the plainest rewrite of a nest's own loop."""
     draft = Draft(subject, region=subject.region)
-    for transform in (transform for transform in TRANSFORMS if transform.stage):
+    for transform in (transform for transform in table.TRANSFORMS if transform.stage):
         for step in transform.candidates(draft):
             if isinstance(step, Rewrite) and subject.region and step.counter == subject.region.root.counter:
                 verdict = Schedule([step]).check(subject)
@@ -107,7 +108,7 @@ def _families(draft: Draft, stage: int) -> Iterator[list[Rewrite]]:
     """The steps of a stage, by transform and loop. A loop that holds only short ones is left to LLVM."""
     assert draft.region is not None
     deep = {x.counter for x in loops(draft.region.body) if not all(map(cost.is_short, loops(x.body)))}
-    for transform in (transform for transform in TRANSFORMS if transform.stage == stage):
+    for transform in (transform for transform in table.TRANSFORMS if transform.stage == stage):
         rewrites = (x for x in transform.candidates(draft) if isinstance(x, Rewrite) and x.counter in deep)
         yield from (list(family) for _, family in itertools.groupby(rewrites, lambda step: step.counter))
 

@@ -157,7 +157,7 @@ def test_stats_counts_compiles_hints_and_reasons():
         compiled(CC, *flags.split(), "a.c")
     plain = {"optimization level -O0": 1, "preprocessing": 1}
     expected = {"calls": 4, "hinted": 2, "hints": 4, "plain": plain, "cache_hits": 1, "cache_misses": 1}
-    assert counts() == {"version": 1, "reordered": 0, **expected}
+    assert counts() == {"version": 1, "reordered": 0, "rewrites": 0, **expected}
     assert "1      preprocessing" in neurovec("stats").stdout
     neurovec("stats", "--zero")
     assert counts()["calls"] == 0

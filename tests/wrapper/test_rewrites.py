@@ -166,9 +166,7 @@ def test_a_counter_stays_live_past_a_loop_that_has_a_private_copy_of_it():
     # In place of the run-time library, so the parallel loop is skipped.
     calls = ("fork_call", "for_static_init_4", "for_static_fini")
     stubs = "".join(f"void __kmpc_{name}(void) {{}}\n" for name in calls)
-    main = (
-        MAIN.partition("  layer(x + 100")[0] + 'layer(x, w, x + 100, 90, 70); printf("%g", x[0]); }'
-    )
+    main = MAIN.partition("  layer(x + 100")[0] + 'layer(x, w, x + 100, 90, 70); printf("%g", x[0]); }'
     run(CC, CLANG, "-O2", "-fopenmp", "-c", source)
     run(CLANG, write("main.c", stubs + main), "a.o", "-o", "program")
     assert run("./program").stdout == "70" and rewrites() == ["a.c:3"]
