@@ -79,8 +79,10 @@ class Variation:
                 yield from assigned_scalars(node.body) if self.moves(node) else self._varying(node.body)
             elif node.is_serial or self.varies(node.value if isinstance(node, Set) else node.test):
                 yield from assigned_scalars((node,))
-            elif isinstance(node, Branch):
+            elif isinstance(node, Branch) and has_loop((node,)):
                 yield from self._varying(node.then + node.otherwise)
+            elif isinstance(node, Branch):  # It may run once for each lane, whatever its test.
+                yield from assigned_scalars((node,))
 
     def _can_run(self, node: Node, touched: set[Expr], is_masked: bool) -> bool:
         if isinstance(node, Set):

@@ -180,6 +180,18 @@ NOINLINE void configured_out(ARGUMENTS) {
   }
 }
 
+/* `level` is the same in all lanes, but its branch runs once for each. */
+__attribute__((noinline)) void shared_under_a_branch(int n, int m, float *y, const float *x, const float *w) {
+  for (int j = 0; j < m; j++) {
+    float level = 0;
+    for (int k = 0; k < n; k++)
+      if (x[k] > 0) {
+        level += x[k];
+        if (w[k * m + j] > 0) y[j] = level;
+      }
+  }
+}
+
 #define RUN(call) (memset(out, 0, sizeof out), call, show(#call, out, sizeof out))
 #define USUAL rows, columns, out, xs, ws
 
@@ -211,6 +223,7 @@ int main(void) {
   RUN(divisor_set_inside(USUAL, layout, &layout->parts));
   RUN(variadic(rows, 8 + zero, out, xs, ws, xs + 1, ws + 1, xs + 2, ws + 2, xs + 3, ws + 3));
   RUN(tests_a_type(USUAL)), RUN(beyond_a_double(USUAL)), RUN(configured_out(USUAL));
+  RUN(shared_under_a_branch(USUAL));
   RUN(null_in_a_test(USUAL, none, zero));
   RUN(null_unless_asked(USUAL, none, zero));
 }
