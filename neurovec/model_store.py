@@ -14,24 +14,14 @@ from neurovec.embeddings.description import Description, MachineCode
 from neurovec.embeddings.features import UNKNOWN, Vocabulary
 from neurovec.embeddings.machine_code import Costs
 from neurovec.errors import NeurovecError, shown
+from neurovec.model_card import VERSION, Card
 from neurovec.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from neurovec.embeddings.ir_encoder import IrEncoder
 
-_VERSION = 2
-"""Only a model with an encoder of IR needs the second."""
 _CRITIC = "judge"
 """What the keys of a critic's weights start with."""
-
-
-class _Card(msgspec.Struct):
-    instruction_sets: tuple[str, ...]
-    instruction_sets_by_cpu: dict[str, str]
-    max_lanes: int
-    min_confidence: float
-    max_risk: float
-    about: dict[str, Any]
 
 
 class _Names(msgspec.Struct):
@@ -50,25 +40,25 @@ def save_model(model: Model, folder: Path) -> None:
         parts["encoder"] = vocabulary.encoder.to_arrays()
     actions = [action and (action[0], action[1]) for action in model.actions]
     names = _Names(list(vocabulary.words), tuple(vocabulary.counts), actions)
-    card = _Card(
+    card = Card(
         tuple(vocabulary.isas),
         {cpu: " ".join(isas) for cpu, isas in model.coverage.items()},
         model.max_lanes,
         float(bandit.min_confidence),
         float(bandit.max_risk),
         model.about,
+        VERSION if vocabulary.encoder else 1,
     )
     exact = _flattened(parts) | {
         "names": np.frombuffer(json.dumps(records.to_fields(names)).encode(), np.uint8)
     }
-    version = _VERSION if vocabulary.encoder else 1
-    cards.save(folder, _flattened({"policy": bandit.policy, **networks}), card, version, exact)
+    cards.save(folder, _flattened({"policy": bandit.policy, **networks}), card, card.version, exact)
 
 
 def load_model(folder: Path | None) -> Model:
     """Load the model in `folder`, or else the one that is shipped."""
     folder = folder or DEFAULT_MODEL
-    with cards.opened(folder, _Card, "a model", _VERSION) as (arrays, card):
+    with cards.opened(folder, Card, "a model", VERSION) as (arrays, card):
         names = records.convert(json.loads(arrays.pop("names").tobytes()), _Names)
         parts: dict[str, cards.Arrays] = {}
         for key, array in sorted(arrays.items()):

@@ -1,4 +1,4 @@
-"""Why a nest is left alone. Every reason is a code, and this is the one place that words it."""
+"""Why a nest or a function is left alone. Every reason is a code, and this is the one place that words it."""
 
 import enum
 from dataclasses import dataclass
@@ -209,6 +209,43 @@ class Reason(enum.Enum):
     KERNEL_CRASHED = "it crashed (status {status})"
     CPU_CANT_RUN = "this CPU can't run the instructions that these flags ask for"
     MACHINE_BUSY = "the machine was too busy to time it"
+
+    # Making a kernel of a loop
+    OBJECTS_IN_KERNEL = "it copies whole objects"
+    UNSET_IN_KERNEL = "it reads a value that is never set"
+    INFINITY_IN_KERNEL = "it computes with an infinity"
+    POINTERS_IN_KERNEL = "it computes with pointers"
+    SHORT_ARRAYS = "its arrays are shorter than the trip counts that are tried"
+    LARGE_ARRAYS = "its arrays are too large"
+    INDEX_OUT_OF_RANGE = "its indices can't be kept in range"
+    LARGE_STRIDE = "its stride is too large"
+    CHANGING_POINTERS = "it follows pointers that change as it runs"
+    OWN_ARRAY = "it indexes an array of its own"
+    NO_RESULT = "it has no result"
+    RUNS_TOO_LONG = "it runs too long"
+    NO_SIZES = "no sizes were found that its guard accepts"
+    OUTER_MOVES_NOTHING = "an outer loop moves none of its accesses"
+    OUTER_NOT_COUNTED = "an outer loop isn't counted"
+    OUTER_SETS_TRIPS = "its trip count changes with an outer loop"
+    OUTER_IRREGULAR = "an outer loop moves it irregularly"
+    OUTER_HAS_WORK = "an outer loop has work of its own"
+    FOREIGN_TARGET = "it is built for a target that this machine may not run"
+    NO_REWRITE_RUNS = "on made-up data no rewrite runs and gives the same bits"
+
+    # Translating a function. These follow its name.
+    VARIADIC = "takes variable arguments"
+    NO_BODY = "has no body"
+    ANONYMOUS_MEMBER = "uses a member of an anonymous struct or union"
+    PACKED = "uses a bit-field or a packed struct"
+    BAD_DECLARATION = "rests on a declaration with an error"
+    THREAD_LOCAL = "uses a thread-local variable"
+    NOT_FINITE = "has a constant that isn't finite"
+    USES = "uses {what}"
+    CONSTRUCT = "has a construct on line {at} that isn't supported"
+    TOO_MANY_TOKENS = (
+        "has {count} tokens with its macros and the declarations that it needs, and the limit is {limit}"
+    )
+    FAR_TOO_MANY_TOKENS = "is far over the limit of {limit} tokens"
 
     def __call__(self, line: int = 0, **facts: object) -> "Refusal":
         return Refusal(self, line, tuple(facts.items()))

@@ -1,8 +1,8 @@
 """Guesses at how a loop usually runs, for the model's features and for lifting. No rule may import them."""
 
 from neurovec.analysis.facts import Facts
-from neurovec.analysis.polynomials import ITERATION
 from neurovec.analysis.predicated import PredicatedEvolution, Stream
+from neurovec.analysis.trace_forms import ITERATION
 from neurovec.frontend.values import Trace
 
 __all__ = ["Estimate", "Stream"]

@@ -6,7 +6,7 @@ Every answer is proved or absent: None means unknown, and a `may_` question is f
 import functools
 from collections.abc import Hashable
 
-from neurovec.analysis.polynomials import Polynomial, add, constant, operation
+from neurovec.analysis.trace_forms import Polynomial, add, constant, operation
 from neurovec.frontend.values import INT, Access, Trace, Value, Variable, reachable
 
 _MAX_ORIGINS = 64

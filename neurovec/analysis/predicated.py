@@ -12,9 +12,9 @@ hold wherever a hint has an effect. They don't hold for the source as such: a re
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from neurovec.analysis import polynomials
+from neurovec.analysis import trace_forms
 from neurovec.analysis.facts import Facts, is_private
-from neurovec.analysis.polynomials import ITERATION, Polynomial, add, constant
+from neurovec.analysis.trace_forms import ITERATION, Polynomial, add, constant
 from neurovec.frontend.values import TO_BOOL, Access, Value, Variable
 
 
@@ -35,7 +35,7 @@ class Stream:
     @property
     def stride(self) -> int | None:
         """Bytes per iteration, if that is a constant."""
-        return None if self.address is None else constant(polynomials.step(self.address))
+        return None if self.address is None else constant(trace_forms.step(self.address))
 
     @property
     def variable(self) -> Variable | None:
@@ -96,7 +96,7 @@ class PredicatedEvolution:
 
     def is_invariant(self, value: Value) -> bool:
         form = self.form(value)
-        return form is not None and not polynomials.step(form)
+        return form is not None and not trace_forms.step(form)
 
     def exit_test(self) -> tuple[str, Polynomial] | None:
         """The comparison that keeps the loop going, and its right side less its left, if that is linear."""
@@ -107,7 +107,7 @@ class PredicatedEvolution:
             test = Value("!=", test.type, test.args[0].args)
         compares = test.op in ("<", ">", "<=", ">=", "!=")
         left, right = map(self.form, test.args) if compares else (self.form(test), {})
-        if left is None or right is None or not polynomials.step(gap := add(right, left, -1)):
+        if left is None or right is None or not trace_forms.step(gap := add(right, left, -1)):
             return None
         return (test.op if compares else "!="), gap
 
@@ -157,14 +157,14 @@ class PredicatedEvolution:
         if len(forms) < len(value.args):
             return None
         # A narrow sum may wrap. LLVM checks at run time that a counter doesn't.
-        may_wrap = value.type.kind == "int" and value.type.size < 4 and not any(map(polynomials.step, forms))
+        may_wrap = value.type.kind == "int" and value.type.size < 4 and not any(map(trace_forms.step, forms))
         if (
             value.type.kind != "float"
             and not may_wrap
-            and (result := polynomials.operation(op, forms)) is not None
+            and (result := trace_forms.operation(op, forms)) is not None
         ):
             return result
-        if any(map(polynomials.step, forms)):
+        if any(map(trace_forms.step, forms)):
             return None
         operands = tuple(frozenset(form.items()) for form in forms)
         return self._term((op, info, value.type, operands, tuple(arg.type.signed for arg in value.args)))

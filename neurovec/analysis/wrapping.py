@@ -9,9 +9,9 @@ The source doesn't show which wider checks LLVM will add, so any wrap below 32 b
 
 from collections.abc import Hashable, Iterable
 
-from neurovec.analysis.polynomials import ITERATION
 from neurovec.analysis.predicated import PredicatedEvolution
 from neurovec.analysis.ranges import Range, Ranges
+from neurovec.analysis.trace_forms import ITERATION
 from neurovec.frontend.values import INT, TO_BOOL, Value, reachable
 from neurovec.refusal import Reason, Refusal
 

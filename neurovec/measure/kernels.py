@@ -76,7 +76,7 @@ class Job(NamedTuple):
         return self.kernel.digest, self.setup.flags
 
 
-def kernel_nest(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Path) -> tuple[Nest, Target]:
+def _kernel_nest(clang: Clang, kernel: Kernel, flags: tuple[str, ...], folder: Path) -> tuple[Nest, Target]:
     """The kernel's loop, found just as `annotate` would find it."""
     path, text = (folder / "kernel.c").resolve(), kernel.source.encode()
     path.write_bytes(text)
@@ -113,7 +113,7 @@ def _measure(
     clang: Clang, job: Job, harness: Path, folder: Path, was_disturbed: Callable[[], bool]
 ) -> Measurement:
     kernel, setup, origin, scope = job
-    nest, target = kernel_nest(clang, kernel, setup.flags, folder)
+    nest, target = _kernel_nest(clang, kernel, setup.flags, folder)
     compiler = Compiler(clang, setup.flags, kernel, nest.site, folder)
     subject = Subject.of(nest, target, compiler.baseline.copies, may_reorder=True)
     if origin:

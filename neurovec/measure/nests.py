@@ -38,7 +38,7 @@ def time_rewrites(
     try:
         variants = [(region, guard_for(region, ()))]
     except RefusedError as error:
-        raise LiftError(str(error.refusal)) from None
+        raise LiftError(error.refusal) from None
     variants += [(x.draft.region, x.guard) for x in legal.values() if x.draft.region and x.guard]
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         source, program = Path(scratch, "nest.c"), Path(scratch, "nest")
@@ -54,9 +54,9 @@ def time_rewrites(
             str(program),
         ]
         if (done := run_limited(command, _SECONDS)).returncode:
-            raise LiftError(str(Reason.KERNEL_COMPILE_FAILED(output=done.stderr.strip()[:300])))
+            raise LiftError(Reason.KERNEL_COMPILE_FAILED(output=done.stderr.strip()[:300]))
         if not (first := _speedups(program, range(1, len(variants)), _CHOOSING_ROUNDS)):
-            raise LiftError("on made-up data no rewrite runs and gives the same bits")
+            raise LiftError(Reason.NO_REWRITE_RUNS())
         best = max(first, key=lambda number: _gain(first[number]))
         again = _speedups(program, [best], _CONFIRMING_ROUNDS) if _gain(first[best]) >= LEAST_GAIN else {}
     gain = _gain(again[best]) if again else 0
@@ -75,7 +75,7 @@ def _speedups(program: Path, numbers: Sequence[int], rounds: int) -> Speedups:
             crash = (
                 Reason.KERNEL_TIMED_OUT() if done.timed_out else Reason.KERNEL_CRASHED(status=done.returncode)
             )
-            raise LiftError(str(Reason.CPU_CANT_RUN() if done.returncode == -signal.SIGILL else crash))
+            raise LiftError(Reason.CPU_CANT_RUN() if done.returncode == -signal.SIGILL else crash)
         (has_run, *own), *rows = (list(map(float, line.split())) for line in done.stdout.splitlines())
         for number, (is_same, *times) in zip(numbers, rows, strict=True):
             ratios = (before / max(after, math.ulp(1)) for before, after in zip(own, times, strict=True))

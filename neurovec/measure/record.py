@@ -8,7 +8,6 @@ from neurovec.embeddings.description import Description, MachineCode
 from neurovec.loop_gen.kernel import Kernel
 from neurovec.refusal import Reason
 from neurovec.toolchain.factors import Factors
-from neurovec.toolchain.remarks import Copy
 from neurovec.transform.schedule import Schedule
 
 PENALTY = -9.0
@@ -114,15 +113,6 @@ class Measurement:
     def code(self) -> MachineCode | None:
         """The baseline's machine code."""
         return self.control.code if self.control else None
-
-    @property
-    def recorded_remark(self) -> Copy:
-        """LLVM's remark on the baseline of a timed kernel, as far as it is stored.
-
-        What LLVM said of floating point is stored only by its effect, in each outcome's `reorders`.
-        """
-        assert self.llvm is not None
-        return Copy("kernel", self.llvm)
 
     @property
     def control_error(self) -> float:

@@ -17,9 +17,10 @@ from neurovec.frontend.compiled import find_compiled_nests
 from neurovec.frontend.find import find_nests
 from neurovec.frontend.nest import Nest, Site
 from neurovec.pipeline.instance import ActiveHint, NestInstance, UnitAnalysis
-from neurovec.pipeline.project import Needs, Probing, Project
+from neurovec.pipeline.project import Needs, Probing, Project, Recorded
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.remarks import Copy
 from neurovec.toolchain.target import Target, find_target
 from neurovec.transform.subject import Subject
 
@@ -75,6 +76,10 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
         if project.hints or not x.site.is_innermost or (x.site.path, x.site.hint_offset) in active
     ]
     instances = [_instance(project, nest, target, active) for nest in nests]
+
+    if recorded := project.recorded:
+        pairs = zip(instances, nests, strict=True)
+        return replace(found, instances=[_replayed(*pair, recorded, unit) for pair in pairs])
 
     def worth_a_probe() -> bool:
         if project.probing is Probing.ALL:
@@ -199,8 +204,9 @@ def _instance(
     may_reorder = project.fp_reorder or bool(hint and hint.may_reorder)
     if nest.tree and project.only is not None and nest.site.anchor not in project.only:
         return NestInstance(Subject(nest.site, target, (Risks(obstacle=Reason.NOT_PLANNED()),)))
+    sees_callers = not (project.stored or project.recorded or target.lto)
     return NestInstance(
-        Subject.of(nest, target, may_reorder=may_reorder, sees_callers=not (project.stored or target.lto)),
+        Subject.of(nest, target, may_reorder=may_reorder, sees_callers=sees_callers),
         configuration=nest.configuration,
         checksum=nest.checksum,
         unstorable=nest.unstorable,
@@ -272,6 +278,14 @@ def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, nee
     return instance
 
 
+def _replayed(instance: NestInstance, nest: Nest, recorded: Recorded, unit: Unit) -> NestInstance:
+    from neurovec.pipeline.describe import describe
+
+    subject = replace(instance.subject, copies=[Copy(nest.site.function, recorded.llvm)])
+    description = describe(nest, unit.language, subject.target, *recorded) if nest.trace else None
+    return replace(instance, subject=subject, description=description)
+
+
 def _with_widths(instance: NestInstance, region: Region, probed: "Probe", unit: Unit) -> NestInstance:
     found = {
         (name, line, column): probed.copies.get(((unit.directory / name).resolve(), line, column), ())
@@ -292,7 +306,7 @@ def _with_job(instance: NestInstance, nest: Nest, project: Project, unit: Unit) 
     try:
         return replace(instance, job=job_for(nest, instance, unit, project.clang))
     except LiftError as error:
-        return replace(instance, not_lifted=str(error))
+        return replace(instance, not_lifted=error.refusal)
 
 
 def _with_ir(instances: list[NestInstance], project: Project, found: UnitAnalysis) -> list[NestInstance]:

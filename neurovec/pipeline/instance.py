@@ -40,7 +40,7 @@ class NestInstance:
     """The one whose machine code is described."""
     heat: "Heat | None" = None
     job: "Job | None" = None
-    not_lifted: str | None = None
+    not_lifted: Refusal | None = None
     """Why there is no job, if one was asked for."""
     configuration: str = ""
     checksum: str = ""

@@ -10,6 +10,7 @@ from neurovec.measure.lift import LiftError
 from neurovec.measure.lift.kernel import lift
 from neurovec.measure.record import Setup
 from neurovec.pipeline.instance import NestInstance
+from neurovec.refusal import Reason
 from neurovec.toolchain.arguments import options
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
@@ -26,7 +27,7 @@ def job_for(nest: Nest, instance: NestInstance, unit: Unit, clang: Clang) -> Job
     """Lift a nest into a kernel, to be compiled as its unit is. Raises LiftError."""
     flags = kernel_flags(unit.flags)
     if instance.description is None or nest.trace is None:
-        raise LiftError("its machine code can't be found")
+        raise LiftError(Reason.NO_MACHINE_CODE())
     kernel = replace(lift(nest, "loop", "own"), usual_trips=instance.description.usual_trips)
     subject = replace(instance.subject, may_reorder=True)
     origin = Origin(instance.description, subject.llvm_choice, legal_schedules(subject))
@@ -36,7 +37,7 @@ def job_for(nest: Nest, instance: NestInstance, unit: Unit, clang: Clang) -> Job
 def kernel_flags(flags: Sequence[str]) -> tuple[str, ...]:
     """Those of a unit's flags that a kernel is compiled with. Raises LiftError."""
     if any(flag.startswith(TARGET_FLAGS) for flag in flags):
-        raise LiftError("it is built for a target that this machine may not run")
+        raise LiftError(Reason.FOREIGN_TARGET())
     tuning: list[str] = []
     others: list[str] = []
     for option in options(list(flags)):

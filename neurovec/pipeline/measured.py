@@ -85,7 +85,8 @@ class MeasuringPolicy(Policy):
 
     def why_not_measured(self, candidate: Candidate) -> str | None:
         row = self._rows.get(candidate)
-        return row.skipped if row else candidate.instance.not_lifted
+        refusal = candidate.instance.not_lifted
+        return row.skipped if row else str(refusal) if refusal else None
 
     def _timed(self, candidate: Candidate) -> Measurement | None:
         row = self._rows.get(candidate)

@@ -1,12 +1,11 @@
 """Let the bandit choose, from its description of each loop."""
 
 import functools
-import json
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from neurovec.embeddings.description import ANY_CPU, Description
 from neurovec.errors import NeurovecError
@@ -20,6 +19,7 @@ from neurovec.transform.schedule import Schedule
 
 if TYPE_CHECKING:
     from neurovec.agents.model import Model
+    from neurovec.model_card import Card
 
 
 class ModelPolicy(Policy):
@@ -35,26 +35,22 @@ class ModelPolicy(Policy):
 
     @property
     def instruction_sets(self) -> Collection[str]:
-        return self._card["instruction_sets"] if self._card else self.model.vocabulary.isas
+        return self._card.instruction_sets if self._card else self.model.vocabulary.isas
 
     @property
     def needs(self) -> Needs:
         return Needs(
-            code=True, ir=self._card["version"] > 1 if self._card else bool(self.model.vocabulary.encoder)
+            code=True, ir=self._card.version > 1 if self._card else bool(self.model.vocabulary.encoder)
         )
 
     @functools.cached_property
-    def _card(self) -> Any:
-        """None if it can't answer. Loading the model then says what is wrong."""
-        try:
-            card = (
-                json.loads(Path(str(self._source), "card.json").read_bytes())
-                if isinstance(self._source, Path)
-                else {}
-            )
-            return card if card["version"] in (1, 2) and isinstance(card["instruction_sets"], list) else None
-        except (OSError, ValueError, LookupError, TypeError):
+    def _card(self) -> "Card | None":
+        """None for a model that is in memory."""
+        from neurovec import cards, model_card
+
+        if not isinstance(self._source, Path):
             return None
+        return cards.card(self._source, model_card.Card, "a model", model_card.VERSION)
 
     def caution(self, isas: Collection[str]) -> str | None:
         if untrained := sorted(set(isas) - set(self.instruction_sets)):

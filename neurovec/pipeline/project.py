@@ -4,11 +4,15 @@ import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from neurovec.frontend.nest import Anchor
 from neurovec.patterns import Excludes
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.factors import Factors
+
+if TYPE_CHECKING:
+    from neurovec.embeddings.description import MachineCode
 
 T = TypeVar("T")
 
@@ -31,6 +35,13 @@ class Needs(NamedTuple):
     ir: bool = False
     kernels: bool = False
     """A job for the timing harness."""
+
+
+class Recorded(NamedTuple):
+    """What LLVM made of a kernel's loop when it was timed."""
+
+    llvm: Factors
+    code: "MachineCode"
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,8 @@ class Project:
     """The flags under which a probe's diagnostics are recorded."""
     with_outer_traces: bool = False
     """Whether kernels are lifted with the loops around them."""
+    recorded: Recorded | None = None
+    """It is used in place of a probe, since times belong to the compile that they were taken from."""
 
 
 class Run(Protocol):

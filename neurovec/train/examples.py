@@ -9,15 +9,15 @@ from typing import TypeVar
 from neurovec.cpu import cpu_family
 from neurovec.embeddings.description import Description
 from neurovec.errors import NeurovecError
-from neurovec.measure.kernels import kernel_nest
 from neurovec.measure.record import Measurement, Outcome, merged
-from neurovec.pipeline.describe import describe
+from neurovec.pipeline.policy import LeaveAlone
+from neurovec.pipeline.project import Project, Recorded
+from neurovec.pipeline.run import optimize
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import MARCH
 from neurovec.transform.schedule import Schedule
-from neurovec.transform.search import legal_schedules
-from neurovec.transform.subject import Subject
 
 T = TypeVar("T")
 
@@ -101,7 +101,7 @@ def examples(clang: Clang, measurements: Iterable[Measurement]) -> Iterator[Exam
             description, outcomes = (
                 (row.description, row.outcomes) if row.description else _read(clang, row, Path(folder))
             )
-            if any(schedule.factors for schedule in (*outcomes, *row.untried)):
+            if description and any(schedule.factors for schedule in (*outcomes, *row.untried)):
                 placed = replace(description, code=row.code, cpu=cpu_family(row.setup.cpu))
                 yield Example(row, placed, hints_among(outcomes))
 
@@ -147,17 +147,18 @@ def portable_flags(row: Measurement) -> tuple[str, ...]:
     return flags
 
 
-def _read(clang: Clang, row: Measurement, folder: Path) -> tuple[Description, dict[Schedule, Outcome]]:
-    """Parse a generated kernel again, and keep the outcomes that are legal by today's rules.
-
-    It isn't compiled again: its times belong to the recorded choice of LLVM, not to this clang's.
-    """
-    assert row.code is not None
-    nest, target = kernel_nest(clang, row.kernel, portable_flags(row), folder)
-    subject = Subject.of(nest, target, [row.recorded_remark], may_reorder=True)
-    outcomes = {
-        schedule: replace(outcome, reorders=outcome.reorders or checked.legal.reorders_fp)
-        for schedule, checked in legal_schedules(subject).items()
-        if (outcome := row.outcomes.get(schedule))
-    }
-    return describe(nest, "c", target, subject.llvm_choice, row.code), outcomes
+def _read(clang: Clang, row: Measurement, folder: Path) -> tuple[Description | None, dict[Schedule, Outcome]]:
+    """Take a generated kernel through the pipeline, and keep the outcomes that are legal by today's rules."""
+    assert row.code and row.llvm
+    (path := folder / "kernel.c").write_text(row.kernel.source)
+    project = Project(clang, stored=False, fp_reorder=True, recorded=Recorded(row.llvm, row.code))
+    results = optimize(project, [Unit(path, folder, "c", portable_flags(row))], LeaveAlone())
+    if error := results.units[0].error:
+        raise NeurovecError(f"the kernel {row.kernel.name} can't be read: line {error.line}: {error.cause}")
+    for candidate in (candidate for outcome in results.outcomes for candidate in outcome.candidates):
+        return candidate.description, {
+            schedule: replace(outcome, reorders=outcome.reorders or checked.legal.reorders_fp)
+            for schedule, checked in candidate.legal.items()
+            if (outcome := row.outcomes.get(schedule))
+        }
+    return None, {}

@@ -9,7 +9,7 @@ ANNOTATED = b"/* neurovec "
 
 
 class StepAside(Exception):
-    """Plain clang does this compile. The message is the reason that `neurovec stats` counts."""
+    """Plain clang does this compile. The message is one of `reasons`, which `neurovec stats` counts."""
 
     is_annotated = False
     """Whether the compile is known to read stored hints or copies, which must then be switched off."""

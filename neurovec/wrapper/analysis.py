@@ -20,14 +20,12 @@ from neurovec.toolchain.arguments import options
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import Target
-from neurovec.wrapper import ANNOTATED, StepAside, inputs, units
+from neurovec.wrapper import ANNOTATED, StepAside, inputs, reasons, units
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import SILENCE, Decision
 from neurovec.wrapper.edits import edits_for
-from neurovec.wrapper.scan import NO_LOOP, NOT_PLANNED, absent_headers
-
-_NO_GAIN = "no hint is expected to gain"
+from neurovec.wrapper.scan import absent_headers
 
 
 def analyze(compiler: Compiler, command: Compile) -> Decision:
@@ -36,11 +34,11 @@ def analyze(compiler: Compiler, command: Compile) -> Decision:
     try:
         return _analyze(compiler, command)
     except UnreadableError:
-        raise StepAside("libclang can't read the source") from None
+        raise StepAside(reasons.UNREADABLE) from None
     except SourceError:
-        raise StepAside("clang reports an error") from None
+        raise StepAside(reasons.CLANG_ERROR) from None
     except NeurovecError as error:
-        raise StepAside(f"error: {error}") from None
+        raise StepAside(reasons.ERROR.format(error=error)) from None
 
 
 def _analyze(compiler: Compiler, command: Compile) -> Decision:
@@ -68,7 +66,7 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
     contents |= {name: inputs.contents(name) for unit in targets for name in units.other_inputs(unit)}
     decision.files = [inputs.note(name, text, start) for name, text in contents.items()]
     if uses_timestamp:
-        decision.reason = "it uses __TIMESTAMP__, which clang loses in a remapped file"
+        decision.reason = reasons.TIMESTAMP
         return decision
 
     names = _remappable(results.units)
@@ -77,14 +75,22 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
     decision.dropped = list(_dropped(results, names))
     has_choice = any(x.subject.region or x.legal for outcome in outcomes for x in outcome.candidates)
     decision.reason = (
-        str(Reason.NOT_TRAINED(isa=isa)) if is_untrained else _NO_GAIN if has_choice else NO_LOOP
+        str(Reason.NOT_TRAINED(isa=isa))
+        if is_untrained
+        else reasons.NO_GAIN
+        if has_choice
+        else reasons.NO_LOOP
     )
     if isinstance(policy, PlanPolicy):
         from neurovec.wrapper import planned
 
         loops = tuple(x for x in policy.plan.loops if project.rewrites or not x.schedule.is_rewrite)
         applied = planned.apply(replace(policy.plan, loops=loops), clang, command, results.outcomes, isa)
-        decision.reason, decision.flags, decision.warnings = NOT_PLANNED, applied.flags, applied.warnings
+        decision.reason, decision.flags, decision.warnings = (
+            reasons.NOT_PLANNED,
+            applied.flags,
+            applied.warnings,
+        )
         decision.warnings += [
             f"{names[x.site.path]}:{x.site.line}:"
             f" the plan's {'hint' if x.site.is_innermost else 'rewrite'} isn't applied: {x.refusal}"

@@ -7,7 +7,7 @@ import os
 
 from neurovec import cache
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
-from neurovec.wrapper import StepAside, processes
+from neurovec.wrapper import StepAside, processes, reasons
 from neurovec.wrapper.compilers import Compiler
 
 _SELECTORS = ("NEUROVEC_DISABLE", "NEUROVEC_ONLY", "NEUROVEC_LIMIT")
@@ -53,11 +53,11 @@ def check_arrangement(compiler: Compiler) -> None:
     if not is_parent():
         return
     if _setting("depend_mode") == b"true":
-        raise StepAside("ccache's depend mode could serve stale hints")
+        raise StepAside(reasons.CCACHE_DEPEND_MODE)
     if compiler.is_named:
         with open(f"/proc/{os.getppid()}/cmdline", "rb") as stream:
             if b"neurovec-c" not in stream.read():
-                raise StepAside("as ccache's prefix_command, the wrapper could leave stale hints")
+                raise StepAside(reasons.CCACHE_PREFIX)
 
 
 def _parent() -> str:

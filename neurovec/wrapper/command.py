@@ -4,27 +4,25 @@ import os
 
 from neurovec import limits
 from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES, expand_responses, options
-from neurovec.wrapper import StepAside
+from neurovec.wrapper import StepAside, reasons
 
 FOR_SPEED, FOR_SIZE = ("-O2", "-O3", "-O4", "-Ofast"), "-Oz"
-_PCH = "making a precompiled header"
-_OTHER_LANGUAGE = "a language other than C and C++"
 
 # A name that ends in * is a prefix.
 _REASONS = {
-    "preprocessing": "-E -M -MM",
-    "no machine code is made": "-fsyntax-only -emit-ast -emit-llvm --analyze -###",
-    "vectorizing is switched off": "-fno-vectorize -fno-tree-vectorize -DNEUROVEC_OFF",
-    "sanitizers": "-fsanitize=* -fsanitize-coverage*",
-    "coverage or profiling": """--coverage -coverage -fprofile-arcs -ftest-coverage -fcoverage-mapping -p -pg
+    reasons.PREPROCESSING: "-E -M -MM",
+    reasons.NO_CODE: "-fsyntax-only -emit-ast -emit-llvm --analyze -###",
+    reasons.NOT_VECTORIZING: "-fno-vectorize -fno-tree-vectorize -DNEUROVEC_OFF",
+    reasons.SANITIZERS: "-fsanitize=* -fsanitize-coverage*",
+    reasons.COVERAGE: """--coverage -coverage -fprofile-arcs -ftest-coverage -fcoverage-mapping -p -pg
         -fprofile-generate* -fprofile-instr-generate* -fcs-profile-generate*""",
-    "the command or the source text would be recorded": """-v -MJ* -grecord-* -frecord-* -gembed-source
+    reasons.RECORDED: """-v -MJ* -grecord-* -frecord-* -gembed-source
         -fembed-bitcode* -save-* --save-*""",
-    "a report on the compile was asked for": """-R* -ftime-* -fproc-stat-report* -fsave-optimization-record*
+    reasons.REPORT: """-R* -ftime-* -fproc-stat-report* -fsave-optimization-record*
         -foptimization-record-*""",
-    "modules": "-fmodule* -fprebuilt-module-path* -fcxx-modules --precompile",
-    "plugins": "-fplugin* -fpass-plugin*",
-    "offloading": "-fopenmp-targets* -fsycl*",
+    reasons.MODULES: "-fmodule* -fprebuilt-module-path* -fcxx-modules --precompile",
+    reasons.PLUGINS: "-fplugin* -fpass-plugin*",
+    reasons.OFFLOADING: "-fopenmp-targets* -fsycl*",
 }
 _UNDERSTOOD = """-c -S -o* -x* -O* -D* -U* -I* -M* -W* -w -f* -m* -g* -L* -l* -std* --std* -ansi -pedantic*
     -pthread -pipe -include* -imacros* -isystem* -iquote* -idirafter* -isysroot* --sysroot* -target --target=*
@@ -72,7 +70,7 @@ def read_command(arguments: list[str], levels: tuple[str, ...] = FOR_SPEED) -> C
     try:
         groups = options(expand_responses(arguments))
     except ValueError:
-        raise StepAside("a response file can't be read") from None
+        raise StepAside(reasons.RESPONSE_FILE) from None
     _refuse_known(groups)
     sources = _sources(groups)
     flags = [group for group in groups if group[0].startswith("-")]
@@ -99,9 +97,9 @@ def _checked_level(flags: list[list[str]], levels: tuple[str, ...]) -> str:
     """Give the optimization level, if it is one of these and every flag is understood."""
     level = next((name for name, *_ in reversed(flags) if name.startswith("-O")), "-O0")
     if level not in levels:
-        raise StepAside(f"optimization level {level}")
+        raise StepAside(reasons.LEVEL.format(level=level))
     if strange := _not_understood(flags):
-        raise StepAside(f"not understood: {strange.partition('=')[0]}")
+        raise StepAside(reasons.NOT_UNDERSTOOD.format(option=strange.partition("=")[0]))
     return level
 
 
@@ -109,26 +107,28 @@ def _sources(groups: list[list[str]]) -> list[tuple[str, str]]:
     sources, forced = [], ""
     for name, *value in groups:
         if name == "-" or any(_is_stream(word) for word in (name.removeprefix("-o"), *value)):
-            raise StepAside("standard input or output")
+            raise StepAside(reasons.STREAM)
         if name.startswith(("-o", "-MF")) and _is_special(value[0] if value else name[2:].removeprefix("F")):
-            raise StepAside("an output is a pipe or a device")
+            raise StepAside(reasons.DEVICE)
         if name == "-Xclang" and value == ["-emit-pch"]:
-            raise StepAside(_PCH)
+            raise StepAside(reasons.MAKES_PCH)
         if name.startswith("-x"):
             forced = (value[0] if value else name[2:]).removeprefix("none")
         elif not name.startswith("-"):
             language = forced or _LANGUAGES_BY_SUFFIX.get(os.path.splitext(name)[1], "")
             if language.endswith("-header"):
-                raise StepAside(_PCH)
+                raise StepAside(reasons.MAKES_PCH)
             if language not in ("", "c", "c++"):
-                raise StepAside("assembly" if language.startswith("assembler") else _OTHER_LANGUAGE)
+                raise StepAside(
+                    reasons.ASSEMBLY if language.startswith("assembler") else reasons.OTHER_LANGUAGE
+                )
             if language:
                 sources.append((name, forced))
     if not sources:
         has_inputs = any(not group[0].startswith("-") for group in groups)
-        raise StepAside("linking" if has_inputs else "no input")
+        raise StepAside(reasons.LINKING if has_inputs else reasons.NO_INPUT)
     if not all(os.path.isfile(name) for name, _ in sources):
-        raise StepAside("a source is missing or is not a regular file")
+        raise StepAside(reasons.NO_SOURCE)
     if any(os.path.getsize(name) > limits.FILE_BYTES for name, _ in sources):
         raise StepAside(limits.TOO_LARGE)
     return sources

@@ -4,7 +4,7 @@ import marshal
 import os
 
 from neurovec import cache
-from neurovec.wrapper import StepAside, identity, inputs, processes, stats
+from neurovec.wrapper import StepAside, identity, inputs, processes, reasons, stats
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 
@@ -99,7 +99,7 @@ def make(name: str, decide: "Callable[[], Decision]") -> Decision:
     if status is None:
         raise timed_out(name, "the analysis")
     if status != 0:
-        raise StepAside("error: the analysis crashed")
+        raise StepAside(reasons.CRASHED)
     result = marshal.loads(data)
     if isinstance(result, str):
         raise StepAside(result)
@@ -109,7 +109,7 @@ def make(name: str, decide: "Callable[[], Decision]") -> Decision:
 
 
 def timed_out(name: str, stage: str) -> StepAside:
-    Decision([], [], reason := f"time-out in {stage}", timed_out_after=timeout()).save(name)
+    Decision([], [], reason := reasons.TIMED_OUT.format(stage=stage), timed_out_after=timeout()).save(name)
     return StepAside(reason)
 
 

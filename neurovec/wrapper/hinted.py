@@ -5,7 +5,7 @@ import sys
 
 from neurovec import cache
 from neurovec.edit.replacement import splice
-from neurovec.wrapper import StepAside, decisions, inputs, journal, processes, stats
+from neurovec.wrapper import StepAside, decisions, inputs, journal, processes, reasons, stats
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
@@ -15,7 +15,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
     """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail."""
     edits = selected(decision.edits)
     if not edits and not decision.flags:
-        raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves no hint")
+        raise StepAside(reasons.FILTERED_OUT)
     remaps = _remap_flags(edits, decision)
     if remaps is None:
         return
@@ -31,7 +31,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         extra += [*decision.flags, *["-DNEUROVEC_OFF"] * decision.is_annotated]
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
         if status != 0:
-            failed = StepAside(f"the {'rewritten' if rewrites else 'hinted'} compile failed")
+            failed = StepAside(reasons.REWRITES_FAILED if rewrites else reasons.HINTS_FAILED)
             raise decisions.timed_out(key, "the hinted compile") if status is None else failed
         return output, processes.take(listing)
 
@@ -40,7 +40,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         # A hint can add a warning, hide one or change the line that it quotes. Plain clang has the last word.
         status, wanted = processes.run(plain)
         if status != 0:
-            stats.record("clang reports an error", sys.argv)
+            stats.record(reasons.CLANG_ERROR, sys.argv)
             processes.exit_with(wanted, 1 if status is None else status)
         output, headers = compile_hinted()
         decision.outputs, decision.appearance = (output, wanted), processes.appearance()
@@ -73,7 +73,7 @@ def selected(edits: list[Edit]) -> list[Edit]:
     if only:
         edits = [edit for edit in edits if any(_is_picked(edit, pattern) for pattern in only.split(","))]
     if limit and not limit.isdecimal():
-        raise StepAside("error: NEUROVEC_LIMIT is not a whole number")
+        raise StepAside(reasons.BAD_LIMIT)
     return edits[: int(limit)] if limit else edits
 
 

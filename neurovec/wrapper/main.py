@@ -5,7 +5,7 @@ import sys
 
 from neurovec import limits
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, expand_responses
-from neurovec.wrapper import ANNOTATED, StepAside, ccache, inputs, journal, processes, stats
+from neurovec.wrapper import ANNOTATED, StepAside, ccache, inputs, journal, processes, reasons, stats
 from neurovec.wrapper.command import FOR_SIZE, FOR_SPEED, Compile, read_command
 from neurovec.wrapper.compilers import Compiler, find_compiler
 
@@ -52,16 +52,16 @@ def _stamped(compiler: Compiler, arguments: list[str]) -> list[str]:
 def _try_hints(compiler: Compiler, command: Compile) -> None:
     """Ends the process if it makes a hinted compile, and raises StepAside if not."""
     if _is_disabled():
-        raise StepAside("NEUROVEC_DISABLE is set")
+        raise StepAside(reasons.DISABLED)
     if not processes.has_standard_streams():
-        raise StepAside("a standard stream is closed")
+        raise StepAside(reasons.CLOSED_STREAM)
     ccache.check_arrangement(compiler)
 
     from neurovec.wrapper import identity
 
     if command.level == FOR_SIZE:
         if not identity.may_have_plan([name for name, _ in command.sources]):
-            raise StepAside(f"optimization level {FOR_SIZE}")
+            raise StepAside(reasons.LEVEL.format(level=FOR_SIZE))
 
         from neurovec.wrapper import sized
 
@@ -87,7 +87,7 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
         except StepAside as reason:
             reason.is_annotated = decision.is_annotated
             raise
-    raise StepAside("the compile read other files than were analysed")
+    raise StepAside(reasons.OTHER_FILES)
 
 
 def _decide(compiler: Compiler, command: Compile) -> "Decision":

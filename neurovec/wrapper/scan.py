@@ -13,12 +13,9 @@ from neurovec.toolchain.includes import (
     reachable,
     search_folders,
 )
-from neurovec.wrapper import ANNOTATED, inputs
+from neurovec.wrapper import ANNOTATED, inputs, reasons
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.decisions import Decision
-
-NO_LOOP = "no loop can take a hint"
-NOT_PLANNED = "the plan has nothing for it"
 
 # A miss here costs only a hint; libclang says what is a loop.
 _LOOP = re.compile(rb"(?:for|while)\s*(?:\((?!\s*(?:0|false)\s*\))|/[/*]|\\)")
@@ -28,7 +25,7 @@ _DEFAULT_FOLDERS = ("/usr/local/include", "/usr/include")
 
 def without_loops(command: Compile) -> Decision | None:
     """A decision, if no file of the project's seems to hold a loop: configure's tests, tables, glue."""
-    return _unless(command, lambda _, text: bool(_LOOP.search(text)), NO_LOOP)
+    return _unless(command, lambda _, text: bool(_LOOP.search(text)), reasons.NO_LOOP)
 
 
 def outside_plan(command: Compile) -> Decision | None:
@@ -45,12 +42,12 @@ def outside_plan(command: Compile) -> Decision | None:
             return without_loops(command)
         paths = Plan.load(chosen.plan).paths
     except NeurovecError as error:
-        return Decision([], [], f"error: {error}", warnings=[str(error)])
+        return Decision([], [], reasons.ERROR.format(error=error), warnings=[str(error)])
 
     def matters(name: str, text: bytes) -> bool:
         return ANNOTATED in text or Path(os.path.realpath(name)) in paths
 
-    return _unless(command, matters, NOT_PLANNED)
+    return _unless(command, matters, reasons.NOT_PLANNED)
 
 
 def _unless(command: Compile, matters: Callable[[str, bytes], bool], reason: str) -> Decision | None:

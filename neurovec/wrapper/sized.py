@@ -11,11 +11,10 @@ from neurovec.files import write_whole
 from neurovec.plan import Plan
 from neurovec.recipe import Recipe
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
-from neurovec.wrapper import StepAside, decisions, hinted, processes, stats
+from neurovec.wrapper import StepAside, decisions, hinted, processes, reasons, stats
 from neurovec.wrapper.command import FOR_SIZE, Compile, check_flags
 from neurovec.wrapper.compilers import Compiler
 
-_NOT_PLANNED = "at -Oz, and the plan has no recipe for it"
 _FOR_DEPFILES = ("-M", "-Wp,-M")
 
 
@@ -27,16 +26,16 @@ def compile_and_exit(compiler: Compiler, command: Compile) -> None:
         entry = Plan.load(chosen.plan).sizes.get(path.resolve()) if chosen.plan else None
     except NeurovecError as error:
         _warn(str(error))
-        raise StepAside(f"error: {error}") from None
+        raise StepAside(reasons.ERROR.format(error=error)) from None
     if entry is None:
-        raise StepAside(_NOT_PLANNED)
+        raise StepAside(reasons.NO_RECIPE)
     if not hinted.selected([(command.sources[0][0], 0, "", [])]):
-        raise StepAside("NEUROVEC_ONLY or NEUROVEC_LIMIT leaves out the plan's passes")
+        raise StepAside(reasons.PASSES_FILTERED_OUT)
     if (output := Path(command.output or f"{path.stem}.o")) == Path(os.devnull):
-        raise StepAside("at -Oz, and the object is thrown away")
+        raise StepAside(reasons.NO_OBJECT)
     if len(command.sources) > 1 or ["-c"] not in command.flags or ["-S"] in command.flags:
         _warn(f"{shown(path)}: the plan's passes need a compile of this file alone, with -c")
-        raise StepAside("at -Oz, and not one source with -c")
+        raise StepAside(reasons.NOT_ONE_OBJECT)
 
     def work() -> bytes:
         try:
@@ -46,10 +45,10 @@ def compile_and_exit(compiler: Compiler, command: Compile) -> None:
         return marshal.dumps(made)
 
     status, said = processes.run([*compiler.command, *command.arguments])
-    reason = "clang reports an error"
+    reason = reasons.CLANG_ERROR
     if status == 0 and output.is_file():
         ending, data = processes.fork(work, decisions.timeout())
-        result = marshal.loads(data) if ending == 0 else "LLVM crashed or ran out of time"
+        result = marshal.loads(data) if ending == 0 else reasons.LLVM_FAILED
         reason = _replace(output, result) if isinstance(result, bytes) else result
         if reason:
             _warn(f"{shown(path)}: the plan's passes aren't applied: {reason}")

@@ -12,7 +12,7 @@ from neurovec.toolchain.clang import Clang, find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.flags import code_flags, without_preprocessor_flags
 from neurovec.toolchain.target import Target, find_target
-from neurovec.wrapper import StepAside, identity
+from neurovec.wrapper import StepAside, identity, reasons
 from neurovec.wrapper.command import FOR_SPEED, Compile, check_flags
 from neurovec.wrapper.compilers import Compiler
 
@@ -25,7 +25,7 @@ def identify(compiler: Compiler) -> Clang:
         try:
             clang = find_clang(compiler.command[0])
         except NeurovecError:
-            raise StepAside("the compiler is not clang 14 to 22") from None
+            raise StepAside(reasons.OTHER_COMPILER) from None
         cache.save(key, known := (clang.path, clang.version, str(clang.resource_dir)))
     return Clang(known[0], known[1], Path(known[2]))
 
@@ -36,7 +36,7 @@ def with_targets(clang: Clang, compiler: Compiler, command: Compile) -> dict[Uni
     for unit in of_command(clang, command, compiler.is_cxx):
         found[unit] = target = find_target(clang, unit.language, unit.flags, unit.directory)
         if target.refusal or target.unknown_flags:
-            raise StepAside(str(target.refusal or "clang reports an error"))
+            raise StepAside(str(target.refusal or reasons.CLANG_ERROR))
     return found
 
 
@@ -57,7 +57,7 @@ def real_flags(compiler: Compiler, command: Compile) -> list[str]:
     real = driver.for_files(*question, [name for name, _ in command.sources]).flags
     # The target is looked up once for all files.
     if without_preprocessor_flags(real) != without_preprocessor_flags(shared.flags):
-        raise StepAside("a shim gives this file flags of its own")
+        raise StepAside(reasons.SHIM_FLAGS)
     return real
 
 
@@ -103,5 +103,5 @@ def _flags(clang: Clang, command: Compile) -> tuple[str, ...]:
             if included and not any("-include-pch" in option for option in kept):
                 kept.remove(["-include", included])  # The driver puts the one in place of the other.
         elif included is None:
-            raise StepAside("this clang's precompiled header can't be read without its own libclang")
+            raise StepAside(reasons.FOREIGN_PCH)
     return (*code_flags([word for option in kept for word in option], Path.cwd()), *extra)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from neurovec.frontend.libclang import Cursor, identity, kind
+from neurovec.refusal import Reason, RefusedError
 
 _SCALARS = {2: "void", 3: "_Bool", 4: "unsigned char", 5: "unsigned char", 8: "unsigned short", 9: "unsigned"}
 _SCALARS |= {10: "unsigned long", 11: "unsigned long", 13: "char", 14: "char", 16: "short", 17: "int"}
@@ -12,8 +13,8 @@ POINTER, RECORD, _ENUM, _OLD_FUNCTION, _FUNCTION, _ARRAY, _OPEN_ARRAY = 101, 105
 _UNION = 3
 
 
-class UnsupportedError(Exception):
-    """A function can't be isolated. The message completes the sentence "it ..."."""
+class UnsupportedError(RefusedError):
+    """A function can't be isolated."""
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Declarations:
             return
         declaration = canonical.get_declaration()
         if canonical.get_size() <= 0 or declaration.spelling == "__va_list_tag":
-            raise UnsupportedError(f"uses '{canonical.spelling}'")
+            raise UnsupportedError(Reason.USES(what=f"'{canonical.spelling}'"))
         record = self._records.setdefault(identity(declaration), _Record(canonical, f"R{len(self._records)}"))
         self._names[record.tag] = declaration.spelling if declaration.spelling.isidentifier() else "anon"
         if is_whole and not record.is_whole:
@@ -55,7 +56,7 @@ class Declarations:
     def need_field(self, owner: Any, member: Cursor) -> None:
         self.need_layout(owner)
         if identity(member) not in map(identity, owner.get_fields()):
-            raise UnsupportedError("uses a member of an anonymous struct or union")
+            raise UnsupportedError(Reason.ANONYMOUS_MEMBER())
         self._records[identity(owner.get_declaration())].used.add(identity(member))
         self.need_layout(member.type)
 
@@ -97,7 +98,7 @@ class Declarations:
         if category == RECORD and (record := self._records.get(identity(canonical.get_declaration()))):
             return f"{volatile}{record.keyword} {record.tag} {inner}".rstrip()
         if category not in _SCALARS:
-            raise UnsupportedError(f"uses '{canonical.spelling}'")
+            raise UnsupportedError(Reason.USES(what=f"'{canonical.spelling}'"))
         return f"{volatile}{_SCALARS[category]} {inner}".rstrip()
 
     def _is_needed(self, pointee: Any) -> bool:
@@ -123,7 +124,7 @@ class Declarations:
                 or offset % alignment
                 or record.type.get_size() % alignment
             ):
-                raise UnsupportedError("uses a bit-field or a packed struct")
+                raise UnsupportedError(Reason.PACKED())
             if (inner := _element(member.type))._kind_id == RECORD:
                 self._define(self._records[identity(inner.get_declaration())], defined)
             if offset >= end + alignment:

@@ -18,6 +18,7 @@ from neurovec.ir.translation.function import (
     SUBJECT,
     Function,
 )
+from neurovec.refusal import Reason
 
 _CASE, _DEFAULT = 203, 204
 _DEPENDENT, _PROTOTYPE = 26, 111
@@ -29,8 +30,8 @@ _NO_FUNCTION = re.compile(r"\bcleanup\(|\basm\b|__builtin_(?:va_|constant_p)")
 _LEXEME = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|\S""")
 
 
-class TooLongError(UnsupportedError):
-    pass
+class TooLongError(Exception):
+    """A function has more nodes than were allowed."""
 
 
 @dataclass
@@ -49,24 +50,24 @@ class _Node:
 def isolated(definition: Cursor, most_nodes: int) -> Function:
     """Rewrite a definition as a self-contained function. Raises UnsupportedError."""
     if (own := definition.type.get_canonical())._kind_id == _PROTOTYPE and own.is_function_variadic():
-        raise UnsupportedError("takes variable arguments")
+        raise UnsupportedError(Reason.VARIADIC())
     body, budget = libclang.children(definition)[-1], iter(range(most_nodes))
     if libclang.kind(body) != kinds.BLOCK:
-        raise UnsupportedError("has no body")
+        raise UnsupportedError(Reason.NO_BODY())
     tree, text = _read(body, budget), libclang.printed(definition).decode(errors="replace")
     if found := _NO_FUNCTION.search(text):
-        raise UnsupportedError(f"uses {found[0].strip('(_')}")
+        raise UnsupportedError(Reason.USES(what=found[0].strip("(_")))
     return _Writer(definition, _loop_headers(text)).function(tree)
 
 
 def _read(cursor: Cursor, budget: Iterator[int]) -> _Node:
     """Copy a syntax tree and fold its constants, since the model can't guess `sizeof` or an enum's value."""
     if next(budget, None) is None:
-        raise TooLongError("is too long")
+        raise TooLongError
     node = _Node(cursor, libclang.kind(cursor))
     is_unresolved = node.kind in (kinds.NAME, kinds.MEMBER) and cursor.referenced is None
     if is_unresolved or (node.kind in kinds.EXPRESSIONS and cursor.type._kind_id == _DEPENDENT):
-        raise UnsupportedError("rests on a declaration with an error")
+        raise UnsupportedError(Reason.BAD_DECLARATION())
     if node.kind == kinds.VARIABLE:
         parts = [] if libclang.has_global_storage(cursor) else [libclang.initializer(cursor)]
     elif node.kind == kinds.DECLARATION:
@@ -146,7 +147,7 @@ class _Writer:
             return str(real)
         is_global = category == kinds.VARIABLE and libclang.has_global_storage(declaration)
         if is_global and libclang.is_thread_local(declaration):
-            raise UnsupportedError("uses a thread-local variable")
+            raise UnsupportedError(Reason.THREAD_LOCAL())
         letter = "f" if category == kinds.FUNCTION else "g" if is_global else "v"
         key = real if letter == "f" else identity(declaration.canonical)
         if key not in self._placeholders:
@@ -245,7 +246,7 @@ class _Writer:
                 return f"{test} ? {value(parts[1])} : {value(parts[2], CONDITIONAL)}", CONDITIONAL
         if node.kind in (*kinds.CASTS, kinds.COMPOUND_LITERAL):
             return f"({self._types.declare(node.type)}){value(parts[0], PREFIX)}", PREFIX
-        raise UnsupportedError(f"has a construct on line {node.cursor.location.line} that isn't supported")
+        raise UnsupportedError(Reason.CONSTRUCT(at=node.cursor.location.line))
 
     def _list(self, parts: list[_Node]) -> str:
         return ", ".join(self._expression(part, ASSIGNMENT) for part in parts)
@@ -253,7 +254,7 @@ class _Writer:
     def _constant(self, value: float, clang_type: Any) -> tuple[str, int]:
         name = self._types.declare(clang_type).removeprefix("volatile ")
         if not math.isfinite(value):
-            raise UnsupportedError("has a constant that isn't finite")
+            raise UnsupportedError(Reason.NOT_FINITE())
         if name.startswith("unsigned"):
             value %= 1 << 8 * clang_type.get_size()
         text = f"{abs(value)!r}{_SUFFIXES.get(name, '')}"

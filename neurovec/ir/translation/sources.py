@@ -14,6 +14,7 @@ from neurovec.frontend.libclang import Cursor
 from neurovec.ir.translation.declarations import UnsupportedError
 from neurovec.ir.translation.function import Function
 from neurovec.ir.translation.isolate import TooLongError, isolated
+from neurovec.refusal import Reason
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.target import find_target
@@ -87,12 +88,9 @@ def _within(definition: Cursor, limit: int, nodes_for_a_token: int) -> Function:
     try:
         function = isolated(definition, nodes_for_a_token * limit)
     except (TooLongError, RecursionError):
-        raise UnsupportedError(f"is far over the limit of {limit} tokens") from None
+        raise UnsupportedError(Reason.FAR_TOO_MANY_TOKENS(limit=limit)) from None
     if function.length > limit:
-        raise UnsupportedError(
-            f"has {function.length} tokens with its macros and the declarations that it needs,"
-            f" and the limit is {limit}"
-        )
+        raise UnsupportedError(Reason.TOO_MANY_TOKENS(count=function.length, limit=limit))
     return function
 
 

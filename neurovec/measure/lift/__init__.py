@@ -4,6 +4,8 @@ The kernel is written from the loop's data-flow graph, not from its text. So it 
 headers, and a C++ loop over containers becomes C with the same types, strides, field offsets and aliasing.
 """
 
+from neurovec.refusal import RefusedError
 
-class LiftError(Exception):
-    """This loop can't be made into a kernel. The message says why."""
+
+class LiftError(RefusedError):
+    """This loop can't be made into a kernel."""

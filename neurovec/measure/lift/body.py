@@ -9,6 +9,7 @@ from neurovec.frontend.values import BOOL, INT, Value, const
 from neurovec.measure.lift import LiftError
 from neurovec.measure.lift.memory import Memory, c_type
 from neurovec.measure.lift.outer import OuterLoops
+from neurovec.refusal import Reason
 
 _INFIX = (*COMPARISONS, "+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 _JOINED = {"all": " && ", "path": " && ", "either": " || "}
@@ -112,9 +113,7 @@ class Body:
             # C++ has one name for both sizes.
             suffix = "f" * (value.type[:2] == ("float", 4) and not name.endswith("f"))
             return f"__builtin_{name}{suffix}({', '.join(args)})"
-        raise LiftError(
-            "it copies whole objects" if op == "aggregate" else "it reads a value that is never set"
-        )
+        raise LiftError(Reason.OBJECTS_IN_KERNEL() if op == "aggregate" else Reason.UNSET_IN_KERNEL())
 
     def _declare(self, value: Value) -> str:
         name = f"t{len(self.declarations)}"
@@ -135,5 +134,5 @@ def _literal(value: Value) -> str:
     if value.type.kind != "float":
         return f"(({c_type(value.type)}){int(value.info) % (1 << 64)}ull)"
     if not math.isfinite(value.info):
-        raise LiftError("it computes with an infinity")
+        raise LiftError(Reason.INFINITY_IN_KERNEL())
     return f"(({c_type(value.type)}){float(value.info).hex()})"

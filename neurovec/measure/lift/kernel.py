@@ -25,7 +25,7 @@ def lift(nest: Nest, name: str, family: str) -> Kernel:
         with contextlib.suppress(LiftError):
             return _lift(trace, name, family)
     if nest.trace is None:
-        raise LiftError(str(nest.refusal))
+        raise LiftError(nest.refusal or Reason.NOT_INNERMOST())
     return _lift(nest.trace, name, family)
 
 
@@ -33,7 +33,7 @@ def _lift(trace: Trace, name: str, family: str) -> Kernel:
     try:
         return _Lifter(Estimate(with_outer_steps(trace))).kernel(name, family)
     except RecursionError:
-        raise LiftError(str(Reason.TOO_LONG())) from None
+        raise LiftError(Reason.TOO_LONG()) from None
 
 
 class _Lifter:
@@ -52,9 +52,9 @@ class _Lifter:
 
     def kernel(self, name: str, family: str) -> Kernel:
         if not self._reductions and not any(region.is_written for region in self._memory.regions):
-            raise LiftError("it has no result")
+            raise LiftError(Reason.NO_RESULT())
         if not self._reductions and self._outer.has_stores:
-            raise LiftError("an outer loop has work of its own")
+            raise LiftError(Reason.OUTER_HAS_WORK())
         for stream in self._streams:
             self._body.access(stream)
         self._body.enter(())
@@ -189,7 +189,7 @@ class _Lifter:
             if region.is_private:
                 size = max(place.offset + stream.size for stream, place in region.places.items())
                 if size > _MAX_PRIVATE_BYTES or any(place.varying for place in region.places.values()):
-                    raise LiftError("it indexes an array of its own")
+                    raise LiftError(Reason.OWN_ARRAY())
                 private.append(f"_Alignas(8) char {region.name}[{size}];")
                 continue
             parts = {

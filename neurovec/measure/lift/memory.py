@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 
 from neurovec.analysis.estimates import Estimate, Stream
-from neurovec.analysis.polynomials import Polynomial
+from neurovec.analysis.trace_forms import Polynomial
 from neurovec.frontend.values import Type, Value, reachable
 from neurovec.loop_gen.kernel import MAX_TRIP_COUNT, MAX_WINDOW, Buffer
 from neurovec.loop_gen.terms import RANGES
 from neurovec.measure.lift import LiftError
 from neurovec.measure.lift.outer import OuterLoops
 from neurovec.measure.lift.ranges import Range, whole_range
+from neurovec.refusal import Reason
 
 UNKNOWN_STRIDE = 3
 """In elements. Half of the calls use 1 instead, for which LLVM may have a version of its own."""
@@ -23,7 +24,7 @@ def c_type(type_: Type) -> str:
     if type_.kind == "float":
         return "float" if type_.size == 4 else "double"
     if type_.kind != "int" or type_.size > 8:
-        raise LiftError("it copies whole objects" if type_.kind == "record" else "it computes with pointers")
+        raise LiftError(Reason.OBJECTS_IN_KERNEL() if type_.kind == "record" else Reason.POINTERS_IN_KERNEL())
     return f"{'u' * (not type_.signed)}int{8 * type_.size}_t"
 
 
@@ -90,10 +91,10 @@ class Memory:
             region.places[stream], self.region_of[stream] = place, region
         self.regions = list(by_base.values())
         if any(region.runs_into_its_neighbour for region in self.regions):
-            raise LiftError("its arrays are shorter than the trip counts that are tried")
+            raise LiftError(Reason.SHORT_ARRAYS())
         places = [place for region in self.regions for place in region.places.values()]
         if not all(any(s != 0 for s in own) for own in zip(*(p.outer_strides for p in places), strict=True)):
-            raise LiftError("an outer loop moves none of its accesses")
+            raise LiftError(Reason.OUTER_MOVES_NOTHING())
         self._indices = reachable(part for place in places for part in place.varying)
         accesses = (stream.access for stream in streams)
         values = reachable(value for access in accesses for value in (access.value, *access.guards))
@@ -140,7 +141,7 @@ class Memory:
         start = -(min(0, *starts) + min(0, *strides) * trips) // _MARGIN * _MARGIN + _MARGIN
         size = start + max(0, *ends) + max(0, *strides) * trips + slide * MAX_WINDOW + _MARGIN
         if size > _MAX_BYTES:
-            raise LiftError("its indices can't be kept in range" if reach else "its stride is too large")
+            raise LiftError(Reason.INDEX_OUT_OF_RANGE() if reach else Reason.LARGE_STRIDE())
         element, name = region.element, f"nv_{region.name}"
         buffer = Buffer(name, c_type(element), size // element.size, *self.values(region), region.is_written)
         return buffer, f"(char *){name} + {start} + at * {slide}"
@@ -159,7 +160,7 @@ class Memory:
                 varying += [address.args[1]] * (part is None)
                 fixed += [part] if part else []
             elif address.op != "convert" or address.args[0].type.kind != "pointer":
-                raise LiftError("it follows pointers that change as it runs")
+                raise LiftError(Reason.CHANGING_POINTERS())
             address = address.args[0]
         return self._placed(stream, [form, *fixed], Place(0, 0, tuple(varying)))
 

@@ -13,6 +13,7 @@ from neurovec.codegen.call import write_test
 from neurovec.codegen.function import rows_helper, write_function
 from neurovec.frontend.tree import LONG, VOID, CType, Expr, Variable, pointer_to, read
 from neurovec.measure.lift import LiftError
+from neurovec.refusal import Reason
 
 Variant = tuple[Region, Guard]
 
@@ -61,7 +62,7 @@ def nest_program(variants: Sequence[Variant]) -> str:
         buffers = [_buffer(array, guard, name, values) for name, array in region.arrays.items()]
         buffers += [_Buffer(x.type.size, x.type.kind == "float", True) for x in region.inputs.values()]
         if sum(x.size * x.length * max(1, x.rows) for x in buffers) > _MOST_BYTES:
-            raise LiftError("its arrays are too large")
+            raise LiftError(Reason.LARGE_ARRAYS())
         lines.append(f"if (n == {scenario}) {{")
         lines += [f"nv_symbols[{number}] = {values[name]};" for number, name in enumerate(region.symbols)]
         for number, buffer in enumerate(buffers):
@@ -114,9 +115,9 @@ def _symbols(variants: Sequence[Variant], scenario: int) -> dict[str, int]:
     for wanted in ([*needs, *wishes], needs):
         if (values := _solved(region, wanted, 1 if wanted is not needs else usual)) is not None:
             if max(math.prod(max(1, _value(x, values)) for x in own) for own in longest) > _MOST_ITERATIONS:
-                raise LiftError("it runs too long")
+                raise LiftError(Reason.RUNS_TOO_LONG())
             return values
-    raise LiftError("no sizes were found that its guard accepts")
+    raise LiftError(Reason.NO_SIZES())
 
 
 def _longest(loop: Loop, around: tuple[Loop, ...]) -> Polynomial:

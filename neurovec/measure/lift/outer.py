@@ -5,11 +5,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 from neurovec.analysis.estimates import Estimate, Stream
-from neurovec.analysis.polynomials import ITERATION, constant
+from neurovec.analysis.trace_forms import ITERATION, constant
 from neurovec.frontend.values import OFFSET, Trace, Value, Variable, const, moved, reachable
 from neurovec.loop_gen.kernel import MAX_TRIP_COUNT
 from neurovec.measure.lift import LiftError
 from neurovec.measure.lift.ranges import Range
+from neurovec.refusal import Reason
 
 Strides = Sequence[int | None]
 """In bytes, for each outer loop. None is a row whose length isn't a constant."""
@@ -25,7 +26,7 @@ def with_outer_steps(trace: Trace) -> Trace:
     for loop in trace.outer:
         estimate = Estimate(loop.iteration)
         if estimate.exit_test() is None:
-            raise LiftError("an outer loop isn't counted")
+            raise LiftError(Reason.OUTER_NOT_COUNTED())
         for variable, value in loop.current.items():
             if (step := estimate.steps.get(variable)) is None:
                 value.args = (loop.counter,)
@@ -48,7 +49,7 @@ class OuterLoops:
         self._pitch = min(estimate.trip_count() or MAX_TRIP_COUNT, MAX_TRIP_COUNT) + _ROW_GAP
         test = estimate.exit_test()
         if test and any(term in terms for terms in test[1] for term in self._terms):
-            raise LiftError("its trip count changes with an outer loop")
+            raise LiftError(Reason.OUTER_SETS_TRIPS())
 
     @property
     def depth(self) -> int:
@@ -83,7 +84,7 @@ class OuterLoops:
         for loop, term in zip(self._loops, self._terms, strict=True):
             own = [(terms, by) for terms, by in address if term in terms]
             if not own and stream.address and loop.counter in self._inputs(stream.access.address):
-                raise LiftError("an outer loop moves it irregularly")
+                raise LiftError(Reason.OUTER_IRREGULAR())
             strides.append(None if any(terms[1:] for terms, _ in own) else sum(by for _, by in own))
         return tuple(strides)
 

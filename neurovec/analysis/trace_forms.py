@@ -1,4 +1,4 @@
-"""Polynomials with integer coefficients, over terms that their user numbers."""
+"""The values of a trace as polynomials over numbered terms, of which one is the iteration."""
 
 Polynomial = dict[tuple[int, ...], int]
 """The coefficient of each product of terms. The empty product has the constant."""

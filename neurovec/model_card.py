@@ -1,0 +1,18 @@
+"""What the card of the model that chooses hints says of it."""
+
+from typing import Any
+
+import msgspec
+
+VERSION = 2
+"""Only a model with an encoder of IR needs the second."""
+
+
+class Card(msgspec.Struct):
+    instruction_sets: tuple[str, ...]
+    instruction_sets_by_cpu: dict[str, str]
+    max_lanes: int
+    min_confidence: float
+    max_risk: float
+    about: dict[str, Any]
+    version: int = 1
