@@ -5,6 +5,7 @@ the two must be equal, and that becomes an assumption for the guard. So nothing 
 """
 
 import contextlib
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -18,6 +19,7 @@ from neurovec.analysis.region import (
     Body,
     Branch,
     Element,
+    Exit,
     Loop,
     Node,
     Region,
@@ -25,6 +27,7 @@ from neurovec.analysis.region import (
     assigned_scalars,
     expressions,
     fresh_name,
+    has_loop,
     loops,
     scalar,
 )
@@ -34,6 +37,7 @@ from neurovec.frontend.tree import (
     INT,
     LONG,
     OPPOSITES,
+    RESULT,
     Assign,
     Assume,
     CType,
@@ -70,6 +74,14 @@ class _State(NamedTuple):
     """The same values in terms of what holds where the nest stands. None is unknown."""
 
 
+class _ArrayKey(NamedTuple):
+    base: str
+    element: CType
+    row_step: int = 0
+    row_offset: int = 0
+    """In bytes: how far apart its row pointers lie, and where the first does."""
+
+
 def affine_form(tree: Tree) -> Region:
     """Raises RefusedError."""
     return _Normalizer(tree).region()
@@ -87,9 +99,15 @@ class _Normalizer:
         self._tested = {x for loop in whiles for x in assigned(loop.body) if read(x) in loop.test.walk()}
         """The source's counters, which leave their names to the new ones."""
         self._invariants = Invariants(tree, self._fresh)
-        self._rows: dict[str, tuple[str, _Value]] = {}
-        """For each row pointer that varies, its array and its offset there in bytes."""
-        self._arrays: dict[tuple[str, CType, bool], str] = {}
+        self._rows: dict[str, tuple[str, Polynomial, int]] = {}
+        """For each row pointer that varies: its array, its offset there, and the bytes to the next one."""
+        self._arrays: dict[_ArrayKey, str] = {}
+        self._may_leave = any(isinstance(x, If) and x.jump for x in statements(tree.body))
+        self._storage: dict[str, Polynomial] = {}
+        """The bytes that a container's pointer leads to."""
+        self._bases: dict[Variable, str] = {}
+        """For each pointer that is read after the nest, the one that it has moved from."""
+        self._outputs = frozenset(str(self._scalar(_as_number(x)).value) for x in sorted(tree.live_out))
         self._assumptions: set[Polynomial] = set()
         self._entry_tests: list[Expr] = []
         self._is_certain = True
@@ -98,25 +116,21 @@ class _Normalizer:
 
     def region(self) -> Region:
         tree, body = self._tree, self._block(self._tree.body)
-        line = body[-1].line
-        for variable in sorted(tree.live_out):
-            if variable.type.kind == "pointer":
-                raise RefusedError(Reason.POINTER_AS_DATA())
-            if final := self._state.forms.get(variable):
-                body += (Set(self._scalar(variable), self._number(final, variable.type), line),)
-        outputs = frozenset(str(self._scalar(variable).value) for variable in tree.live_out)
+        body, outputs = body + self._results(body[-1].line if body else 0), self._outputs
         body, live = without_dead_code(body, outputs)
         if any(node.type.kind not in ("int", "float") for node in expressions(body)):
             raise RefusedError(Reason.POINTER_AS_DATA())
-        if not any(not loop.is_innermost for loop in loops(body)):
+        if not has_loop(body):
             raise RefusedError(Reason.NO_EFFECT())
         types = {name: variable.type for variable, name in self._scalars.items()}
         inputs = {
-            name: x for x, name in self._scalars.items() if name in live | outputs and x in tree.outside
+            name: self._input(variable)
+            for variable, name in self._scalars.items()
+            if name in outputs or (name in live and variable in tree.outside)
         }
-        for name, variable in inputs.items():
+        for name, value in inputs.items():
             if name not in outputs:
-                self._invariants.check_available(read(variable))
+                self._invariants.check_available(value)
 
         def rename(name: str) -> str:
             types[new := self._fresh(name.rstrip("0123456789"))] = types[name]
@@ -124,12 +138,9 @@ class _Normalizer:
 
         body = privatized(body, outputs, rename)
         used = {node.value.array for node in expressions(body) if isinstance(node.value, Element)}
-        arrays = {
-            name: Array(type_, self._invariants.pointer(base), has_rows)
-            for (base, type_, has_rows), name in self._arrays.items()
-            if name in used
-        }
+        arrays = {name: self._array(key) for key, name in self._arrays.items() if name in used}
         forms = [*self._assumptions, *(bound for loop in loops(body) for bound in (loop.lower, loop.upper))]
+        forms += [array.readable for array in arrays.values() if array.readable]
         names = {name for form in forms for name in form.names} | {
             name
             for node in expressions(body)
@@ -137,21 +148,59 @@ class _Normalizer:
             for name in node.value.names
         }
         symbols, derived = self._invariants.integers(names - self._counters)
+        bases = map(self._invariants.pointer, self._bases.values())
         hoisted, needs_tests = self._invariants.hoisted(
-            [*symbols.values(), *(x.address for x in arrays.values())]
+            [*symbols.values(), *(x.address for x in arrays.values()), *bases]
         )
         return Region(
             body,
             arrays,
             symbols,
             derived,
-            {name: read(variable) for name, variable in inputs.items()},
+            inputs,
             outputs,
             {name: types[name] for name in (*inputs, *assigned_scalars(body))},
             tuple(dict.fromkeys(self._entry_tests)) if needs_tests else (),
             hoisted,
             frozenset(self._assumptions),
+            tree.setting,
         )
+
+    def _results(self, line: int) -> Body:
+        """Give each variable that is read after the nest the value that it has here."""
+        results = []
+        for variable in sorted(self._tree.live_out):
+            final = self._state.forms.get(variable)
+            if variable.type.kind == "pointer":
+                final = self._form(read(variable))
+                base = final and self._base(final.form)
+                if (
+                    not final
+                    or not base
+                    or base in self._rows
+                    or self._bases.setdefault(variable, base) != base
+                ):
+                    raise RefusedError(Reason.POINTER_AS_DATA())
+                final, variable = _Value(final.form - base, final.needs), _as_number(variable)
+            if final:
+                results.append(Set(self._scalar(variable), self._number(final, variable.type), line))
+        return tuple(results)
+
+    def _input(self, variable: Variable) -> Expr:
+        """`moved` stands for how far a pointer (its value) is from another (its operand), at first zero."""
+        for pointer, base in self._bases.items():
+            if variable == _as_number(pointer):
+                return Expr("moved", LONG, (self._invariants.pointer(base),), pointer)
+        return const(0, variable.type) if variable.name == RESULT else read(variable)
+
+    def _array(self, key: _ArrayKey) -> Array:
+        address, readable = self._invariants.pointer(key.base), None
+        if key.row_offset:
+            address = Expr("offset", address.type, (address, const(key.row_offset)))
+        if self._may_leave and not key.row_step:
+            size = self._invariants.readable(key.base)
+            readable = self._storage.get(key.base) or (Polynomial.of(size) if size else None)
+        return Array(key.element, address, key.row_step // LONG.size, readable)
 
     def _fresh(self, stem: str) -> str:
         self._names.add(
@@ -229,6 +278,14 @@ class _Normalizer:
             self._note(statement.test)
         test = statement.test if is_dry else self._data(statement.test)
         before, sides, states = self._state, [], []
+        if statement.jump:
+            if is_dry:
+                return ()
+            self._state = _State(dict(before.forms), dict(before.invariants))
+            self._is_certain, self._may_have_stopped = False, True
+            then = self._block(statement.then) + self._results(statement.line)
+            self._state = before
+            return (Branch(test, then, (), statement.line, exit=Exit(statement.jump, self._outputs)),)
         for side in (statement.then, statement.otherwise):
             self._state = _State(dict(before.forms), dict(before.invariants))
             with self._certain_if(False):
@@ -251,7 +308,8 @@ class _Normalizer:
     def _loop(self, statement: While, is_dry: bool) -> Body:
         if len(self._loops) >= _MAX_DEPTH:
             raise RefusedError(Reason.DEEP_NEST(limit=_MAX_DEPTH))
-        changed, before = assigned(statement.body), self._state
+        staying = [x for x in statement.body if not (isinstance(x, If) and x.jump)]
+        changed, before = assigned(staying), self._state
         entry_test = const(1, INT) if statement.is_entered else self._invariant(statement.test)
         if not is_dry and not statement.is_entered:
             self._note(statement.test)
@@ -369,13 +427,14 @@ class _Normalizer:
         needs, step = left.needs | right.needs, -(gap.coefficient(counter).constant or 0)
         if test.op == "!=" and step < 0:
             gap, step = -gap, -step
-        rest = gap.substitute({counter: ZERO})
+        rest = self._invariants.without_pointers(gap.substitute({counter: ZERO}))
         if step <= 0 or not rest.is_affine_in(self._counters) or self._has_pointer(rest):
             raise RefusedError(Reason.NOT_COUNTED())
         if (upper := rest.divided_by(step)) is None:
-            if test.op == "!=" or not rest.names.isdisjoint(self._counters) or lower:
+            if not rest.names.isdisjoint(self._counters) or lower:
                 raise RefusedError(Reason.NOT_COUNTED())
             upper = self._invariants.quotient(rest + (step - 1), step)
+            needs |= {rest - upper * step} if test.op == "!=" else set()  # Or it would step over its end.
         return upper, needs | ({upper - lower} if test.op == "!=" else set())
 
     def _require_of_test(self, needs: frozenset[Polynomial], loop: Loop) -> None:
@@ -439,6 +498,23 @@ class _Normalizer:
                 return self._arithmetic(replace(inner, args=tuple(narrow)))
             widens = value.type.size > args[0].type.size
             return self._exact(args[0]) if widens else self._form(args[0])
+        if op == "storage":
+            start, size = self._form(args[0]), self._form(args[1]) if self._may_leave else None
+            if (
+                start
+                and size
+                and not size.needs
+                and (base := self._base(start.form))
+                and not start.form - base
+            ):
+                self._storage[base] = size.form
+            return start
+        if op == "distance":
+            end, start = map(self._form, args)
+            if not end or not start or self._has_pointer(gap := end.form - start.form):
+                return None
+            count = gap.divided_by(int(str(value.value)))
+            return None if count is None else _Value(count, end.needs | start.needs)
         if op not in ("+", "-", "*", "<<", "negate", "offset", "member"):
             return None
         operands = [form for form in map(self._form, args) if form]
@@ -488,8 +564,14 @@ class _Normalizer:
         address = self._form(pointer.args[0])
         if address is None or (base := self._base(address.form)) is None or base in self._rows:
             return None
-        offset = _Value(address.form - base, address.needs)
-        self._rows[name := f"{base}[{offset.form}]"] = base, offset
+        offset = address.form - base
+        # Between the pointers that are members of structs lie other things, which the guard must step over.
+        step = math.gcd(*(factor for monomial, factor in offset.terms if monomial)) or LONG.size
+        self._rows[name := f"{base}[{offset}]"] = (
+            base,
+            offset,
+            step if pointer.args[0].op == "member" else LONG.size,
+        )
         return _Value(Polynomial.of(name), address.needs)
 
     def _has_pointer(self, form: Polynomial) -> bool:
@@ -507,7 +589,9 @@ class _Normalizer:
             if form and not form.needs and not self._invariants.needs_loads(form.form):
                 return self._number(form, variable.type)
             return self._scalar(variable)
-        if value.op in ("address", "member", "offset", "length"):
+        if value.op == "distance" and (count := self._form(value)):
+            return self._number(count, value.type)
+        if value.op in ("address", "member", "offset", "length", "storage", "distance"):
             raise RefusedError(Reason.POINTER_AS_DATA())
         return replace(value, args=tuple(map(self._data, value.args)))
 
@@ -524,15 +608,23 @@ class _Normalizer:
         if address is None or (base := self._base(address.form)) is None:
             raise RefusedError(Reason.NOT_AFFINE())
         index, row = (address.form - base).divided_by(load.type.size), None
-        if has_rows := base in self._rows:
-            base, offset = self._rows[base]
-            row = offset.form.divided_by(LONG.size)
-        if index is None or (has_rows and row is None):
+        key = _ArrayKey(base, load.type)
+        if base in self._rows:
+            base, offset, step = self._rows[base]
+            key = _ArrayKey(base, load.type, step, offset.offset % step)
+            row = None if step % LONG.size else (offset - key.row_offset).divided_by(step)
+        if index is None or (key.row_step and row is None):
             raise RefusedError(Reason.NOT_AFFINE())
         self._require(address.needs)
-        if (key := (base, load.type, has_rows)) not in self._arrays:
+        if key not in self._arrays:
             self._arrays[key] = self._fresh(base.removesuffix("_at"))
         return Expr("element", load.type, value=Element(self._arrays[key], index, row))
+
+
+def _as_number(variable: Variable) -> Variable:
+    """A pointer is handed back as the bytes that it has moved."""
+    is_pointer = variable.type.kind == "pointer"
+    return Variable(f"{variable.name}_moved", LONG, variable.number) if is_pointer else variable
 
 
 def _wrapped(form: Polynomial, type_: CType) -> Polynomial:

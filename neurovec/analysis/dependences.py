@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from neurovec.analysis.polynomial import Polynomial
@@ -126,11 +126,16 @@ def is_satisfiable(constraints: str) -> bool:
     return not islpy.Set(f"{{ [{variables}] : {constraints or 'true'} }}").is_empty()
 
 
+def errno_values(values: Iterable[Expr]) -> set[str]:
+    """What the calls among these nodes may set errno to."""
+    return {error for value in values if value.op == "call" for error in MATHS[str(value.value)]}
+
+
 def _errno_writes(region: Region) -> list[Access]:
     """Calls must keep their order, unless all that fail leave the same value in errno."""
 
     def errors(value: Expr) -> set[str]:
-        return {error for part in value.walk() if part.op == "call" for error in MATHS[str(part.value)]}
+        return errno_values(value.walk())
 
     values = [
         x.value if isinstance(x, Set) else x.test for x, _ in nodes(region.body) if not isinstance(x, Loop)

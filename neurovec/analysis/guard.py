@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from neurovec.analysis import bounds
-from neurovec.analysis.dependences import is_implied, isl_text
+from neurovec.analysis.dependences import Dependences, is_implied, isl_text
 from neurovec.analysis.polynomial import ONE, Monomial, Polynomial
 from neurovec.analysis.region import Access, Loop, Region, Set, accesses, loops, nodes
 from neurovec.refusal import Reason, RefusedError
@@ -49,6 +49,8 @@ def guard_for(region: Region, assumptions: Iterable[Polynomial]) -> Guard:
         rows = _span([(x.element.row, x) for x in own if x.element.row is not None], needs)
         elements = _span([(access.element.index, access) for access in own], needs)
         footprints[name] = Footprint(elements, rows if rows.first else None, any(x.is_write for x in own))
+    if region.setting.threads:
+        needs |= _check_parallel(region)
     kept = _simplified(needs, region)
     for name, footprint in footprints.items():
         address = region.arrays[name].address
@@ -62,6 +64,14 @@ def guard_for(region: Region, assumptions: Iterable[Polynomial]) -> Guard:
     if not written.isdisjoint(load.args[0] for load in region.hoisted):
         raise RefusedError(Reason.NEVER_HOLDS())
     return Guard(_limits(region, kept), kept, footprints)
+
+
+def _check_parallel(region: Region) -> set[Polynomial]:
+    """Threads share out the blocks of its outermost loop. Gives what their independence rests on."""
+    root, dependences = region.root, Dependences(region)
+    if region.body != (root,) or root.block == 1 or any(True for _ in dependences.carried_by(root)):
+        raise RefusedError(Reason.PARALLEL_LOOP())
+    return dependences.assumptions
 
 
 def _span(indices: list[tuple[Polynomial, Access]], needs: set[Polynomial]) -> Span:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.frontend.tree import THIS, Expr, Field, Tree, Variable
+from neurovec.frontend.tree import LONG, STABLE, THIS, Expr, Field, Tree, Variable
 from neurovec.refusal import Reason, RefusedError
 
 
@@ -19,7 +19,7 @@ class Invariants:
     def symbol(self, value: Expr) -> str:
         if value not in self._names:
             named = (node.value for node in value.walk() if isinstance(node.value, Variable | Field))
-            stem = next((part.name for part in named), "value")
+            stem = next((x.name for x in named if not (isinstance(x, Field) and x.is_hidden)), "value")
             self._names[value] = name = self._fresh(stem + "_at" * (value.type.kind == "pointer"))
             self._values[name] = value
         return self._names[value]
@@ -37,6 +37,23 @@ class Invariants:
 
     def pointer(self, name: str) -> Expr:
         return self._values[name]
+
+    def without_pointers(self, form: Polynomial) -> Polynomial:
+        """The difference of two pointers is a number."""
+        names = {form.coefficient(name).constant: name for name in form.names if self.is_pointer(name)}
+        if names.keys() != {1, -1}:
+            return form
+        distance = Expr("distance", LONG, (self._values[names[1]], self._values[names[-1]]), 1)
+        return form - names[1] + names[-1] + self.symbol(distance)
+
+    def readable(self, name: str) -> int | None:
+        """The size of the object whose address this is, if it is sure to be there."""
+        address = self._values[name]
+        size = address.type.element.size if address.type.element else 0
+        if isinstance(field := address.value, Field):
+            is_there = _is_named(address) or address in self._certain
+            return size or None if is_there and not field.may_be_cut_short else None
+        return size or None if address.op == "address" else None
 
     def needs_loads(self, form: Polynomial) -> bool:
         """Whether it takes more than the nest's variables to compute."""
@@ -71,7 +88,7 @@ class Invariants:
             self.note_certain(operand)
 
     def hoisted(self, values: Iterable[Expr]) -> tuple[tuple[Expr, ...], bool]:
-        """The loads in these values, and whether computing any of them could fail."""
+        """The loads in these values that a store could change, and whether computing them could fail."""
         parts: list[Expr] = []
         for value in values:
             self.check_available(value)
@@ -82,7 +99,8 @@ class Invariants:
         may_fail = any(
             not _is_named(x.args[0]) if x.op == "load" else x.op in ("/", "%", "length") for x in parts
         )
-        return loads, may_fail or any(part.op == "member" and not _is_named(part) for part in parts)
+        changeable = tuple(load for load in loads if load.value != STABLE)
+        return changeable, may_fail or any(part.op == "member" and not _is_named(part) for part in parts)
 
     def check_available(self, value: Expr) -> None:
         """Refuse to compute what the source might not: it could crash, or have no value."""

@@ -14,6 +14,8 @@ from neurovec.analysis.region import (
     counters_in,
     expressions,
     has_loop,
+    loops,
+    storage,
 )
 from neurovec.frontend.tree import Expr
 
@@ -49,6 +51,16 @@ class Variation:
         unconditional = (x for x in siblings if not has_loop((x,)))
         touched = {access.place for access in accesses(tuple(unconditional)) if not access.is_conditional}
         return not node.is_serial and self._can_run(node, touched, is_masked=False)
+
+    def can_compute(self, value: Expr) -> bool:
+        """Whether all lanes can at once, if each iteration does."""
+        first = Set(value, value)
+        touched = {x.place for x in accesses((first,))[:-1] if not x.is_conditional}
+        return self._can_compute(value, touched, is_masked=False)
+
+    def can_speculate(self, value: Expr) -> bool:
+        """Whether lanes may compute it for iterations that the source never reaches, if they may load."""
+        return self._can_compute(value, {x for x in value.walk() if x.op == "element"}, is_masked=True)
 
     def transposed(self, inner: Loop) -> list[Expr]:
         found = self.walks_rows(inner)
@@ -105,7 +117,7 @@ class Variation:
                 self._can_compute(x, touched, True) for x in sides
             )
         if value.op == "select" and any(
-            x.op == "call" or is_lane_wise(x) for side in value.args[1:] for x in side.walk()
+            x.op in ("call", "root") or is_lane_wise(x) for side in value.args[1:] for x in side.walk()
         ):
             return not self.varies(value)  # Its operands would be computed before the choice.
         if value.op == "select" and any(
@@ -122,7 +134,7 @@ def may_fail(value: Expr) -> bool:
     """Whether the operation itself can trap or set errno."""
     if value.op in ("/", "%"):
         return value.args[1].op != "const" or value.args[1].value in (0, -1)
-    return (value.op == "call" and not is_absolute(value)) or is_lane_wise(value)
+    return value.op == "root" or is_lane_wise(value)
 
 
 def _may_be_poison(value: Expr) -> bool:
@@ -130,6 +142,14 @@ def _may_be_poison(value: Expr) -> bool:
     if value.op in ("<<", ">>"):
         return value.args[1].value not in range(8 * value.type.size)
     return value.op == "cast" and value.args[0].type.kind == "float" and value.type.kind == "int"
+
+
+def is_invariant(value: Expr, loop: Loop) -> bool:
+    """Whether it is the same in all iterations, given that arrays don't overlap."""
+    written = {storage(x.place) for x in accesses(loop.body) if x.is_write}
+    counters = {inner.counter for inner in loops((loop,))}
+    places = (storage(x) for x in value.walk() if x.op in ("scalar", "element"))
+    return counters.isdisjoint(counters_in(value)) and written.isdisjoint(places)
 
 
 def is_absolute(value: Expr) -> bool:

@@ -1,14 +1,17 @@
 """A nest in affine form: counted loops, and array elements whose subscripts are polynomials.
 
 Its expressions are the tree's, with three leaves: scalar (value: a name), polynomial and element.
+`root` is a square root that leaves `errno` until the region ends (value: a Root), and `apart` is its
+operand, which no multiply-add takes in.
 """
 
+import enum
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.frontend.tree import CType, Expr
+from neurovec.frontend.tree import CType, Expr, Setting
 
 
 class Element(NamedTuple):
@@ -23,6 +26,30 @@ class Element(NamedTuple):
 
     def substitute(self, values: Mapping[str, Polynomial]) -> "Element":
         return Element(self.array, self.index.substitute(values), self.row and self.row.substitute(values))
+
+
+class Root(NamedTuple):
+    may_be_negative: bool
+    is_conditional: bool
+
+
+class Exit(NamedTuple):
+    jump: str
+    """The statement that the source leaves by."""
+    live: frozenset[str]
+    """The scalars that are read after it."""
+
+
+class Form(enum.Enum):
+    """How an innermost loop comes to use vectors."""
+
+    LANES = enum.auto()
+    """Its lanes and copies run side by side, if it has any."""
+    BY_LLVM = enum.auto()
+    EXTREMES = enum.auto()
+    SEARCH = enum.auto()
+    OVERLAPPING = enum.auto()
+    """Its vectors cover it at once, and the last ends where it does."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +70,8 @@ class Branch:
     otherwise: "Body" = ()
     line: int = 0
     is_serial: bool = False
+    exit: Exit | None = None
+    """The region ends after its first side."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +94,7 @@ class Loop:
     fewest_trips: int = 1
     """Below this, the source's own code is as quick."""
     place: tuple[str, int, int] = ("", 0, 0)
+    form: Form = Form.LANES
 
     @property
     def trips(self) -> Polynomial:
@@ -87,7 +117,10 @@ class Array(NamedTuple):
     element: CType
     address: Expr
     """Where the nest stands. For an array of row pointers, it is that of the pointers."""
-    has_rows: bool = False
+    row_step: int = 0
+    """For an array of row pointers, how many pointers apart they lie."""
+    readable: Polynomial | None = None
+    """How many bytes from its address are known to be, in a region that can end early."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +142,14 @@ class Region:
     """The loads in those, which no store of the nest may change."""
     assumptions: frozenset[Polynomial]
     """Each must be at least zero."""
+    setting: Setting = Setting()  # noqa: RUF009
+    is_wide: bool = False
+    """It is compiled for AVX2, and runs where the processor has that."""
+
+    @property
+    def is_lone(self) -> bool:
+        """Whether no loop of it holds another."""
+        return all(loop.is_innermost for loop in loops(self.body))
 
     @property
     def root(self) -> Loop:
@@ -166,6 +207,11 @@ def scalar(name: str, type_: CType) -> Expr:
     return Expr("scalar", type_, value=name)
 
 
+def storage(place: Expr) -> object:
+    """The name of a scalar, or of an element's array."""
+    return place.value.array if isinstance(place.value, Element) else place.value
+
+
 def nodes(body: Body, outer: tuple[Loop, ...] = ()) -> Iterator[tuple[Node, tuple[Loop, ...]]]:
     for node in body:
         yield node, outer
@@ -177,6 +223,10 @@ def nodes(body: Body, outer: tuple[Loop, ...] = ()) -> Iterator[tuple[Node, tupl
 
 def loops(body: Body) -> Iterator[Loop]:
     return (node for node, _ in nodes(body) if isinstance(node, Loop))
+
+
+def exits(body: Body) -> list[Exit]:
+    return [node.exit for node, _ in nodes(body) if isinstance(node, Branch) and node.exit]
 
 
 def has_loop(body: Body) -> bool:
@@ -257,6 +307,24 @@ def map_leaves(body: Body, change: Callable[[Expr], Expr]) -> Body:
         return (replace(node, test=expression(node.test)) if isinstance(node, Branch) else node,)
 
     return rebuild(body, statement)
+
+
+def map_values(body: Body, change: Callable[[Expr, bool], Expr], is_conditional: bool = False) -> Body:
+    """Change each node of each value and test, operands first. `change` is told if one is conditional."""
+
+    def expression(value: Expr, is_under: bool) -> Expr:
+        args = (expression(x, is_under or (value.op == "select" and n > 0)) for n, x in enumerate(value.args))
+        return change(replace(value, args=tuple(args)), is_under)
+
+    def statement(node: Node) -> Node:
+        if isinstance(node, Set):
+            return replace(node, value=expression(node.value, is_conditional))
+        if isinstance(node, Loop):
+            return replace(node, body=map_values(node.body, change, is_conditional))
+        then, otherwise = (map_values(side, change, True) for side in (node.then, node.otherwise))
+        return replace(node, test=expression(node.test, is_conditional), then=then, otherwise=otherwise)
+
+    return tuple(map(statement, body))
 
 
 def substitute(body: Body, values: Mapping[str, Polynomial]) -> Body:

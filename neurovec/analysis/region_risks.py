@@ -4,7 +4,7 @@ import enum
 from collections.abc import Collection, Iterable, Iterator
 
 from neurovec.analysis.lanes import depends_on_width, may_fail
-from neurovec.analysis.region import Element, Loop, Node, Region, Set, expressions, nodes
+from neurovec.analysis.region import Loop, Node, Region, Set, expressions, nodes, storage
 from neurovec.analysis.signed_zeros import may_pick_either_zero
 from neurovec.frontend.nest import Nest
 from neurovec.frontend.tree import Expr
@@ -98,9 +98,6 @@ def _folds_own_constant(region: Region) -> bool:
     in the source. Counters and inputs count as constants, since unrolling and callers can make them so."""
     sets = [node for node, _ in nodes(region.body) if isinstance(node, Set)]
     known: dict[object, _Known] = dict.fromkeys(region.inputs, _Known.CONSTANT)
-
-    def storage(place: Expr) -> object:
-        return place.value.array if isinstance(place.value, Element) else place.value
 
     def of(value: Expr) -> _Known:
         if value.op in ("scalar", "element"):

@@ -1,6 +1,6 @@
 """Which scalars of a region are dead, and which belong to one iteration of a loop."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from neurovec.analysis.region import (
@@ -11,6 +11,8 @@ from neurovec.analysis.region import (
     Set,
     accesses,
     assigned_scalars,
+    counters_in,
+    exits,
     map_leaves,
 )
 from neurovec.frontend.tree import Expr
@@ -22,7 +24,11 @@ def live_before(body: Body, live: frozenset[str] = frozenset()) -> frozenset[str
         if isinstance(node, Set):
             live = (live - {node.target.value}) | _reads(node.value)
         elif isinstance(node, Branch):
-            live = live_before(node.then, live) | live_before(node.otherwise, live) | _reads(node.test)
+            live = (
+                live_before(node.then, _after_first_side(node, live))
+                | live_before(node.otherwise, live)
+                | _reads(node.test)
+            )
         else:
             live |= live_before(node.body)
     return live
@@ -38,10 +44,9 @@ def without_dead_code(body: Body, live: frozenset[str]) -> tuple[Body, frozenset
                 kept.append(node)
                 live = live_before((node,), live)
         elif isinstance(node, Branch):
-            (then, one), (otherwise, other) = (
-                without_dead_code(x, live) for x in (node.then, node.otherwise)
-            )
-            if then or otherwise or any(part.op == "call" for part in node.test.walk()):
+            then, one = without_dead_code(node.then, _after_first_side(node, live))
+            otherwise, other = without_dead_code(node.otherwise, live)
+            if then or otherwise or node.exit or any(part.op == "call" for part in node.test.walk()):
                 kept.append(replace(node, then=then, otherwise=otherwise))
                 live = one | other | _reads(node.test)
         else:
@@ -59,7 +64,7 @@ def privatized(body: Body, live: frozenset[str], rename: Callable[[str], str]) -
             then, otherwise = (privatized(side, live, rename) for side in (node.then, node.otherwise))
             node = replace(node, then=then, otherwise=otherwise)
         elif isinstance(node, Loop):
-            carried = live | live_before(node.body)
+            carried = live.union(live_before(node.body), *(x.live for x in exits(node.body)))
             names = {name: rename(name) for name in assigned_scalars(node.body) if name not in carried}
             node = replace(node, body=privatized(renamed(node.body, names.items()), carried, rename))
         result.append(node)
@@ -88,6 +93,20 @@ def owners(body: Body, outputs: frozenset[str]) -> dict[str, tuple[str, ...]]:
             around = around[:-1]
         found[name] = tuple(loop.counter for loop in around)
     return found
+
+
+def shared_places(loop: Loop, private: Mapping[str, tuple[str, ...]]) -> set[Expr]:
+    """The scalars and the elements that all its iterations assign, given the `owners` of the scalars."""
+    written = (access.place for access in accesses(loop.body) if access.is_write)
+    return {
+        x
+        for x in written
+        if loop.counter not in (private[str(x.value)] if x.op == "scalar" else counters_in(x))
+    }
+
+
+def _after_first_side(branch: Branch, live: frozenset[str]) -> frozenset[str]:
+    return branch.exit.live if branch.exit else live
 
 
 def _reads(value: Expr) -> frozenset[str]:

@@ -5,18 +5,20 @@ For a float `x`, LLVM may move the conversion out of `0.0 > x ? 0.0 : x` and swa
 
 from collections.abc import Iterator
 
-from neurovec.analysis.region import Branch, Element, Region, Set, expressions, nodes
+from neurovec.analysis.region import Branch, Region, Set, expressions, nodes, storage
 from neurovec.frontend.tree import Expr
 
 _WIDENED, _ZERO = "widened", "zero"
 
 
 def may_pick_either_zero(region: Region) -> bool:
-    held = {name: {_ZERO, _WIDENED} if x.type.size > 4 else {_ZERO} for name, x in region.inputs.items()}
+    held: dict[object, set[str]] = {
+        name: {_ZERO, _WIDENED} if x.type.size > 4 else {_ZERO} for name, x in region.inputs.items()
+    }
 
     def origins(value: Expr) -> set[str]:
         if value.op in ("scalar", "element"):
-            return held.get(_storage(value), set())
+            return held.get(storage(value), set())
         if value.op == "select":
             return origins(value.args[1]) | origins(value.args[2])
         if value.op == "cast" and value.args[0].type.kind == "float":
@@ -25,7 +27,7 @@ def may_pick_either_zero(region: Region) -> bool:
 
     sets = [node for node, _ in nodes(region.body) if isinstance(node, Set)]
     while grown := [node for node in sets if origins(node.value) - origins(node.target)]:
-        held[_storage(grown[0].target)] = origins(grown[0].value) | origins(grown[0].target)
+        held[storage(grown[0].target)] = origins(grown[0].value) | origins(grown[0].target)
 
     def is_risky(test: Expr, then: Expr, otherwise: Expr) -> bool:
         if then.type.kind != "float" or test.op not in ("<", ">", "<=", ">="):
@@ -54,10 +56,6 @@ def _choices(region: Region) -> Iterator[tuple[Expr, ...]]:
             for side in (branch.then, branch.otherwise)
         )
         yield from ((branch.test, then.get(x, x), otherwise.get(x, x)) for x in then | otherwise)
-
-
-def _storage(place: Expr) -> str:
-    return place.value.array if isinstance(place.value, Element) else str(place.value)
 
 
 def _is_zero(value: Expr) -> bool:

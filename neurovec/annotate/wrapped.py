@@ -94,7 +94,7 @@ def _of_unit(stored: Project, unit: Unit, policy: Policy) -> list[NestReport]:
 def _reports(outcomes: Sequence[Outcome], paths: Collection[Path], in_detail: bool) -> Iterator[NestReport]:
     from neurovec.codegen.stored import function_lines
 
-    for outcome in (x for x in outcomes if x.site.path in paths and not x.site.is_innermost):
+    for outcome in (x for x in outcomes if x.site.path in paths and x.site.is_whole):
         choice, isa = next(iter(outcome.choices), None), outcome.instances[0].subject.isa
         speedups = rewrite_speedups(outcome.candidates[0]) if in_detail and outcome.candidates else {}
         code = []

@@ -2,11 +2,12 @@
 
 from neurovec.analysis.guard import Guard
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Region
-from neurovec.codegen.function import pointer_type
+from neurovec.analysis.region import Form, Region, exits, loops
+from neurovec.codegen.body import status
+from neurovec.codegen.function import HAS_AVX2, pointer_type
 from neurovec.codegen.scalars import operand, operation, spell
 from neurovec.codegen.size_tests import least_sizes
-from neurovec.frontend.tree import Expr, Field, Variable
+from neurovec.frontend.tree import ITERATOR, RESULT, Expr, Field, Variable
 
 
 def write_test(name: str, region: Region, guard: Guard) -> str:
@@ -18,17 +19,40 @@ def write_test(name: str, region: Region, guard: Guard) -> str:
     arguments += [f"&{copies[x]}" if x in copies else at_site(value) for x, value in region.inputs.items()]
     arguments += [at_site(load.args[0]) for load in region.hoisted]
     call = f"{name}({', '.join(arguments)})"
-    if copies:  # Its own address would keep a variable out of a register in the source's loops.
-        before = "".join(
-            f"{region.scalars[x].name} {copy} = {at_site(region.inputs[x])}; " for x, copy in copies.items()
+    jumps = {status(region, x.jump): x.jump for x in exits(region.body) if x.jump != "break"}
+    if copies or jumps:  # Its own address would keep a variable out of a register in the source's loops.
+        before, after = (
+            "".join(x)
+            for x in zip(("", ""), *(_handing_back(region, *x) for x in copies.items()), strict=True)
         )
-        after = "".join(
-            f"{(v := at_site(region.inputs[x]))} = (__typeof__({v})){copy}; " for x, copy in copies.items()
-        )
+        result = next((copy for x, copy in copies.items() if region.inputs[x].op == "const"), "")
+        after += "".join(f"if (neurovec_done == {n}) {x.replace(RESULT, result)}; " for n, x in jumps.items())
         call = f"__extension__({{ {before}int neurovec_done = {call}; {after}neurovec_done; }})"
     # The call is quick beside a large nest, so its spills and moves should stay off a small one's path.
     sizes = [f"__builtin_expect({test}, 0)" for test in size_tests(region)]
-    return " && ".join([*map(_operand, region.entry_tests), *sizes, call])
+    at_run_time = ["!__builtin_is_constant_evaluated()"] * region.setting.is_constexpr
+    return " && ".join(
+        [*at_run_time, *map(_operand, region.entry_tests), *sizes, *[f"{HAS_AVX2}()"] * region.is_wide, call]
+    )
+
+
+def _handing_back(region: Region, output: str, copy: str) -> tuple[str, str]:
+    """The statements before and after the call, for a scalar that is read later."""
+    value, type_ = region.inputs[output], region.scalars[output].name
+    if isinstance(value.value, Variable) and value.op == "moved":
+        name, moved = value.value.name, f"{copy}_from + {copy}"
+        is_wrapped = value.value.type.name == ITERATOR
+        moved = (
+            f"__builtin_bit_cast(__typeof__({name}), {moved})"
+            if is_wrapped
+            else f"(__typeof__({name}))({moved})"
+        )
+        return (
+            f"char *{copy}_from = (char *){_operand(value.args[0])}; long {copy} = 0; ",
+            f"if (neurovec_done) {name} = {moved}; ",
+        )
+    name = at_site(value)
+    return f"{type_} {copy} = {name}; ", f"{name} = (__typeof__({name})){copy}; " * (value.op == "variable")
 
 
 def size_tests(region: Region) -> list[str]:
@@ -43,7 +67,12 @@ def size_tests(region: Region) -> list[str]:
         dividend, divisor = region.derived[name]
         return f"(unsigned long)((long)({estimate(dividend)}) / {divisor})"
 
-    tests = []
+    short = {
+        x.trips: x.block
+        for x in loops(region.body)
+        if x.form is Form.OVERLAPPING and x.trips.constant is None
+    }
+    tests = [f"{estimate(trips)} <= {most}" for trips, most in short.items()]
     for (first, *others), least in least_sizes(region).items():
         symbol, bound = str(first - first.offset), least - first.offset
         if not others and symbol in region.symbols and 0 < bound <= region.symbols[symbol].type.limits[1]:
@@ -61,13 +90,22 @@ def at_site(value: Expr) -> str:
 def _leaf(value: Expr) -> str | None:
     op = value.op
     if isinstance(value.value, Variable):
-        if op == "address" and value.value.type.kind == "record":  # Its class may define `operator&`.
+        if op == "address" and (
+            value.value.type.kind == "record" or value.value.type.name == ITERATOR
+        ):  # Its class may define `operator&`.
             return f"__builtin_addressof({value.value.name})"
+        if op == "variable" and value.type.name == ITERATOR:
+            return f"__builtin_bit_cast(char *, {value.value.name})"
         return f"&{value.value.name}" if op == "address" else value.value.name
     if op == "length":
         rows = _typed(value.args[0])
         return f"(long)(sizeof *{rows} / sizeof **{rows})"
-    if op == "load" and value.args[0].op == "address":
+    if op == "storage":
+        return at_site(value.args[0])
+    if op == "distance":
+        end, start = (f"(unsigned long){_operand(x)}" for x in value.args)
+        return f"(long)({end} - {start})" + f" / {value.value}" * (value.value != 1)
+    if op == "load" and value.args[0].op == "address" and value.type.name != ITERATOR:
         return at_site(value.args[0]).removeprefix("&")
     if op == "load":
         # Its declared type may be any pointer or an enum, which a load of another type wouldn't alias.

@@ -3,18 +3,21 @@
 import functools
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import Region
-from neurovec.codegen.body import Line, Writer, write_body
+from neurovec.codegen.body import write_body
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.size_tests import iterations
-from neurovec.frontend.tree import Expr
+from neurovec.codegen.writer import Line, Writer
+from neurovec.frontend.tree import Expr, const
 
-ROWS_APART = "neurovec_rows_apart"
+ROWS_APART, HAS_AVX2 = "neurovec_rows_apart", "neurovec_has_avx2"
+_HELPER_FILES = {ROWS_APART: "rows.h", HAS_AVX2: "avx2.h"}
 
 
 class _Range(NamedTuple):
@@ -23,13 +26,18 @@ class _Range(NamedTuple):
     start: str
     end: str
     is_written: bool
-    rows: tuple[str, str] | None = None
-    """The address of the first row pointer, and their number."""
+    rows: tuple[str, str, str] | None = None
+    """The address of the first row pointer, the step to the next, and their number."""
 
 
 @functools.cache
-def rows_helper() -> str:
-    return Path(__file__).with_name("rows.h").read_text()
+def helper(name: str) -> str:
+    return Path(__file__).with_name(_HELPER_FILES[name]).read_text()
+
+
+def helpers(region: Region) -> list[str]:
+    """The names of those that the function and its call need."""
+    return [ROWS_APART] * any(x.row_step for x in region.arrays.values()) + [HAS_AVX2] * region.is_wide
 
 
 def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
@@ -37,29 +45,65 @@ def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list
     writer = Writer(region, prefix)
     _write_arithmetic_checks(writer, guard)
     _write_overlap_checks(writer, guard)
-    for output in sorted(region.outputs):
-        writer.add(f"{region.scalars[output].name} {writer.name(output)} = *{writer.name(output)}_at_;")
+    part = _write_threads(name, writer, guard) if region.setting.threads else []
+    if not part:
+        _write_region(writer)
+    return part + _function(name, writer, guard)
+
+
+def _write_region(writer: Writer) -> None:
+    for output in sorted(writer.region.outputs):
+        writer.add(
+            f"{writer.region.scalars[output].name} {writer.name(output)} = *{writer.name(output)}_at_;"
+        )
     # Or LLVM might fold what the caller has just stored into a multiply-add.
     writer.add('__asm__ __volatile__("" ::: "memory");')
     write_body(writer)
-    for output in sorted(region.outputs):
-        writer.add(f"*{writer.name(output)}_at_ = {writer.name(output)};")
-    writer.add("return 1;")
-    bits = max((8 * type_.size * width for type_, width in writer.vector_types.values()), default=0)
-    attributes = "noinline" + ", min_vector_width(512)" * (bits >= 512)
-    line, parameters = region.root.line, ", ".join(_parameters(writer, guard)) or "void"
-    types = [
-        Line(
-            f"typedef {type_.name} {spelled} __attribute__((ext_vector_type({width}), aligned(1)));", 1, line
+    writer.finish()
+
+
+def _write_threads(name: str, writer: Writer, guard: Guard) -> list[Line]:
+    """Share out the blocks of the outermost loop. Gives the function that runs one."""
+    region, root = writer.region, writer.region.root
+    block = replace(root, lower=Polynomial.of("first_"), upper=Polynomial.of("last_"))
+    numbers = dict.fromkeys([*region.symbols, *region.derived, "first_", "last_"], const(0))
+    part = Writer(replace(region, body=(block,), symbols=numbers, hoisted=()), writer.prefix)
+    _write_region(part)
+    first, last, upper = writer.name("first_"), writer.name("last_"), writer.index(root.upper)
+    writer.declarations['extern int neurovec_threads(void) __asm__("omp_get_max_threads");'] = None
+    # With fewer blocks than threads, the source's loop keeps more of them busy.
+    writer.add(f"if ({operand(writer.index(root.trips))} / {root.block} < neurovec_threads()) return 0;")
+    writer.add(f"#pragma omp parallel for schedule({region.setting.threads})")
+    with writer.block(
+        f"for (long {first} = {writer.index(root.lower)}; {first} < {upper}; {first} += {root.block})"
+    ):
+        writer.add(
+            f"const long {last} = {first} + {root.block} < {upper} ? {first} + {root.block} : {upper};"
         )
+        writer.add(
+            f"{name}_block({', '.join(map(writer.name, [*region.arrays, *numbers, *region.inputs]))});"
+        )
+    writer.finish()
+    return _function(f"{name}_block", part, guard)
+
+
+def _function(name: str, writer: Writer, guard: Guard) -> list[Line]:
+    bits = max((8 * type_.size * width for type_, width in writer.vector_types.values()), default=0)
+    attributes = (
+        "noinline" + ', target("avx2")' * writer.region.is_wide + ", min_vector_width(512)" * (bits >= 512)
+    )
+    line, parameters = writer.region.root.line, ", ".join(_parameters(writer, guard)) or "void"
+    types = [
+        f"typedef {type_.name} {spelled} __attribute__((ext_vector_type({width}), aligned(1)));"
         for spelled, (type_, width) in writer.vector_types.items()
     ]
     header = f"__attribute__(({attributes})) static int {name}({parameters}) {{"
-    return [Line(header, 0, line), *types, *writer.lines, Line("}", 0, line)]
+    declarations = [Line(text, 1, line) for text in (*types, *writer.declarations)]
+    return [Line(header, 0, line), *declarations, *writer.lines, Line("}", 0, line)]
 
 
 def pointer_type(region: Region, guard: Guard, array: str) -> str:
-    element, _, has_rows = region.arrays[array]
+    element, has_rows = region.arrays[array].element, bool(region.arrays[array].row_step)
     return f"{'const ' * (not guard.footprints[array].is_written)}{element.name} *{'const *' * has_rows}"
 
 
@@ -127,8 +171,9 @@ def _write_overlap_checks(writer: Writer, guard: Guard) -> None:
         if footprint.rows is None:
             ranges.append(covered(name, *span, footprint.is_written))
         else:
-            table = covered(name, *ends(footprint.rows, 8))
-            rows = f"(const void *){table.start}", f"({table.end} - {table.start}) / 8"
+            step = region.arrays[array].row_step
+            table = covered(name, *ends(footprint.rows, 8 * step))
+            rows = f"(const void *){table.start}", str(step), f"({table.end} - {table.start}) / {8 * step}"
             ranges += [table, _Range(*span, footprint.is_written, rows)]
     for number, load in enumerate(region.hoisted):
         ranges.append(covered(writer.name(f"hoisted{number}_"), "0", str(load.type.size)))
@@ -137,7 +182,7 @@ def _write_overlap_checks(writer: Writer, guard: Guard) -> None:
         writer.add(f"if ({one.start} < {other.end} && {other.start} < {one.end}) return 0;")
     work = " * ".join(f"(double){operand(writer.index(trips))}" for trips in iterations(region))
     for one in (x for x in ranges if x.rows and x.is_written):
-        writer.add(f"if (!{ROWS_APART}({_as_rows(one)}, 0, 0, 0, 0, {work})) return 0;")
+        writer.add(f"if (!{ROWS_APART}({_as_rows(one)}, 0, 0, 0, 0, 0, {work})) return 0;")
     for one, other in (pair for pair in pairs if pair[0].rows or pair[1].rows):
         writer.add(f"if (!{ROWS_APART}({_as_rows(one)}, {_as_rows(other)}, {work})) return 0;")
 
@@ -145,4 +190,4 @@ def _write_overlap_checks(writer: Writer, guard: Guard) -> None:
 def _as_rows(covered: _Range) -> str:
     if covered.rows:
         return ", ".join((*covered.rows, covered.start, covered.end))
-    return f"&{covered.start}, 1, 0, {covered.end} - {covered.start}"
+    return f"&{covered.start}, 1, 1, 0, {covered.end} - {covered.start}"

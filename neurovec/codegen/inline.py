@@ -4,11 +4,12 @@ import codecs
 import os
 import re
 import zlib
+from collections.abc import Sequence
 
 from neurovec.analysis.guard import Guard
 from neurovec.analysis.region import Region
 from neurovec.codegen.call import write_test
-from neurovec.codegen.function import rows_helper, write_function
+from neurovec.codegen.function import helper, helpers, write_function
 from neurovec.edit.lines import unseen_before
 from neurovec.edit.replacement import Replacement, insertion
 from neurovec.frontend.nest import Site
@@ -20,13 +21,22 @@ _PREFIX = "__neurovec_"
 def function_name(site: Site) -> str:
     """A profiler shows it, so it names the user's function and line. No build folder goes into it."""
     stem = re.sub(r"\W+", "_", site.function, flags=re.ASCII)
-    checksum = zlib.crc32(os.fsencode(f"{site.path.name} {site.offset} {site.fingerprint}"))
+    checksum = zlib.crc32(
+        os.fsencode(f"{site.path.name} {site.offset} {site.fingerprint} {site.instantiation}")
+    )
     return f"{FUNCTION_PREFIX}{stem}_{site.line}_{checksum:08x}"
 
 
-def before_the_nest(name: str, region: Region, guard: Guard, text: bytes, offset: int) -> Replacement:
-    """The source's own nest becomes the `else` of a call."""
-    test = f"if ({write_test(name, region, guard)}) {{}} else"
+def before_the_nest(
+    name: str, region: Region, guard: Guard, text: bytes, offset: int, instantiations: Sequence[str] = ()
+) -> Replacement:
+    """The source's own nest becomes the `else` of a call. It may serve only some `instantiations`."""
+    test = write_test(name, region, guard)
+    if instantiations:  # The others needn't even compile it.
+        is_one = " || ".join(f"!__builtin_strcmp(__PRETTY_FUNCTION__, {x})" for x in instantiations)
+        choice = f"if constexpr ({is_one}) neurovec_ran = {test};"
+        test = f"__extension__({{ bool neurovec_ran = false; {choice} neurovec_ran; }})"
+    test = f"if ({test}) {{}} else"
     return unseen_before(
         text, offset, [line.encode() for line in _shielded(f"#line {region.root.line}", test)]
     )
@@ -36,7 +46,7 @@ def at_the_top(
     name: str, region: Region, guard: Guard, file_name: str, source_name: str, source: bytes
 ) -> list[Replacement]:
     """The function, at the start of the source, where no pragma of the user's reaches it."""
-    texts = [rows_helper()] * any(footprint.rows for footprint in guard.footprints.values())
+    texts = list(map(helper, helpers(region)))
     lines, current = [f"#line {region.root.line} {_quoted(file_name)}"], None
     for line in write_function(name, region, guard, _PREFIX):
         if line.text.startswith("#"):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from neurovec.analysis.lanes import depends_on_width
-from neurovec.frontend.tree import COMPARISONS, CType, Expr
+from neurovec.frontend.tree import CType, Expr
 
 _SUFFIXES = {"float": "f", "long double": "L", "unsigned": "u", "long": "L", "unsigned long": "uL"}
 
@@ -25,6 +25,8 @@ def operation(value: Expr, operands: list[str]) -> str:
         text = f"({value.type.name}){parts[0]}"
     elif op == "call":
         text = f"__builtin_{value.value}({', '.join(operands)})"
+    elif op == "apart":
+        text = f"__extension__({{ {operands[0]}; }})"
     elif op == "select":
         text = "{} ? {} : {}".format(*parts)
     elif op in ("negate", "~"):
@@ -62,10 +64,6 @@ def literal(value: Expr) -> str:
     if math.isinf(real):
         return f"{'-' * (real < 0)}({type_.name})__builtin_inf()"
     return _shortest(real, type_) + _SUFFIXES.get(type_.name, "")
-
-
-def is_comparison(value: Expr) -> bool:
-    return value.op in COMPARISONS
 
 
 def _shortest(real: float, type_: CType) -> str:

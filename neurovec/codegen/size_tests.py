@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from neurovec.analysis.bounds import greatest
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Loop, Region, accesses, loops, nodes
+from neurovec.analysis.region import Form, Loop, Region, accesses, loops, nodes
 
 FEWEST_ITERATIONS = 256
 """Of the innermost loops. Fewer don't repay the call and the guard."""
+_FEWEST_ALONE = 32
+"""A lone loop has less to guard, and its source is scalar."""
 _ITERATIONS_FOR_A_ROW = 48
 """The guard reads each row pointer several times."""
 _SMALLEST_BLOCK = 4
@@ -53,8 +55,9 @@ def iterations(region: Region) -> Product:
 def _needs(region: Region) -> Iterator[tuple[Product, float]]:
     deepest = _deepest(region)
     triangles = sum(any(x.counter in loop.trips.names for x in deepest) for loop in deepest)
-    has_rows = any(array.has_rows for array in region.arrays.values())
-    yield _longest_trips(deepest), FEWEST_ITERATIONS * 2 ** (triangles + has_rows)
+    has_rows = any(array.row_step for array in region.arrays.values())
+    fewest = _FEWEST_ALONE if region.is_lone else FEWEST_ITERATIONS
+    yield _longest_trips(deepest), fewest * 2 ** (triangles + has_rows)
     for loop, around in nodes(region.body):
         if isinstance(loop, Loop) and loop.trips.constant is None:
             trips = _longest_trips((*around, loop))[-1:]
@@ -74,7 +77,9 @@ def _needs(region: Region) -> Iterator[tuple[Product, float]]:
 
 def _fewest_trips(loop: Loop) -> int:
     """A loop that is shorter than its block runs much as the source's does, but after the guard."""
-    is_only_block = loop.block > 1 and all(inner.block == 1 for inner in loops(loop.body))
+    is_only_block = (
+        loop.form is Form.LANES and loop.block > 1 and all(inner.block == 1 for inner in loops(loop.body))
+    )
     return max(loop.fewest_trips, min(loop.block, _SMALLEST_BLOCK) if is_only_block else 1)
 
 

@@ -8,7 +8,7 @@ from neurovec.analysis.guard import Guard
 from neurovec.analysis.region import Region
 from neurovec.analysis.region_risks import uses_fp
 from neurovec.codegen.call import write_test
-from neurovec.codegen.function import ROWS_APART, rows_helper, write_function
+from neurovec.codegen.function import helper, helpers, write_function
 from neurovec.toolchain.clang import SUPPORTED
 from neurovec.toolchain.target import InstructionSet
 
@@ -48,20 +48,22 @@ def write_copy(
     """
     name = function_name(macro)
     code = function_lines(name, region, guard, indent)
-    if any(ROWS_APART in line for line in code):
-        helper = [
-            re.sub(r"^(  )+", lambda x: indent * (len(x[0]) // 2), x) for x in rows_helper().splitlines()
+    call = write_test(name, region, guard)
+    for shared in helpers(region):  # Each copy has its own, so that any can be removed.
+        own = f"{name}{shared.removeprefix('neurovec')}"
+        lines = [
+            re.sub(r"^(  )+", lambda x: indent * (len(x[0]) // 2), x) for x in helper(shared).splitlines()
         ]
-        code = [line.replace(ROWS_APART, f"{name}_rows_apart") for line in (*helper, _SKIP, *code)]
-    helpers = []
+        code, call = [line.replace(shared, own) for line in (*lines, _SKIP, *code)], call.replace(shared, own)
+    macros = []
     for helper_name, definitions in _PIN_MACROS.items():
         if any(f"{helper_name}(" in pin for pin in pins):
-            helpers += [f"#ifndef {helper_name}", *definitions, "#endif"]
+            macros += [f"#ifndef {helper_name}", *definitions, "#endif"]
     test = [f"{pin} &&" for pin in pins]
     statement = [
         " ".join(map(_pragma_operator, _QUIET)),
         *_filled(["if (", *test], indent * 2),
-        *_wrapped(f"{write_test(name, region, guard)}) {{", indent * 2, indent),
+        *_wrapped(f"{call}) {{", indent * 2, indent),
         f"}} else {_pragma_operator('clang diagnostic pop')}",
     ]
     return [
@@ -71,7 +73,7 @@ def write_copy(
             )
         ),
         *(f"#pragma {text}" for text in _QUIET),
-        *helpers,
+        *macros,
         _SKIP,
         *code,
         *_continued([f"#define {macro}", *(indent + line for line in statement)]),
@@ -102,6 +104,7 @@ def _conditions(region: Region, isa: InstructionSet, code: Sequence[str]) -> lis
         *(f"defined({name})" for name in needed),
         *(f"!defined({name})" for name in absent),
         *["!defined(__FAST_MATH__)", "!__FINITE_MATH_ONLY__"] * uses_fp(region),
+        *["__STDC_HOSTED__"] * region.is_wide,
     ]
 
 

@@ -21,6 +21,7 @@ class Surroundings(Protocol):
     def vector_type(self, type_: CType, width: int) -> str: ...
     def temporary(self, type_: str, text: str) -> str: ...
     def loaded(self, element: Expr) -> str | None: ...
+    def root(self, value: Expr, square: str, width: int) -> str: ...
 
 
 class Vectors:
@@ -43,6 +44,8 @@ class Vectors:
                 type_, lambda lane: f"({value.type.name}){lane * step}" if step < 0 else str(lane * step)
             )
             return f"({type_}){operand(at.scalar(value))} + {steps}"
+        if op == "root":
+            return at.root(value, self.value(value.args[0]), self._width)
         if is_lane_wise(value):
             parts = [
                 at.temporary(self._type(part.type), self.value(part))
@@ -95,7 +98,11 @@ class Vectors:
         if test.op not in COMPARISONS:
             return self.mask(Expr("!=", INT, (test, const(0, test.type))), like)
         left, right = (operand(self.value(part)) for part in test.args)
-        return f"__builtin_convertvector({left} {test.op} {right}, {type_})"
+        # Bytes compare to a vector of plain `char`, which may be unsigned and would then widen to 255.
+        result = f"{left} {test.op} {right}"
+        if test.args[0].type.size == 1:
+            result = f"({self._type(mask_type(test.args[0].type))})({result})"
+        return f"__builtin_convertvector({result}, {type_})"
 
     def blend(self, mask: str, then: str, otherwise: str, type_: CType) -> str:
         bits = self._type(mask_type(type_))
@@ -123,7 +130,7 @@ class Vectors:
             while parts[1:]:
                 size = 2 * width // len(parts)
                 parts = [
-                    _shuffle(a, b, list(range(size))) for a, b in zip(parts[::2], parts[1::2], strict=True)
+                    shuffle(a, b, list(range(size))) for a, b in zip(parts[::2], parts[1::2], strict=True)
                 ]
             vectors.append(at.temporary(whole, parts[0]))
         half = count // 2
@@ -137,7 +144,7 @@ class Vectors:
                 for start in (0, half)
             ]
             pairs = zip(vectors[:half], vectors[half:], strict=True)
-            vectors = [at.temporary(whole, _shuffle(a, b, order)) for a, b in pairs for order in orders]
+            vectors = [at.temporary(whole, shuffle(a, b, order)) for a, b in pairs for order in orders]
         return vectors
 
     def _addend(self, value: Expr) -> str:
@@ -158,7 +165,7 @@ class Vectors:
         return self._built(type_, lambda lane: at.scalar(element, lane))
 
     def _reversed(self, vector: str) -> str:
-        return _shuffle(vector, vector, list(reversed(range(self._width))))
+        return shuffle(vector, vector, list(reversed(range(self._width))))
 
     def _built(self, type_: str, lane: Callable[[int], str]) -> str:
         return f"({type_}){{{', '.join(map(lane, range(self._width)))}}}"
@@ -175,5 +182,5 @@ def block_columns(element: CType, width: int) -> int:
     return min(width, _PIECE_BYTES // element.size)
 
 
-def _shuffle(one: str, other: str, order: list[int]) -> str:
+def shuffle(one: str, other: str, order: list[int]) -> str:
     return f"__builtin_shufflevector({one}, {other}, {', '.join(map(str, order))})"

@@ -79,7 +79,7 @@ def find_compiled_nests(
         name = libclang.file_name(start.file) if start.file else ""  # A second parse may spell it otherwise.
         text = contents.get(name) or texts.get(libclang.resolve(unit.directory, name), b"")
         own = text[start.offset : end.offset]
-        return not (_has_keyword(own) or any(word in own for word in hiding)) or _is_template(cursor)
+        return not (_has_keyword(own) or any(word in own for word in hiding)) or is_template(cursor)
 
     used = functools.cache(lambda: _used_functions(tree))
 
@@ -124,7 +124,7 @@ def _has_keyword(text: bytes) -> bool:
     return b"for" in text or b"while" in text
 
 
-def _is_template(cursor: Cursor) -> bool:
+def is_template(cursor: Cursor) -> bool:
     if kind(cursor) == kinds.LAMBDA:
         return any(kind(part) == kinds.PARAMETER and is_dependent(part.type) for part in children(cursor))
     return in_template(cursor)

@@ -68,6 +68,7 @@ STATIC_ASSERT = 602
 
 LITERALS = frozenset((106, 107, 110, 130))
 CASTS = frozenset((117, 124, 126, 127, 128))
+INVALID = range(70, 74)
 REFERENCES = range(40, 51)
 PREPROCESSING = range(500, 504)
 EXPRESSIONS = frozenset((*range(100, 200), BIT_CAST))

@@ -236,6 +236,13 @@ def children(cursor: Cursor) -> list[Cursor]:
     return found
 
 
+def stripped(cursor: Cursor) -> Cursor:
+    """Without parentheses and implicit casts."""
+    while kind(cursor) in (kinds.IMPLICIT, kinds.PARENTHESES) and len(inner := children(cursor)) == 1:
+        cursor = inner[0]
+    return cursor
+
+
 def binary_operator(cursor: Cursor) -> str:
     return _BINARY_OPERATORS[int(_on_cursor("clang_getCursorBinaryOperatorKind", ctypes.c_int)(cursor))]
 
@@ -276,6 +283,13 @@ def is_static(variable: Cursor) -> bool:
 
 def is_extern(variable: Cursor) -> bool:
     return bool(_on_cursor("clang_Cursor_getStorageClass", ctypes.c_int)(variable) == _EXTERN)
+
+
+def pattern(instantiation: Cursor) -> Cursor | None:
+    """The template that it was made from."""
+    found = _on_cursor("clang_getSpecializedCursorTemplate", cindex.Cursor)(instantiation)
+    found._tu = instantiation._tu
+    return None if kind(found) in kinds.INVALID else found
 
 
 def initializer(variable: Cursor) -> Cursor | None:

@@ -37,6 +37,10 @@ class Site:
     fingerprint: str = ""
     """A checksum of its text and its function's class and parameters, then its number if those repeat."""
     is_innermost: bool = True
+    is_whole: bool = False
+    """It is read for a rewrite. An innermost loop is read once more, for a hint."""
+    instantiation: int = 0
+    """How many instantiations of its template the unit has before this one."""
     function_path: Path | None = None
     """The file that its function starts in, if that includes the loop's file."""
 
@@ -57,7 +61,7 @@ class Site:
 
 @dataclass(frozen=True)
 class Nest:
-    """A loop with all that it holds. An innermost one has a trace, and any other has a tree."""
+    """A loop with all that it holds. It has a trace for a hint, or a tree for a rewrite."""
 
     site: Site
     depth: int
@@ -65,6 +69,8 @@ class Nest:
     refusal: Refusal | None
     """Why it can't be changed at all. It is set exactly when it has neither."""
     tree: Tree | None = None
+    symbol: str = ""
+    """Its function's name in the object file, if it has a tree."""
     text: bytes = b""
     """The text of the outermost loop around this one, if it has a trace."""
     offset_in_text: int = 0

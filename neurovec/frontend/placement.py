@@ -53,10 +53,12 @@ def placement_refusal(
     ignores_openmp: bool,
     refuses_directives: bool = True,
     macros: Callable[[], Macros] | None = None,
+    own_pragmas: int = 0,
 ) -> Refusal | None:
     """`instructions` are the words of the `neurovec:` comments that cover the loop.
 
-    With `macros`, a loop may be or follow one whose definition shows that it is harmless.
+    With `macros`, a loop may be or follow one whose definition shows that it is harmless. The caller
+    answers for `own_pragmas` pragmas right before it.
     """
 
     def pragmas_before(first: int) -> list[bytes]:
@@ -75,7 +77,7 @@ def placement_refusal(
         is_in_arguments = any(parent.location.offset == where.offset for parent in outer)
         if is_in_arguments or not (macros and macros().is_loop_header(tokens[keyword])):
             return Reason.IN_A_MACRO()
-    if pragmas := pragmas_before(first):
+    if (pragmas := pragmas_before(first))[own_pragmas:]:
         return Reason.AFTER_A_MACRO() if pragmas == [b"?"] else Reason.HAS_PRAGMA()
     for parent in outer:
         around = b" ".join(pragmas_before(statement_start(tokens, parent)))

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -51,22 +52,24 @@ class NestReader:
         self._scopes: dict[int, Scope] = {}
         self._scoped_instructions: dict[int, list[tuple[range, set[str]]]] = {}
         self._has_fp_pragma = functools.cache(environment.has_fp_pragma)
+        self._seen: Counter[tuple[Path, int]] = Counter()
         self._alike: dict[Anchor, dict[int, int]] = {}
         """The number of each loop among those with the same text, by offset."""
 
     def nests(
         self, skips: Callable[[Cursor], bool] = lambda _: False, with_trees: bool = False
     ) -> Iterator[tuple[LoopCursor, Nest]]:
-        """The innermost loops, and `with_trees` the others too."""
+        """The innermost loops for hints, and `with_trees` all loops for rewrites."""
         for loop in search_loops(self._tree, self._unit.directory, self._texts, skips):
             if self._path(loop.cursor) not in self._texts:
                 continue
             nest = self._nest(loop) if loop.is_innermost else None
             # A loop holds one in effect if it calls a function that does.
-            if with_trees and (nest is None or (nest.refusal and nest.refusal.reason is Reason.CALLS_A_LOOP)):
-                nest = self._whole_nest(loop)
-            if nest:
+            whole = self._whole_nest(loop) if with_trees else None
+            if nest and not (whole and nest.refusal and nest.refusal.reason is Reason.CALLS_A_LOOP):
                 yield loop, nest
+            if whole:
+                yield loop, whole
 
     def tokens(self, cursor: Cursor) -> Tokens:
         """Those of the cursor's file."""
@@ -114,7 +117,11 @@ class NestReader:
         )
 
     def _whole_nest(self, loop: LoopCursor) -> Nest:
-        site = replace(self._site(loop), is_innermost=False)
+        site = self._site(loop)
+        site = replace(
+            site, is_innermost=loop.is_innermost, is_whole=True, instantiation=self._seen[site.key]
+        )
+        self._seen[site.key] += 1
         if (function_path := self._path(loop.function)) != site.path:
             site = replace(site, function_path=function_path)
         outer = [parent for parent in loop.outer if self._path(parent) == site.path]
@@ -124,15 +131,17 @@ class NestReader:
             if site.column > limits.LINE_BYTES:
                 raise RefusedError(Reason.LONG_LINE(limit=limits.LINE_BYTES))
             instructions = self._instructions(loop, outer)
-            tree = self._trees.read(loop, outer, instructions)
+            tree, start = self._trees.read(loop, outer, instructions)
         except RefusedError as error:
             return Nest(site, len(loop.outer) + 1, None, error.refusal)
+        is_named = not self._stored and kind(loop.function) in (kinds.FUNCTION, kinds.METHOD)
         return Nest(
-            site,
+            site if start is None else replace(site, hint_offset=start),
             len(loop.outer) + 1,
             None,
             None,
             tree,
+            loop.function.mangled_name if is_named else "",
             may_reorder="fp-reorder" in instructions,
             has_fp_pragma=self._inherits_fp_pragma or self._mentions_fp_pragma,
             uses_fp_environment=self._uses_fp_environment,

@@ -14,7 +14,7 @@ from neurovec.frontend.libclang import (
     unary_operator,
     walk,
 )
-from neurovec.frontend.types import enclosing_class
+from neurovec.frontend.types import CHOOSING, enclosing_class, is_arithmetic, is_iterator, library_name
 
 _STEPS = ("++", "--", "x++", "x--", "*", "+", "-", "~", "!")  # In a template, a read may have no cast.
 _OWN_KEYWORD = re.compile(rb"(for|switch)\b")
@@ -43,9 +43,17 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
     variables: list[Cursor] = []
     around_parentheses: dict[int, Cursor] = {}
     reused: set[int] = set()  # Updates that then stand for their variable, as in `++p = q`.
+    plain_reads: set[int] = set()  # Of what the library takes by a reference, which nothing keeps.
 
     def visit(cursor: Cursor, parent: Cursor) -> int:
         category = kind(cursor)
+        if is_cxx and category == kinds.IMPLICIT:
+            if _is_iterator_operand(cursor, parent) or identity(parent) in plain_reads:
+                plain_reads.add(identity(cursor))
+        elif is_cxx and category == kinds.CALL and cursor.spelling in CHOOSING and _is_from_library(cursor):
+            is_read = kind(parent) == kinds.IMPLICIT and not parent.type.is_const_qualified()
+            if is_read or identity(parent) in plain_reads:
+                plain_reads.add(identity(cursor))
         if category in (kinds.VARIABLE, kinds.PARAMETER):
             scope.declared.add(identity(cursor))
             scope.names.add(cursor.spelling)
@@ -68,7 +76,7 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
             elif category != kinds.NAME:
                 if identity(parent) in reused or _takes_an_object(parent):
                     reused.add(identity(cursor))
-            else:
+            elif identity(parent) not in plain_reads:
                 uses = scope.escaped if identity(parent) in reused else _uses(scope, parent, is_cxx)
                 if uses is not None and cursor.referenced is not None:
                     uses.add(identity(cursor.referenced))
@@ -76,6 +84,21 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
 
     walk(function, visit)
     return scope
+
+
+def _is_from_library(call: Cursor) -> bool:
+    """With a comparison of the user's, it would pass the references on."""
+    callee, arguments = call.referenced, list(call.get_arguments())
+    is_plain = all(is_arithmetic(argument.type) for argument in arguments)
+    return callee is not None and bool(library_name(callee)) and is_plain
+
+
+def _is_iterator_operand(cursor: Cursor, parent: Cursor) -> bool:
+    if kind(parent) != kinds.CALL or not is_iterator(cursor.type) or (callee := parent.referenced) is None:
+        return False
+    is_copy = kind(callee) == kinds.CONSTRUCTOR and is_iterator(parent.type)
+    is_operator = (library_name(callee) or "").startswith("operator") and callee.spelling != "operator()"
+    return cursor.type.is_const_qualified() and (is_copy or is_operator)
 
 
 def _gives_its_variable(cursor: Cursor) -> bool:

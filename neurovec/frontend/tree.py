@@ -4,7 +4,7 @@ Each arithmetic expression keeps its shape from the source, since clang fuses a 
 """
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 
@@ -13,7 +13,7 @@ class CType(NamedTuple):
     size: int
     """In bytes; 0 for an array of variable length."""
     name: str = ""
-    """The spelling of an arithmetic type."""
+    """The spelling of an arithmetic type. ITERATOR marks a pointer that is wrapped in a class."""
     signed: bool = False
     element: "CType | None" = None
     """What a pointer points to, or an array holds."""
@@ -27,7 +27,12 @@ class CType(NamedTuple):
 
 INT = CType("int", 4, "int", signed=True)
 LONG = CType("int", 8, "long", signed=True)
+SIZE = CType("int", 8, "unsigned long")
 VOID = CType("void", 0)
+ITERATOR = "iterator"
+STABLE = "stable"
+"""The value of a load that no store of a number may change, such as that of a vector's own pointer."""
+ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 OPPOSITES = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 """For integers and pointers."""
@@ -52,6 +57,10 @@ THIS = Variable("this", pointer_to(VOID), -1)
 class Field(NamedTuple):
     name: str
     offset: int
+    may_be_cut_short: bool = False
+    """An array that ends its struct may have been given less room than its type says."""
+    is_hidden: bool = False
+    """It is a library's, and no name to call a value by."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +69,9 @@ class Expr:
 
     const (value: the number), variable (a Variable in a register), address (of a Variable in memory),
     member (the address of a Field), offset (a pointer plus bytes), load, cast, negate, select,
-    call (value: the name of a maths function), and length (of the array type that its operand points to).
+    call (value: the name of a maths function), length (of the array type that its operand points to),
+    distance (from its second pointer to its first; value: the size of an element), and storage (its first
+    operand, a pointer to as many readable bytes as its second).
     """
 
     op: str
@@ -105,6 +116,8 @@ class If:
     then: tuple["Statement", ...]
     otherwise: tuple["Statement", ...] = ()
     line: int = field(default=0, compare=False)
+    jump: str = ""
+    """The `break`, `return` or `goto` with which its first side leaves the nest."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +145,19 @@ class Assume:
 Statement = Assign | If | While | Assume
 
 
+class Setting(NamedTuple):
+    """What the place of a nest asks of the code that stands in for it."""
+
+    is_constexpr: bool = False
+    """The compiler may evaluate it."""
+    threads: str = ""
+    """If OpenMP shares out its outermost loop, the kind of schedule."""
+
+
+RESULT = "neurovec_result"
+"""Names what a `return` in the nest gives."""
+
+
 @dataclass(frozen=True)
 class Tree:
     body: tuple[Statement, ...]
@@ -144,6 +170,7 @@ class Tree:
     """Those that may have no value yet where the nest stands."""
     inlined: tuple[str, ...] = ()
     """The functions whose code it holds."""
+    setting: Setting = Setting()  # noqa: RUF009
 
 
 def statements(body: tuple[Statement, ...] | list[Statement]) -> Iterator[Statement]:
@@ -158,6 +185,10 @@ def statements(body: tuple[Statement, ...] | list[Statement]) -> Iterator[Statem
 def assigned(body: tuple[Statement, ...] | list[Statement]) -> list[Variable]:
     targets = (statement.target.value for statement in statements(body) if isinstance(statement, Assign))
     return list(dict.fromkeys(target for target in targets if isinstance(target, Variable)))
+
+
+def replaced(value: Expr, old: Expr, new: Expr) -> Expr:
+    return new if value == old else replace(value, args=tuple(replaced(x, old, new) for x in value.args))
 
 
 def unconditional(body: tuple[Statement, ...]) -> Iterator[Expr]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from neurovec.frontend import kinds
+from neurovec.frontend.cursors import bare, is_temporary, names_an_object
 from neurovec.frontend.libclang import (
     Cursor,
     binary_operator,
@@ -21,11 +22,13 @@ from neurovec.frontend.libclang import (
     is_static,
     kind,
     signature,
+    stripped,
     unary_operator,
 )
 from neurovec.frontend.reports import is_report
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.tree import (
+    ARITHMETIC,
     COMPARISONS,
     INT,
     LONG,
@@ -46,32 +49,31 @@ from neurovec.frontend.tree import (
     read,
     statements,
 )
+from neurovec.frontend.tree_closures import Closure
 from neurovec.frontend.tree_loops import OLD_VALUE, is_zero
 from neurovec.frontend.tree_objects import cells, constant_address
-from neurovec.frontend.tree_types import MATHS, c_type, pointed_to
+from neurovec.frontend.tree_types import c_type, pointed_to
+from neurovec.frontend.tree_values import address_of, as_truth, decayed, member, pointee, promoted
 from neurovec.frontend.types import (
     class_of,
     enclosing_class,
     is_bool,
     is_reference,
-    library_name,
     starts_with,
     without_reference,
 )
 from neurovec.refusal import Reason, RefusedError
 
-Inline = Callable[[Cursor, list[Expr], Expr | None], Expr]
-"""Adds a function's statements, given its arguments and `this`, and gives its result."""
-
 NOTHING = Expr("const", VOID)
 _MAX_DEPTH = 100
-_ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 
 
 class TreeExpressions:
     """`place` gives what an expression denotes: a variable, a load, or else a value."""
 
-    def __init__(self, scope: Scope, is_cxx: bool, inline: Inline, run: Callable[[Cursor], object]) -> None:
+    def __init__(
+        self, scope: Scope, is_cxx: bool, call: Callable[[Cursor], Expr], run: Callable[[Cursor], object]
+    ) -> None:
         self.output: list[Statement] = []
         self.line = 0
         self.bound: dict[int, Expr] = {}
@@ -82,7 +84,9 @@ class TreeExpressions:
         """The variables that stand for the parts of each local array or struct, by offset."""
         self.this = read(THIS)
         self.this_class: Cursor | None = None
-        self._scope, self._is_cxx, self._inline, self._run = scope, is_cxx, inline, run
+        self.closure: Closure | None = None
+        """That of the lambda whose body is being read."""
+        self._scope, self._is_cxx, self._call, self._run = scope, is_cxx, call, run
         self._numbers, self._depth = itertools.count(), 0
 
     @contextlib.contextmanager
@@ -119,13 +123,13 @@ class TreeExpressions:
         return place if place.op == "variable" else self.saved(place)
 
     def value(self, cursor: Cursor) -> Expr:
-        return _decayed(self.place(cursor))
+        return decayed(self.place(cursor))
 
     def truth(self, cursor: Cursor) -> Expr:
-        return _truth(self.value(cursor))
+        return as_truth(self.value(cursor))
 
     def address(self, cursor: Cursor) -> Expr:
-        return _address(self.place(cursor))
+        return address_of(self.place(cursor))
 
     def place(self, cursor: Cursor) -> Expr:
         if self._depth > _MAX_DEPTH:
@@ -136,9 +140,9 @@ class TreeExpressions:
         finally:
             self._depth -= 1
 
-    def _target(self, cursor: Cursor) -> Expr:
+    def target(self, cursor: Cursor) -> Expr:
         """The place of what is assigned. For a choice of objects, `place` would give a copy."""
-        if not _names_an_object(cursor):
+        if not names_an_object(cursor):
             raise RefusedError(Reason.ASSIGNS_TO_CHOICE())
         return self.place(cursor)
 
@@ -152,15 +156,14 @@ class TreeExpressions:
         part = self.objects[found[0]].get(found[1])
         return part if part and part.type == place.type else place
 
-    def _copy(self, target: Expr, source: Expr, clang_type: Any) -> Expr:
+    def copy(self, target: Expr, source: Expr, clang_type: Any) -> Expr:
         parts = cells(without_reference(clang_type))
         if parts is None or target.op != "load" or source.op != "load":
             raise RefusedError(Reason.COPIES_OBJECT())
-        addresses = [_address(self.fixed(place)) for place in (target, source)]
+        addresses = [address_of(self.fixed(place)) for place in (target, source)]
         for field, type_ in parts:
-            members = (Expr("member", pointer_to(type_), (address,), field) for address in addresses)
-            self.assign(*(self._as_variable(_pointee(member)) for member in members))
-        return _pointee(addresses[0])
+            self.assign(*(self._as_variable(member(address, field, type_)) for address in addresses))
+        return pointee(addresses[0])
 
     def _place(self, cursor: Cursor) -> Expr:
         category = kind(cursor)
@@ -180,7 +183,7 @@ class TreeExpressions:
         if category == kinds.IMPLICIT or category in kinds.CASTS:
             return self._cast(cursor, parts)
         if category == kinds.SUBSCRIPT:
-            return _pointee(self._binary("+", *self._values(parts)))
+            return pointee(self.binary("+", *self.values(parts)))
         if category == kinds.UNARY:
             return self._unary(cursor, parts[0])
         if category in (kinds.BINARY, kinds.COMPOUND_ASSIGNMENT):
@@ -197,7 +200,7 @@ class TreeExpressions:
             return self.saved(self.value(block[-1])) if has_value else NOTHING
         return _unsupported(cursor)
 
-    def _values(
+    def values(
         self, cursors: Sequence[Cursor], evaluate: Callable[[Cursor], Expr] | None = None
     ) -> list[Expr]:
         """Operands from left to right. One still to be computed must not see a later one's effects."""
@@ -205,11 +208,11 @@ class TreeExpressions:
         for cursor in cursors:
             start = len(self.output)
             value = (evaluate or self.value)(cursor)
-            self._check_order(values, self.output[start:])
+            self.check_order(values, self.output[start:])
             values.append(value)
         return values
 
-    def _check_order(self, earlier: Sequence[Expr], effects: list[Statement]) -> None:
+    def check_order(self, earlier: Sequence[Expr], effects: list[Statement]) -> None:
         if effects and earlier:
             nodes = [node for value in earlier for node in value.walk()]
             stores = any(isinstance(x, Assign) and x.target.op == "load" for x in statements(effects))
@@ -228,6 +231,8 @@ class TreeExpressions:
         if is_constant and (folded := _constant(cursor)):
             return folded
         key = identity(declaration.canonical)
+        if self.closure and key not in self.closure.own and not has_global_storage(declaration):
+            return self.closure.captured(declaration.spelling)
         if key not in self.bound:
             self.bound[key] = self._outside(declaration, cursor)
         return self.bound[key]
@@ -241,7 +246,12 @@ class TreeExpressions:
             identity(declaration),
             has_global_storage(declaration),
         )
-        if category == kinds.PARAMETER and type_.element and not is_reference(declaration.type):
+        if (
+            category == kinds.PARAMETER
+            and type_.kind == "array"
+            and type_.element
+            and not is_reference(declaration.type)
+        ):
             type_ = pointer_to(type_.element)
         if is_global and key not in scope.declared:
             name = self._global_name(declaration, mention)
@@ -279,17 +289,18 @@ class TreeExpressions:
             raise RefusedError(Reason.ODD_MEMBER(name=field.spelling))
         c_type(cursor.type)  # It may be volatile through its object.
         type_ = pointer_to(c_type(field.type)) if is_reference(field.type) else c_type(field.type)
-        owner = self._owner(cursor)
-        place = _pointee(Expr("member", pointer_to(type_), (owner,), Field(field.spelling, bits // 8)))
-        return _pointee(place) if is_reference(field.type) else place
+        owner = self.owner(cursor)
+        is_last = type_.kind == "array" and [*record.type.get_fields()][-1] == field
+        place = member(owner, Field(field.spelling, bits // 8, is_last), type_)
+        return pointee(place) if is_reference(field.type) else place
 
-    def _owner(self, member: Cursor) -> Expr:
+    def owner(self, mention: Cursor) -> Expr:
         """The address of the object that a member belongs to."""
-        written = [part for part in children(member) if kind(part) in kinds.EXPRESSIONS]
+        written = [part for part in children(mention) if kind(part) in kinds.EXPRESSIONS]
         if written:
             owner = self.value(written[0])
-            return _address(owner) if owner.type.kind == "record" else owner
-        if not starts_with(self.this_class, enclosing_class(member.referenced)):
+            return address_of(owner) if owner.type.kind == "record" else owner
+        if not starts_with(self.this_class, enclosing_class(mention.referenced)):
             raise RefusedError(Reason.BASE_CLASS())
         return self.this
 
@@ -297,26 +308,30 @@ class TreeExpressions:
         if len(parts) != 1 or any(kind(part) == kinds.MEMBER_REFERENCE for part in children(cursor)):
             return (not parts and _constant(cursor)) or _unsupported(cursor)
         # libclang shows `va_arg(list, T)`, `decltype(x)()` and tests of types as implicit casts too.
-        if kind(cursor) == kinds.IMPLICIT and cursor.extent != parts[0].extent:
+        if (
+            kind(cursor) == kinds.IMPLICIT
+            and cursor.extent != parts[0].extent
+            and not _is_rewritten_comparison(cursor, parts[0])
+        ):
             return _constant(cursor) or _unsupported(cursor)
         type_, operand, source = c_type(cursor.type), self.place(parts[0]), pointed_to(parts[0].type)
         if (target := _class_pointed_to(cursor)) and _class_pointed_to(parts[0]) not in (None, target):
             if not starts_with(source.get_declaration(), target):
                 raise RefusedError(Reason.BASE_CLASS())
             if type_.kind == "record":
-                return _pointee(cast(_address(operand), pointer_to(type_)))
+                return pointee(cast(address_of(operand), pointer_to(type_)))
         if type_.kind == "void":
             return self.discard(operand)
         # libclang shows an array parameter with its written type, though it is a pointer.
         if type_.kind in ("array", "record") or (type_ == operand.type and not is_bool(cursor.type)):
             return operand
-        value = _decayed(operand)
+        value = decayed(operand)
         if is_bool(cursor.type):
-            return operand if is_bool(parts[0].type) else cast(_truth(value), type_)
-        is_reinterpreted = kind(cursor) != kinds.IMPLICIT and kind(_bare(parts[0])) != kinds.IMPLICIT
+            return operand if is_bool(parts[0].type) else cast(as_truth(value), type_)
+        is_reinterpreted = kind(cursor) != kinds.IMPLICIT and kind(bare(parts[0])) != kinds.IMPLICIT
         may_be_object = operand.op in ("load", "variable") and kind(parts[0]) != kinds.CALL
         if self._is_cxx and type_.kind != "pointer":  # As in `(int &)row[k]`, which keeps the bits.
-            may_be_object |= _names_an_object(parts[0]) or operand.op == "select"
+            may_be_object |= names_an_object(parts[0]) or operand.op == "select"
         if (value.type.kind == "pointer") != (type_.kind == "pointer") or (
             is_reinterpreted and may_be_object
         ):
@@ -331,11 +346,7 @@ class TreeExpressions:
     def _unary(self, cursor: Cursor, part: Cursor) -> Expr:
         op = unary_operator(cursor)
         if op.endswith(("++", "--")):
-            place = self.fixed(self._target(part))
-            before = self.saved(place, OLD_VALUE) if op.startswith("x") else place
-            one = const(1, place.type if place.type.kind == "float" else _promoted(place.type))
-            self._update(op[-1], place, one, part)
-            return before
+            return self.step(op, part)
         if op == "&":
             return self.address(part)
         value = self.value(part)
@@ -343,12 +354,20 @@ class TreeExpressions:
             return value
         if op == "*":
             c_type(cursor.type)
-            return _pointee(value)
+            return pointee(value)
         if op == "!":
             return cast(is_zero(value), c_type(cursor.type))
         if op not in ("-", "~"):
             return _unsupported(cursor)
         return _folded(cursor, Expr("negate" if op == "-" else op, value.type, (value,)))
+
+    def step(self, op: str, operand: Cursor) -> Expr:
+        """`op` is `++`, `--`, `x++` or `x--`."""
+        place = self.fixed(self.target(operand))
+        before = self.saved(place, OLD_VALUE) if op.startswith("x") else place
+        one = const(1, place.type if place.type.kind == "float" else promoted(place.type))
+        self.update(op[-1], place, one, operand)
+        return before
 
     def _operation(self, cursor: Cursor, left: Cursor, right: Cursor) -> Expr:
         op = binary_operator(cursor)
@@ -356,33 +375,33 @@ class TreeExpressions:
             self.discard(self.place(left))
             return self.place(right)
         if op in ("&&", "||"):
-            first = _truth(self.value(left))
-            sides = (lambda: _truth(self.value(right)), lambda: const(op == "||", INT))
+            first = as_truth(self.value(left))
+            sides = (lambda: as_truth(self.value(right)), lambda: const(op == "||", INT))
             return cast(self._select(first, *(sides if op == "&&" else sides[::-1])), c_type(cursor.type))
         if op == "=" or kind(cursor) == kinds.COMPOUND_ASSIGNMENT:
             value, start = self.value(right), len(self.output)
-            place = self._target(left)
-            self._check_order([value], self.output[start:])
+            place = self.target(left)
+            self.check_order([value], self.output[start:])
             if place.type.kind == "record":
-                return self._copy(place, value, left.type)
+                return self.copy(place, value, left.type)
             if place.op == "load" and any(node.op == "load" for node in place.args[0].walk()):
                 place = self.fixed(place)  # The result is read from it again.
-            return self.assign(place, value) if op == "=" else self._update(op[:-1], place, value, left)
-        if op not in _ARITHMETIC + COMPARISONS:
+            return self.assign(place, value) if op == "=" else self.update(op[:-1], place, value, left)
+        if op not in ARITHMETIC + COMPARISONS:
             return _unsupported(cursor)
-        result = self._binary(op, *self._values([left, right]))
+        result = self.binary(op, *self.values([left, right]))
         return _folded(cursor, cast(result, c_type(cursor.type)) if op in COMPARISONS else result)
 
-    def _update(self, op: str, place: Expr, change: Expr, cursor: Cursor) -> Expr:
+    def update(self, op: str, place: Expr, change: Expr, cursor: Cursor) -> Expr:
         """clang has converted `change` to the type that the operation is done in."""
         if is_bool(cursor.type):
             return _unsupported(cursor)
         if place.type.kind == "pointer":
-            return self.assign(place, self._binary(op, place, change))
-        type_ = _promoted(place.type) if op in ("<<", ">>") else change.type
-        return self.assign(place, self._binary(op, cast(place, type_), change))
+            return self.assign(place, self.binary(op, place, change))
+        type_ = promoted(place.type) if op in ("<<", ">>") else change.type
+        return self.assign(place, self.binary(op, cast(place, type_), change))
 
-    def _binary(self, op: str, left: Expr, right: Expr) -> Expr:
+    def binary(self, op: str, left: Expr, right: Expr) -> Expr:
         if op in COMPARISONS:
             return Expr(op, INT, (left, right))
         if right.type.kind == "pointer" and op == "+":
@@ -390,7 +409,9 @@ class TreeExpressions:
         if left.type.kind != "pointer":
             return Expr(op, left.type, (left, right))
         if right.type.kind == "pointer":
-            raise RefusedError(Reason.POINTER_AS_DATA())
+            if not (size := left.type.element and left.type.element.size):
+                raise RefusedError(Reason.VARIABLE_ELEMENTS())
+            return Expr("distance", LONG, (left, right), size)
         distance = Expr("*", LONG, (cast(right, LONG), self._element_size(left)))
         return Expr("offset", left.type, (left, Expr("negate", LONG, (distance,)) if op == "-" else distance))
 
@@ -406,9 +427,9 @@ class TreeExpressions:
         if element.element is None or root.value not in self.outside or self.inlining:
             raise RefusedError(Reason.VARIABLE_LENGTH())
         while root.type != pointer.type:
-            root = _decayed(_pointee(root))
+            root = decayed(pointee(root))
         length = Expr("length", LONG, (root,))
-        return Expr("*", LONG, (length, self._element_size(_decayed(_pointee(root)))))
+        return Expr("*", LONG, (length, self._element_size(decayed(pointee(root)))))
 
     def _select(self, test: Expr, then: Callable[[], Expr], otherwise: Callable[[], Expr]) -> Expr:
         if test.op == "const" and isinstance(test.value, int):  # clang emits one side alone.
@@ -419,65 +440,21 @@ class TreeExpressions:
                 sides.append((effects, side()))
         (first_effects, first), (second_effects, second) = sides
         if not first_effects and not second_effects:
-            return Expr("select", first.type, (_truth(test), first, second))
+            return Expr("select", first.type, (as_truth(test), first, second))
         result = NOTHING if first.type == VOID else self.new_variable("choice", first.type)
         for effects, value in sides if result is not NOTHING else ():
             effects.append(Assign(result, value, self.line))
-        self.output.append(If(_truth(test), tuple(first_effects), tuple(second_effects), self.line))
+        self.output.append(If(as_truth(test), tuple(first_effects), tuple(second_effects), self.line))
         return result
-
-    def _call(self, cursor: Cursor) -> Expr:
-        callee, arguments, parts = cursor.referenced, list(cursor.get_arguments()), children(cursor)
-        if callee is not None and kind(callee) == kinds.CONSTRUCTOR:
-            raise RefusedError(Reason.COPIES_OBJECT())
-        if callee is None or kind(callee) not in (kinds.FUNCTION, kinds.METHOD) or not parts:
-            raise RefusedError(Reason.INDIRECT_CALL())
-        name, target = callee.spelling.removeprefix("__builtin_"), _stripped(parts[0])
-        is_method = kind(callee) == kinds.METHOD and not callee.is_static_method()
-        is_operator = (
-            name.startswith("operator") and len(parts) > 1 and _stripped(parts[1]).referenced == callee
-        )
-        if not is_operator and (
-            kind(target) not in (kinds.NAME, kinds.MEMBER) or target.referenced != callee
-        ):
-            raise RefusedError(Reason.INDIRECT_CALL())
-        if is_operator and name == "operator=" and callee.is_default_method():
-            source, place = self._values(arguments[::-1], self.place)
-            return self._copy(place, source, cursor.type)
-        definition = callee.get_definition()
-        if callee.spelling == "__builtin_expect":
-            return self._values(arguments)[0]
-        if definition is None and name in MATHS and _is_from_libm(callee, name):
-            return Expr("call", c_type(cursor.type), tuple(self._values(arguments)), name)
-        if library_name(callee) in ("min", "max") and len(arguments) == 2:
-            first, second = self._values(arguments, lambda argument: self.saved(self.value(argument)))
-            test = Expr("<", INT, (first, second) if name == "max" else (second, first))
-            return Expr("select", first.type, (test, second, first))
-        if definition is None or callee.is_virtual_method():
-            raise RefusedError(Reason.CALL_UNSEEN(name=callee.spelling))
-        this = None
-        if is_method:
-            this = self.saved(_address(self.place(arguments.pop(0))) if is_operator else self._owner(target))
-        elif kind(target) == kinds.MEMBER and not is_operator:
-            return _unsupported(cursor)
-        parameters = list(definition.get_arguments())
-        if len(parameters) != len(arguments):
-            raise RefusedError(Reason.CALL_UNSEEN(name=callee.spelling))
-        # libclang gives a default argument's value alone, whatever effects it has.
-        for parameter, argument in zip(callee.get_arguments(), arguments, strict=False):
-            if argument.extent.start.file is None and _may_have_effects(parameter):
-                raise RefusedError(Reason.SIDE_EFFECTS())
-        given = [self.bind(*pair) for pair in zip(parameters, arguments, strict=True)]
-        return self._inline(definition, given, this)
 
     def bind(self, declaration: Cursor, initial: Cursor | None) -> Expr:
         """The place of a new variable or parameter, with its first value in it."""
         type_ = c_type(declaration.type)
         if is_reference(declaration.type) and initial is not None:
             # A reference may be bound to a copy, which libclang doesn't show.
-            if _names_an_object(initial):
+            if names_an_object(initial):
                 return self.fixed(self.place(initial))
-            if not _is_temporary(initial):
+            if not is_temporary(initial):
                 raise RefusedError(Reason.CONST_REFERENCE(name=declaration.spelling))
             return self.saved(self.value(initial))
         if kind(declaration) == kinds.PARAMETER and type_.element:
@@ -485,44 +462,42 @@ class TreeExpressions:
         if type_.element and type_.element.kind == "array" and not type_.element.size:
             raise RefusedError(Reason.VARIABLE_LENGTH())
         if type_.kind in ("array", "record"):
-            return self._new_object(declaration, type_, initial)
+            return self._initialized(declaration, initial)
         variable = self.new_variable(declaration.spelling or "unused", type_)
         return self.assign(variable, const(0, type_) if initial is None else self.value(initial))
 
-    def _new_object(self, declaration: Cursor, type_: CType, initial: Cursor | None) -> Expr:
-        name = declaration.spelling or "unused"
-        refusal = RefusedError(Reason.LOCAL_OBJECT(name=name))
+    def new_object(self, declaration: Cursor) -> tuple[Expr, list[Expr]]:
+        """The place of a local array or struct, and the variables that stand for its parts."""
+        name, type_ = declaration.spelling or "unused", c_type(declaration.type)
         if (parts := cells(declaration.type)) is None:
-            raise refusal
-        if initial is not None and self._is_cxx and kind(call := _stripped(initial)) == kinds.CALL:
+            raise RefusedError(Reason.LOCAL_OBJECT(name=name))
+        whole = Variable(name, type_, self.new_number())
+        own = {field.offset: self.new_variable(f"{name}_{field.name}", cell) for field, cell in parts}
+        self.objects[whole] = own
+        return pointee(Expr("address", pointer_to(type_), value=whole)), list(own.values())
+
+    def _initialized(self, declaration: Cursor, initial: Cursor | None) -> Expr:
+        place, parts = self.new_object(declaration)
+        refusal = RefusedError(Reason.LOCAL_OBJECT(name=declaration.spelling))
+        if initial is not None and self._is_cxx and kind(call := stripped(initial)) == kinds.CALL:
             if call.referenced is None or not call.referenced.is_default_method():
                 raise refusal
             if kind(call.referenced) == kinds.CONSTRUCTOR:
                 initial = next(call.get_arguments(), None)
-        whole = Variable(name, type_, self.new_number())
-        own = {field.offset: self.new_variable(f"{name}_{field.name}", cell) for field, cell in parts}
-        self.objects[whole], place = own, _pointee(Expr("address", pointer_to(type_), value=whole))
         if initial is not None and kind(initial) != kinds.INITIALIZER_LIST:
-            return self._copy(place, self.place(initial), declaration.type)
+            return self.copy(place, self.place(initial), declaration.type)
         given = children(initial) if initial is not None else []
-        for part, cursor in zip(own.values(), itertools.chain(given, itertools.repeat(None)), strict=False):
+        for part, cursor in zip(parts, itertools.chain(given, itertools.repeat(None)), strict=False):
             value = const(0, part.type) if cursor is None else self.value(cursor)
             if value.type.kind not in ("int", "float"):
                 raise refusal
             self.assign(part, value)
         return place
 
-    def declare(self, declaration: Cursor) -> None:
-        self.bound[identity(declaration.canonical)] = self.bind(declaration, initializer(declaration))
-
-
-def _is_from_libm(callee: Cursor, name: str) -> bool:
-    """A function of the user's may have the same name, in a namespace or with other types."""
-    if callee.spelling.startswith("__builtin_"):
-        return True
-    real = "float" if name.endswith("f") and name[:-1] in MATHS else "double"
-    has_type = name.endswith("abs") or c_type(callee.result_type).name == real
-    return has_type and callee.mangled_name.removeprefix("_") == name
+    def declare(self, declaration: Cursor, place: Expr) -> None:
+        self.bound[key := identity(declaration.canonical)] = place
+        if self.closure:
+            self.closure.own.add(key)
 
 
 def _has_hidden_life(variable: Cursor) -> bool:
@@ -534,12 +509,12 @@ def _has_hidden_life(variable: Cursor) -> bool:
     return bool(is_marked) or is_undefined or variable.tls_kind.name == "DYNAMIC"
 
 
-def _may_have_effects(cursor: Cursor) -> bool:
-    category = kind(cursor)
-    is_step = category == kinds.UNARY and unary_operator(cursor).endswith(("++", "--"))
-    is_store = category == kinds.BINARY and binary_operator(cursor) == "="
-    is_active = category in (kinds.CALL, kinds.COMPOUND_ASSIGNMENT)
-    return is_step or is_store or is_active or any(map(_may_have_effects, children(cursor)))
+def _is_rewritten_comparison(whole: Cursor, part: Cursor) -> bool:
+    """C++20 makes `!(a == b)` of `a != b`, and `(a <=> b) < 0` of `a < b`."""
+    is_not = kind(part) == kinds.UNARY and unary_operator(part) == "!"
+    inner = next(iter(children(part)), part)
+    is_order = kind(part) == kinds.CALL and inner.spelling == "operator<=>"
+    return (is_not or is_order) and is_bool(whole.type) and whole.extent == inner.extent
 
 
 def _class_pointed_to(cursor: Cursor) -> int | None:
@@ -565,94 +540,3 @@ def _constant(cursor: Cursor) -> Expr | None:
 def _folded(cursor: Cursor, value: Expr) -> Expr:
     is_constant = value.args and all(operand.op == "const" for operand in value.args)
     return (is_constant and value.type.size <= 8 and _constant(cursor)) or value
-
-
-def _truth(value: Expr) -> Expr:
-    """An int that is 1 or 0."""
-    while value.op == "cast" and value.args[0].type == INT and _is_truth(value.args[0]):
-        value = value.args[0]
-    if value.op == "const" and isinstance(value.value, int):
-        return const(bool(value.value), INT)
-    return value if _is_truth(value) else Expr("!=", INT, (value, const(0, value.type)))
-
-
-def _is_truth(value: Expr) -> bool:
-    if value.op == "select":
-        return all(map(_is_truth, value.args[1:]))
-    return value.op in COMPARISONS or value in (const(0, INT), const(1, INT))
-
-
-def _pointee(pointer: Expr) -> Expr:
-    if pointer.type.element is None:
-        raise RefusedError(Reason.UNKNOWN_EXPRESSION())
-    return Expr("load", pointer.type.element, (pointer,))
-
-
-def _address(place: Expr) -> Expr:
-    if place.op != "load":
-        raise RefusedError(Reason.ADDRESS_OF_LOCAL())
-    return place.args[0]
-
-
-def _decayed(place: Expr) -> Expr:
-    if place.type.kind != "array" or place.type.element is None:
-        return place
-    return Expr("cast", pointer_to(place.type.element), (_address(place),), "decay")
-
-
-def _promoted(type_: CType) -> CType:
-    return type_ if type_.kind == "int" and type_.size >= INT.size else INT
-
-
-def _names_an_object(cursor: Cursor) -> bool:
-    """Whether it is plainly a variable, an element, a member, a pointee or a reference that a call gives."""
-    cursor = _unconverted(cursor)
-    category, named = kind(cursor), cursor.referenced
-    if category == kinds.CALL:
-        is_plain = named is not None and kind(named) in (kinds.FUNCTION, kinds.METHOD)
-        return is_plain and is_reference(named.result_type) and library_name(named) not in ("min", "max")
-    if category == kinds.NAME:
-        return named is not None and kind(named) in (kinds.VARIABLE, kinds.PARAMETER)
-    if category == kinds.IMPLICIT and class_of(cursor.type) and len(inner := children(cursor)) == 1:
-        return c_type(cursor.type).kind == "record" and _names_an_object(inner[0])  # As its base class.
-    is_pointee = category == kinds.UNARY and unary_operator(cursor) == "*"
-    return is_pointee or category in (kinds.SUBSCRIPT, kinds.MEMBER)
-
-
-def _is_temporary(cursor: Cursor) -> bool:
-    """Whether it is plainly the result of arithmetic, of a conversion or of a call."""
-    cursor = _unconverted(cursor)
-    category, named = kind(cursor), cursor.referenced
-    if category == kinds.CALL:
-        return named is not None and not is_reference(named.result_type)
-    if category == kinds.BINARY:
-        return binary_operator(cursor) in _ARITHMETIC + COMPARISONS
-    if category == kinds.UNARY:
-        return unary_operator(cursor) in ("-", "+", "~", "!", "x++", "x--")
-    return category in kinds.LITERALS or (category == kinds.IMPLICIT and len(children(cursor)) == 1)
-
-
-def _unconverted(cursor: Cursor) -> Cursor:
-    """Without parentheses, and without the implicit casts that at most add `const`."""
-
-    def plain(clang_type: Any) -> list[str]:
-        words = clang_type.get_canonical().spelling.replace("*", " * ").split()
-        return [word for word in words if word != "const"]
-
-    while kind(cursor) in (kinds.IMPLICIT, kinds.PARENTHESES) and len(inner := children(cursor)) == 1:
-        if plain(cursor.type) != plain(inner[0].type):
-            break
-        cursor = inner[0]
-    return cursor
-
-
-def _bare(cursor: Any) -> Cursor:
-    while kind(cursor) == kinds.PARENTHESES:
-        cursor = children(cursor)[-1]
-    return cursor
-
-
-def _stripped(cursor: Cursor) -> Cursor:
-    while kind(cursor) in (kinds.IMPLICIT, kinds.PARENTHESES) and len(inner := children(cursor)) == 1:
-        cursor = inner[0]
-    return cursor

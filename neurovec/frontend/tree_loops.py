@@ -7,6 +7,7 @@ from neurovec.frontend.tree import (
     INT,
     OPPOSITES,
     Assign,
+    CType,
     Expr,
     If,
     Statement,
@@ -15,7 +16,10 @@ from neurovec.frontend.tree import (
     assigned,
     const,
     read,
+    replaced,
+    statements,
 )
+from neurovec.frontend.tree_types import MATHS
 from neurovec.refusal import Reason, RefusedError
 
 OLD_VALUE = "old value"
@@ -37,7 +41,7 @@ def testing_first(loop: While, effects: list[Statement]) -> list[Statement]:
         copy, update = postfix
         if copy.value in loop.test.walk():
             raise RefusedError(Reason.NOT_COUNTED())
-        test = _replaced(loop.test, copy.target, copy.value)
+        test = replaced(loop.test, copy.target, copy.value)
         return [replace(loop, test=test, body=(update, *loop.body)), update]
     _check_updates(effects)  # `while (--n) …` is `--n; while (n) { … --n; }`.
     return [*effects, replace(loop, body=(*loop.body, *effects))]
@@ -47,7 +51,7 @@ def testing_last(loop: While, effects: list[Statement], rest: list[Statement]) -
     """A `do` loop, or one that leaves by a `break`. `rest` follows that, and may only step pointers."""
     test = loop.test
     if postfix := _postfix(effects):
-        test = _replaced(test, postfix[0].target, _undone(postfix[1]).value)
+        test = replaced(test, postfix[0].target, _undone(postfix[1]).value)
     _check_updates(effects)
     rest = [step for step in rest if not _keeps_old_value(step)]
     changed = set(map(read, assigned(rest)))
@@ -72,7 +76,7 @@ def without_temporaries(
         has_call = any(part.op == "call" for part in effect.value.walk())
         if has_call or variable.type.kind == "float" or not is_temporary(variable):
             return test, effects
-        folded = _replaced(folded, effect.target, effect.value)
+        folded = replaced(folded, effect.target, effect.value)
     return folded, []
 
 
@@ -88,6 +92,28 @@ def few_iterations(before: list[Statement], loop: While, steps: list[Statement])
             is_plain = step == Assign(counter, Expr("+", counter.type, (counter, const(1, counter.type))))
             return (counter, values) if is_plain and 0 <= first < values.stop <= _MOST_UNROLLED else None
     return None
+
+
+def with_best_value(loop: While, new_variable: Callable[[str, CType], Expr]) -> list[Statement]:
+    """Keep the `x[best]` of `if (x[i] < x[best]) best = i;` in a variable, so that no subscript is data."""
+    changed = assigned(loop.body)
+    if any(isinstance(x, Assign) and x.target.op == "load" for x in statements(loop.body)):
+        return [loop]
+    for position, branch in enumerate(loop.body):
+        match branch:
+            case If(Expr("<" | ">" | "<=" | ">=", _, sides) as test, (Assign(index, new),), (), jump=""):
+                others = loop.body[:position] + loop.body[position + 1 :]
+                for side in sides if index.value not in assigned(others) else ():
+                    parts = list(side.walk())
+                    is_exact = not any(x.op == "call" and MATHS[str(x.value)] for x in parts)
+                    is_indexed = any(x.op == "load" and index in x.walk() for x in parts)
+                    if is_indexed and is_exact and all(x == index or x.value not in changed for x in parts):
+                        best = new_variable("best", side.type)
+                        then = Assign(best, replaced(side, index, new), branch.line), *branch.then
+                        kept = If(replaced(test, side, best), then, (), branch.line)
+                        body = (*loop.body[:position], kept, *loop.body[position + 1 :])
+                        return [Assign(best, side, loop.line), replace(loop, body=body)]
+    return [loop]
 
 
 def opposite(test: Expr) -> Expr:
@@ -134,7 +160,3 @@ def _undone(step: Statement) -> Assign:
         raise RefusedError(Reason.LEAVES_EARLY())
     start, distance = step.value.args
     return replace(step, value=replace(step.value, args=(start, Expr("negate", distance.type, (distance,)))))
-
-
-def _replaced(value: Expr, old: Expr, new: Expr) -> Expr:
-    return new if value == old else replace(value, args=tuple(_replaced(x, old, new) for x in value.args))

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from neurovec.frontend import kinds, libclang
@@ -10,11 +11,13 @@ from neurovec.frontend.clauses import ForClauses, for_clauses
 from neurovec.frontend.libclang import Cursor, children, identity, kind
 from neurovec.frontend.liveness import Liveness
 from neurovec.frontend.macros import Macros
+from neurovec.frontend.openmp import parallel_for, shared_out
 from neurovec.frontend.placement import binding, placement_refusal
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.search import LoopCursor
 from neurovec.frontend.tokens import Tokens
-from neurovec.frontend.tree import Tree, values_in
+from neurovec.frontend.tree import Setting, Tree, values_in
+from neurovec.frontend.tree_closures import is_lambda
 from neurovec.frontend.tree_statements import build_tree
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.database import Unit
@@ -23,6 +26,8 @@ _OWN_RULES = (b"target(", b"target_clones(", b"cpu_specific(", b"optnone", b"min
 _PRAGMA = re.compile(rb"#[ \t]*(pragma|include)\b(?:[^\\\r\n]|\\\r?\n|\\)*")
 _WORD = re.compile(rb"#|\w+")
 _OPENMP = re.compile(rb"pragma[\s\\]+omp\b")
+_THREADS = re.compile(rb"(?<!\S)-fopenmp(?:=libomp)?(?!\S)")
+_THREAD_LOCAL = re.compile(rb"threadprivate|[Tt]hread_local|__thread|\berrno\b")
 _OWN_LIBRARY = re.compile(rb"-fno-builtin|-ffreestanding")
 _MARKED_OFF = re.compile(rb"neurovec:\s*(?:skip|off)")
 
@@ -43,21 +48,23 @@ class TreeReader:
         self._liveness: dict[int, Liveness] = {}
         self._other_tokens: dict[str, Tokens] = {}
 
-    def read(self, loop: LoopCursor, outer: list[Cursor], instructions: set[str]) -> Tree:
-        """Raises RefusedError."""
+    def read(self, loop: LoopCursor, outer: list[Cursor], instructions: set[str]) -> tuple[Tree, int | None]:
+        """Raises RefusedError. If the nest's own pragma stands before it, it also gives where."""
         cursor, function = loop.cursor, loop.function
         tokens, extent = self._tokens(cursor), cursor.extent
         # A stored change may meet a build with other definitions.
         macros = None if self._stored else lambda: self._macros
+        has_team = not self._stored and not loop.is_innermost and _THREADS.search(self._flags)
+        pragma = parallel_for(tokens.text, extent.start.offset) if has_team else None
         if refusal := placement_refusal(
-            tokens, cursor, outer, instructions, self._ignores_openmp, False, macros
+            tokens, cursor, outer, instructions, self._ignores_openmp, False, macros, bool(pragma)
         ):
             raise RefusedError(refusal)
         self._check_text(tokens.text[extent.start.offset : extent.end.offset + 1])
         signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
         if any(attribute in signature for attribute in _OWN_RULES):
             raise RefusedError(Reason.OWN_TARGET(function.location.line))
-        if re.search(rb"\bconst(expr|eval)\b", signature) or kind(function) == kinds.LAMBDA:
+        if re.search(rb"\bconsteval\b", signature):
             raise RefusedError(Reason.CONSTEXPR())
 
         def liveness() -> Liveness:
@@ -76,7 +83,9 @@ class TreeReader:
                 self._is_cxx,
                 self._clauses,
                 self._check_callee,
-                has_threads,
+                has_threads and not pragma,
+                self._stored,
+                loop.is_innermost,
             )
         except RecursionError:
             raise RefusedError(Reason.TOO_DEEP()) from None
@@ -84,7 +93,19 @@ class TreeReader:
         call = next((value for value in values_in(tree.body) if value.op == "call"), None)
         if call and _OWN_LIBRARY.search(self._flags):
             raise RefusedError(Reason.CALL_UNSEEN(name=str(call.value)))
-        return tree
+        if is_lambda(function) or re.search(rb"\bconstexpr\b", signature):
+            tree = replace(tree, setting=Setting(is_constexpr=True))
+        if pragma is None:
+            return tree, None
+        if self._has_thread_locals:
+            raise RefusedError(Reason.HAS_PRAGMA())
+        return shared_out(tree, pragma, self._is_cxx), pragma.offset
+
+    @functools.cached_property
+    def _has_thread_locals(self) -> bool:
+        files = (x for x in libclang.included_files(self._tree) if not libclang.is_system_file(self._tree, x))
+        texts = [self._flags, *(libclang.file_contents(self._tree, file) for file in files)]
+        return any(_THREAD_LOCAL.search(text) for text in texts)
 
     def _check_text(self, text: bytes) -> None:
         """libclang doesn't show OpenMP's pragmas, nor those that a macro makes of them."""
@@ -116,12 +137,23 @@ class TreeReader:
 
     def _clauses(self, loop: Cursor) -> ForClauses:
         """With all three, they need no telling apart, so the header may come from a macro."""
+        if kind(loop) != kinds.FOR:
+            return self._check_header(loop)
         if len(parts := children(loop)) == 4 and kinds.VARIABLE not in map(kind, parts):
             return parts[0], parts[1], parts[2]
         tokens = self._tokens_anywhere(loop)
         if tokens[tokens.at(loop.location.offset)] != b"for":
             raise RefusedError(Reason.HEADER_FROM_MACRO())
         return for_clauses(loop, tokens)
+
+    def _check_header(self, statement: Cursor) -> ForClauses:
+        """libclang hides the first statement of `for (first; element : range)` and `switch (first; x)`."""
+        tokens = self._tokens_anywhere(statement)
+        if tokens[keyword := tokens.at(statement.location.offset)] not in (b"for", b"switch"):
+            raise RefusedError(Reason.HEADER_FROM_MACRO())
+        if tokens.semicolons(keyword):
+            raise RefusedError(Reason.SEVERAL_ELEMENTS())
+        return None, None, None
 
     def _tokens_anywhere(self, cursor: Cursor) -> Tokens:
         """An inlined function may be in a file that isn't searched."""

@@ -1,15 +1,18 @@
 """Build the tree of a nest from libclang's statements, inlining the functions that it calls."""
 
+import contextlib
+import functools
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from neurovec.frontend import kinds
-from neurovec.frontend.clauses import ForClauses
+from neurovec.frontend.clauses import ForClauses, around_break, conjunction, is_true, switch_cases
+from neurovec.frontend.cursors import names_an_object, unqualified
 from neurovec.frontend.libclang import (
     Cursor,
     children,
-    constant,
     file_name,
     has_attributes,
     has_global_storage,
@@ -24,6 +27,9 @@ from neurovec.frontend.reports import is_report
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.statements import may_be_condition, runs_once
 from neurovec.frontend.tree import (
+    INT,
+    RESULT,
+    SIZE,
     THIS,
     VOID,
     Assume,
@@ -35,27 +41,37 @@ from neurovec.frontend.tree import (
     While,
     always_assigned,
     assigned,
+    cast,
     const,
     pointer_to,
+    read,
+    statements,
     unconditional,
     values_in,
 )
+from neurovec.frontend.tree_calls import TreeCalls
+from neurovec.frontend.tree_closures import Closure, is_lambda
+from neurovec.frontend.tree_containers import Container
 from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
 from neurovec.frontend.tree_loops import (
     few_iterations,
+    is_zero,
     opposite,
     testing_first,
     testing_last,
+    with_best_value,
     without_temporaries,
 )
 from neurovec.frontend.tree_types import c_type
-from neurovec.frontend.types import class_around, is_reference
+from neurovec.frontend.tree_values import advanced, as_truth, pointee
+from neurovec.frontend.types import class_around, class_of, is_bool, is_enum, is_reference, without_reference
 from neurovec.refusal import Reason, RefusedError
 
 _END = None
 """Stands for a jump at the end of a body, so that all its paths end in one."""
+_JUMPS = (kinds.BREAK, kinds.RETURN, kinds.GOTO)
 _MAX_STATEMENTS = 400
-_MAX_INLINING = 4
+_MAX_INLINING = 6
 _OWN_RULES = (b"weak", b"target", b"optnone", b"ifunc", b"cpu_", b"gnu_inline", b"naked")
 
 
@@ -68,20 +84,32 @@ def build_tree(
     clauses: Callable[[Cursor], ForClauses],
     check: Callable[[Cursor], None],
     has_threads: bool,
+    is_stored: bool,
+    is_lone: bool,
 ) -> Tree:
     """`clauses` gives the parts of a `for` header. `check` may refuse a function that is to be inlined.
 
-    With `has_threads`, the function's variables may be shared by several.
+    With `has_threads`, the function's variables may be shared by several. Only a lone loop may leave early.
     """
-    builder = _Builder(scope, is_cxx, clauses, check)
+    builder = _Builder(scope, is_cxx, is_stored, clauses, check)
+    builder.lone_loop = loop if is_lone else None
+    builder.returns_values = kind(function) != kinds.LAMBDA and not is_reference(function.result_type)
     builder.expressions.this_class = class_around(function)
     builder.run([loop])
     body, outside = tuple(builder.expressions.output), builder.expressions.outside
+    if any(isinstance(statement, _Jump) for statement in statements(body)):
+        raise RefusedError(Reason.LEAVES_EARLY())
+    if is_lone and body and isinstance(body[-1], While):
+        body = (*body[:-1], *with_best_value(body[-1], builder.expressions.new_variable))
     if local := builder.object_in(body):
         raise RefusedError(Reason.LOCAL_OBJECT(name=local.name))
     written = [variable for variable in assigned(body) if variable in outside]
-    if watched := next((x for x in written if identity(outside[x]) in scope.observed), None):
-        raise RefusedError(Reason.CONST_REFERENCE(name=watched.name))
+    if watched := scope.observed.intersection(identity(outside[x]) for x in written):
+        # A const reference may lead to them, so they are read again as memory, which the guard looks after.
+        scope = replace(scope, escaped=scope.escaped | watched)
+        return build_tree(
+            loop, function, scope, liveness, is_cxx, clauses, check, has_threads, is_stored, is_lone
+        )
 
     def is_live(declaration: Cursor) -> bool:
         return liveness().is_live_after(
@@ -107,7 +135,7 @@ def build_tree(
     return Tree(
         body,
         frozenset([*outside, THIS]),
-        frozenset(live),
+        frozenset([*live, *builder.results]),
         frozenset(x for x, at in outside.items() if may_be_unset(at)),
         tuple(dict.fromkeys(builder.inlined)),
     )
@@ -118,25 +146,49 @@ def _may_be_undefined(variable: Cursor) -> bool:
     return is_promise and variable.get_definition() is None
 
 
+@dataclass(frozen=True)
+class _Jump(Assume):
+    """A way out of the nest, until the `if` that it ends takes it over."""
+
+    text: str = ""
+
+
 class _Builder:
     def __init__(
         self,
         scope: Scope,
         is_cxx: bool,
+        is_stored: bool,
         clauses: Callable[[Cursor], ForClauses],
         check: Callable[[Cursor], None],
     ) -> None:
-        self.expressions = TreeExpressions(scope, is_cxx, self._inline, lambda cursor: self.run([cursor]))
+        self.expressions = TreeExpressions(scope, is_cxx, self._call, lambda cursor: self.run([cursor]))
+        self._calls = TreeCalls(self.expressions, self._inline, is_stored)
+        self._is_cxx, self._is_stored = is_cxx, is_stored
+        self.returns_values = False
+        self.lone_loop: Cursor | None = None
+        self.results: list[Variable] = []
+        self._jumps: tuple[int, ...] = ()
+        """The kinds of statement that leave the nest from here."""
         self.inlined: list[str] = []
         self._clauses, self._check = clauses, check
         self._result: Expr | None = None
         """Where `return` puts its value, in an inlined function and outside its loops."""
         self._gives_reference = False
         self._count = 0
-        self._open: list[str] = []
+        self._open: list[int] = []
+
+    def _call(self, cursor: Cursor) -> Expr:
+        return self._calls.place(cursor)
+
+    @contextlib.contextmanager
+    def _jumping(self, *jumps: int) -> Iterator[None]:
+        outer, self._jumps = self._jumps, jumps
+        yield
+        self._jumps = outer
 
     def run(self, block: Sequence[Cursor]) -> bool:
-        """Add these statements, and say whether every path ends in `continue` or `return`."""
+        """Add these statements, and say whether every path ends in a jump."""
         expressions, pending = self.expressions, deque(block)
         while pending:
             if (statement := pending.popleft()) is _END:
@@ -162,15 +214,22 @@ class _Builder:
                 self._return(children(statement), self._result)
                 return True
             elif runs_once(statement):
-                if self.run(children(statement)[:1]):
-                    raise RefusedError(Reason.LEAVES_EARLY())
+                with self._jumping():
+                    if self.run(children(statement)[:1]):
+                        raise RefusedError(Reason.LEAVES_EARLY())
                 pending.appendleft(children(statement)[-1])  # Though constant, the test may have effects.
             elif category in (kinds.FOR, kinds.WHILE, kinds.DO):
                 self._loop(statement)
-            elif category in (kinds.BREAK, kinds.RETURN, kinds.GOTO):
+            elif category == kinds.RANGE_FOR:
+                self._range_loop(statement)
+            elif category in self._jumps:
+                self._jump(statement)
+                return True
+            elif category in _JUMPS:
                 raise RefusedError(Reason.LEAVES_EARLY())
             elif category == kinds.SWITCH:
-                raise RefusedError(Reason.SWITCH())
+                if self._switch(statement):
+                    return True
             elif category == kinds.ATTRIBUTED:
                 raise RefusedError(Reason.HAS_PRAGMA())
             elif category not in (kinds.EMPTY, kinds.STATIC_ASSERT):
@@ -180,7 +239,49 @@ class _Builder:
     def _declare(self, variable: Cursor) -> None:
         if has_global_storage(variable) or (has_attributes(variable) and b"cleanup" in signature(variable)):
             raise RefusedError(Reason.LOCAL_OBJECT(name=variable.spelling))
-        self.expressions.declare(variable)
+        self.expressions.declare(variable, self.expressions.bind(variable, initializer(variable)))
+
+    def _jump(self, statement: Cursor) -> None:
+        expressions, parts = self.expressions, children(statement)
+        text = f"goto {parts[0].spelling}" if kind(statement) == kinds.GOTO else "break"
+        if kind(statement) == kinds.RETURN:
+            text = "return"
+            if parts:
+                # clang has converted it to the function's type, which `auto` must be given exactly.
+                value, type_ = expressions.value(parts[0]), parts[0].type
+                if (
+                    value.type.kind not in ("int", "float")
+                    or (self._is_cxx and is_enum(type_))
+                    or not self.returns_values
+                ):
+                    raise RefusedError(Reason.RETURNS_NO_NUMBER())
+                self.results = [result := Variable(RESULT, value.type, -2)]
+                expressions.assign(read(result), value)
+                text = f"return ({'bool' if self._is_cxx and is_bool(type_) else value.type.name}){RESULT}"
+        expressions.output.append(_Jump(NOTHING, True, expressions.line, text))
+
+    def _switch(self, statement: Cursor) -> bool:
+        """One whose cases don't fall through is a chain of conditions."""
+        expressions, line = self.expressions, self.expressions.line
+        subject, cases = switch_cases(statement)
+        if self._is_cxx:
+            self._clauses(statement)
+        value, chain, jumps = expressions.value(subject), list[Statement](), set()
+        for labels, block in sorted(cases, key=lambda case: None not in case[0]):
+            with expressions.collecting() as side, self._jumping():
+                jumps.add(self.run(block))
+            if None in labels:
+                chain = side
+                continue
+            tests = [Expr("==", INT, (value, cast(const(x or 0), value.type))) for x in labels]
+            test = functools.reduce(lambda a, b: Expr("select", INT, (a, const(1, INT), b)), tests)
+            chain = [If(test, tuple(side), tuple(chain), line)]
+        expressions.discard(value)
+        jumps |= set() if any(None in labels for labels, _ in cases) else {False}
+        if len(jumps) > 1:
+            raise RefusedError(Reason.NESTED_JUMP())
+        expressions.output += chain
+        return jumps == {True}
 
     def _if(self, parts: list[Cursor], rest: Sequence[Cursor]) -> bool:
         """After a side that jumps, `rest` goes into the other side."""
@@ -201,15 +302,22 @@ class _Builder:
             with expressions.collecting() as output:
                 sides.append((output, self.run(side)))
         jumps = [has_jumped for _, has_jumped in sides]
-        if sum(jumps) == 1:
+        if sum(jumps) == 1 and not _leaves(sides[jumps.index(True)][0]):
             with expressions.collecting() as output:
                 has_jumped = self.run(rest)
             sides[jumps.index(False)][0].extend(output)
             # What follows the enclosing statement would have to run on some of these paths alone.
             if not has_jumped:
                 raise RefusedError(Reason.NESTED_JUMP())
-        expressions.output.append(If(test, tuple(sides[0][0]), tuple(sides[1][0]), line))
-        return any(jumps)
+            jumps = [True, True]
+        (then, _), (otherwise, _) = sides
+        if not _leaves(then) and not _leaves(otherwise):
+            expressions.output.append(If(test, tuple(then), tuple(otherwise), line))
+            return any(jumps)
+        if not _leaves(then):
+            test, then, otherwise = is_zero(test), otherwise, then
+        expressions.output += [If(test, tuple(then[:-1]), (), line, _leaves(then)), *otherwise]
+        return all(jumps)
 
     def _loop(self, loop: Cursor) -> None:
         expressions, parts, is_do = self.expressions, children(loop), kind(loop) == kinds.DO
@@ -218,14 +326,18 @@ class _Builder:
         else:
             first, test, step = None, parts[is_do], None
         block, rest = [parts[0 if is_do else -1]], list[Cursor]()
-        if is_endless := not is_do and (test is None or _is_true(test)):
-            block, test, rest = _around_break(block[0])
+        if is_endless := not is_do and (test is None or is_true(test)):
+            block, test, rest = around_break(block[0])
         if test is None or kind(test) not in kinds.EXPRESSIONS:
             raise RefusedError(Reason.NOT_COUNTED())
         line, where = expressions.line, loop.location
         self.run([first] if first else [])
         result, self._result = self._result, None
-        with expressions.collecting() as body:
+        may_leave = loop is self.lone_loop and not is_do and not is_endless
+        with expressions.collecting() as body, self._jumping(*_JUMPS * may_leave):
+            if may_leave and (sides := conjunction(test)):  # As in `i < n && x[i] != key`.
+                test = sides[0]
+                body.append(If(is_zero(expressions.truth(sides[1])), (), (), line, "break"))
             has_continued = self.run(block if is_endless else [*block, _END])
         expressions.line = line
         condition, effects = self._test(test)
@@ -246,6 +358,49 @@ class _Builder:
         else:
             expressions.output += testing_first(replace(bare, body=(*body, *steps)), effects)
         self._result = result
+
+    def _range_loop(self, loop: Cursor) -> None:
+        expressions, (variable, *others) = self.expressions, children(loop)
+        self._clauses(loop)
+        if kind(variable) != kinds.VARIABLE or len(others) != 2:
+            raise RefusedError(Reason.UNPACKS())
+        if not names_an_object(others[0]):
+            raise RefusedError(Reason.NOT_CONTIGUOUS(type=others[0].type.spelling))
+        address = expressions.saved(expressions.address(others[0]))
+        container, line, where = (
+            Container(others[0].type, address, self._is_stored),
+            expressions.line,
+            loop.location,
+        )
+        data, size = expressions.saved(container.data()), expressions.saved(container.size())
+        index = expressions.saved(const(0, SIZE), f"{variable.spelling}_index")
+        result, self._result = self._result, None
+        with expressions.collecting() as body, self._jumping(*_JUMPS * (loop is self.lone_loop)):
+            element = pointee(advanced(data, index))
+            expressions.declare(variable, self._element(variable, element, container.element))
+            self.run([others[1], _END])
+            expressions.line = line
+            expressions.assign(index, Expr("+", SIZE, (index, const(1, SIZE))))
+        self._result, place = result, (file_name(where.file), where.line, where.column)
+        expressions.output.append(While(Expr("<", INT, (index, size)), tuple(body), line, place))
+
+    def _element(self, variable: Cursor, element: Expr, element_type: Any) -> Expr:
+        """The place of a range-for's variable."""
+        expressions, type_, own = self.expressions, c_type(variable.type), without_reference(variable.type)
+        is_same = type_ == element.type and is_bool(own) == is_bool(element_type)
+        if is_same and class_of(own) == class_of(element_type):
+            if is_reference(variable.type) and unqualified(own) == unqualified(element_type):
+                return expressions.fixed(element)
+            if type_.kind == "record" and not is_reference(variable.type):
+                return expressions.copy(expressions.new_object(variable)[0], element, own)
+        is_number = {type_.kind, element.type.kind} <= {"int", "float"}
+        if not (
+            is_number or (is_same and type_.kind == "pointer" and class_of(own) == class_of(element_type))
+        ):
+            raise RefusedError(Reason.CONVERTS_ELEMENTS(type=variable.type.spelling))
+        return expressions.saved(
+            cast(as_truth(element) if is_bool(own) else element, type_), variable.spelling
+        )
 
     def object_in(self, body: tuple[Statement, ...]) -> Variable | None:
         """A local array or struct that it uses otherwise than at constant places."""
@@ -283,10 +438,9 @@ class _Builder:
 
     def _inline(self, function: Cursor, arguments: list[Expr], this: Expr | None) -> Expr:
         expressions, parts, name = self.expressions, children(function), function.spelling
-        is_lambda = name == "operator()" and "lambda" in function.semantic_parent.type.spelling
         has_own_rules = has_attributes(function) and any(word in signature(function) for word in _OWN_RULES)
-        is_plain = parts and kind(parts[-1]) == kinds.BLOCK and not is_lambda and not has_own_rules
-        if not is_plain or expressions.inlining >= _MAX_INLINING or name in self._open:
+        is_plain = parts and kind(parts[-1]) == kinds.BLOCK and not has_own_rules
+        if not is_plain or expressions.inlining >= _MAX_INLINING or identity(function) in self._open:
             raise RefusedError(Reason.CALL_UNSEEN(name=name))
         self._check(function)
         self.inlined.append(name)
@@ -295,32 +449,31 @@ class _Builder:
         if type_ != VOID:
             type_ = pointer_to(type_) if gives_reference else type_
             result = expressions.assign(expressions.new_variable("result", type_), const(0, type_))
-        caller = self._result, self._gives_reference, expressions.this, expressions.this_class
+        caller = (
+            self._result,
+            self._gives_reference,
+            expressions.this,
+            expressions.this_class,
+            expressions.closure,
+        )
         self._result, self._gives_reference = result, gives_reference
         expressions.this, expressions.this_class = this or NOTHING, class_around(function)
+        expressions.closure = closure = Closure(function, this) if this and is_lambda(function) else None
+        if closure:
+            expressions.this, expressions.this_class = closure.this() or (NOTHING, None)
         for parameter, argument in zip(function.get_arguments(), arguments, strict=True):
-            expressions.bound[identity(parameter.canonical)] = argument
+            expressions.declare(parameter, argument)
         expressions.inlining += 1
-        self._open.append(name)
-        self.run([parts[-1], _END])
+        self._open.append(identity(function))
+        with self._jumping():
+            self.run([parts[-1], _END])
         self._open.pop()
         expressions.inlining -= 1
-        self._result, self._gives_reference, expressions.this, expressions.this_class = caller
+        self._result, self._gives_reference, expressions.this, expressions.this_class, expressions.closure = (
+            caller
+        )
         return Expr("load", c_type(function.result_type), (result,)) if gives_reference else result
 
 
-def _is_true(test: Cursor) -> bool:
-    while kind(test) in (kinds.IMPLICIT, kinds.PARENTHESES) and len(inner := children(test)) == 1:
-        test = inner[0]
-    return kind(test) in kinds.LITERALS and bool(constant(test))
-
-
-def _around_break(body: Cursor) -> tuple[list[Cursor], Cursor | None, list[Cursor]]:
-    """The statements before `if (test) break;`, that test, and the statements after it."""
-    block = children(body) if kind(body) == kinds.BLOCK else []
-    for position, statement in reversed(list(enumerate(block))):
-        if kind(statement) == kinds.IF and len(parts := children(statement)) == 2:
-            then = children(parts[1]) if kind(parts[1]) == kinds.BLOCK else parts[1:]
-            if list(map(kind, then)) == [kinds.BREAK]:
-                return block[:position], parts[0], block[position + 1 :]
-    return [], None, []
+def _leaves(side: list[Statement]) -> str:
+    return side[-1].text if side and isinstance(side[-1], _Jump) else ""

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from neurovec.frontend.tree import VOID, CType, pointer_to
-from neurovec.frontend.types import is_bool, without_reference
+from neurovec.frontend.tree import ITERATOR, VOID, CType, pointer_to
+from neurovec.frontend.types import is_bool, is_iterator, without_reference
 from neurovec.refusal import Reason, RefusedError
 
 _VOID, _POINTER, _RECORD, _ENUM = 2, 101, 105, 106
@@ -56,6 +56,8 @@ def c_type(clang_type: Any) -> CType:
     if category in _ARRAYS:
         element = c_type(canonical.get_array_element_type())
         return CType("array", max(0, canonical.get_size()) if element.size else 0, element=element)
+    if category == _RECORD and is_iterator(canonical):
+        return c_type(canonical.get_template_argument_type(0))._replace(name=ITERATOR)
     if category == _RECORD:
         return CType("record", max(0, canonical.get_size()))
     if category == _VOID:

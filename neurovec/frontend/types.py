@@ -12,6 +12,8 @@ _UNSIGNED, _SIGNED, _FLOATS = range(3, 12), range(13, 20), (21, 22)
 _REFERENCES, _ARRAYS = (103, 104), (112, 114, 115, 116)
 _VARIABLE_ARRAY = 115
 _DEPENDENT_SIZE = -3
+CHOOSING = ("min", "max", "clamp")
+"""These functions of the library give a reference to one of their arguments."""
 _ITERATORS = ("__normal_iterator", "__wrap_iter")
 _LIBRARY_NAMESPACES = ("std", "__gnu_cxx")
 
@@ -33,7 +35,7 @@ def reduce_type(clang_type: Any) -> Type:
     if category in _ARRAYS:
         return Type("array", _size(canonical), element_size=_size(canonical.get_array_element_type()))
     if category == _RECORD:
-        if library_name(canonical.get_declaration()) in _ITERATORS:
+        if is_iterator(canonical):
             return reduce_type(canonical.get_template_argument_type(0))
         return Type("record", _size(canonical))
     if category == _VOID:
@@ -41,6 +43,18 @@ def reduce_type(clang_type: Any) -> Type:
     if is_dependent(canonical):
         raise RefusedError(Reason.DEPENDS_ON_TEMPLATE())
     raise RefusedError(Reason.UNKNOWN_TYPE(type=clang_type.spelling))
+
+
+def is_iterator(clang_type: Any) -> bool:
+    """Whether it is the class in which a contiguous standard container wraps a pointer."""
+    canonical = without_reference(clang_type)
+    if (
+        canonical._kind_id != _RECORD
+        or (declaration := canonical.get_declaration()).spelling not in _ITERATORS
+    ):
+        return False
+    wrapped = canonical.get_template_argument_type(0).get_canonical()
+    return bool(library_name(declaration)) and wrapped._kind_id == _POINTER and canonical.get_size() == 8
 
 
 def is_dependent(clang_type: Any) -> bool:
@@ -136,6 +150,10 @@ def _may_convert(clang_type: Any) -> bool:
     if not members or members & {kinds.CONSTRUCTOR, kinds.CONVERSION, kinds.FUNCTION_TEMPLATE, kinds.BASE}:
         return True
     return any(_may_convert(field.type) for field in canonical.get_fields())
+
+
+def is_arithmetic(clang_type: Any) -> bool:
+    return clang_type.get_canonical()._kind_id in (*_UNSIGNED, *_SIGNED, *_FLOATS)
 
 
 def is_enum(clang_type: Any) -> bool:

@@ -1,5 +1,6 @@
 """Find the nests of one unit, and compile it to see what LLVM does with them."""
 
+import itertools
 import os
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
@@ -22,6 +23,7 @@ from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.remarks import Copy
 from neurovec.toolchain.target import Target, find_target
+from neurovec.transform.search import promising_rewrites, why_none
 from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:
@@ -70,10 +72,14 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
     unit = unit.with_flags([flag for flag in unit.flags if flag not in target.unknown_flags])
     found, nests, may_be_used = (_find_stored if project.stored else _find_compiled)(project, unit, target)
     active = {(hint.path, hint.statement): hint for hint in found.active_hints}
+    # A loop with a stored hint keeps it, and isn't rewritten.
+    hinted = {
+        x.site.key for x in nests if x.site.is_innermost and (x.site.path, x.site.hint_offset) in active
+    }
     nests = [
         x
         for x in nests
-        if project.hints or not x.site.is_innermost or (x.site.path, x.site.hint_offset) in active
+        if (x.site.key not in hinted if x.site.is_whole else project.hints or x.site.key in hinted)
     ]
     instances = [_instance(project, nest, target, active) for nest in nests]
 
@@ -84,8 +90,10 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
     def worth_a_probe() -> bool:
         if project.probing is Probing.ALL:
             return bool(instances)
-        closed = {x.site.key for x in instances if not _is_open(project, x)}
-        return any(x.site.key not in closed and may_be_used(x.site) for x in instances)
+        closed = {x.site.key for x in instances if not x.site.is_whole and not _is_open(project, x)}
+        hints = (x for x in instances if not x.site.is_whole and x.site.key not in closed)
+        rewrites = (x for x in instances if x.site.is_whole and _is_open(project, x) and _may_gain(x.subject))
+        return any(may_be_used(x.site) for x in itertools.chain(hints, rewrites))
 
     if instances and (profile := project.profile or (worth_a_probe() and _own_profile(project, unit))):
         from neurovec.toolchain.profile import read_heat
@@ -95,14 +103,21 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
     if not worth_a_probe():
         # A rewrite's checks need to know what LLVM does with the source's loops.
         return replace(
-            found, instances=[_refused(x, Reason.NO_COPY()) if x.subject.region else x for x in instances]
+            found,
+            instances=[_refused(x, _unprobed(project, x)) if x.subject.region else x for x in instances],
         )
 
     from neurovec.toolchain.probe import probe  # Most of the wrapper's compiles get no further.
 
     texts = remapped(project, found)
     probed = probe(project.clang, found.unit, texts, reads_code=needs.code, warnings=project.warnings)
-    instances = [_probed(*pair, probed, unit, needs) for pair in zip(instances, nests, strict=True)]
+    templates = {nest.site.key for nest in nests if nest.site.instantiation}
+    instances = [
+        _with_widths(x, nest, x.subject.region, probed, unit, templates)
+        if x.subject.region
+        else _probed(x, nest, probed, unit, needs)
+        for x, nest in zip(instances, nests, strict=True)
+    ]
     if needs.kernels:
         instances = [_with_job(*pair, project, unit) for pair in zip(instances, nests, strict=True)]
     if needs.ir and any(instance.description for instance in instances):
@@ -200,7 +215,7 @@ def _active_hints(
 def _instance(
     project: Project, nest: Nest, target: Target, active: Mapping[tuple[Path, int], ActiveHint]
 ) -> NestInstance:
-    hint = active.get((nest.site.path, nest.site.hint_offset)) if nest.site.is_innermost else None
+    hint = active.get((nest.site.path, nest.site.hint_offset)) if not nest.site.is_whole else None
     may_reorder = project.fp_reorder or bool(hint and hint.may_reorder)
     if nest.tree and project.only is not None and nest.site.anchor not in project.only:
         return NestInstance(Subject(nest.site, target, (Risks(obstacle=Reason.NOT_PLANNED()),)))
@@ -222,6 +237,17 @@ def _is_open(project: Project, instance: NestInstance) -> bool:
     may_round = subject.may_reorder or subject.target.fast_math or project.probing is Probing.UNLOCKABLE
     is_cold = bool(instance.heat and instance.heat.is_cold and not instance.active_hint)
     return (may_round or not any(risks.rounding for risks in subject.risks)) and not is_cold
+
+
+def _may_gain(subject: Subject) -> bool:
+    """Most files have lone loops, and few of those are worth a compile even if they prove to be scalar."""
+    return not (subject.region and subject.region.is_lone) or bool(promising_rewrites(subject))
+
+
+def _unprobed(project: Project, instance: NestInstance) -> Refusal:
+    if not _is_open(project, instance) or _may_gain(instance.subject):
+        return Reason.NO_COPY()
+    return why_none(instance.subject)
 
 
 def _refused(instance: NestInstance, refusal: Refusal | None) -> NestInstance:
@@ -248,9 +274,8 @@ def _own_profile(project: Project, unit: Unit) -> Path | None:
 
 
 def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, needs: Needs) -> NestInstance:
-    if instance.subject.region:
-        return _with_widths(instance, instance.subject.region, probed, unit)
-    site = instance.site
+    if (site := instance.site).is_whole:
+        return instance
     subject = replace(instance.subject, copies=probed.copies.get(site.place, []))
     if subject.refusal:
         return replace(instance, subject=subject)
@@ -286,22 +311,32 @@ def _replayed(instance: NestInstance, nest: Nest, recorded: Recorded, unit: Unit
     return replace(instance, subject=subject, description=description)
 
 
-def _with_widths(instance: NestInstance, region: Region, probed: "Probe", unit: Unit) -> NestInstance:
+def _with_widths(
+    instance: NestInstance,
+    nest: Nest,
+    region: Region,
+    probed: "Probe",
+    unit: Unit,
+    templates: Container[object],
+) -> NestInstance:
     found = {
-        (name, line, column): probed.copies.get(((unit.directory / name).resolve(), line, column), ())
+        (name, line, column): probed.copies.get(((unit.directory / name).resolve(), line, column), [])
         for name, line, column in (loop.place for loop in loops(region.body))
     }
-    widths = {place: max((x.outcome.width for x in own), default=1) for place, own in found.items()}
-    refusal = width_refusal(region, {place for place, width in widths.items() if width == 1})
-    instance = replace(instance, subject=replace(instance.subject, widths=widths))
-    return _refused(instance, refusal if any(found.values()) else Reason.NO_COPY())
+    subject = replace(instance.subject, loop_copies=found)
+    refusal = width_refusal(region, {place for place, width in subject.widths.items() if width == 1})
+    if nest.site.key in templates:  # The other instantiations' copies say nothing of this one.
+        own = {place: [x for x in copies if x.function == nest.symbol] for place, copies in found.items()}
+        narrowest = {at: sorted(copies, key=lambda x: x.outcome.width)[:1] for at, copies in found.items()}
+        subject = replace(subject, loop_copies=own if any(own.values()) else narrowest)
+    return _refused(replace(instance, subject=subject), refusal if any(found.values()) else Reason.NO_COPY())
 
 
 def _with_job(instance: NestInstance, nest: Nest, project: Project, unit: Unit) -> NestInstance:
     from neurovec.measure.lift import LiftError
     from neurovec.pipeline.lifted import job_for
 
-    if not nest.site.is_innermost:
+    if nest.site.is_whole:
         return instance
     try:
         return replace(instance, job=job_for(nest, instance, unit, project.clang))

@@ -1,14 +1,12 @@
 """Choose a nest's rewrite by the cost rule."""
 
+import itertools
 from collections.abc import Sequence
 
 from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
 from neurovec.refusal import Reason
-from neurovec.transform.schedule import Schedule
-from neurovec.transform.search import predicted_speedup, why_none
-
-LEAST_SPEEDUP = 1.5
-"""The rule is rough, so a nest is left alone unless it promises this much."""
+from neurovec.transform.schedule import Schedule, is_left_to_llvm
+from neurovec.transform.search import LEAST_SPEEDUP, predicted_speedup, why_none
 
 
 class CostRulePolicy(Policy):
@@ -26,7 +24,12 @@ def by_cost_rule(candidate: Candidate) -> Proposal:
     if candidate.subject.region is None:
         return Proposal([], Reason.ONLY_HINTS())
     best = [schedule for schedule, speedup in rewrite_speedups(candidate).items() if speedup >= LEAST_SPEEDUP]
-    return Proposal(best[:1], None if best else why_none(candidate.subject))
+    # LLVM may not vectorize a copy that is left to it, so one that needs nothing of LLVM comes second.
+    sure = (x for x in best if not is_left_to_llvm(candidate.legal[x]))
+    return Proposal(
+        list(dict.fromkeys([*best[:1], *itertools.islice(sure, 1)])),
+        None if best else why_none(candidate.subject),
+    )
 
 
 def rewrite_speedups(candidate: Candidate) -> dict[Schedule, float]:

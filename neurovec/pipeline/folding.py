@@ -28,9 +28,9 @@ def folding_refusals(
     project: Project, results: Results, sites: Sequence[Site], run: Run
 ) -> dict[tuple[Path, int], Refusal]:
     """By the key of each loop that must not be hinted, and each nest that must not be rewritten."""
-    keys, questions = {site.key for site in sites}, []
+    by_key, questions = {site.key: site for site in sites}, []
     for analysis in results.units:
-        own = {x.site.key: x.site for x in analysis.instances if x.site.key in keys}
+        own = {x.site.key: by_key[x.site.key] for x in analysis.instances if x.site.key in by_key}
         if own and analysis.target:
             texts = tuple(remapped(project, analysis).items())
             questions.append(_Question(analysis.unit, analysis.target.lto, texts, list(own.values())))
@@ -67,7 +67,7 @@ class _Judge:
         return any(Folding.has_inexact(self._source.functions[name].body) for name in reached)
 
     def of_change(self, site: Site) -> Refusal | None:
-        if not site.is_innermost and self._may_change_target(site):
+        if site.is_whole and self._may_change_target(site):
             return Reason.OWN_TARGET()
         if not (foldable := self._folding.foldable):
             return None
@@ -75,7 +75,7 @@ class _Judge:
             return Reason.NOT_IN_IR()
         if any(self._is_in(site, operation.frames) for operation in foldable):
             return Reason.FOLDED()
-        return None if site.is_innermost else self._around_rewrite(site)
+        return self._around_rewrite(site) if site.is_whole else None
 
     def _may_change_target(self, site: Site) -> bool:
         """Inlined in a caller with FMA of its own, the nest would use it, and a rewrite would not."""

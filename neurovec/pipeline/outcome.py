@@ -70,6 +70,8 @@ class Outcome:
     """The speed-ups come from runs, not from the model."""
     not_measured: str | None = None
     """Why they don't, if they were asked to."""
+    is_for_some: bool = False
+    """Other instantiations of its template have outcomes of their own."""
 
     @property
     def active_hint(self) -> ActiveHint | None:

@@ -1,11 +1,11 @@
 """Of nests that lie inside each other, choose the one to rewrite."""
 
-import functools
-import itertools
+import bisect
 from collections.abc import Iterator, Sequence
 
-from neurovec.pipeline.outcome import Outcome
+from neurovec.pipeline.outcome import Choice, Outcome
 from neurovec.refusal import Reason, Refusal
+from neurovec.transform.schedule import is_left_to_llvm
 
 _OUTER_SHARE = 0.9
 """An outer nest needs one guard for all its inner ones, so it may gain a little less."""
@@ -13,21 +13,28 @@ _OUTER_SHARE = 0.9
 
 def overlap_refusals(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, Refusal]]:
     """The outcomes that must give way to a rewrite around them or inside them."""
-    ordered = sorted(outcomes, key=lambda outcome: outcome.site.key)
+    ordered = sorted(outcomes, key=lambda outcome: (outcome.site.key, not outcome.site.is_whole))
+    keys = [outcome.site.key for outcome in ordered]
     taken: Outcome | None = None
     for number, outcome in enumerate(ordered):
         if taken and _holds(taken, outcome):
             yield outcome, Reason.IN_A_REWRITE(at=taken.site.line)
-        elif outcome.choices:
-            inner = itertools.takewhile(functools.partial(_holds, outcome), ordered[number + 1 :])
-            rival = max((choice.speedup or 0 for other in inner for choice in other.choices), default=0)
+        elif outcome.choices and not outcome.choices[0].schedule.is_for_some_sizes:
+            inner = ordered[number + 1 : bisect.bisect(keys, (outcome.site.path, outcome.site.end_offset))]
+            rivals = (y for x in inner if _holds(outcome, x) for y in x.choices if _is_rival(y))
+            rival = max((choice.speedup or 0 for choice in rivals), default=0)
             if (outcome.choices[0].speedup or rival) < _OUTER_SHARE * rival:
                 yield outcome, Reason.INNER_REWRITE()
             else:
                 taken = outcome
 
 
+def _is_rival(choice: Choice) -> bool:
+    """What LLVM does for a lone loop's copy, it also does in the copy of a nest around it."""
+    return not choice.schedule.is_for_some_sizes and not (choice.checked and is_left_to_llvm(choice.checked))
+
+
 def _holds(outer: Outcome, inner: Outcome) -> bool:
-    return (
-        outer.site.path == inner.site.path and outer.site.offset < inner.site.offset < outer.site.end_offset
-    )
+    """A loop's rewrite holds its hint, but not the rewrites of its other instantiations."""
+    one, other = outer.site, inner.site
+    return one.path == other.path and one.offset + other.is_whole <= other.offset < one.end_offset

@@ -1,6 +1,8 @@
 """The one path from units to outcomes: find, propose, choose, apply and verify."""
 
 import functools
+import itertools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +21,7 @@ from neurovec.toolchain.database import Unit
 from neurovec.toolchain.factors import Factors
 from neurovec.transform.base import Draft
 from neurovec.transform.hint import Hint
-from neurovec.transform.schedule import Schedule
+from neurovec.transform.schedule import Checked, Schedule, is_left_to_llvm
 from neurovec.transform.subject import Storage
 
 if TYPE_CHECKING:
@@ -69,9 +71,13 @@ def choose(project: Project, analyses: list[UnitAnalysis], policy: Policy, run: 
             }
             changed.update(analysis.blanked)
         for instance in analysis.instances:
-            by_place.setdefault(instance.site.key, []).append(instance)
+            by_place.setdefault((instance.site.key, instance.site.is_whole), []).append(instance)
     storage = Storage(project.clang.major, policy.is_named) if project.stored else None
-    outcomes = [_start(instances, project.fp_reorder, storage) for instances in by_place.values()]
+    outcomes = [
+        replace(_start(group, project.fp_reorder, storage), is_for_some=len(group) < len(instances))
+        for instances in by_place.values()
+        for group in (_by_instantiation(instances) if _can_tell_apart(project, analyses) else [instances])
+    ]
     results = Results(outcomes, analyses, texts, frozenset(changed))
     decisions = [_Decision(outcome, candidate) for outcome in outcomes for candidate in outcome.candidates]
     rewrites = [decision for decision in decisions if decision.candidate.subject.region]
@@ -92,6 +98,24 @@ def choose(project: Project, analyses: list[UnitAnalysis], policy: Policy, run: 
     if project.probing is not Probing.CHANGEABLE:
         _mark_unlockable(policy, [decision for decision in decisions if not decision.outcome.choices])
     return results
+
+
+def _can_tell_apart(project: Project, analyses: Sequence[UnitAnalysis]) -> bool:
+    """Whether a nest's text can pick a rewrite for each instantiation of its template, by `if constexpr`."""
+    is_one_compile = not project.stored and len(analyses) == 1 and analyses[0].unit.language == "c++"
+    return is_one_compile and analyses[0].target is not None and analyses[0].target.standard != "gnu++98"
+
+
+def _by_instantiation(instances: list[NestInstance]) -> list[list[NestInstance]]:
+    """Those with one region share a rewrite, and all share a hint."""
+    groups: list[list[NestInstance]] = []
+    for instance in instances:
+        alike = (x for x in groups if is_same_region(x[0].subject.region, instance.subject.region))
+        if group := next(alike, None):
+            group.append(instance)
+        else:
+            groups.append([instance])
+    return groups
 
 
 def _start(instances: Sequence[NestInstance], fp_reorder: bool, storage: Storage | None) -> Outcome:
@@ -160,6 +184,8 @@ def _accept_rewrites(
     """Of nests that lie inside each other, one is rewritten. The loops in it are then left as they are."""
     if not (decisions := [decision for decision in decisions if decision.proposals]):
         return
+    _drop_scalar_copies(decisions, results, run)
+    decisions = [decision for decision in decisions if decision.proposals]
     refusals = _folding_refusals(decisions, project, results, run)
     for decision in decisions:
         outcome, choice = decision.outcome, decision.proposals[0]
@@ -170,6 +196,22 @@ def _accept_rewrites(
         outcome.refusal = refusal
     for outcome, refusal in overlap_refusals(results.outcomes):
         outcome.choices, outcome.candidates, outcome.refusal = [], [], refusal
+
+
+def _drop_scalar_copies(decisions: Sequence[_Decision], results: Results, run: Run) -> None:
+    by_unit: dict[Unit, list[tuple[_Decision, Checked]]] = {}
+    for decision in decisions:
+        if (checked := decision.proposals[0].checked) and is_left_to_llvm(checked):
+            unit = next(x.unit for x in results.units if x.target == decision.candidate.subject.target)
+            by_unit.setdefault(unit, []).append((decision, checked))
+    if not by_unit:
+        return
+    from neurovec.pipeline.vectorized import are_vectorized
+
+    jobs = [(unit, [checked for _, checked in own]) for unit, own in by_unit.items()]
+    for own, answers in zip(by_unit.values(), run(are_vectorized, jobs, "Trying copies"), strict=True):
+        for decision, _ in itertools.compress(own, map(operator.not_, answers)):
+            decision.proposals, decision.outcome.refusal = decision.proposals[1:], Reason.STAYS_SCALAR()
 
 
 def _folding_refusals(

@@ -3,7 +3,7 @@
 No macro tells of -ffp-contract, so a stored copy can't switch itself off under another value of it.
 """
 
-from neurovec.analysis.region import Element, Region, Set, expressions, nodes
+from neurovec.analysis.region import Region, Set, expressions, nodes, storage
 from neurovec.frontend.tree import Expr
 
 
@@ -14,16 +14,12 @@ def may_contract(region: Region) -> bool:
         if value.type.kind != "float":
             return False
         if value.op in ("scalar", "element"):
-            return _place(value) in products
+            return storage(value) in products
         if value.op in ("negate", "cast", "select"):
             return any(map(is_product, value.args))
         return value.op == "*" or (value.op == "call" and str(value.value).startswith("pow"))
 
     sets = [node for node, _ in nodes(region.body) if isinstance(node, Set)]
-    while found := {_place(node.target) for node in sets if is_product(node.value)} - products:
+    while found := {storage(node.target) for node in sets if is_product(node.value)} - products:
         products |= found
     return any(node.op in ("+", "-") and any(map(is_product, node.args)) for node in expressions(region.body))
-
-
-def _place(leaf: Expr) -> object:
-    return leaf.value.array if isinstance(leaf.value, Element) else leaf.value

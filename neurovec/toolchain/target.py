@@ -2,9 +2,10 @@
 
 import functools
 import os
+import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from neurovec import cache
@@ -22,10 +23,7 @@ class InstructionSet:
     vector_bits: int
     needs: tuple[str, ...]
     excludes: tuple[str, ...] = ()
-
-    @property
-    def usually_has_fma(self) -> bool:
-        return self.name in ("AVX2", "AVX512", "NEON")
+    usually_has_fma: bool = False
 
 
 # These exclude each other: two active pragmas on one loop would be a compile error.
@@ -35,11 +33,17 @@ INSTRUCTION_SETS = {
         InstructionSet("SSE2", 128, ("__x86_64__", "__SSE2__"), ("__SSE4_1__",)),
         InstructionSet("SSE4", 128, ("__x86_64__", "__SSE4_1__"), ("__AVX__",)),
         InstructionSet("AVX", 256, ("__x86_64__", "__AVX__"), ("__AVX2__",)),
-        InstructionSet("AVX2", 256, ("__x86_64__", "__AVX2__"), ("__AVX512F__",)),
-        InstructionSet("AVX512", 512, ("__x86_64__", "__AVX512F__")),
-        InstructionSet("NEON", 128, ("__aarch64__", "__ARM_NEON"), ("__ARM_FEATURE_SVE",)),
+        InstructionSet("AVX2", 256, ("__x86_64__", "__AVX2__"), ("__AVX512F__",), True),
+        InstructionSet("AVX512", 512, ("__x86_64__", "__AVX512F__"), (), True),
+        InstructionSet("NEON", 128, ("__aarch64__", "__ARM_NEON"), ("__ARM_FEATURE_SVE",), True),
     )
 }
+
+AVX2_ALONE = replace(INSTRUCTION_SETS["AVX2"], usually_has_fma=False)
+"""What a version for wider processors is compiled for. FMA would change its bits."""
+_NO_AVX2 = re.compile(
+    r"-(s?sse[\d.]*|avx2?|xsave)|-mprefer-vector-width=128|-ffreestanding|-no-implicit-float"
+)
 
 # With any of these, floating-point results depend on the vector width whatever the loop does.
 _RELAXED_FP = (
@@ -92,6 +96,9 @@ class Target:
     """A long holds an address, which a rewrite's guard relies on."""
     observes_arithmetic: bool = False
     """An overflow traps, or the program may set a rounding mode and test for exceptions."""
+    math_errno: bool = True
+    may_widen: bool = False
+    """It is an x86-64 without AVX2, and no flag forbids that."""
 
     @property
     def refusal(self) -> Refusal | None:
@@ -116,7 +123,7 @@ def _cached(
     clang: Clang, language: str, flags: tuple[str, ...], cwd: Path | None, stamp: str | None
 ) -> Target:
     program = Path(clang.path).stat()
-    key = cache.key("target", clang, program.st_size, program.st_mtime_ns, language, flags, cwd, stamp)
+    key = cache.key("target 2", clang, program.st_size, program.st_mtime_ns, language, flags, cwd, stamp)
     if stamp and (known := cache.load(key)):
         return Target(**known | {"isa": INSTRUCTION_SETS.get(known["isa"])})
     target = _ask(clang, language, flags, cwd)
@@ -162,6 +169,9 @@ def _ask(clang: Clang, language: str, flags: tuple[str, ...], directory: Path | 
         lto=any(flag.partition("=")[0] == "-flto" for flag in compiling),
         is_lp64="__LP64__" in macros,
         observes_arithmetic=any(flag.startswith(_OBSERVED_ARITHMETIC) for flag in (*frontend, *compiling)),
+        math_errno="-fmath-errno" in (*frontend, *compiling),
+        may_widen=macros.keys() & {"__x86_64__", "__SSE2__", "__AVX2__"} == {"__x86_64__", "__SSE2__"}
+        and not any(map(_NO_AVX2.fullmatch, (*frontend, *compiling))),
     )
 
 

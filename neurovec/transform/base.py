@@ -1,6 +1,7 @@
 """What every transform provides."""
 
 import abc
+import enum
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -9,10 +10,23 @@ from neurovec.analysis.polynomial import Polynomial
 from neurovec.refusal import Refusal
 from neurovec.toolchain.clang import SUPPORTED
 from neurovec.toolchain.remarks import Copy
+from neurovec.toolchain.target import AVX2_ALONE, InstructionSet
 from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:
     from neurovec.analysis.region import Region
+
+
+class Stage(enum.IntEnum):
+    """When the search tries a rewrite."""
+
+    PREPARE = enum.auto()
+    """It is taken wherever it is legal, since it loses nothing."""
+    REORDER = enum.auto()
+    VECTORIZE = enum.auto()
+    JAM = enum.auto()
+    VERSION = enum.auto()
+    """It serves only some sizes, so no other step goes with it."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +56,18 @@ class Draft:
     """Of the `#pragma clang loop` that is to stand before it."""
     region: "Region | None" = None
 
+    @property
+    def isa(self) -> InstructionSet | None:
+        return AVX2_ALONE if self.region and self.region.is_wide else self.subject.target.isa
+
 
 @dataclass(frozen=True)
 class Transform(abc.ABC):
     """One way to change a nest. Its fields are its parameters, and `name(1,2)` is how a plan spells it."""
 
     name: ClassVar[str]
-    stage: ClassVar[int | None] = None
-    """When the search tries it: 0 reorders loops, 1 vectorizes, 2 jams. None is for a pragma."""
+    stage: ClassVar[Stage | None] = None
+    """None is for a pragma."""
 
     @classmethod
     @abc.abstractmethod

@@ -11,16 +11,18 @@ from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from neurovec.analysis.lanes import Variation
-from neurovec.analysis.region import Body, Branch, Loop, Region, has_loop, loops
+from neurovec.analysis.region import Body, Branch, Form, Loop, Region, accesses, has_loop, loops
 from neurovec.codegen.body import steps
 from neurovec.toolchain.target import InstructionSet
-from neurovec.transform.subject import Subject
+from neurovec.transform.base import Draft
 from neurovec.transform.workload import Reference, Workload, recurrence, variation, workload
 
 USUAL_TRIPS = 200
 _UNROLLED = 8
 """LLVM unrolls a loop of so few iterations."""
-_LOOP_ENTRY, _RELOAD = 6, 10
+_SHORT_ROW = 12
+"""The usual length of the rows that a version for short ones is used on."""
+_LOOP_ENTRY, _RELOAD, _COMPARE_AND_CHOOSE = 6, 10, 4
 _LINE_BYTES, _PIECE_BYTES = 64, 16
 _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
@@ -52,9 +54,10 @@ class _Block(NamedTuple):
         return reference.strides.get(self.lanes.counter, 0) if self.lanes else 0
 
 
-def cycles(subject: Subject, region: Region, is_cached: bool = False) -> float:
-    """Of the subject's own region, or a rewrite of it. If `is_cached`, no load waits."""
-    return max(1.0, _Estimate(subject, region, is_cached).of_loops(region.body, _Block(), ()))
+def cycles(draft: Draft, region: Region, is_cached: bool = False) -> float:
+    """Of the draft's region or its subject's, both on the draft's instruction set: wider vectors alone are no
+    reason for a rewrite. If `is_cached`, no load waits."""
+    return max(1.0, _Estimate(draft, region, is_cached).of_loops(region.body, _Block(), ()))
 
 
 def is_short(loop: Loop) -> bool:
@@ -77,9 +80,11 @@ def _is_near(reference: Reference, counter: str) -> bool:
 
 
 class _Estimate:
-    def __init__(self, subject: Subject, region: Region, is_cached: bool) -> None:
-        isa = subject.target.isa
-        assert isa and subject.region
+    def __init__(self, draft: Draft, region: Region, is_cached: bool) -> None:
+        subject, isa = draft.subject, draft.isa
+        assert isa and subject.region and draft.region
+        self._is_lone = region.is_lone
+        self._short = {x.place for x in loops(draft.region.body) if x.form is Form.OVERLAPPING}
         self._isa, self._vector_bytes, self._is_cached = isa, isa.vector_bits // 8, is_cached
         self._widths = subject.widths if region is subject.region else {}
         self._counters = {loop.counter for loop in loops(region.body)}
@@ -100,7 +105,10 @@ class _Estimate:
     def _loop(self, loop: Loop, block: _Block, around: tuple[str, ...]) -> float:
         known, is_triangle = loop.trips.constant, bool(loop.trips.names & self._counters)
         trips = known if known is not None else USUAL_TRIPS // 2 if is_triangle else USUAL_TRIPS
+        trips = _SHORT_ROW if known is None and loop.place in self._short else trips
         entry, inside = (_LOOP_ENTRY, (*around, loop.counter)) if trips > _UNROLLED else (0, around)
+        if loop.is_innermost and loop.lanes > 1:
+            return self._in_vectors(loop, trips, inside)
         if loop.is_innermost:
             return entry + self._innermost(loop, trips, block, inside)
         total, lanes = 0.0, variation(loop.counter, loop.body) if loop.lanes > 1 else None
@@ -115,12 +123,40 @@ class _Estimate:
         is_vectorized = width > 2 and all(inner.trips.constant is not None for inner in loops(loop.body))
         return entry + total / (width / 2 if is_vectorized else 1)
 
+    def _in_vectors(self, loop: Loop, trips: int, around: tuple[str, ...]) -> float:
+        """Of an innermost loop that has lanes of its own."""
+        lanes = variation(loop.counter, loop.body)
+        work = workload(loop.counter, loop.body, lanes, self._isa, loop.form is not Form.LANES)
+        block = self._issue(work, _Block({loop.counter: loop.copies}, lanes, loop.lanes), around)
+        if loop.form is Form.OVERLAPPING:
+            return block
+        if loop.form is Form.LANES:
+            block = max(block, loop.block * recurrence(loop.counter, loop.body, self._isa).latency)
+        else:  # Each vector of a best value waits for its comparison, and a search for its branch.
+            block = max(block + loop.copies, _COMPARE_AND_CHOOSE)
+        alone = self._innermost(loop, trips, _Block(), around) / trips
+        ending = _LOOP_ENTRY + _COMPARE_AND_CHOOSE * math.log2(loop.block) * (loop.form is Form.EXTREMES)
+        return ending + trips * block / loop.block + alone * loop.lanes / 2
+
+    def _expects_vectors(self, loop: Loop, strides: set[int | None]) -> bool:
+        """Whether LLVM's own vectorizer takes a loop that has no recurrence but integer sums."""
+        if loop.place in self._short:
+            return False
+        if self._is_lone and self._widths.get(loop.place, 1) == 1:
+            stores = [x for x in accesses(loop.body) if x.is_write and x.place.op == "element"]
+            # Before AVX-512, some processors take longer for a masked store than for a branch in each lane.
+            is_masked = any(
+                x.is_conditional and [y.place for y in stores].count(x.place) == 1 for x in stores
+            )
+            if loop.form is not Form.BY_LLVM or (is_masked and self._isa.name != "AVX512"):
+                return False
+        return strides <= {-1, 0, 1, *_INTERLEAVED}
+
     def _innermost(self, loop: Loop, trips: int, block: _Block, around: tuple[str, ...]) -> float:
         latency, is_reduction, is_in_memory = recurrence(loop.counter, loop.body, self._isa)
         alone = self._workload(loop, None)
         strides = {reference.strides.get(loop.counter, 0) for reference in alone.references}
-        if not block.lanes and is_reduction and trips > _UNROLLED and strides <= {-1, 0, 1, *_INTERLEAVED}:
-            # LLVM's own vectorizer can be expected to take it.
+        if not block.lanes and is_reduction and trips > _UNROLLED and self._expects_vectors(loop, strides):
             size = max((reference.size for reference in alone.references), default=4)
             lanes, width = variation(loop.counter, loop.body), max(1, self._vector_bytes // size)
             vectors = _Block({**block.copies, loop.counter: 1}, lanes, width)

@@ -10,6 +10,7 @@ from neurovec.analysis.region import Loop, Region, accesses, has_loop, substitut
 from neurovec.analysis.scalars import owners
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
+from neurovec.transform.base import Stage
 from neurovec.transform.rewrite import Rewrite, dependences, is_untouched
 
 
@@ -24,7 +25,7 @@ class Distribute(Rewrite):
     """
 
     name: ClassVar[str] = "distribute"
-    stage: ClassVar[int] = 0
+    stage: ClassVar[Stage] = Stage.REORDER
 
     @classmethod
     def for_loop(cls, loop: Loop, region: Region, isa: InstructionSet) -> Iterator[Self]:

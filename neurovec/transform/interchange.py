@@ -6,11 +6,19 @@ from typing import ClassVar, Self
 
 from neurovec.analysis.dependences import later
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Element, Loop, Region, Set, accesses, assigned_scalars, expressions
+from neurovec.analysis.region import (
+    Loop,
+    Region,
+    Set,
+    accesses,
+    assigned_scalars,
+    expressions,
+    storage,
+)
 from neurovec.analysis.scalars import live_before, owners
-from neurovec.frontend.tree import Expr
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
+from neurovec.transform.base import Stage
 from neurovec.transform.rewrite import Rewrite, carried, dependences, is_untouched
 
 _FEWEST_TRIPS = 16
@@ -25,7 +33,7 @@ class Interchange(Rewrite):
     """
 
     name: ClassVar[str] = "interchange"
-    stage: ClassVar[int] = 0
+    stage: ClassVar[Stage] = Stage.REORDER
 
     @classmethod
     def for_loop(cls, loop: Loop, region: Region, isa: InstructionSet) -> Iterator[Self]:
@@ -35,6 +43,8 @@ class Interchange(Rewrite):
     def verify(self, loop: Loop, region: Region) -> Region:
         region, loop, inner = _perfect(loop, region)
         _swapped_bounds(loop, inner)
+        if region.setting.threads and loop.counter == region.root.counter:
+            raise RefusedError(Reason.PARALLEL_LOOP())
         for conflict, conditions in dependences(region).carried_by(loop):
             if conflict.exists(*conditions, later(inner)):
                 raise carried(conflict, loop)
@@ -58,9 +68,6 @@ def _perfect(loop: Loop, region: Region) -> tuple[Region, Loop, Loop]:
     inner, leading = _inner(loop), loop.body[:-1]
     if inner is None or not is_untouched(region.body):
         raise RefusedError(Reason.IMPERFECT(line=loop.line, counter=loop.counter))
-
-    def storage(place: Expr) -> object:
-        return place.value.array if isinstance(place.value, Element) else place.value
 
     written = {storage(access.place) for access in accesses(inner.body) if access.is_write}
     private = owners(region.body, region.outputs)

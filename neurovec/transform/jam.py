@@ -10,6 +10,7 @@ from neurovec.analysis.region import Loop, Region, loops
 from neurovec.analysis.scalars import owners
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
+from neurovec.transform.base import Stage
 from neurovec.transform.rewrite import Rewrite, carried, dependences, is_untouched, runs_sooner
 from neurovec.transform.scalar_replacement import with_accumulators_in_scalars
 
@@ -28,7 +29,7 @@ class Jam(Rewrite):
 
     copies: int
     name: ClassVar[str] = "jam"
-    stage: ClassVar[int] = 2
+    stage: ClassVar[Stage] = Stage.JAM
 
     @classmethod
     def for_loop(cls, loop: Loop, region: Region, isa: InstructionSet) -> Iterator[Self]:

@@ -1,4 +1,4 @@
-"""Vectorize an outer loop: each lane runs the whole of the loops inside it, in their own order."""
+"""Vectorize a loop: each lane runs the whole of the loops inside it, in their own order."""
 
 import functools
 import itertools
@@ -12,8 +12,9 @@ from neurovec.analysis.region import Body, Branch, Loop, Node, Region, accesses,
 from neurovec.analysis.scalars import owners
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
+from neurovec.transform.base import Stage
 from neurovec.transform.rewrite import Rewrite, carried, dependences, is_untouched, runs_sooner
-from neurovec.transform.scalar_replacement import with_accumulators_in_scalars
+from neurovec.transform.scalar_replacement import with_accumulators_in_scalars, with_terms_in_scalars
 
 
 @dataclass(frozen=True)
@@ -25,29 +26,33 @@ class Lanes(Rewrite):
       for (k...) s += x[k] * w[k][j];     for (k...) s += x[k] * *(float16 *)&w[k][j];
       y[j] = s;                           *(float16 *)&y[j] = s;
     }                                   }
+
+    In a lone loop, a sum takes its terms from vectors one after another, so that only they are vectorized.
     """
 
     width: int
     vectors: int
     name: ClassVar[str] = "lanes"
-    stage: ClassVar[int] = 1
+    stage: ClassVar[Stage] = Stage.VECTORIZE
     transposes: ClassVar[bool] = False
 
     @classmethod
     def for_loop(cls, loop: Loop, region: Region, isa: InstructionSet) -> Iterator[Self]:
-        if not loop.is_innermost and is_untouched((loop,)) and element_size(loop) <= 8:
+        if (region.is_lone or not loop.is_innermost) and is_untouched((loop,)) and element_size(loop) <= 8:
             width = min(16, isa.vector_bits // 8 // element_size(loop))
             while width > 2 and width > (loop.trips.constant or width):
                 width //= 2
-            yield from (cls(loop.counter, width, vectors) for vectors in (1, 2, 4, 8))
+            yield from (
+                cls(loop.counter, width, vectors) for vectors in (1, 2, 4, 8)[: 2 if region.is_lone else 4]
+            )
 
     def verify(self, loop: Loop, region: Region) -> Region:
         is_sized = self.width in (2, 4, 8, 16, 32) and 1 <= self.vectors <= 8 and element_size(loop) <= 8
         is_first = is_untouched((loop,)) and all(outer.block == 1 for outer in region.around(loop.counter))
-        if not is_sized or loop.is_innermost or not is_first:
+        if not is_sized or (loop.is_innermost and not region.is_lone) or not is_first:
             raise RefusedError(Reason.BAD_PARAMETERS(name=str(self)))
         _marked(region, loop.counter)
-        return with_accumulators_in_scalars(region, loop.counter)
+        return _prepared(region, loop.counter)
 
     def change(self, loop: Loop, region: Region) -> Region:
         region, loop = _marked(region, loop.counter)
@@ -56,9 +61,15 @@ class Lanes(Rewrite):
 
 
 @functools.lru_cache(maxsize=64)
+def _prepared(region: Region, counter: str) -> Region:
+    region = with_accumulators_in_scalars(region, counter)
+    return with_terms_in_scalars(region, counter) if region.is_lone else region
+
+
+@functools.lru_cache(maxsize=64)
 def _marked(region: Region, counter: str) -> tuple[Region, Loop]:
     """The loop with accumulators in scalars, and with the statements marked that lanes must run in turn."""
-    region = with_accumulators_in_scalars(region, counter)
+    region = _prepared(region, counter)
     loop, depth = region.loop(counter), len(region.around(counter))
     assert loop is not None
     private = owners(region.body, region.outputs)

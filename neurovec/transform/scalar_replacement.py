@@ -8,20 +8,49 @@ for (k...)                          t = c[i][j];
 import functools
 from dataclasses import replace
 
+from neurovec.analysis.dependences import errno_values
 from neurovec.analysis.region import Branch, Loop, Node, Region, Set, accesses, loops, map_leaves, scalar
+from neurovec.analysis.scalars import owners, shared_places
 from neurovec.frontend.tree import INT, LONG, Expr
 from neurovec.transform.rewrite import dependences
 
 
 @functools.lru_cache(maxsize=64)
 def with_accumulators_in_scalars(region: Region, counter: str) -> Region:
-    """For the loops inside this one."""
+    """For the loops inside this one, or for a lone loop itself."""
     outer = region.loop(counter)
     assert outer is not None
-    for name in [loop.counter for loop in loops(outer.body) if loop.block == 1]:
+    for name in [
+        loop.counter for loop in loops((outer,) if region.is_lone else outer.body) if loop.block == 1
+    ]:
         while (loop := region.loop(name)) and (place := _accumulator(loop, region)):
             region = _promoted(region, loop, place)
     return region
+
+
+def with_terms_in_scalars(region: Region, counter: str) -> Region:
+    """Take what a loop adds to a sum out of that statement. A product stays, since clang may fuse it."""
+    loop = region.loop(counter)
+    assert loop is not None
+    shared, body = shared_places(loop, owners(region.body, region.outputs)), list[Node]()
+
+    def taken_out(value: Expr, line: int) -> Expr:
+        nonlocal region
+        if not value.args or value.op == "select":
+            return value
+        is_carried = not shared.isdisjoint(value.walk())
+        if is_carried or value.op in ("*", "negate"):
+            return replace(value, args=tuple(taken_out(x, line) for x in value.args))
+        local = scalar(name := region.fresh("term"), value.type)
+        region = replace(region, scalars={**region.scalars, name: value.type})
+        body.append(Set(local, value, line))
+        return local
+
+    for node in loop.body:
+        if isinstance(node, Set) and node.target in shared and not errno_values(node.value.walk()):
+            node = replace(node, value=taken_out(node.value, node.line))
+        body.append(node)
+    return region.replacing(counter, replace(loop, body=tuple(body)))
 
 
 def _accumulator(loop: Loop, region: Region) -> Expr | None:

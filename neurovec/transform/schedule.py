@@ -5,26 +5,43 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from neurovec.analysis.guard import Guard, guard_for
+from neurovec.analysis.region import Form, loops
 from neurovec.errors import NeurovecError
-from neurovec.refusal import Refusal, RefusedError
+from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.remarks import Copy
-from neurovec.transform.base import Draft, Legal, Transform
+from neurovec.transform.base import Draft, Legal, Stage, Transform
 from neurovec.transform.distribute import Distribute
+from neurovec.transform.early_exit import EarlyExit
+from neurovec.transform.extremes import Extremes
 from neurovec.transform.hint import Hint
+from neurovec.transform.hoist import Hoist
 from neurovec.transform.interchange import Interchange
+from neurovec.transform.invariant_calls import InvariantCalls
 from neurovec.transform.jam import Jam
 from neurovec.transform.lanes import Lanes
+from neurovec.transform.short_rows import ShortRows
+from neurovec.transform.square_roots import SquareRoots
 from neurovec.transform.subject import Subject
 from neurovec.transform.transposed_lanes import TransposedLanes
+from neurovec.transform.unswitch import Unswitch
+from neurovec.transform.wider_version import WiderVersion
 
 TRANSFORMS: list[type[Transform]] = [
     Hint,
+    WiderVersion,
+    InvariantCalls,
+    SquareRoots,
     Distribute,
     Interchange,
+    Unswitch,
+    Hoist,
+    Extremes,
+    EarlyExit,
     Lanes,
     TransposedLanes,
     Jam,
+    ShortRows,
 ]
 
 _STEP = re.compile(r"(\w+)\(([\w,]*)\)")
@@ -57,7 +74,7 @@ class Schedule(tuple[Transform, ...]):
         for word in text.split():
             name, arguments = match.groups() if (match := _STEP.fullmatch(word)) else (Hint.name, word)
             try:
-                steps.append(by_name[name].from_arguments(arguments.split(",")))
+                steps.append(by_name[name].from_arguments(arguments.split(",") if arguments else []))
             except (KeyError, ValueError):
                 known = ", ".join(by_name)
                 raise NeurovecError(f"bad step {word!r} in a schedule; the transforms are {known}") from None
@@ -74,6 +91,11 @@ class Schedule(tuple[Transform, ...]):
         return any(transform.stage is not None for transform in self)
 
     @property
+    def is_for_some_sizes(self) -> bool:
+        """Whether the source's own loops still run at the usual ones."""
+        return any(transform.stage is Stage.VERSION for transform in self)
+
+    @property
     def label(self) -> str:
         """As reports name it."""
         return f"{'hint' if self.factors else 'schedule'} {self}"
@@ -83,6 +105,8 @@ class Schedule(tuple[Transform, ...]):
         return max((transform.growth for transform in self), default=1)
 
     def check(self, subject: Subject) -> Checked | Refusal:
+        if subject.region and self and not self.is_rewrite:
+            return Reason.NOT_INNERMOST()
         draft, legal = Draft(subject, region=subject.region), Legal()
         for transform in self:
             if isinstance(verdict := transform.check(draft), Refusal):
@@ -95,6 +119,11 @@ class Schedule(tuple[Transform, ...]):
 
     def __str__(self) -> str:
         return " ".join(map(str, self))
+
+
+def is_left_to_llvm(checked: Checked) -> bool:
+    region = checked.draft.region
+    return region is not None and any(loop.form is Form.BY_LLVM for loop in loops(region.body))
 
 
 def guarded(draft: Draft, legal: Legal) -> Checked | Refusal:

@@ -6,20 +6,22 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from neurovec.analysis.region import Body, Branch, Loop, Region, loops, nodes
+from neurovec.analysis.region import Body, Branch, Loop, Region, exits, loops, nodes
 from neurovec.codegen.body import steps
 from neurovec.codegen.size_tests import is_too_small
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.transform import cost
 from neurovec.transform import schedule as table
-from neurovec.transform.base import Draft, Legal
+from neurovec.transform.base import Draft, Legal, Stage, Transform
 from neurovec.transform.rewrite import Rewrite
 from neurovec.transform.schedule import Checked, Schedule, guarded
 from neurovec.transform.subject import Subject
 
+LEAST_SPEEDUP = 1.5
+"""The rule is rough, so a nest is left alone unless it promises this much."""
 _REORDERINGS = 8
 _BEAM, _FAMILIES = 6, 4
-_STEPS = (3, 4, 2)
+_STEPS = {Stage.REORDER: 3, Stage.VECTORIZE: 4, Stage.JAM: 2}
 """The most transforms of each stage."""
 _KEPT = 5
 _EVEN = 0.95
@@ -46,7 +48,7 @@ class _Partial(NamedTuple):
 
 
 def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
-    """For an innermost loop, all of them. For any other, the most promising, the best first."""
+    """All the hints, or else the most promising rewrites, the best first."""
     if subject.refusal:
         return {}
     if subject.region:
@@ -56,12 +58,18 @@ def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
     return {schedule: verdict for schedule, verdict in verdicts if not isinstance(verdict, Refusal)}
 
 
+def promising_rewrites(subject: Subject) -> list[Schedule]:
+    return [
+        x for x, checked in _rewrites(subject).items() if predicted_speedup(checked.draft) >= LEAST_SPEEDUP
+    ]
+
+
 def predicted_speedup(draft: Draft) -> float:
     """No gain from the cache makes up for a loss on data that are in it."""
     subject = draft.subject
     assert subject.region and draft.region
     usual, cached = (
-        cost.cycles(subject, subject.region, is_cached) / cost.cycles(subject, draft.region, is_cached)
+        cost.cycles(draft, subject.region, is_cached) / cost.cycles(draft, draft.region, is_cached)
         for is_cached in (False, True)
     )
     return usual if cached > _EVEN else min(usual, cached)
@@ -69,61 +77,101 @@ def predicted_speedup(draft: Draft) -> float:
 
 def why_none(subject: Subject) -> Refusal:
     """What stands against the plainest rewrite of a nest's own loop."""
-    draft = Draft(subject, region=subject.region)
-    for transform in (transform for transform in table.TRANSFORMS if transform.stage):
-        for step in transform.candidates(draft):
-            if isinstance(step, Rewrite) and subject.region and step.counter == subject.region.root.counter:
-                verdict = Schedule([step]).check(subject)
-                return verdict if isinstance(verdict, Refusal) else Reason.NO_REWRITE_GAIN()
-    return Reason.NO_REWRITE_GAIN()
+    assert subject.region is not None
+    if subject.region.is_lone and max(subject.widths.values(), default=1) > 1:
+        return Reason.VECTORIZED_ALREADY()
+    prepared = _prepared(subject)
+    for step in (family[0] for family in _families(prepared.draft, Stage.VECTORIZE, of_any_loop=True)):
+        if not isinstance(step, Rewrite) or step.counter == subject.region.root.counter:
+            verdict = Schedule([*prepared.schedule, step]).check(subject)
+            return verdict if isinstance(verdict, Refusal) else Reason.NO_REWRITE_GAIN()
+    return Reason.NOT_A_SEARCH() if exits(subject.region.body) else Reason.NO_REWRITE_GAIN()
 
 
 def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
-    """Nests that stand side by side in a loop are searched apart, so here the loop itself must change."""
     assert subject.region is not None
     if is_too_small(subject.region):
         return {}
-    draft, root = Draft(subject, region=subject.region), subject.region.root.counter
-    firsts = (family[0] for stage in range(len(_STEPS)) for family in _families(draft, stage))
-    # One guard around a lone inner nest is cheaper than one for each of its runs, and sees all their work.
-    holds_one = sum(len(around) == 1 and isinstance(x, Loop) for x, around in nodes(subject.region.body)) == 1
-    if not holds_one and not any(x.counter == root and isinstance(x.check(draft), Legal) for x in firsts):
-        return {}
-    found = _reorderings(_partial(Schedule(), draft, Legal()))
-    for stage, depth in enumerate(_STEPS[1:], 1):
-        frontier = found
-        for _ in range(depth):
-            frontier = _best(_distinct(_extensions(frontier, stage), found), _BEAM)
-            found = found + frontier
-        found = found[:1] + _best(found[1:], _BEAM)
-    inner = min((x.rank for x in found[1:] if not x.changes(root)), default=math.inf)
-    legal: dict[Schedule, Checked] = {}
-    for partial in (x for x in found[1:] if holds_one or (x.changes(root) and x.rank < inner)):
-        if len(legal) < _KEPT and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
+    prepared, legal = _prepared(subject), dict[Schedule, Checked]()
+    found = _of_lone_loop(prepared) if subject.region.is_lone else _of_nest(prepared)
+    families = _families(prepared.draft, Stage.VERSION, of_any_loop=True)
+    versions = [partial for family in families for partial in _extended(prepared, family)]
+    # Where the sizes are constants, a version serves every run.
+    is_known = all(loop.trips.constant for loop in loops(subject.region.root.body))
+    for partial in [*versions, *found] if is_known else [*found, *versions]:
+        is_wanted = len(legal) < _KEPT or partial.schedule.is_for_some_sizes
+        if is_wanted and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             legal[partial.schedule] = checked
     return legal
 
 
-def _families(draft: Draft, stage: int) -> Iterator[list[Rewrite]]:
+def _prepared(subject: Subject) -> _Partial:
+    partial = _partial(Schedule(), Draft(subject, region=subject.region), Legal())
+    for transform in (transform for transform in table.TRANSFORMS if transform.stage is Stage.PREPARE):
+        for step in list(transform.candidates(partial.draft)):
+            partial = next(_extended(partial, [step]), partial)
+    return partial
+
+
+def _of_lone_loop(prepared: _Partial) -> list[_Partial]:
+    """Where LLVM vectorizes the source, only unswitching can add to that, and only if LLVM hasn't done it."""
+    subject, starts = prepared.draft.subject, _reorderings(prepared)
+    if max(subject.widths.values(), default=1) > 1:
+        functions = [copy.function for copies in subject.loop_copies.values() for copy in copies]
+        starts = starts[1:] if len(functions) == len(set(functions)) else []
+    found = [x for x in starts if x.changes(x.region.root.counter)]
+    for start in starts:
+        for family in _families(start.draft, Stage.VECTORIZE, of_any_loop=True):
+            # Each version of an unswitched loop would need a step of its own.
+            if start is prepared or not isinstance(family[0], Rewrite):
+                found += _best(_extended(start, family), 2)
+    return _best(found, _BEAM)
+
+
+def _of_nest(prepared: _Partial) -> list[_Partial]:
+    """Nests that stand side by side in a loop are searched apart, so here the loop itself must change."""
+    draft, root = prepared.draft, prepared.region.root.counter
+    firsts = (family[0] for stage in _STEPS for family in _families(draft, stage))
+    # One guard around a lone inner nest is cheaper than one for each of its runs, and sees all their work.
+    holds_one = (
+        sum(len(around) == 1 and isinstance(x, Loop) for x, around in nodes(prepared.region.body)) == 1
+    )
+    holds_one &= not prepared.region.setting.threads
+    own = (x for x in firsts if isinstance(x, Rewrite) and x.counter == root)
+    if not holds_one and not any(isinstance(x.check(draft), Legal) for x in own):
+        return []
+    found = _reorderings(prepared)
+    for stage in (Stage.VECTORIZE, Stage.JAM):
+        frontier = found
+        for _ in range(_STEPS[stage]):
+            frontier = _best(_distinct(_extensions(frontier, stage), found), _BEAM)
+            found = found + frontier
+        found = found[:1] + _best(found[1:], _BEAM)
+    inner = min((x.rank for x in found[1:] if not x.changes(root)), default=math.inf)
+    return [x for x in found[1:] if holds_one or (x.changes(root) and x.rank < inner)]
+
+
+def _families(draft: Draft, stage: Stage, of_any_loop: bool = False) -> Iterator[list[Transform]]:
     """The steps of a stage, by transform and loop. A loop that holds only short ones is left to LLVM."""
     assert draft.region is not None
     deep = {x.counter for x in loops(draft.region.body) if not all(map(cost.is_short, loops(x.body)))}
-    for transform in (transform for transform in table.TRANSFORMS if transform.stage == stage):
-        rewrites = (x for x in transform.candidates(draft) if isinstance(x, Rewrite) and x.counter in deep)
-        yield from (list(family) for _, family in itertools.groupby(rewrites, lambda step: step.counter))
+    for transform in (transform for transform in table.TRANSFORMS if transform.stage is stage):
+        by_loop = itertools.groupby(transform.candidates(draft), lambda step: getattr(step, "counter", None))
+        is_open = of_any_loop or draft.region.is_lone
+        yield from (list(family) for counter, family in by_loop if is_open or counter in deep)
 
 
 def _reorderings(source: _Partial) -> list[_Partial]:
     """The first few, whatever they cost, since reordering may pay only later."""
-    found = [source]
+    found, most = [source], len(source.schedule) + _STEPS[Stage.REORDER]
     for partial in found:
-        for family in _families(partial.draft, 0) if len(partial.schedule) < _STEPS[0] else ():
+        for family in _families(partial.draft, Stage.REORDER) if len(partial.schedule) < most else ():
             if len(found) < _REORDERINGS:
                 found += _distinct(_extended(partial, family), found)
     return found
 
 
-def _extensions(partials: Sequence[_Partial], stage: int) -> Iterator[_Partial]:
+def _extensions(partials: Sequence[_Partial], stage: Stage) -> Iterator[_Partial]:
     """Try the first step of each family, and then the rest of the best families. A step must pay at once."""
     samples = [
         (sample, partial, family)
@@ -137,7 +185,7 @@ def _extensions(partials: Sequence[_Partial], stage: int) -> Iterator[_Partial]:
             yield from _best(longer, _BEAM // 2)
 
 
-def _extended(partial: _Partial, choices: Iterable[Rewrite]) -> Iterator[_Partial]:
+def _extended(partial: _Partial, choices: Iterable[Transform]) -> Iterator[_Partial]:
     for step in choices:
         if isinstance(legal := step.check(partial.draft), Legal):
             with contextlib.suppress(RefusedError):
@@ -152,7 +200,7 @@ def _partial(schedule: Schedule, draft: Draft, legal: Legal) -> _Partial:
     if any(math.prod(x.copies for x in around) > _MOST_COPIES for _, around in nodes(region.body)):
         return _Partial(math.inf, schedule, draft, legal)
     price = _STEP_PRICE * len(schedule) + _STATEMENT_PRICE * _statements(region.body)
-    return _Partial(cost.cycles(draft.subject, region) * (1 + price), schedule, draft, legal)
+    return _Partial(cost.cycles(draft, region) * (1 + price), schedule, draft, legal)
 
 
 def _statements(body: Body) -> int:
@@ -181,7 +229,7 @@ def _distinct(grown: Iterable[_Partial], known: Sequence[_Partial]) -> list[_Par
 
 def _shape(partial: _Partial) -> tuple[object, ...]:
     return tuple(
-        (x.counter, len(x.body), x.lanes, x.copies, x.transposes) for x in loops(partial.region.body)
+        (x.counter, len(x.body), x.lanes, x.copies, x.transposes, x.form) for x in loops(partial.region.body)
     )
 
 

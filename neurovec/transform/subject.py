@@ -38,9 +38,9 @@ class Subject:
     storage: Storage | None = None
     """None if the text is for this compile alone."""
     region: "Region | None" = None
-    """The affine form of a nest that isn't innermost."""
-    widths: Mapping[tuple[str, int, int], int] = field(default_factory=dict)
-    """The width that LLVM gives each of the region's loops, by its place."""
+    """The affine form of a nest that is read whole."""
+    loop_copies: Mapping[tuple[str, int, int], Sequence[Copy]] = field(default_factory=dict)
+    """What LLVM does with each of the region's loops, by its place."""
     sees_callers: bool = False
     """Its multiply-adds are no risk in themselves, since this compile will show which are folded."""
 
@@ -74,6 +74,11 @@ class Subject:
     @property
     def isa(self) -> str:
         return self.target.isa.name if self.target.isa else ""
+
+    @property
+    def widths(self) -> dict[tuple[str, int, int], int]:
+        """The most that LLVM gives each of the region's loops."""
+        return {at: max((x.outcome.width for x in own), default=1) for at, own in self.loop_copies.items()}
 
     @property
     def uses_fp(self) -> bool:

@@ -3,12 +3,14 @@
 import functools
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from neurovec.analysis.lanes import Variation, is_lane_wise
 from neurovec.analysis.polynomial import ZERO, Polynomial
 from neurovec.analysis.region import (
     Body,
+    Branch,
     Element,
     Loop,
     Set,
@@ -78,7 +80,11 @@ def workload(
     counter: str, body: Body, lanes: Variation | None, isa: InstructionSet, has_masks: bool
 ) -> Workload:
     """Of the statements of the loop with this counter, apart from the loops in it."""
-    flat = tuple(node for node in body if not has_loop((node,)))
+    flat = tuple(
+        x
+        for x in (replace(x, then=()) if isinstance(x, Branch) and x.exit else x for x in body)
+        if not has_loop((x,))
+    )
     serial = tuple(x for x in flat if lanes and not has_masks and not lanes.is_vector(x, body))  # type: ignore[arg-type]
     together = tuple(node for node in flat if node not in serial)
     values = (x.value if isinstance(x, Set) else x.test for x, _ in nodes(together))  # type: ignore[union-attr]
@@ -114,6 +120,8 @@ def _operations(
         yield from _operations(part, lanes, isa, is_float and value.op in ("+", "-") and is_first)
     if value.op == "call" and is_alone:
         slots = 12.0 if str(value.value).startswith(_CHEAP_CALLS) else 2 * _CALL
+    elif value.op == "root":
+        slots = 10
     elif value.op in ("/", "%"):
         slots = 20 if is_alone else 8
     elif value.op == "*" and is_added and isa.usually_has_fma:
@@ -160,7 +168,9 @@ def recurrence(counter: str, body: Body, isa: InstructionSet) -> Recurrence:
         if not value.args:
             return ready.get(_storage(value), -math.inf)
         is_quick = value.type.kind == "int" or (value.op == "*" and isa.usually_has_fma)
-        own = {"/": _DIVISION, "%": _DIVISION, "call": _CALL}.get(value.op, 1 if is_quick else 3)
+        own = {"/": _DIVISION, "%": _DIVISION, "root": _DIVISION, "call": _CALL}.get(
+            value.op, 1 if is_quick else 3
+        )
         return (own if value.op != "call" or is_lane_wise(value) else 1) + max(map(depth, value.args))
 
     for node in sets:

@@ -56,8 +56,8 @@ class Hotspot:
     def excludes(self, other: "Hotspot") -> bool:
         """Polly or a rewrite replaces the loops in its nest, so the two can't both be chosen."""
         if self.lines and other.lines:
-            is_nested = self.offsets.start < other.offsets.start < self.offsets.stop
-            return is_nested and self.lines[0] == other.lines[0]
+            is_nested = self.offsets.start <= other.offsets.start < self.offsets.stop
+            return is_nested and self.lines[0] == other.lines[0] and self != other
         return bool(other.lines and self.symbols & other.symbols and self.units & other.units)
 
     def overlaps(self, other: "Hotspot") -> bool:

@@ -71,7 +71,7 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
 
     names = _remappable(results.units)
     outcomes = [outcome for outcome in results.outcomes if outcome.site.path in names]
-    decision.edits = sorted(edits_for(outcomes, names, contents, results.units))
+    decision.edits = sorted(edits_for(outcomes, names, contents, results.units, clang))
     decision.dropped = list(_dropped(results, names))
     has_choice = any(x.subject.region or x.legal for outcome in outcomes for x in outcome.candidates)
     decision.reason = (
@@ -91,11 +91,13 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
             applied.flags,
             applied.warnings,
         )
+        rewritten = {x.anchor for x in policy.plan.loops if x.schedule.is_rewrite}
         decision.warnings += [
             f"{names[x.site.path]}:{x.site.line}:"
-            f" the plan's {'hint' if x.site.is_innermost else 'rewrite'} isn't applied: {x.refusal}"
+            f" the plan's {'rewrite' if x.site.is_whole else 'hint'} isn't applied: {x.refusal}"
             for x in outcomes
             if x.site.anchor in (project.only or ()) and not x.choices
+            if x.site.is_whole == (x.site.anchor in rewritten)
         ]
     # The size of a frame is known only after code generation, which a probe may not reach.
     is_silent = all(analysis.diagnostics == "" for analysis in results.units) and not decision.is_annotated

@@ -34,12 +34,29 @@ void safety(float *y, float *w, volatile float *port, _Atomic(int) *count, int *
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (k > 99) throw 1; else y[i]++; // want nothing
   for (int i = 0; i < n; i++) { if (n < 2) throw 1; for (int k = 0; k < *plain; k++) y[i]++; } // want CONDITIONAL_INVARIANT
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) { y[i]++; asm(""); } // want UNKNOWN_STATEMENT
-  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) switch (k) { case 1: y[i]++; } // want SWITCH
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) switch (k) { case 1: y[i]++; case 2: y[i]++; } // want SWITCH
 end:;
 }
 
 void pragmas(float *y, float *w, int n) {
+  int at; float sum = 0, copy[9];
 #pragma omp parallel for
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += w[k]; // want nothing
+#pragma omp parallel for schedule(dynamic, 4) default(none) shared(y, w, n) private(at)
+  for (int i = 0; i < n; i++) for (at = 0; at < n; at++) y[i] += w[at]; // want nothing
+#pragma omp parallel for
+  for (int i = 0; i < n; i++) for (at = 0; at < n; at++) y[i] += w[at]; // want PER_THREAD
+#pragma omp parallel for firstprivate(at)
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += w[at++]; // want PER_THREAD
+#pragma omp parallel for firstprivate(copy)
+  for (int i = 0; i < n; i++) for (int k = 0; k < 9; k++) y[i] += copy[k]; // want PER_THREAD
+#pragma omp parallel for
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += __builtin_logf(w[k]); // want PER_THREAD
+#pragma omp parallel for reduction(+ : sum)
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) sum += w[k]; // want HAS_PRAGMA
+#pragma omp parallel for ordered
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += w[k]; // want HAS_PRAGMA
+#pragma omp for
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += w[k]; // want HAS_PRAGMA
   for (int i = 0; i < n; i++) { // want INNER_PRAGMA
 #pragma omp simd
@@ -50,15 +67,15 @@ void pragmas(float *y, float *w, int n) {
     y[i] += w[k];
   }
 #pragma omp parallel for collapse(2)
-  for (int r = 0; r < n; r++) // want HAS_PRAGMA
+  for (int r = 0; r < n; r++) // want nothing
     for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += w[k]; // want OUTER_PRAGMA
 }
 
-constexpr void early(float *y, int n) {
+consteval void early(float *y, int n) {
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += y[n + k]; // want CONSTEXPR
 }
 auto implicitly_early = [](float *y, int n) {
-  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += y[n + k]; // want CONSTEXPR
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += y[n + k]; // want nothing
 };
 
 void objects(float *y, float *w, Pair *pairs, Flags *flags, Either *either, _Complex float *z, int n) {
@@ -87,7 +104,7 @@ void references(float *y, float *w, int *at, float sum, int n) {
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) (k ? y[next(at)] : w[i]) = 1; // want ASSIGNS_TO_CHOICE
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += at[1] + next(at); // want SIDE_EFFECTS
   const float &seen = sum;
-  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) { sum += w[k]; y[i] = seen; } // want CONST_REFERENCE
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) { sum += w[k]; y[i] = seen; } // want nothing
 }
 
 void forms(float *y, float *w, float **rows, int *table, int *size, int n) {
@@ -96,7 +113,7 @@ void forms(float *y, float *w, float **rows, int *table, int *size, int n) {
   for (int i = 0; i < n; i++) for (int k = 0; k < table[i]; k++) y[i] += w[k]; // want NOT_COUNTED
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) rows[i] = w + k; // want POINTER_AS_DATA
   for (int i = 0; i < n; i++) if (w[i] > 0) for (int k = 0; k < *size; k++) y[k]++; // want CONDITIONAL_INVARIANT
-  for (int i = 0; i < n; i++) { y[i]++; for (int k = 0; k < n; k++); } // want NO_EFFECT
+  for (int i = 0; i < n; i++) { for (int k = 0; k < n; k++); } // want NO_EFFECT
   for (int i = 0; i < n; i++) for (int k = n;;) { y[i]++; if (!--k) break; w[i]++; } // want LEAVES_EARLY
   for (int i = 0; i < n; i++) for (int k = n;;) { y[i]++; if (!--k) break; y += *table; } // want LEAVES_EARLY
   while (n--) while (size[1]--) y[0]++; // want NOT_COUNTED

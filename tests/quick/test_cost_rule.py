@@ -7,12 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from neurovec.codegen.function import rows_helper
+from neurovec.codegen.function import ROWS_APART, helper
 from neurovec.codegen.size_tests import least_sizes
-from neurovec.pipeline.cost_policy import LEAST_SPEEDUP
 from neurovec.toolchain.target import INSTRUCTION_SETS
 from neurovec.transform.schedule import Schedule
-from neurovec.transform.search import legal_schedules, predicted_speedup
+from neurovec.transform.search import promising_rewrites
 from tests.quick.test_transforms import COLUMNS, ROWS, subjects
 from tests.support import CLANG, write
 
@@ -26,7 +25,7 @@ CHOICES = {
     PRODUCT: r"lanes\(j,\d+,\d\) jam\(i,\d\)",
     ALONG_ROW_POINTERS: r"rows\(i,(4,2|8,1)\)",  # More than eight rows may evict each other.
     ROWS + COLUMNS + "y[j * n + i] = 2 * x[j * n + i];": r"interchange\(i\)",
-    ROWS + COLUMNS + "y[i * m + j] = 2 * x[i * m + j];": "",
+    ROWS + COLUMNS + "y[i * m + j] = 2 * x[i * m + j];": r"short\(j\)",
     ROWS + "for (int j = i; j < n; j++) y[i * m + j] *= 2;": "",
     ROWS + "for (int j = 1; j < m; j++) y[i * m + j] = y[i * m + j - 1] + x[j];": "",
     ROWS + "for (int j = 0; j < 3; j++) y[i] += x[i * 3 + j] * z[j];": "",
@@ -35,8 +34,7 @@ CHOICES = {
 
 
 def chosen(subject):
-    legal = legal_schedules(subject).items()
-    return next((str(x) for x, checked in legal if predicted_speedup(checked.draft) >= LEAST_SPEEDUP), "")
+    return next((str(x).removeprefix("avx2() ") for x in promising_rewrites(subject)), "")
 
 
 @pytest.mark.parametrize("isa", ["SSE2", "AVX2", "AVX512", "NEON"])
@@ -44,7 +42,8 @@ def test_each_kind_of_nest_gets_its_kind_of_schedule(isa):
     wrong = []
     for (body, pattern), subject in zip(CHOICES.items(), subjects(CHOICES), strict=True):
         assert not subject.refusal
-        choice = chosen(replace(subject, target=replace(subject.target, isa=INSTRUCTION_SETS[isa])))
+        target = replace(subject.target, isa=INSTRUCTION_SETS[isa], may_widen=False)
+        choice = chosen(replace(subject, target=target))
         wrong += [(body, choice)] * (not re.fullmatch(pattern, choice))
     assert wrong == []
 
@@ -68,14 +67,14 @@ def test_small_sizes_go_to_the_source():
 
 
 def test_rows_out_of_order_are_compared_in_pairs_only_beside_enough_work():
-    source = write("rows.c", rows_helper().replace("static int", "int"))
+    source = write("rows.c", helper(ROWS_APART).replace("static int", "int"))
     subprocess.run([CLANG, "-shared", "-fPIC", source, "-o", "rows.so"], check=True)
     rows_apart = ctypes.CDLL(str(source.resolve().with_suffix(".so"))).neurovec_rows_apart
     rows = (ctypes.c_long * 100)(*(64 * (7 * row % 100) for row in range(100)))
 
     def are_apart(length, iterations):
         return rows_apart(
-            rows, *map(ctypes.c_long, (100, 0, length, 0, 0, 0, 0)), ctypes.c_double(iterations)
+            rows, *map(ctypes.c_long, (1, 100, 0, length, 0, 0, 0, 0, 0)), ctypes.c_double(iterations)
         )
 
     assert (are_apart(64, 1e6), are_apart(65, 1e6), are_apart(64, 1e4)) == (1, 0, 0)

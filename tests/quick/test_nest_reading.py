@@ -12,15 +12,16 @@ from tests.quick.support import clang, wanted
 from tests.support import write
 
 NEST_RULES = Path(__file__).with_name("nest_rules.cpp").read_text()
+LONE_RULES = Path(__file__).with_name("lone_rules.cpp").read_text()
 SUMS = "for (j = 0; j < n; j++) { s = 0; for (k = 0; k < n; k++) s += w[k]; y[j] = s; }"
 
 
-def read_compiled(text, *flags, name="a.cpp"):
-    """The whole nests of one compile, and its target."""
+def read_compiled(text, *flags, name="a.cpp", lone=False):
+    """The whole nests of one compile, or its lone loops, and its target."""
     unit = Unit.from_arguments(write(name, text).resolve(), Path.cwd(), ["-O2", *flags])
     target = find_target(clang(), unit.language, unit.flags)
     found = find_compiled_nests(clang(), unit, target, lambda _: True, lambda _, text: text, with_trees=True)
-    return [nest for nest in found.nests if not nest.site.is_innermost], target
+    return [nest for nest in found.nests if nest.site.is_whole and nest.site.is_innermost == lone], target
 
 
 def verdicts(text, *flags, **options):
@@ -35,6 +36,11 @@ def verdicts(text, *flags, **options):
 
 def test_each_nest_gets_its_reason():
     found, expected = verdicts(NEST_RULES, "-std=c++20", "-fopenmp"), wanted(NEST_RULES)
+    assert {line: found.get(line) for line in expected} == expected
+
+
+def test_each_lone_loop_gets_its_reason():
+    found, expected = verdicts(LONE_RULES, "-std=c++20", lone=True), wanted(LONE_RULES)
     assert {line: found.get(line) for line in expected} == expected
 
 

@@ -17,7 +17,7 @@ from neurovec.transform.schedule import Schedule
 from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Storage, Subject
 from tests.quick.support import read, wanted
-from tests.quick.test_nest_reading import NEST_RULES, read_compiled
+from tests.quick.test_nest_reading import LONE_RULES, NEST_RULES, read_compiled
 from tests.quick.test_transforms import REASONS
 from tests.support import LOOP, ROOT, write, x86_only
 
@@ -191,6 +191,12 @@ def test_every_rule_has_a_case():
     packages = (ROOT / "neurovec" / name for name in ("frontend", "analysis", "transform", "toolchain"))
     source = "".join(path.read_text() for package in packages for path in package.glob("*.py"))
     cases = [*wanted(RULES).values(), *UNITS, *UNSTORABLE, *OUTER_LOOPS, *(want for *_, want in HINTS)]
-    cases += [*wanted(NEST_RULES).values(), *REASONS, "HIDDEN_NAME", "NOT_INNERMOST"]
+    cases += [
+        *wanted(NEST_RULES).values(),
+        *wanted(LONE_RULES).values(),
+        *REASONS,
+        "HIDDEN_NAME",
+        "NOT_INNERMOST",
+    ]
     tested = {*" ".join(cases).split(), "INCLUDED_IN_FUNCTION", "PATH_NOT_UTF8", "UNRESOLVED"}
     assert set(re.findall(r"\bReason\.([A-Z_0-9]+)", source)) - tested == set()

@@ -1,16 +1,22 @@
 """Each rewrite's legality, asked directly."""
 
+from dataclasses import replace
+
 import pytest
 
 from neurovec.analysis.lanes import Variation
 from neurovec.analysis.region import nodes
 from neurovec.analysis.region_risks import width_refusal
 from neurovec.analysis.scalars import owners
+from neurovec.frontend.tree import Setting
 from neurovec.refusal import Refusal
+from neurovec.toolchain.factors import Factors
+from neurovec.toolchain.remarks import Copy
 from neurovec.transform.schedule import Schedule
-from neurovec.transform.search import why_none
+from neurovec.transform.search import promising_rewrites, why_none
 from neurovec.transform.subject import Subject
 from tests.quick.support import read
+from tests.support import x86_only
 
 PARAMETERS = "int n, int m, int on, float *y, float *z, const float *x, float **r, int *c, unsigned char *u"
 PRELUDE = """extern "C" { float sqrtf(float), expf(float), fminf(float, float); }
@@ -19,6 +25,8 @@ double floor(int);
 extern "C" float cosf(float) __asm__("other");
 extern int missing __attribute__((weak));
 extern thread_local int lazy;
+int table[99];
+struct Packet { int head[40], data[1]; } *packet;
 #define A(i, j) y[(i) * 100 + (j)]
 """
 IJ = "for (int i = 1; i < n; i++) for (int j = 1; j < 90; j++) "
@@ -122,6 +130,44 @@ CASES = [
     (IJ + "y[i] += cosf(x[j]);", ["jam(i,2)"], "CALL_UNSEEN"),
     (IJ + "if (on) y[i] += x[j + missing];", ["jam(i,2)"], "NOT_A_VARIABLE"),
     (IJ + "if (on) y[i] += x[j + lazy];", ["jam(i,2)"], "NOT_A_VARIABLE"),
+    # Lone loops
+    (ROWS + "u[i] += *c;", ["hoist()", "avx2() hoist()", "lanes(i,16,1)"], "legal"),
+    (ROWS + "y[i] = x[i] ? 1 / x[i] : 0;", ["hoist()"], "GUARDED_DIVISION"),
+    (ROWS + "y[i] = sqrtf(x[i]);", ["hoist()"], "MATHS_CALL"),
+    (ROWS + "y[i] = sqrtf(x[i]);", ["sqrt() hoist()"], "legal"),
+    (ROWS + "y[i] = sqrtf(x[i]) + expf(z[i]);", ["sqrt()"], "ERRNO_ORDER"),
+    (ROWS + "y[i] = sqrtf(x[i]) + expf(*z);", ["calls(i)"], "ERRNO_ORDER"),
+    (ROWS + "y[i] = x[i] * expf(*z) * sqrtf(z[1]);", ["calls(i) hoist()"], "legal"),
+    (ROWS + "y[i] = expf(*y);", ["calls(i)"], "BAD_PARAMETERS"),
+    (ROWS + "if (x[i]) y[i] = expf(*z);", ["calls(i)"], "BAD_PARAMETERS"),
+    (ROWS + "if (*c) y[i] = 1; else z[i] = 2;", ["unswitch(i) hoist()"], "legal"),
+    (ROWS + "if (*c) c[i] = 0; else z[i] = 2;", ["unswitch(i)"], "BAD_PARAMETERS"),
+    (ROWS + "if (x[i]) y[i] = *c ? 1 : 2;", ["unswitch(i)"], "BAD_PARAMETERS"),  # `c` may be null.
+    (ROWS + "u[i] = 1;", ["avx2() avx2()"], "NO_WIDER_VERSION"),
+    # Minima and maxima
+    (ROWS + "if (x[i] < *y) *y = x[i], *c = i;", ["extremes(i,4,2)"], "legal"),
+    (ROWS + "if (x[i] < x[on]) on = i; *c = on;", ["extremes(i,4,2)"], "legal"),
+    (ROWS + "*y = *y > x[i] ? *y : x[i];", ["extremes(i,4,2)"], "legal"),
+    (ROWS + "*y = *y > x[i] ? *y : x[i], z[i] = 0;", ["extremes(i,4,2)"], "EXTREME_AND_STORES"),
+    (ROWS + "{ if (x[i] < *y) *y = x[i], *c = z[i]; z[i] = 0; }", ["extremes(i,4,2)"], "EXTREME_AND_STORES"),
+    (ROWS + "if (x[i] < *y) *y = x[i], ++*c;", ["extremes(i,4,2)"], "BAD_PARAMETERS"),
+    (ROWS + "if (x[i] < *y) *y = z[i];", ["extremes(i,4,2)"], "BAD_PARAMETERS"),
+    (ROWS + "if (c[i] > *u) *u = c[i];", ["extremes(i,4,2)"], "BAD_PARAMETERS"),  # It doesn't fit.
+    (ROWS + "{ if (x[i] < *y) *y = x[i]; z[i] = *y; }", ["extremes(i,4,2)"], "BAD_PARAMETERS"),
+    (ROWS + "{ if (y[i] < y[7]) y[7] = y[i]; }", ["extremes(i,4,2)"], "CARRIED_DEPENDENCE"),
+    # Early exits
+    (ROWS + "if (table[i] == *c) { *y = i; break; }", ["search(i,4,2)"], "legal"),
+    (ROWS + "if (table[i] == *c) { *y = i; break; }", ["lanes(i,4,2)"], "LEAVES_EARLY"),
+    (ROWS + "if (c[i] == on) return;", ["search(i,4,2)"], "NOT_KNOWN_READABLE"),
+    (ROWS + "if (packet->data[i] == on) return;", ["search(i,4,2)"], "NOT_KNOWN_READABLE"),
+    (ROWS + "if (packet->head[i] == on) return;", ["search(i,4,2)"], "legal"),
+    (ROWS + "if (table[i] && *c) return;", ["search(i,4,2)"], "NOT_KNOWN_READABLE"),
+    (ROWS + "{ if (table[i]) return; y[i] = 0; }", ["search(i,4,2)"], "NOT_A_SEARCH"),
+    (ROWS + "if (on / table[i]) return;", ["search(i,4,2)"], "NOT_A_SEARCH"),
+    # Short rows
+    (ROWS + COLUMNS + "y[i * m + j] += x[j];", ["short(j)"], "legal"),
+    (ROWS + COLUMNS + "y[i * on + j + 1] += y[i * on + j];", ["short(j)"], "CARRIED_DEPENDENCE"),
+    (ROWS + COLUMNS + "y[j] += x[i * m + j];", ["short(j)"], "CARRIED_DEPENDENCE"),
     # Steps that don't fit
     (IJ + "y[i] += x[j];", ["jam(q,2)"], "NO_SUCH_LOOP"),
     (
@@ -135,7 +181,14 @@ FLAGS = {
     "UNKNOWN_TARGET": ["--target=x86_64-w64-mingw32"],  # A long holds no address there.
     "OBSERVED_ARITHMETIC": ["-ftrapv", "-frounding-math", "-ffp-exception-behavior=strict"],
 }
-REASONS = {*(want for *_, want in CASES), *FLAGS, "WIDTH_DEPENDENT", "NO_REWRITE_GAIN"}
+REASONS = {
+    *(want for *_, want in CASES),
+    *FLAGS,
+    "WIDTH_DEPENDENT",
+    "NO_REWRITE_GAIN",
+    "VECTORIZED_ALREADY",
+    "PARALLEL_LOOP",
+}
 """For the test that every reason has a case."""
 
 
@@ -143,7 +196,7 @@ def subjects(bodies, *flags):
     """The outermost nest of each body."""
     functions = "".join(f"void f{at}({PARAMETERS}) {{ {body} }}\n" for at, body in enumerate(bodies))
     nests, target = read(PRELUDE + functions, *flags, with_trees=True)
-    first = {nest.site.line: nest for nest in sorted(nests, key=lambda nest: -nest.site.offset)}
+    first = {x.site.line: x for x in sorted(nests, key=lambda nest: -nest.site.offset) if x.site.is_whole}
     return [Subject.of(nest, target) for _, nest in sorted(first.items())]
 
 
@@ -180,6 +233,37 @@ def test_a_conversion_that_may_not_fit_needs_a_scalar_loop_and_a_store():
 def test_a_nest_with_nothing_against_it_is_left_for_lack_of_gain():
     (subject,) = subjects([IJ + "A(i, j) = x[j];"])
     assert why_none(subject).reason.name == "NO_REWRITE_GAIN"
+
+
+def test_a_lone_loop_that_llvm_vectorizes_is_left_to_it():
+    (subject,) = subjects([ROWS + "u[i] += *c;"])
+    assert str(promising_rewrites(subject)[0]).endswith("hoist()")
+    vectorized = replace(subject, loop_copies={subject.region.root.place: [Copy("f", Factors(16, 2))]})
+    assert not promising_rewrites(vectorized) and why_none(vectorized).reason.name == "VECTORIZED_ALREADY"
+
+
+def test_only_independent_iterations_of_a_parallel_loop_get_lanes():
+    def in_parallel(statement, schedule):
+        (subject,) = subjects([IJ + statement])
+        region = replace(subject.region, setting=Setting(threads="static"))
+        return verdict(replace(subject, region=region), schedule)
+
+    assert in_parallel("y[i] += x[j];", "lanes(i,4,1)") == "legal"
+    assert in_parallel("y[i] += x[j];", "interchange(i)") == "PARALLEL_LOOP"
+    assert in_parallel("A(i, j) = A(i - 1, j);", "lanes(i,4,1)") == "PARALLEL_LOOP"
+
+
+@x86_only
+@pytest.mark.parametrize(
+    ("flag", "want"),
+    [
+        *((x, "legal") for x in ("-march=x86-64", "-march=x86-64-v2", "-mavx")),
+        *((x, "NO_WIDER_VERSION") for x in ("-mno-avx2", "-mno-avx", "-ffreestanding", "-mavx2")),
+    ],
+)
+def test_a_wider_version_is_for_builds_that_leave_avx2_open(flag, want):
+    (subject,) = subjects([IJ + "y[i] += x[j];"], flag)
+    assert verdict(subject, "avx2() jam(i,2)") == want
 
 
 def test_the_guard_assumes_that_rows_do_not_run_into_each_other():

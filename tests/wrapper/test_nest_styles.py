@@ -12,7 +12,7 @@ from tests.support import CASES, CLANG, HAS_AVX2, behaviour, write
 from tests.wrapper.support import CC, CLANGXX, CXX, log
 
 STYLES = (CASES / "nest_styles.c").read_text()
-LEFT_ALONE = {"style_pointer_read_afterwards": "POINTER_AS_DATA", "style_read_through_a_table": "NOT_AFFINE"}
+LEFT_ALONE = {"style_read_through_a_table": "NOT_AFFINE"}
 
 
 @pytest.fixture(autouse=True)

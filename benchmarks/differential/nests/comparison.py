@@ -110,9 +110,9 @@ class Comparison:
         (plain := self._source.with_stem("plain")).write_text(shapes.source(nests))
         self._run([batch.compiler, f"-I{HERE}", *_LIBRARY, "-fPIC", "twins.c", "-o", "twins.so"])
         self._run([batch.compiler, *self._flags, *_LIBRARY, plain.name, "-o", "plain.so"])
-        lines = self._run(
-            [str(self._setup.driver), "./twins.so", "./plain.so", "./rewritten.so", str(batch.seed)]
-        )
+        minds_errno = int("-fno-math-errno" not in self._flags)  # Under that flag, clang drops unused calls.
+        libraries = "./twins.so", "./plain.so", "./rewritten.so"
+        lines = self._run([str(self._setup.driver), *libraries, str(batch.seed), str(minds_errno)])
         for nest, line in zip(nests, lines.splitlines(), strict=True):
             _, calls, fast, declined, *fault = line.split(maxsplit=4)
             batch.faults += [f"{nest.name}, as {schedules[nest.name]}: {text}" for text in fault]
@@ -130,7 +130,7 @@ class Comparison:
         (analysis,) = results.units
         if analysis.error:
             raise FailureError(str(analysis.error))
-        edits = sorted(edits_for(results.outcomes, analysis.names, analysis.contents, results.units))
+        edits = sorted(edits_for(results.outcomes, analysis.names, analysis.contents, results.units, clang))
         schedules = self._by_nest({line: label for _, line, label, _ in edits})
         reasons = {x.site.line: x.refusal.reason.name for x in results.outcomes if x.refusal}
         self._batch.refusals = Counter(y for x, y in self._by_nest(reasons).items() if x not in schedules)

@@ -1,4 +1,4 @@
-/* Usage: driver TWINS.so PLAIN.so REWRITTEN.so SEED. It calls both builds of each nest on the same memory.
+/* Usage: driver TWINS.so PLAIN.so REWRITTEN.so SEED MINDS_ERRNO. It calls both builds of each nest on the same memory.
    For each it prints: its name, the calls, those on the fast path, those that the guard declined, and any fault. */
 #define _GNU_SOURCE
 #include "driver.h"
@@ -228,7 +228,7 @@ void __cyg_profile_func_exit(void *function, void *site) {
 static sigjmp_buf stopped;
 static void stop(int signal) { siglongjmp(stopped, signal); }
 static const char *volatile running;
-static int calls, fast, declined;
+static int calls, fast, declined, minds_errno;
 
 static const char *compare(const struct nest *nest, struct call *call, void (*plain)(void), void (*rewritten)(void)) {
   static const struct array results = {FLAT, REAL, sizeof(long double)};
@@ -251,7 +251,7 @@ static const char *compare(const struct nest *nest, struct call *call, void (*pl
   copy(expected, 0), copy(before, 1);
   running = "rewritten", errno = depth = was_entered = was_fast = 0;
   nest->call(rewritten, call);
-  if (errno != error) return "leaves another errno";
+  if (errno != error && minds_errno) return "leaves another errno";
   calls++, fast += was_fast, declined += was_entered && !was_fast && first_difference(before) >= 0;
   return first_difference(expected) >= 0 ? "gives another result" : 0;
 }
@@ -277,6 +277,7 @@ static void exercise(const struct nest *nest, void (*plain)(void), void (*rewrit
 int main(int count, char **arguments) {
   static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGALRM};
   void *libraries[3];
+  minds_errno = atoi(arguments[5]);
   for (int at = 0; at < 3; at++)
     if (!(libraries[at] = dlopen(arguments[at + 1], RTLD_NOW))) return fprintf(stderr, "%s\n", dlerror()), 2;
   for (int at = 0; at < COUNT(fatal); at++) signal(fatal[at], stop);

@@ -8,16 +8,16 @@ from typing import NamedTuple
 from neurovec.analysis import bounds
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Array, Loop, Region, loops, nodes
+from neurovec.analysis.region import Array, Branch, Loop, Node, Region, loops, nodes, rebuild
 from neurovec.codegen.call import write_test
-from neurovec.codegen.function import rows_helper, write_function
-from neurovec.frontend.tree import LONG, VOID, CType, Expr, Variable, pointer_to, read
+from neurovec.codegen.function import HAS_AVX2, ROWS_APART, helper, write_function
+from neurovec.frontend.tree import LONG, VOID, CType, Expr, Setting, Variable, pointer_to, read
 from neurovec.measure.lift import LiftError
 from neurovec.refusal import Reason
 
 Variant = tuple[Region, Guard]
 
-_TRIPS = {2: (100, 500), 3: (52, 150), 4: (20, 36)}
+_TRIPS = {1: (300, 4000), 2: (100, 500), 3: (52, 150), 4: (20, 36)}
 """Of a loop of unknown length, in a small scenario and in a larger one, by how many such loops are nested."""
 _DEEP_TRIPS = (9, 17)
 _MOST_ITERATIONS = 2e9
@@ -40,13 +40,15 @@ class _Buffer(NamedTuple):
 
 def nest_program(variants: Sequence[Variant]) -> str:
     """C for nest_harness.c. The first variant is the nest as it is written. Raises LiftError."""
+    variants = [(_in_the_harness(region), guard) for region, guard in variants]
     region, guard = variants[0]
     lines = [
         f"struct nv_buffer {{ long {', '.join(_Buffer._fields)}; char *address; }};",
         f"static struct nv_buffer nv_buffers[{len(region.arrays) + len(region.inputs) or 1}];",
         f"static volatile long nv_symbols[{len(region.symbols) + 1}];",
         "static char nv_hoisted[16];",
-        rows_helper(),
+        helper(ROWS_APART),
+        helper(HAS_AVX2) if any(x.is_wide for x, _ in variants) else "",
     ]
     for number, variant in enumerate(variants):
         lines += [line.text for line in write_function(f"nv_nest{number}", *variant, "v_")]
@@ -71,6 +73,20 @@ def nest_program(variants: Sequence[Variant]) -> str:
             )
         lines.append("}")
     return "\n".join([*lines, "}", '#include "nest_harness.c"', ""])
+
+
+def _in_the_harness(region: Region) -> Region:
+    """There, row pointers lie side by side, and nothing follows the nest."""
+
+    def stays(node: Node) -> tuple[Node]:
+        return (
+            replace(node, exit=node.exit._replace(jump="break"))
+            if isinstance(node, Branch) and node.exit
+            else node,
+        )
+
+    arrays = {name: array._replace(row_step=min(1, array.row_step)) for name, array in region.arrays.items()}
+    return replace(region, body=rebuild(region.body, stays), arrays=arrays, setting=Setting())
 
 
 def _on_buffers(region: Region, source: Region) -> Region:
@@ -107,7 +123,7 @@ def _symbols(variants: Sequence[Variant], scenario: int) -> dict[str, int]:
     region = variants[0][0]
     arounds = [around for _, around in nodes(region.body)]
     depth = max(sum(loop.trips.constant is None for loop in around) for around in arounds)
-    usual = _TRIPS.get(max(2, depth), _DEEP_TRIPS)[scenario]
+    usual = _TRIPS.get(1 if region.is_lone else max(2, depth), _DEEP_TRIPS)[scenario]
     longest = [[_longest(loop, around[:number]) for number, loop in enumerate(around)] for around in arounds]
     wishes = [x - usual for own in longest for x in own if x.constant is None]
     needs = [need for _, guard in variants for need in guard.assumptions]

@@ -1,0 +1,143 @@
+"""Find the running minima and maxima of a loop, with what is noted at each, such as its position."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from neurovec.analysis.region import (
+    Body,
+    Branch,
+    Loop,
+    Node,
+    Set,
+    accesses,
+    assigned_scalars,
+    map_values,
+    storage,
+)
+from neurovec.frontend.tree import OPPOSITES, Expr
+
+_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+
+
+class Extreme(NamedTuple):
+    """`if (key relation best) { best = key; notes }`."""
+
+    best: Expr
+    key: Expr
+    relation: str
+    notes: Body = ()
+    takes_nan: bool = False
+    """The source tests for the opposite, so it takes a NaN, and anything after one."""
+
+
+def extremes(loop: Loop, shared: set[Expr]) -> dict[int, Extreme] | None:
+    """By position in the body. None unless the places that iterations share serve for nothing else."""
+    found, definitions, others = {}, dict[Expr, Expr](), list[Node]()
+    for position, node in enumerate(loop.body):
+        own = _written((node,))
+        if shared.isdisjoint(own):
+            others.append(node)
+            if not set(assigned_scalars((node,))).isdisjoint(assigned_scalars(loop.body[:position])):
+                return None
+            # A store in between could change what a definition has loaded.
+            definitions = {
+                x: y for x, y in definitions.items() if _storages(own).isdisjoint(_storages(y.walk()))
+            }
+            if isinstance(node, Set) and node.target.op == "scalar":
+                definitions[node.target] = _resolved(node.value, definitions)
+        elif (extreme := _extreme(node, definitions)) and shared.issuperset(own):
+            found[position] = extreme
+        else:
+            return None
+    noted = [place for position in found for place in _written((loop.body[position],))]
+    uses = [*others, *(x for own in found.values() for x in (Set(own.best, own.key), *own.notes))]
+    is_apart = len(noted) == len(set(noted)) and shared.isdisjoint(_read(tuple(uses)))
+    return found if is_apart else None
+
+
+def without_copies(body: Body, shared: set[Expr]) -> Body:
+    """A call such as `max(best, x)` hides the pattern behind the copies of its arguments and its result."""
+    for position, node in enumerate(body):
+        if not isinstance(node, Set) or node.target.op != "scalar" or node.target in shared:
+            continue
+        before, rest, copy = body[:position], body[position + 1 :], node.target
+        if copy in _written(rest):
+            continue
+        if node.value in shared:
+            end = next(
+                (at for at, x in enumerate(rest) if _storages(_written((x,))) & {storage(node.value)}), 0
+            )
+            last = rest[end] if rest else None
+            later = (*(last.then + last.otherwise if isinstance(last, Branch) else ()), *rest[end + 1 :])
+            if copy not in _read(later):
+                return without_copies(before + _with(rest, copy, node.value), shared)
+        if rest and isinstance(rest[0], Set) and rest[0].value == copy and copy not in _read(rest[1:]):
+            return without_copies((*before, replace(rest[0], value=node.value), *rest[1:]), shared)
+    return body
+
+
+def _with(body: Body, old: Expr, new: Expr) -> Body:
+    return map_values(body, lambda value, _: new if value == old else value)
+
+
+def _written(body: Body) -> list[Expr]:
+    return [access.place for access in accesses(body) if access.is_write]
+
+
+def _read(body: Body) -> list[Expr]:
+    return [access.place for access in accesses(body) if not access.is_write]
+
+
+def _storages(places: Iterable[Expr]) -> set[object]:
+    return {storage(place) for place in places if place.op in ("scalar", "element")}
+
+
+def _extreme(node: Node, definitions: dict[Expr, Expr]) -> Extreme | None:
+    if isinstance(node, Set) and node.value.op == "select":
+        test, then, otherwise = node.value.args
+        is_negated = then == node.target
+        taken, kept = (otherwise, then) if is_negated else (then, otherwise)
+        sets: Body = (Set(node.target, taken),) if kept == node.target else ()
+    elif isinstance(node, Branch) and not node.otherwise and not node.exit:
+        test, is_negated, sets = node.test, False, node.then
+    else:
+        return None
+    while test.op == "!=" and test.args[1].value == 0 and _narrowest(test.args[0]).op in _MIRRORED:
+        test = _narrowest(test.args[0])
+    plain = [x for x in sets if isinstance(x, Set)]
+    if test.op not in _MIRRORED or len(plain) < len(sets):
+        return None
+    for (key, best), relation in ((test.args, test.op), (test.args[::-1], _MIRRORED[test.op])):
+        for update in plain:
+            own_key, own_best = _narrowest(_resolved(key, definitions)), _narrowest(best)
+            if update.target == own_best and _narrowest(_resolved(update.value, definitions)) == own_key:
+                if not _holds_all_of(own_best, own_key):
+                    return None
+                notes = tuple(x for x in plain if x is not update)
+                relation = OPPOSITES[relation] if is_negated else relation
+                return Extreme(
+                    update.target, update.value, relation, notes, is_negated and key.type.kind == "float"
+                )
+    return None
+
+
+def _resolved(value: Expr, definitions: dict[Expr, Expr]) -> Expr:
+    if value.op == "scalar":
+        return definitions.get(value, value)
+    return replace(value, args=tuple(_resolved(x, definitions) for x in value.args))
+
+
+def _narrowest(value: Expr) -> Expr:
+    """Without the conversions that keep every value, and so every comparison."""
+    if value.op != "cast":
+        return value
+    inner = _narrowest(value.args[0])
+    return inner if _holds_all_of(value, inner) else value
+
+
+def _holds_all_of(wide: Expr, narrow: Expr) -> bool:
+    one, other = wide.type, narrow.type
+    if "float" in (one.kind, other.kind):
+        return one.kind == other.kind and one.size >= other.size
+    return one.limits[0] <= other.limits[0] and one.limits[1] >= other.limits[1]

@@ -1,0 +1,60 @@
+"""Move a maths call with invariant operands out of its loop, where LLVM leaves it because of `errno`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+from neurovec.analysis.dependences import errno_values
+from neurovec.analysis.lanes import is_invariant
+from neurovec.analysis.region import Loop, Region, Set, expressions, map_values, scalar
+from neurovec.frontend.tree import Expr
+from neurovec.refusal import Reason, Refusal, RefusedError
+from neurovec.toolchain.target import InstructionSet
+from neurovec.transform.base import Draft, Legal, Stage
+from neurovec.transform.rewrite import Rewrite, is_untouched
+
+
+@dataclass(frozen=True)
+class InvariantCalls(Rewrite):
+    """for (i...) y[i] = x[i] * exp(-k);           t = exp(-k); for (i...) y[i] = x[i] * t;"""
+
+    name: ClassVar[str] = "calls"
+    stage: ClassVar[Stage] = Stage.PREPARE
+
+    @classmethod
+    def for_loop(cls, loop: Loop, region: Region, isa: InstructionSet) -> Iterator[Self]:
+        if loop.is_innermost and errno_values(expressions(loop.body)) and _moved(loop, region)[1]:
+            yield cls(loop.counter)
+
+    def check(self, draft: Draft) -> Legal | Refusal:
+        # Without errno, LLVM moves such calls by itself.
+        return super().check(draft) if draft.subject.target.math_errno else Reason.NO_REWRITE_GAIN()
+
+    def verify(self, loop: Loop, region: Region) -> Region:
+        _, calls, inner = _moved(loop, region)
+        if not (calls and loop.is_innermost and loop.always_runs and is_untouched(region.body)):
+            raise RefusedError(Reason.BAD_PARAMETERS(name=str(self)))
+        if errno_values(expressions(inner.body)) and len(errno_values(expressions(loop.body))) > 1:
+            raise RefusedError(Reason.ERRNO_ORDER())
+        return region
+
+    def change(self, loop: Loop, region: Region) -> Region:
+        region, calls, inner = _moved(loop, region)
+        return region.replacing(loop.counter, *calls, inner)
+
+
+def _moved(loop: Loop, region: Region) -> tuple[Region, list[Set], Loop]:
+    """Those that every iteration makes, in their order."""
+    calls: list[Set] = []
+
+    def change(value: Expr, is_conditional: bool) -> Expr:
+        nonlocal region
+        if is_conditional or not errno_values([value]) or not is_invariant(value, loop):
+            return value
+        result = scalar(name := region.fresh(f"{value.value}_value"), value.type)
+        region = replace(region, scalars={**region.scalars, name: value.type})
+        calls.append(Set(result, value, loop.line))
+        return result
+
+    inner = replace(loop, body=map_values(loop.body, change))
+    return region, calls, inner
