@@ -17,10 +17,12 @@ from pathlib import Path
 
 import pytest
 
+from tests import installed
+
 ROOT = Path(__file__).parent.parent
 CASES = Path(__file__).parent / "cases"
-CLANGS = [name for name in ("clang-14", "clang-19", "clang-22") if shutil.which(name)] or ["clang"]
-CLANG = "clang-19" if "clang-19" in CLANGS else CLANGS[-1]
+CLANGS, CLANG = installed.CLANGS, installed.CLANG
+CC, CXX = (Path(sys.executable).with_name(name) for name in ("neurovec-cc", "neurovec-c++"))
 LOOP = "void scale(int *y, int n) {\n  for (int i = 0; i < n; i++)\n    y[i] *= 3;\n}\n"
 SUM = """float sum(const float *x, int n) {
   float s = 0;
@@ -33,6 +35,22 @@ PRAGMA = b"#pragma clang loop"
 IS_X86 = platform.machine() == "x86_64"
 HAS_AVX2 = IS_X86 and "avx2" in Path("/proc/cpuinfo").read_text()
 x86_only = pytest.mark.skipif(not IS_X86, reason="it rests on LLVM's choices for x86-64")
+
+_FIRST_ENVIRONMENT = dict(os.environ)
+_PIPELINE = (
+    "islpy",
+    "neurovec.api",
+    "neurovec.wrapper.analysis",
+    "neurovec.wrapper.hinted",
+    "neurovec.frontend.tree_reader",
+    "neurovec.frontend.dependencies",
+    "neurovec.pipeline.describe",
+    "neurovec.pipeline.folding",
+    "neurovec.pipeline.trial",
+    "neurovec.codegen.inline",
+)
+# Ray may be imported only inside a session. Any optimizer of torch's imports its compiler.
+_LEARNING = (*_PIPELINE, "neurovec.train.run", "torch._dynamo", "gensim.models")
 
 
 def run(*command, status=0, env=None, **options):
@@ -53,29 +71,49 @@ def _checked(done, status):
     return done
 
 
-def neurovec(*arguments, status=0, **options):
-    """The commonest commands run in a fork. With `env` or another option, Python starts afresh."""
-    if options or not arguments or arguments[0] not in ("annotate", "strip", "explain", "stats", "rewrite"):
-        return run(sys.executable, "-m", "neurovec", *arguments, status=status, **options)
+def neurovec(*arguments, status=0, env=None, **options):
+    """It runs in a fork, unless `env` or another option needs Python to start afresh."""
+    if options or _changes_start_up(env):
+        return run(sys.executable, "-m", "neurovec", *arguments, status=status, env=env, **options)
+    is_learning = arguments[:1] in (("train",), ("evaluate",), ("ir",))
+    return _forked(_LEARNING if is_learning else _PIPELINE, ("neurovec", *arguments), status, env)
+
+
+def run_compiler(compiler, *arguments, status=0, env=None, **options):
+    """Like `run`, but the wrapper is a fork. A test of the wrapper as a process uses `run`."""
+    if options or _changes_start_up(env) or compiler not in (CC, CXX):
+        return run(compiler, *arguments, status=status, env=env, **options)
+    return _forked(_PIPELINE, (compiler, *arguments), status, env)
+
+
+def _changes_start_up(env):
+    changed = (os.environ | (env or {})).items() - _FIRST_ENVIRONMENT.items()
+    return any(name.startswith(("PYTHON", "LC_", "LANG", "LD_")) for name, _ in changed)
+
+
+def _forked(preloaded, command, status, env):
     with tempfile.NamedTemporaryFile() as stdout, tempfile.NamedTemporaryFile() as stderr:
         request = {
-            "arguments": list(map(str, arguments)),
+            "command": list(map(str, command)),
             "folder": str(Path.cwd()),
-            "environment": dict(os.environ),
+            "environment": {name: str(value) for name, value in (os.environ | (env or {})).items()},
             "stdout": stdout.name,
             "stderr": stderr.name,
         }
-        server = _fork_server()
+        server = _fork_server(preloaded)
         print(json.dumps(request), file=server.stdin, flush=True)
         returncode = int(server.stdout.readline())
         texts = (Path(file.name).read_text("utf-8", "surrogateescape") for file in (stdout, stderr))
-        return _checked(subprocess.CompletedProcess(arguments, returncode, *texts), status)
+        return _checked(subprocess.CompletedProcess(command, returncode, *texts), status)
 
 
 @functools.cache
-def _fork_server():
-    command = [sys.executable, "-m", "tests.fork_server"]
-    server = subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+def _fork_server(preloaded):
+    command = [sys.executable, "-m", "tests.fork_server", *preloaded]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    # A test finds the processes that it started by their TMPDIR, and a server outlives it.
+    environment = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
+    server = subprocess.Popen(command, cwd=ROOT, env=environment, **pipes, text=True)
     atexit.register(server.communicate)
     return server
 
@@ -129,7 +167,7 @@ def write(name, text=LOOP):
 
 def behaviour(compiler, source, *flags):
     """The exit status and output of the program that `source` builds."""
-    run(compiler, *flags, source, "-lm", "-o", "program")
+    run_compiler(compiler, *flags, source, "-lm", "-o", "program")
     done = run("./program", status=None)
     return done.returncode, done.stdout
 

@@ -1,12 +1,11 @@
 import os
 import shutil
-import sys
 from pathlib import Path
 
-from tests.support import CLANG, run, write
+from tests import support
+from tests.support import CLANG, run_compiler, write
 
-BIN = Path(sys.executable).parent
-CC, CXX = BIN / "neurovec-cc", BIN / "neurovec-c++"
+CC, CXX = support.CC, support.CXX
 CLANGXX = CLANG.replace("clang", "clang++")
 
 
@@ -23,7 +22,7 @@ def hints():
 
 
 def compiled(compiler, *arguments, **options):
-    run(compiler, *arguments, "-c", "-o", "out.o", **options)
+    run_compiler(compiler, *arguments, "-c", "-o", "out.o", **options)
     return Path("out.o").read_bytes()
 
 

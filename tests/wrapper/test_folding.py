@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CASES, CLANG, CLANGS, HAS_AVX2, run, write, x86_only
+from tests.support import CASES, CLANG, CLANGS, HAS_AVX2, run, run_compiler, write, x86_only
 from tests.wrapper.support import CC, CXX, hints, log
 
 pytestmark = x86_only
@@ -37,7 +37,7 @@ int main(void) {
 
 
 def output(command, source, *flags, **environment):
-    run(*command, "-w", *flags, source, "-lm", "-o", "program", env=environment)
+    run_compiler(*command, "-w", *flags, source, "-lm", "-o", "program", env=environment)
     return run("./program").stdout
 
 
@@ -55,9 +55,9 @@ def test_a_multiply_add_of_run_time_values_is_hinted_but_not_under_lto():
     source = write(
         "a.c", "void f(float *y, float *x, int n) { for (int i = 0; i < n; i++) y[i] += 0.3f * x[i]; }"
     )
-    run(CC, CLANG, "-O2", "-c", source)
+    run_compiler(CC, CLANG, "-O2", "-c", source)
     assert hints() == ["a.c:1"]
-    run(CC, CLANG, "-O2", "-flto", "-c", source)
+    run_compiler(CC, CLANG, "-O2", "-flto", "-c", source)
     assert hints() == []
 
 
@@ -91,5 +91,5 @@ def test_a_constant_size_in_a_struct_says_nothing_of_its_arrays(monkeypatch):
     }
     void use(float *w, float *in, float *out, int n) { apply(&(struct layer){44, n, w, in, out}); }
     """
-    run(CC, CLANG, "-O2", "-c", write("a.c", text))
+    run_compiler(CC, CLANG, "-O2", "-c", write("a.c", text))
     assert "a.c:3: schedule" in log()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CASES, CLANG, CLANGS, LOOP, ROOT, SUM, behaviour, run, write, x86_only
+from tests.support import CASES, CLANG, CLANGS, LOOP, ROOT, SUM, behaviour, run, run_compiler, write, x86_only
 from tests.wrapper.support import CC, CLANGXX, CXX, clang_that, compiled, hints, log
 
 MAIN = """#include <stdio.h>
@@ -48,9 +48,9 @@ def test_assembly_output_several_sources_and_response_files():
     write("main.c", MAIN)
     write("inner.rsp", "-O2\r\n'a b.c'")
     write("outer.rsp", '@inner.rsp "-DTEXT=\\"it\'s\\"" main.c')
-    run(CC, "-S", "@inner.rsp")
+    run_compiler(CC, "-S", "@inner.rsp")
     assert hints() == ["a b.c:2"] and Path("a b.s").exists()
-    run(CC, "-c", "@outer.rsp")
+    run_compiler(CC, "-c", "@outer.rsp")
     assert hints() == ["a b.c:2"] and Path("a b.o").exists() and Path("main.o").exists()
     assert behaviour(CC, "@outer.rsp") == (0, "21\n") and hints() == ["a b.c:2"]
 
@@ -81,9 +81,9 @@ def test_a_shared_header_must_be_safe_in_every_source_of_the_command():
     write("sum.h", SUM.replace("float", "T").replace("sum(", "NAME("))
     for type_ in ("int", "float"):
         write(f"{type_}.c", f'#define T {type_}\n#define NAME sum_{type_}\n#include "sum.h"\n')
-    run(CC, "-O2", "-c", "int.c")
+    run_compiler(CC, "-O2", "-c", "int.c")
     assert hints()
-    run(CC, "-O2", "-c", "int.c", "float.c")
+    run_compiler(CC, "-O2", "-c", "int.c", "float.c")
     assert hints() == []
 
 
@@ -109,7 +109,7 @@ def test_a_fragment_inside_functions_is_left_alone():
 
 def test_one_folders_config_does_not_reach_another():
     write("x/neurovec.toml", "fp-reorder = true\n")
-    run(CC, "-O2", "-c", write("x/a.c"), write("y/sum.c", SUM))
+    run_compiler(CC, "-O2", "-c", write("x/a.c"), write("y/sum.c", SUM))
     assert Path("sum.o").read_bytes() == compiled(CLANG, "-O2", "y/sum.c")
 
 
@@ -139,7 +139,7 @@ def test_a_precompiled_header_is_left_alone(clang, use):
         "struct once { int x; };\ntypedef int number;\nstatic inline " + LOOP.replace("scale", "inner"),
     )
     write("a.c", LOOP.replace("int *", "number *") + "void outer(int *y, int n) { inner(y, n); }\n")
-    run(CC, "-O2", "-x", "c-header", "all.h", "-o", "all.h.pch", env=settings)
+    run_compiler(CC, "-O2", "-x", "c-header", "all.h", "-o", "all.h.pch", env=settings)
     compiled(CC, "-O2", *use.split(), "a.c", env=settings)
     assert hints() == ([] if clang == "clang-14" and "-pch" in use else ["a.c:2"])
 
@@ -157,7 +157,7 @@ def test_the_config_file_is_read():
     write("vendor/a.c")
     write("src/a.c")
     write("neurovec.toml", 'hint = "32,1"\nexclude = ["vendor/"]\n')
-    run(CC, "-O2", "-S", "vendor/a.c", "src/a.c", env={"NEUROVEC_HINT": ""})
+    run_compiler(CC, "-O2", "-S", "vendor/a.c", "src/a.c", env={"NEUROVEC_HINT": ""})
     assert log().splitlines()[1:] == ["  src/a.c:2: hint 32,1"]
 
 

@@ -14,7 +14,7 @@ from neurovec.plan import LoopEntry, Plan
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.transform.schedule import Schedule
-from tests.support import CLANG, CLANGS, neurovec, run, write, x86_only
+from tests.support import CLANG, CLANGS, neurovec, run, run_compiler, write, x86_only
 from tests.wrapper.support import CC, CLANGXX, CXX, clang_that, compiled, log
 
 pytestmark = x86_only
@@ -60,7 +60,7 @@ def test_a_strict_build_gets_the_rewrite_and_the_same_bits(clang):
     run(clang, "-O2", "-c", write("main.c", MAIN))
     outputs = []
     for compiler in ([clang], [CC, clang]):
-        assert run(*compiler, *strict, "-pedantic", "-c", write("a.c", NEST)).stderr == ""
+        assert run_compiler(*compiler, *strict, "-pedantic", "-c", write("a.c", NEST)).stderr == ""
         run(clang, "a.o", "main.o", "-o", "program")
         outputs.append(run("./program").stdout)
     assert outputs[0] == outputs[1]
@@ -75,7 +75,7 @@ def test_diagnostics_lines_and_names_stay_the_users():
     write("main.c", MAIN)
     seen = []
     for compiler in ([CLANG], [CC, CLANG]):
-        said = run(*compiler, "-O2", "-g", "-Wall", "-MD", "-c", source, "-o", "a.o").stderr
+        said = run_compiler(*compiler, "-O2", "-g", "-Wall", "-MD", "-c", source, "-o", "a.o").stderr
         run(CLANG, "main.c", "a.o", "-o", "program")
         seen.append((said, run("./program").stdout, Path("a.d").read_text()))
     assert seen[0] == seen[1] and "unused variable" in seen[0][0]
@@ -84,12 +84,14 @@ def test_diagnostics_lines_and_names_stay_the_users():
         r"^odd name\.c +(\d+)", run("objdump", "--dwarf=decodedline", "a.o").stdout, re.MULTILINE
     )
     assert lines and max(map(int, lines)) <= source.read_text().count("\n")
-    assert run(CC, CLANG, "-O2", "-Wall", "-Werror", "-c", source, status=1).stderr.count("error:") == 1
+    assert (
+        run_compiler(CC, CLANG, "-O2", "-Wall", "-Werror", "-c", source, status=1).stderr.count("error:") == 1
+    )
 
 
 def test_the_drivers_warnings_are_kept():
     arguments = ("-O2", "-c", write("a.c", NEST), "-Lnowhere")
-    assert run(CC, CLANG, *arguments).stderr == run(CLANG, *arguments).stderr != ""
+    assert run_compiler(CC, CLANG, *arguments).stderr == run(CLANG, *arguments).stderr != ""
     assert rewrites() == ["a.c:3"]
 
 
@@ -106,7 +108,7 @@ def test_an_inline_function_in_a_header_is_rewritten_in_each_unit():
     write("other.cpp", '#include "layer.h"\nvoid other(float *y, int n) { layer(y, y, y, n, n); }\n')
     outputs = []
     for compiler in ([CLANGXX], [CXX, CLANGXX]):
-        run(*compiler, "-O2", "other.cpp", "main.cpp", "-o", "program")
+        run_compiler(*compiler, "-O2", "other.cpp", "main.cpp", "-o", "program")
         outputs.append(run("./program").stdout)
     assert outputs[0] == outputs[1]
     assert rewrites() == ["./layer.h:3"]
@@ -142,13 +144,13 @@ def test_a_plan_names_the_schedule(monkeypatch):
     entry = LoopEntry(nest.site.anchor, 3, Schedule.parse("lanes(j,4,2)"), "SSE2")
     Plan((entry,)).save(Path("plan.json"))
     monkeypatch.setenv("NEUROVEC_PLAN", str(Path("plan.json").resolve()))
-    assert run(CC, CLANG, "-O2", "-c", "a.c").stderr == ""
+    assert run_compiler(CC, CLANG, "-O2", "-c", "a.c").stderr == ""
     assert "a.c:3: schedule lanes(j,4,2)\n" in log()
-    assert run(CC, CLANG, "-O2", "-c", "a.c", env={"NEUROVEC_REWRITE": "0"}).stderr == ""
+    assert run_compiler(CC, CLANG, "-O2", "-c", "a.c", env={"NEUROVEC_REWRITE": "0"}).stderr == ""
     assert rewrites() == []
 
     Plan((replace(entry, schedule=Schedule.parse("lanes(k,4,2)")),)).save(Path("plan.json"))
-    assert "the plan's rewrite isn't applied" in run(CC, CLANG, "-O2", "-c", "a.c").stderr
+    assert "the plan's rewrite isn't applied" in run_compiler(CC, CLANG, "-O2", "-c", "a.c").stderr
     assert rewrites() == []
 
 
@@ -167,6 +169,6 @@ def test_a_counter_stays_live_past_a_loop_that_has_a_private_copy_of_it():
     calls = ("fork_call", "for_static_init_4", "for_static_fini")
     stubs = "".join(f"void __kmpc_{name}(void) {{}}\n" for name in calls)
     main = MAIN.partition("  layer(x + 100")[0] + 'layer(x, w, x + 100, 90, 70); printf("%g", x[0]); }'
-    run(CC, CLANG, "-O2", "-fopenmp", "-c", source)
+    run_compiler(CC, CLANG, "-O2", "-fopenmp", "-c", source)
     run(CLANG, write("main.c", stubs + main), "a.o", "-o", "program")
     assert run("./program").stdout == "70" and rewrites() == ["a.c:3"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support import CLANG, CLANGS, LOOP, behaviour, run, write
+from tests.support import CLANG, CLANGS, LOOP, behaviour, run, run_compiler, write
 from tests.wrapper.support import CC, clang_that, compiled, hints
 
 NOISY = {
@@ -82,7 +82,7 @@ def test_names_lines_and_depfiles_are_the_same(clang, depfile):
     def everything(compiler):
         before = set(Path().iterdir())
         flags = ["-O2", "-g", "-Ireal", *depfile.split(), "./src//a.c"]
-        run(compiler, *flags, "-c", "-o", "a.o", env={"NEUROVEC_CC": clang})
+        run_compiler(compiler, *flags, "-c", "-o", "a.o", env={"NEUROVEC_CC": clang})
         run(CLANG, "a.o", "-o", "program")
         output, strings = run("./program").stdout, Path("a.o").read_bytes().split(b"\0")
         made = {path: path.read_bytes() for path in set(Path().iterdir()) - before}
