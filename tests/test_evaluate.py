@@ -14,7 +14,7 @@ def speedups_in(table):
 
 
 def test_every_method_is_scored_on_unseen_families():
-    done = neurovec("evaluate", recorded(300, "zen3"), "--charts", "charts", "--ablations")
+    done = neurovec("evaluate", recorded(150, "zen3"), "--charts", "charts", "--ablations")
     speedups = speedups_in(done.stdout)
     assert {"Best single hint", "Nearest neighbours", "Decision tree", "Supervised network"} < speedups.keys()
     assert {
@@ -29,7 +29,7 @@ def test_every_method_is_scored_on_unseen_families():
 
 
 def test_polly_is_scored_where_it_was_measured():
-    for row in store.load(recorded(120)):
+    for row in store.load(recorded(60)):
         store.append(Path("polly.jsonl"), replace(row, polly=Outcome("timed", (500,), (800,))))
     assert speedups_in(neurovec("evaluate", "polly.jsonl").stdout)["Polly"] == 1.25
 

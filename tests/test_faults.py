@@ -103,7 +103,7 @@ def test_annotate_leaves_each_source_whole_whenever_it_is_ended(disturb):
     finished = sources()
     for _ in runs:
         assert all(text in (plain[name], finished[name]) for name, text in sources().items())
-        run(*ANNOTATE)
+        neurovec(*ANNOTATE[len(NEUROVEC) :])
         assert sources() == finished != plain
 
 

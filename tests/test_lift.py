@@ -10,7 +10,7 @@ from neurovec.frontend.find import find_nests
 from neurovec.measure import store
 from neurovec.measure.lift import LiftError
 from neurovec.measure.lift.kernel import lift
-from neurovec.measure.timing import build_harness, check_memory
+from neurovec.measure.timing import check_memory
 from neurovec.measure.variants import KernelError
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds, Unit
@@ -97,10 +97,10 @@ def test_a_nest_computes_the_same(nest, outer_loops):
         ("for (int r = 0; r < k; r++) { x[r] = 0; for (int i = 0; i < n; i++) y[r * n + i] += 2; }", 0),
     ],
 )  # fmt: skip
-def test_outer_loops_are_lifted_only_where_they_can_be_followed(nest, outer_loops):
+def test_outer_loops_are_lifted_only_where_they_can_be_followed(nest, outer_loops, harness):
     kernel, clang = lifted(f"void f(int *y, int *x, int k, int n) {{ {nest} }}"), find_clang(CLANG)
     assert kernel.outer_loops == outer_loops
-    check_memory(clang, kernel, build_harness(clang, Path.cwd()), Path.cwd())
+    check_memory(clang, kernel, harness, Path.cwd())
 
 
 def test_a_loop_over_short_arrays_in_a_struct_is_not_run_past_their_ends():
@@ -124,12 +124,11 @@ def test_aliasing_is_kept():
         "y[i * 3] = 1000 / x[i] << (x[i + 1] & 7);",
     ],
 )
-def test_buffers_hold_every_access(body):
+def test_buffers_hold_every_access(body, harness):
     kernel = lifted(
         f"void f(int *y, int *x, short *table, int k, int n) {{ for (int i = 0; i < n; i++) {body} }}"
     )
     clang = find_clang(CLANG)
-    harness = build_harness(clang, Path.cwd())
     check_memory(clang, kernel, harness, Path.cwd())
     halved = tuple(replace(buffer, count=buffer.count // 3) for buffer in kernel.buffers)
     with pytest.raises(KernelError, match="on made-up data"):
@@ -154,7 +153,7 @@ int secret_energy(const std::vector<Secret> &frames) {
 }
 """
     shutil.copy(write("project/a.cpp", text), "project/copy.cpp")
-    command = ("measure", "project", "-o", "m.jsonl", "--march", "none")
+    command = ("measure", "project", "-o", "m.jsonl", "--march", "none", "--max-lanes", 4)
     assert "Lifted 2 loops, which give 1 distinct kernel" in neurovec(*command).stderr
     assert "Resuming: 1 of 1" in neurovec(*command).stderr
     (row,) = store.load(Path("m.jsonl"))

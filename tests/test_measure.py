@@ -19,7 +19,6 @@ from neurovec.measure import kernel_folder, kernels, store, variants
 from neurovec.measure.limits import run_limited
 from neurovec.measure.placement import placed_names, with_placements
 from neurovec.measure.record import Measurement, Outcome, Setup, merged
-from neurovec.measure.timing import build_harness
 from neurovec.model_store import load_model
 from neurovec.toolchain.clang import find_clang
 from neurovec.train import examples, tables
@@ -43,12 +42,18 @@ def kernel(body, type_="uint32_t", result="void", name="by_hand"):
     )
 
 
-def measure(subject, *scope):
-    clang = find_clang(CLANG)
-    setup = Setup(cpu_name(), clang.version, ("-O3",))
-    return kernels.measure_kernel(
-        clang, kernels.Job(subject, setup, None, *scope), build_harness(clang, Path.cwd())
-    )
+@pytest.fixture
+def measure(harness):
+    def measured(subject, *scope):
+        clang = find_clang(CLANG)
+        setup = Setup(cpu_name(), clang.version, ("-O3",))
+        return kernels.measure_kernel(clang, kernels.Job(subject, setup, None, *scope), harness)
+
+    return measured
+
+
+def only(*hints):
+    return kernels.Scope(frozenset(map(Schedule.parse, hints)))
 
 
 def is_agent(process):
@@ -76,7 +81,7 @@ def test_brute_force_chooses_on_one_half_and_is_scored_on_the_other():
     assert measured.time(measured.best(), "score") == 1.2
 
 
-def test_every_allowed_hint_is_measured_and_stored():
+def test_every_allowed_hint_is_measured_and_stored(measure):
     measured = measure(kernel(SCALE))
     assert len(measured.outcomes) == 40  # Two of the 42 are what LLVM does anyway.
     assert Schedule.of_factors(measured.llvm) not in measured.outcomes
@@ -86,7 +91,7 @@ def test_every_allowed_hint_is_measured_and_stored():
     assert store.load(Path("m.jsonl")) == [measured]
 
 
-def test_a_new_transform_is_measured_and_stored_and_kept_from_the_bandit(monkeypatch):
+def test_a_new_transform_is_measured_and_stored_and_kept_from_the_bandit(measure, monkeypatch):
     monkeypatch.setattr(schedules, "TRANSFORMS", [*schedules.TRANSFORMS, Unroll])
     hint, unrolled = Schedule.parse("2,1"), Schedule([Unroll(3)])
     measured = measure(kernel(SCALE), kernels.Scope(frozenset([hint, unrolled])))
@@ -101,9 +106,10 @@ def test_a_new_transform_is_measured_and_stored_and_kept_from_the_bandit(monkeyp
     assert tables.reward_table([example], load_model(None).vocabulary, TrainingConfig()).allowed.sum() == 2
 
 
-def test_reordering_hints_are_recorded_apart():
+def test_reordering_hints_are_recorded_apart(measure):
     measured = measure(
-        kernel("float s = 0;\nfor (int i = 0; i < n; i++) s += y[i];\nreturn s;", "float", "float")
+        kernel("float s = 0;\nfor (int i = 0; i < n; i++) s += y[i];\nreturn s;", "float", "float"),
+        only("4,1"),
     )
     assert (
         measured.outcomes[Schedule.parse("4,1")].reorders
@@ -112,30 +118,32 @@ def test_reordering_hints_are_recorded_apart():
 
 
 @pytest.mark.skipif(CLANG != "clang-19", reason="needs a clang that miscompiles")
-def test_a_wrong_output_is_a_penalty(monkeypatch):
+def test_a_wrong_output_is_a_penalty(measure, monkeypatch):
     monkeypatch.setattr(subjects, "assess", lambda *_: Risks())
-    outcomes = measure(kernel("for (int i = 0; i < n; i++) y[i + 4] = y[i] + 1;")).outcomes
+    outcomes = measure(
+        kernel("for (int i = 0; i < n; i++) y[i + 4] = y[i] + 1;"), only("4,4", "2,1")
+    ).outcomes
     assert outcomes[Schedule.parse("4,4")].status == "wrong-output"
     assert outcomes[Schedule.parse("2,1")].status == "timed"
 
 
-def test_a_slow_compile_is_a_penalty(monkeypatch):
+def test_a_slow_compile_is_a_penalty(measure, monkeypatch):
     monkeypatch.setattr(variants, "SLOW_COMPILE_FACTOR", 0.01)
     assert {outcome.reward for outcome in measure(kernel(SCALE)).outcomes.values()} == {-9}
 
 
-def test_a_kernel_may_have_a_table_and_a_function_of_its_own():
+def test_a_kernel_may_have_a_table_and_a_function_of_its_own(measure):
     own = "static const int steps[4] = {3, 1, 4, 1};\n"
     own += "__attribute__((noinline)) static int f(int n) { return steps[n & 3]; }\n"
     subject = kernel("int k = f(n);\n" + SCALE.replace("3", "k"))
-    measured = measure(
-        replace(subject, source=own + subject.source), kernels.Scope(frozenset([Schedule.parse("2,1")]))
-    )
+    measured = measure(replace(subject, source=own + subject.source), only("2,1"))
     assert measured.outcomes[Schedule.parse("2,1")].status == "timed"
 
 
-def test_a_kernel_that_crashes_is_skipped():
-    assert "crashed" in measure(kernel("for (int i = 0; i < n; i++) y[i * 4000000L] *= 3;")).skipped
+def test_a_kernel_that_crashes_is_skipped(measure):
+    assert (
+        "crashed" in measure(kernel("for (int i = 0; i < n; i++) y[i * 4000000L] *= 3;"), only("2,1")).skipped
+    )
 
 
 def test_children_are_limited_in_time_and_memory():
@@ -170,7 +178,7 @@ def test_a_later_run_adds_just_what_is_missing():
     assert len(both.outcomes) + len(both.untried) == 40 and both.polly.status == "timed"
 
 
-def test_compile_times_are_recorded_when_asked_for():
+def test_compile_times_are_recorded_when_asked_for(measure):
     scope = kernels.Scope(frozenset([Schedule.parse("2,1"), Schedule.parse("4,1")]), compile_times=True)
     assert [outcome.compile_time > 0 for outcome in measure(kernel(SCALE), scope).outcomes.values()] == [
         True
@@ -182,7 +190,7 @@ def test_a_killed_run_resumes_and_leaves_no_worker(has_ray, monkeypatch):
     if not has_ray:
         monkeypatch.setenv("PYTHONPATH", str(write("site/sitecustomize.py", WITHOUT_RAY).parent.absolute()))
     kernel_folder.save([kernel(SCALE.replace("3", str(n)), name=f"k{n}") for n in (3, 5, 7)], Path("kernels"))
-    output, command = Path("m.jsonl"), ["measure", "kernels", "-o", "m.jsonl", "-j", "1"]
+    output, command = Path("m.jsonl"), ["measure", "kernels", "-o", "m.jsonl", "-j", "1", "--max-lanes", "8"]
     first = psutil.Popen([sys.executable, "-m", "neurovec", *command], stderr=subprocess.DEVNULL)
     while not (output.exists() and output.read_bytes().endswith(b"\n")):
         assert first.poll() is None

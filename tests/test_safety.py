@@ -78,6 +78,14 @@ def test_same_output_and_no_warning_at_every_level(compiler):
         assert behaviour(compiler, source, level, "-std=c89", *STRICT) == expected
 
 
+@pytest.fixture(scope="module")
+def two_hinted_loops(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hinted")
+    source = write(folder / "a.c", LOOP + LOOP.replace("scale(int", "scale_floats(float"))
+    assert len(hinted(annotate(source, "--cc", CLANG, env={"XDG_CACHE_HOME": str(folder)}))) == 2
+    return source.read_text()
+
+
 @pytest.mark.parametrize("compiler", CLANGS)
 @pytest.mark.parametrize(
     "flags",
@@ -94,9 +102,8 @@ def test_same_output_and_no_warning_at_every_level(compiler):
         "-save-temps -Wno-pedantic",
     ],
 )
-def test_no_warning_under_flags_that_keep_a_loop_scalar(compiler, flags):
-    source = write("a.c", LOOP + LOOP.replace("scale(int", "scale_floats(float"))
-    assert len(hinted(annotate(source))) == 2
+def test_no_warning_under_flags_that_keep_a_loop_scalar(compiler, flags, two_hinted_loops):
+    source = write("a.c", two_hinted_loops)
     assert run(compiler, "-O2", *STRICT, *flags.split(), "-c", source).stderr == ""
 
 

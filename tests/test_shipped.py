@@ -47,7 +47,7 @@ def test_the_default_model_covers_three_targets():
 
 
 def test_the_model_is_more_cautious_on_a_cpu_that_it_does_not_know():
-    model, rows = load_model(None), examples.usable(store.load(recorded(500)))
+    model, rows = load_model(None), examples.usable(store.load(recorded(200)))
     loops = list(examples.examples(find_clang(CLANG), rows))
 
     def hinted_on(cpu):

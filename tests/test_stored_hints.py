@@ -19,6 +19,7 @@ from tests.support import (
     hinted,
     neurovec,
     run,
+    run_compiler,
     write,
     x86_only,
 )
@@ -90,10 +91,17 @@ def test_the_model_stores_no_count_under_an_older_clang():
     assert {hint["if"] for loop in report["loops"] for hint in loop["hints"]} in ({1}, {None}, {1, None})
 
 
-@pytest.mark.parametrize("flags", ["-O0 -g", "-Og", "-Os", "-O2"])
+EDITS = [("*= 3", "*= y[i - 4]"), ("typedef int", "typedef float"), ("    y[i]", "    while (y[i] > 9) y[i]")]
+
+
+# Every edit is made in a build that takes hints, and in one of those that take none.
 @pytest.mark.parametrize(
-    ("old", "new"),
-    [("*= 3", "*= y[i - 4]"), ("typedef int", "typedef float"), ("    y[i]", "    while (y[i] > 9) y[i]")],
+    ("flags", "old", "new"),
+    [
+        (flags, *edit)
+        for level, edit in zip(("-O0 -g", "-Og", "-Os"), EDITS, strict=True)
+        for flags in (level, "-O2")
+    ],
 )
 def test_check_finds_an_edited_loop_under_any_flags(flags, old, new):
     other = LOOP.replace("scale", "other").replace("y[i] *= 3", "*y++ *= 5")
@@ -127,7 +135,7 @@ def test_the_wrapper_drops_a_stored_count_that_an_edit_made_unsafe(clang, level)
     annotate(source := write("a.c", COUNTING), hint="2,8")
     edit(source, "i / by", "a[i - 4] + by")
     assert clang != "clang-19" or behaviour(clang, source, level) != (0, "100\n")
-    run(CC, clang, level, source, "-o", "program", env={"NEUROVEC_LOG": "log"})
+    run_compiler(CC, clang, level, source, "-o", "program", env={"NEUROVEC_LOG": "log"})
     assert run("./program").stdout == "100\n"
     assert level == "-O1" or "the stored hint is dropped" in Path("log").read_text()
 

@@ -177,7 +177,8 @@ def test_a_model_is_trained_from_a_csv_and_scored_beside_the_baselines():
     rows = zip(codes, mca.estimate(clang, "skylake", codes), strict=True)
     write("times.csv", "".join(f"{code.hex()},{100 * cycles}\n" for code, cycles in rows))
     run(CLANG, "-O2", "-c", CASES / "sizes.c")
-    trained = neurovec("ir", "train", "throughput", "skylake=times.csv", "--code", "sizes.o", "--variants")
+    options = ("--code", "sizes.o", "--variants", "--epochs", 6)
+    trained = neurovec("ir", "train", "throughput", "skylake=times.csv", *options)
     assert "--scope embeddings --target classes" in trained.stdout
     assert sorted(file.name for file in Path("throughput-model").iterdir()) == [
         "card.json",

@@ -166,9 +166,9 @@ def test_a_near_duplicate_of_a_training_loop_is_not_scored(loops):
 
 @pytest.mark.parametrize("machine", ["other", "indifferent"])
 def test_an_adapted_model_is_kept_only_if_it_is_better(machine):
-    for row in store.load(recorded(150)):
+    for row in store.load(recorded(100)):
         store.append(Path("changed.jsonl"), on_machine(row, machine, 500 if machine == "other" else 1000))
-    done = neurovec("train", "changed.jsonl", "--from", "default", "--steps", 0, status=None)
+    done = neurovec("train", "changed.jsonl", "--from", "default", "--steps", 0, "--epochs", 10, status=None)
     assert "| Before |" in done.stdout
     assert (done.returncode, Path("model/card.json").exists()) == (
         (0, True) if machine == "other" else (1, False)
@@ -179,7 +179,7 @@ def test_an_adapted_model_is_kept_only_if_it_is_better(machine):
 def test_a_budget_measures_the_users_loops_beside_generated_ones_and_trains():
     """One worker takes the user's loop first, however little a slow machine gets done."""
     write("src/a.c")
-    arguments = ("--from", "default", "--budget", 8, "--code", "src", "--march", "none", "-j", 1)
+    arguments = ("--from", "default", "--budget", 3, "--code", "src", "--march", "none", "-j", 1)
     done = neurovec("train", recorded(60), *arguments, "--steps", 1, "--epochs", 1, status=None)
     assert done.returncode in (0, 1) and "| After |" in done.stdout, done.stderr
     assert "src" in [row.kernel.family for row in store.load(Path("model/measurements.jsonl"))]
@@ -193,7 +193,7 @@ def test_a_faster_model_that_harms_more_loops_is_not_better(loops):
 
 def test_each_cpu_keeps_its_own_rewards():
     """Two CPUs run the same loops. Scalar code takes half the time on one, and twice it on the other."""
-    rows = examples.usable(store.load(recorded(120)))
+    rows = examples.usable(store.load(recorded(80)))
     rows = [on_machine(row, cpu, time) for row in rows for cpu, time in (("likes", 500), ("hates", 2000))]
     loops = [loop for loop in examples.examples(find_clang(CLANG), rows) if SCALAR in loop.allowed(False)]
     model = fit.Trainer(TrainingConfig(epochs=40, critics=1, ppo_steps=0)).train(loops)

@@ -1,5 +1,6 @@
 """`neurovec ir translate`: its corpus, its notation, its check of behaviour, and its model."""
 
+import contextlib
 import random
 import shutil
 from pathlib import Path
@@ -35,7 +36,8 @@ def trained(tmp_path_factory):
     write(folder / "learn/a.c", ADD + "#include <absent.h>\nint half(int x) { return x / 2; }")
     settings = {"NEUROVEC_CC": CLANG, "XDG_CACHE_HOME": str(folder / "cache")}
     options = ["--epochs", 60, "--invented", 50, "--variations", 1, "-j1", "-o", "model"]
-    neurovec("ir", "train", "translate", "learn", *options, cwd=folder, env=settings)
+    with contextlib.chdir(folder):
+        neurovec("ir", "train", "translate", "learn", *options, env=settings)
     return folder
 
 

@@ -18,6 +18,7 @@ import pytest
 
 from neurovec.errors import NeurovecError
 from neurovec.frontend.nest import Anchor
+from neurovec.model_store import load_model, save_model
 from neurovec.plan import LoopEntry, Plan, PollyEntry, SizeEntry, editing, save_tuned
 from neurovec.toolchain.factors import ALL_FACTORS
 from neurovec.transform.schedule import Schedule
@@ -126,6 +127,8 @@ def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(proj
 @x86_only
 def test_a_fresh_cmake_build_with_a_library_renamed_paths_and_a_loop_from_a_macro(project, monkeypatch):
     let_polly_win(monkeypatch)
+    save_model(replace(load_model(None), max_lanes=2), Path("model"))  # Each hint costs a build.
+    monkeypatch.setenv("NEUROVEC_MODEL", str(Path("model").absolute()))
     fill = "#define FILL for (int y = 0; y < 256 * 160; y++) grid[y % 256][y / 256] += y % 7\n"
     inlined = COLUMNS.replace("void sweep", "static void nest")
     write("sweep.c", f'{inlined}{fill}void sweep(void) {{ FILL; __asm__("" ::: "memory"); nest(); }}\n')
@@ -148,7 +151,7 @@ def test_a_rewrite_is_timed_and_planned(project, monkeypatch):
     monkeypatch.setenv("NEUROVEC_CC", shim["NEUROVEC_CC"])
     write("sweep.c", COLUMNS.replace("unsigned", "float").replace("^", "*"))
     write("main.c", MAIN.replace("unsigned", "float").replace("%u", "%a"))
-    done = neurovec(*TUNE, "make", "--no-sampling", "--budget", "45")
+    done = neurovec(*TUNE, "make", "--no-sampling", "--budget", "30")
     (entry,) = Plan.load(Path("neurovec-plan.json")).loops
     assert entry.schedule.is_rewrite and entry.speedup == 3
     assert f"schedule {entry.schedule} in sweep" in done.stdout

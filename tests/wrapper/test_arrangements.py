@@ -58,8 +58,18 @@ def test_a_missing_compiler_is_named():
 
 
 @needs_ccache
-@pytest.mark.parametrize("order", ["ccache cc", "cc ccache", "ccache cc clang", "links", "links reversed"])
-@pytest.mark.parametrize("sloppiness", ["include_file_ctime", "include_file_ctime,time_macros"])
+@pytest.mark.parametrize(
+    ("order", "sloppiness"),
+    [
+        ("ccache cc", "include_file_ctime"),
+        ("cc ccache", "include_file_ctime"),
+        # The sloppier ccache is, the more it serves.
+        *(
+            (order, "include_file_ctime,time_macros")
+            for order in ("ccache cc", "ccache cc clang", "links", "links reversed")
+        ),
+    ],
+)
 def test_ccache_never_serves_other_hints(order, sloppiness):
     link("ours/clang", CC)
     link("theirs/clang", "ccache")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -128,6 +129,7 @@ def test_a_damaged_or_unusable_cache_changes_nothing():
 
 
 def test_many_compiles_at_once():
+    shutil.rmtree(cache.folder())
     write("a.c")
     compiles = [subprocess.Popen([CC, "-O2", "-c", "a.c", "-o", f"{number}.o"]) for number in range(8)]
     assert [process.wait() for process in compiles] == [0] * 8
