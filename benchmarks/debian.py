@@ -12,8 +12,10 @@ def unpack(package: str, destination: Path) -> str:
     """Put a fresh copy of the package at `destination`, and give its name with its version."""
     folder = _CACHE / package
     if not any(folder.glob("*.dsc")):
-        folder.mkdir(parents=True, exist_ok=True)
-        _output("apt-get", *_private_apt(), "source", "--download-only", package, cwd=folder)
+        shutil.rmtree(partial := folder.with_name(f"{package}.partial"), ignore_errors=True)
+        partial.mkdir(parents=True)  # A failed download leaves its description, which would pass for it.
+        _output("apt-get", *_private_apt(), "source", "--download-only", package, cwd=partial)
+        partial.rename(folder)
     description = max(folder.glob("*.dsc"))
     shutil.rmtree(destination, ignore_errors=True)
     _output("dpkg-source", "--no-copy", "-x", str(description), str(destination))

@@ -189,7 +189,7 @@ def wrapper_verdict(site: Site, outcomes: Iterable[Outcome]) -> dict[str, str]:
     verdict = {"schedule": "; ".join(dict.fromkeys(schedules)), **dict.fromkeys(_REFUSALS, "")}
     for outcome in around:  # The closest comes last.
         kind = (
-            "hint" if outcome.site.is_innermost else "rewrite" if outcome.site.place == site.place else "nest"
+            "hint" if not outcome.site.is_whole else "rewrite" if outcome.site.place == site.place else "nest"
         )
         if outcome.refusal and not verdict["schedule"]:
             verdict[kind] = outcome.refusal.reason.name

@@ -15,7 +15,7 @@ from neurovec.analysis.region import (
     exits,
     map_leaves,
 )
-from neurovec.frontend.tree import Expr
+from neurovec.frontend.tree import INT, Expr, const
 
 
 def live_before(body: Body, live: frozenset[str] = frozenset()) -> frozenset[str]:
@@ -23,6 +23,8 @@ def live_before(body: Body, live: frozenset[str] = frozenset()) -> frozenset[str
     for node in reversed(body):
         if isinstance(node, Set):
             live = (live - {node.target.value}) | _reads(node.value)
+        elif isinstance(node, Branch) and node.test == const(1, INT) and not node.exit:
+            live = live_before(node.then, live)
         elif isinstance(node, Branch):
             live = (
                 live_before(node.then, _after_first_side(node, live))

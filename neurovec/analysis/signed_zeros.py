@@ -44,7 +44,18 @@ def may_pick_either_zero(region: Region) -> bool:
         )
         return bool(one and other and _WIDENED in one | other)
 
-    return any(is_risky(*choice) for choice in _choices(region))
+    def loses_a_zero(test: Expr, then: Expr, otherwise: Expr) -> bool:
+        """clang 14 leaves a sum of -0 as it is in `if (x >= 0) sum += x`, where C makes it +0."""
+        if test.op not in ("<", ">", "<=", ">=") or not any(map(_is_zero, test.args)):
+            return False
+        on_a_tie, total = (then, otherwise) if "=" in test.op else (otherwise, then)
+        if _bare(on_a_tie).op != "+" or not _adds_to(on_a_tie, total):
+            return False
+        values = (node.value for node in sets if node.target == total)
+        is_own = total.op == "scalar" and total.value not in region.inputs
+        return not (is_own and all(x.value == (0.0).hex() or _adds_to(x, total) for x in values))
+
+    return any(is_risky(*choice) or loses_a_zero(*choice) for choice in _choices(region))
 
 
 def _choices(region: Region) -> Iterator[tuple[Expr, ...]]:
@@ -56,6 +67,17 @@ def _choices(region: Region) -> Iterator[tuple[Expr, ...]]:
             for side in (branch.then, branch.otherwise)
         )
         yield from ((branch.test, then.get(x, x), otherwise.get(x, x)) for x in then | otherwise)
+
+
+def _adds_to(value: Expr, total: Expr) -> bool:
+    """Whether it is the total, or that with something added. Neither makes -0 of another number."""
+    if (value := _bare(value)).op == "select":
+        return all(_adds_to(side, total) for side in value.args[1:])
+    return value == _bare(total) or (value.op == "+" and _bare(total) in map(_bare, value.args))
+
+
+def _bare(value: Expr) -> Expr:
+    return _bare(value.args[0]) if value.op == "cast" and value.args[0].type.kind == "float" else value
 
 
 def _is_zero(value: Expr) -> bool:

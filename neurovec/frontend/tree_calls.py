@@ -6,6 +6,7 @@ from neurovec.frontend import kinds
 from neurovec.frontend.cursors import may_have_effects
 from neurovec.frontend.libclang import Cursor, children, in_system_header, kind, printed, stripped
 from neurovec.frontend.tree import COMPARISONS, INT, SIZE, Assume, Expr, cast, const
+from neurovec.frontend.tree_closures import is_lambda
 from neurovec.frontend.tree_containers import Container, has_checks, is_container
 from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
 from neurovec.frontend.tree_types import MATHS, c_type
@@ -68,6 +69,8 @@ class TreeCalls:
             this = expressions.saved(owner)
         elif kind(target) == kinds.MEMBER and not is_operator:
             raise RefusedError(Reason.UNKNOWN_EXPRESSION())
+        if self._is_stored and is_lambda(callee):  # No test could tell that its captures have changed.
+            raise RefusedError(Reason.CALL_NOT_FOLLOWED(name="a lambda"))
         if definition is None or callee.is_virtual_method():
             raise RefusedError(Reason.CALL_UNSEEN(name=callee.spelling))
         parameters = list(definition.get_arguments())
@@ -122,8 +125,7 @@ class TreeCalls:
             index = cast(arguments[0], SIZE)
         if index is None:
             raise RefusedError(Reason.CONTAINER_METHOD(name=name))
-        # A stored copy is switched off in a build that has checks.
-        if name == "at" or has_checks(call.referenced):
+        if name == "at" or self._is_stored or has_checks(call.referenced):  # A later build may have checks.
             test = Expr("<", INT, (index, container.size()))
             self._expressions.output.append(Assume(test, True, self._expressions.line))
         return data if name == "operator->" else pointee(advanced(data, index))

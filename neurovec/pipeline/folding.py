@@ -1,7 +1,8 @@
 """Refuse a change that could alter which of a unit's operations LLVM folds."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,9 +82,7 @@ class _Judge:
         """Inlined in a caller with FMA of its own, the nest would use it, and a rewrite would not."""
         if len(set(self._features.values())) <= 1:
             return False
-        inlinable = {name: callers for name, callers in self._callers.items() if self._may_inline(name)}
-        reached = _closure(self._owners(site), inlinable)
-        return len({self._features[name] for name in reached}) > 1
+        return len({self._features[name] for name in self._grown(site, self._may_inline)}) > 1
 
     @functools.cached_property
     def _features(self) -> dict[str, str]:
@@ -94,16 +93,29 @@ class _Judge:
 
     def _around_rewrite(self, site: Site) -> Refusal | None:
         """A hint acts after inlining. A rewrite makes its function larger, and hides stores behind a call."""
-        inlinable = {name: callers for name, callers in self._callers.items() if self._may_inline(name)}
-        grown = _closure(self._owners(site), inlinable)
-        functions = self._source.functions
-        moved = {self._source.source_function(functions[x]) for x in grown if self._hangs_on_size(x)}
-        is_disturbed = self._passes_a_table(grown) or any(
-            not moved.isdisjoint(frame.function for frame in operation.frames)
-            or (operation.function in grown and self._may_follow(site, operation, grown))
-            for operation in self._folding.foldable
+        grown = self._grown(site, self._may_inline)
+        operations = (x for x in self._folding.foldable if x.function in grown)
+        is_hidden = self._passes_a_table(grown) or any(self._may_follow(site, x, grown) for x in operations)
+        # What LLVM inlines nowhere isn't inlined once it is larger, but asking takes a compile.
+        is_moved = not is_hidden and all(
+            self._moves(site, test) for test in (self._may_inline, self._is_inlined)
         )
-        return Reason.FOLDED_NEARBY() if is_disturbed else None
+        return Reason.FOLDED_NEARBY() if is_hidden or is_moved else None
+
+    def _grown(self, site: Site, is_inlined: Callable[[str], bool]) -> set[str]:
+        inlinable = {name: callers for name, callers in self._callers.items() if is_inlined(name)}
+        return _closure(self._owners(site), inlinable)
+
+    def _moves(self, site: Site, is_inlined: Callable[[str], bool]) -> bool:
+        """Whether an operation that LLVM may fold could end up in another function than before."""
+        names = (x for x in self._grown(site, is_inlined) if is_inlined(x) and self._hangs_on_size(x))
+        moved = {self._source.source_function(self._source.functions[name]) for name in names}
+        return any(frame.function in moved for x in self._folding.foldable for frame in x.frames)
+
+    def _is_inlined(self, name: str) -> bool:
+        """Remarks spell an unusual name otherwise than IR does, and a constructor may stand for its twin."""
+        is_plain = re.fullmatch(r"\w+", name, re.ASCII) and not re.search(r"[CD][12]E|[CD][12]I", name)
+        return self._may_inline(name) and (not is_plain or name in self._folding.inlined)
 
     @functools.cached_property
     def _mentions(self) -> dict[str, list[str]]:

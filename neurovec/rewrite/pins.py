@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neurovec.analysis.region import expressions
+from neurovec.analysis.region import exits, expressions
 from neurovec.codegen.scalars import literal
 from neurovec.codegen.stored import SPELLING_MACRO
 from neurovec.edit.lines import before_statement
@@ -21,8 +21,16 @@ from neurovec.frontend.directives import Text, closing, is_name, read_text
 from neurovec.frontend.libclang import VISIT_CHILDREN, Cursor, identity, kind, walk
 from neurovec.frontend.search import LoopCursor, search_loops
 from neurovec.frontend.tree import cast, const
+from neurovec.frontend.tree_containers import is_container
 from neurovec.frontend.tree_types import c_type
-from neurovec.frontend.types import has_variable_length, is_bool, is_enum, without_reference
+from neurovec.frontend.types import (
+    has_variable_length,
+    is_arithmetic,
+    is_bool,
+    is_enum,
+    is_iterator,
+    without_reference,
+)
 from neurovec.pipeline.analyze import remapped
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.project import Project
@@ -110,6 +118,7 @@ class _Reader:
         self._owners: dict[int, Cursor] = {}
         """The class of `this`, if the nest itself uses a member through it."""
         self._takes_sizes, self._is_in_callee = False, False
+        self._relies_on_lengths = bool(instance.subject.region and exits(instance.subject.region.body))
 
     def read(self) -> _Found:
         walk(self._loop.cursor, self._visit)
@@ -143,6 +152,10 @@ class _Reader:
             owner = cursor.type.get_pointee().get_declaration()
             self._owners[identity(owner)] = owner
         self._takes_sizes |= category == kinds.SIZEOF
+        is_accessor = category == kinds.CALL and cursor.spelling in ("size", "ssize", "end", "cend")
+        self._relies_on_lengths |= category == kinds.RANGE_FOR or is_accessor
+        if category == kinds.NAME and cursor.spelling.startswith("__begin"):  # A range-for's own.
+            return VISIT_CHILDREN
         if category < kinds.REFERENCES.start:
             self._own.add(identity(cursor))
         elif category in (kinds.NAME, kinds.MEMBER, kinds.TYPE_REFERENCE) and (used := cursor.referenced):
@@ -189,7 +202,22 @@ class _Reader:
             type_ = c_type(canonical)
         except RefusedError:  # The nest can't have computed with it.
             return
-        if type_.kind == "record":
+        if self._relies_on_lengths and type_.kind == "array" and type_.size:
+            yield f"sizeof {text} == {type_.size}"
+        if is_iterator(canonical) or (type_.kind == "record" and is_container(canonical.get_declaration())):
+            name = canonical.get_declaration().type.get_canonical().spelling
+            yield f"NEUROVEC_IS((const __typeof__({text}) *)0, const {name} *)"
+            yield f"sizeof {text} == {type_.size}"  # A debug mode has another layout.
+            inner = canonical.get_template_argument_type(0).get_canonical()
+            inner = inner.get_pointee() if is_iterator(canonical) else inner
+            if (
+                inner.get_size() > 0
+                and not is_arithmetic(inner)
+                and (own := identity(canonical.get_declaration())) not in within
+            ):
+                yield f"sizeof {text}[0] == {inner.get_size()}"
+                yield from self._of_object(f"{text}[0]", inner, (*within, own), is_const)
+        elif type_.kind == "record":
             record = identity(canonical.get_declaration())
             for field in self._fields.get(record, {}).values() if record not in within else ():
                 offset = field.get_field_offsetof() // 8

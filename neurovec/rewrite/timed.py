@@ -40,7 +40,9 @@ class TimingPolicy(Policy):
             return Proposal([], why_none(subject))
         try:
             flags = kernel_flags(self.units[subject.target].flags)
-            best = time_rewrites(self.clang, flags, subject.region, candidate.legal)
+            # No sizes suit both a version for short rows and a rewrite for long ones.
+            general = {x: y for x, y in candidate.legal.items() if not x.is_for_some_sizes}
+            best = time_rewrites(self.clang, flags, subject.region, general or candidate.legal)
         except LiftError as error:
             return Proposal([], Reason.NOT_TIMED(cause=str(error)))
         self._speedups[candidate] = best and best.speedup

@@ -29,6 +29,8 @@ _MATHS_CALL = re.compile(
 _MULTIPLY_ADD = re.compile(r"(?<=call )([^@\n]*@llvm\.)fmuladd(\.\w+\(.*\))(?: #\d+)?")
 _DECLARATION = re.compile(r"^(declare [^@\n]*@llvm\.)fmuladd(\.\w+\().*\n", re.MULTILINE)
 _HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)", re.MULTILINE)
+_INLINED = re.compile(r"^--- !Passed\n(?:(?!---).*\n)*? +- Callee: +['\"]?([^'\"\n]+)", re.MULTILINE)
+_SPECIALIZED = re.compile(r"^define [^@\n]*@([\w$]+)\.(?:specialized\.)?\d+\(", re.MULTILINE)
 _GENEROUS = (
     *("-O3", "-fno-vectorize", "-fno-slp-vectorize", "-w", "-fno-discard-value-names", "-S", "-emit-llvm"),
     *("-mllvm", "-inline-threshold=700", "-mllvm", "-unroll-threshold=700"),
@@ -47,7 +49,7 @@ class Folding:
     """One unit's IR, before and after the generous optimization."""
 
     def __init__(self, clang: Clang, unit: Unit, texts: Mapping[str, bytes]) -> None:
-        self._clang, self._unit = clang, unit
+        self._clang, self._unit, self._texts = clang, unit, texts
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             module = Path(scratch, "code.ll")
             compile_unit(clang, unit, texts, [*UNOPTIMIZED_IR, "-o", str(module)], Path(scratch))
@@ -71,6 +73,17 @@ class Folding:
             if (done := self._clang.run(arguments, timeout=_TIMEOUT_SECONDS)).returncode:
                 raise SourceError(self._unit.path, 1, f"clang failed on its IR: {done.stderr.strip()[:300]}")
             return Module(result.read_text("latin-1"))
+
+    @functools.cached_property
+    def inlined(self) -> set[str]:
+        """The functions that the real compile inlines anywhere, or specializes. It takes one more."""
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+            module, record = Path(scratch, "code.ll"), Path(scratch, "remarks.yaml")
+            remarks = [f"-foptimization-record-file={record}", "-foptimization-record-passes=inline"]
+            mode = ["-w", "-S", "-emit-llvm", *remarks, "-o", str(module)]
+            compile_unit(self._clang, self._unit, self._texts, mode, Path(scratch))
+            callees = _INLINED.findall(record.read_text("latin-1"))
+            return {*callees, *_SPECIALIZED.findall(module.read_text("latin-1"))}
 
     @functools.cached_property
     def foldable(self) -> list[Foldable]:

@@ -1,5 +1,6 @@
 """Vectorize a loop: each lane runs the whole of the loops inside it, in their own order."""
 
+import bisect
 import functools
 import itertools
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from neurovec.analysis.dependences import Conflict, isl_text, same
 from neurovec.analysis.lanes import Variation, element_size
 from neurovec.analysis.region import Body, Branch, Loop, Node, Region, accesses, has_loop, loops, nodes
 from neurovec.analysis.scalars import owners
+from neurovec.frontend.tree import INT, const
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform.base import Stage
@@ -63,7 +65,34 @@ class Lanes(Rewrite):
 @functools.lru_cache(maxsize=64)
 def _prepared(region: Region, counter: str) -> Region:
     region = with_accumulators_in_scalars(region, counter)
-    return with_terms_in_scalars(region, counter) if region.is_lone else region
+    return _with_cycles_joined(with_terms_in_scalars(region, counter) if region.is_lone else region, counter)
+
+
+def _with_cycles_joined(region: Region, counter: str) -> Region:
+    """Make one statement of those that a dependence leads back through, so that each lane runs them in turn.
+
+    That leaves the sums of a nest in vectors where what follows them, such as a running maximum, can't be.
+    """
+    loop, depth = region.loop(counter), len(region.around(counter))
+    assert loop is not None
+    ends = [
+        max((x.position[0] for x in accesses(loop.body[:end])), default=0)
+        for end in range(1, len(loop.body) + 1)
+    ]
+    joined = set[int]()
+    for conflict, _ in dependences(region).carried_by(loop):
+        last, first = (
+            bisect.bisect_left(ends, x.position[depth + 1]) for x in (conflict.first, conflict.second)
+        )
+        joined.update(() if has_loop(loop.body[first : last + 1]) else range(first + 1, last + 1))
+    if not joined:
+        return region
+    starts = [at for at in range(len(loop.body) + 1) if at not in joined]
+    groups = (loop.body[start:end] for start, end in itertools.pairwise(starts))
+    body = tuple(
+        Branch(const(1, INT), group, (), group[0].line) if group[1:] else group[0] for group in groups
+    )
+    return region.replacing(counter, replace(loop, body=body))
 
 
 @functools.lru_cache(maxsize=64)
