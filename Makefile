@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BASE_PACKAGES := clang-19 libclang1-19 python3-venv
 TEST_PACKAGES := clang-14 clang-22 libclang1-22 libclang-rt-14-dev libclang-rt-19-dev libclang-rt-22-dev \
-	llvm-19 lld-19 clang-format-19 gcc g++ git patch strace iproute2 \
+	llvm-19 libomp-19-dev lld-19 clang-format-19 gcc g++ git patch strace iproute2 \
 	autoconf automake ccache cmake meson ninja-build
 
 # pip leaves compiling to the first import, since most of torch and Ray is never imported.

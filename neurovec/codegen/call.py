@@ -40,17 +40,12 @@ def _handing_back(region: Region, output: str, copy: str) -> tuple[str, str]:
     """The statements before and after the call, for a scalar that is read later."""
     value, type_ = region.inputs[output], region.scalars[output].name
     if isinstance(value.value, Variable) and value.op == "moved":
-        name, moved = value.value.name, f"{copy}_from + {copy}"
-        is_wrapped = value.value.type.name == ITERATOR
-        moved = (
-            f"__builtin_bit_cast(__typeof__({name}), {moved})"
-            if is_wrapped
-            else f"(__typeof__({name}))({moved})"
-        )
-        return (
-            f"char *{copy}_from = (char *){_operand(value.args[0])}; long {copy} = 0; ",
-            f"if (neurovec_done) {name} = {moved}; ",
-        )
+        name, start = value.value.name, f"{copy}_from"
+        stored = f"{name} = (__typeof__({name})){start};"
+        if value.value.type.name == ITERATOR:
+            stored = f"__builtin_memcpy((void *)__builtin_addressof({name}), &{start}, sizeof {start});"
+        before = f"char *{start} = (char *){_operand(value.args[0])}; long {copy} = 0; "
+        return before, f"if (neurovec_done) {{ {start} += {copy}; {stored} }} "
     name = at_site(value)
     return f"{type_} {copy} = {name}; ", f"{name} = (__typeof__({name})){copy}; " * (value.op == "variable")
 
@@ -95,7 +90,7 @@ def _leaf(value: Expr) -> str | None:
         ):  # Its class may define `operator&`.
             return f"__builtin_addressof({value.value.name})"
         if op == "variable" and value.type.name == ITERATOR:
-            return f"__builtin_bit_cast(char *, {value.value.name})"
+            return at_site(Expr("load", value.type, (Expr("address", value.type, value=value.value),)))
         return f"&{value.value.name}" if op == "address" else value.value.name
     if op == "length":
         rows = _typed(value.args[0])

@@ -31,6 +31,8 @@ class Scope:
     escaped: set[int] = field(default_factory=set)
     observed: set[int] = field(default_factory=set)
     """Bound to a const reference, through which it can be read but not changed."""
+    captured: set[int] = field(default_factory=set)
+    """Named in a lambda, whose call may read or change it."""
     names: set[str] = field(default_factory=set)
     """Those of the variables, which hide any global of the same name."""
     owner: int | None = None
@@ -45,6 +47,11 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
     reused: set[int] = set()  # Updates that then stand for their variable, as in `++p = q`.
     plain_reads: set[int] = set()  # Of what the library takes by a reference, which nothing keeps.
 
+    def note_capture(cursor: Cursor, _: Cursor) -> int:
+        if kind(cursor) == kinds.NAME and cursor.referenced is not None:
+            scope.captured.add(identity(cursor.referenced))
+        return VISIT_CHILDREN
+
     def visit(cursor: Cursor, parent: Cursor) -> int:
         category = kind(cursor)
         if is_cxx and category == kinds.IMPLICIT:
@@ -58,6 +65,8 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
             scope.declared.add(identity(cursor))
             scope.names.add(cursor.spelling)
             variables.append(cursor)
+        elif category == kinds.LAMBDA:
+            walk(cursor, note_capture)
         elif category in (kinds.RANGE_FOR, kinds.SWITCH):
             # libclang hides the first statement of `for (first; element : range)` and `switch (first; x)`.
             header = text[cursor.extent.start.offset : children(cursor)[0].extent.start.offset]

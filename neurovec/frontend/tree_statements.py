@@ -104,8 +104,13 @@ def build_tree(
     if local := builder.object_in(body):
         raise RefusedError(Reason.LOCAL_OBJECT(name=local.name))
     written = [variable for variable in assigned(body) if variable in outside]
-    if watched := scope.observed.intersection(identity(outside[x]) for x in written):
-        # A const reference may lead to them, so they are read again as memory, which the guard looks after.
+    watched = scope.observed.intersection(identity(outside[x]) for x in written)
+    if builder.calls_a_lambda:
+        changed = (scope.assigned | scope.stepped).intersection(map(identity, outside.values()))
+        watched |= (scope.captured & changed) - scope.escaped
+    if (
+        watched
+    ):  # A reference may lead to them, so they are read again as memory, which the guard looks after.
         scope = replace(scope, escaped=scope.escaped | watched)
         return build_tree(
             loop, function, scope, liveness, is_cxx, clauses, check, has_threads, is_stored, is_lone
@@ -165,7 +170,7 @@ class _Builder:
         self.expressions = TreeExpressions(scope, is_cxx, self._call, lambda cursor: self.run([cursor]))
         self._calls = TreeCalls(self.expressions, self._inline, is_stored)
         self._is_cxx, self._is_stored = is_cxx, is_stored
-        self.returns_values = False
+        self.returns_values = self.calls_a_lambda = False
         self.lone_loop: Cursor | None = None
         self.results: list[Variable] = []
         self._jumps: tuple[int, ...] = ()
@@ -460,6 +465,7 @@ class _Builder:
         expressions.this, expressions.this_class = this or NOTHING, class_around(function)
         expressions.closure = closure = Closure(function, this) if this and is_lambda(function) else None
         if closure:
+            self.calls_a_lambda = True
             expressions.this, expressions.this_class = closure.this() or (NOTHING, None)
         for parameter, argument in zip(function.get_arguments(), arguments, strict=True):
             expressions.declare(parameter, argument)
