@@ -44,10 +44,11 @@ def _answer(project: Project, question: _Question) -> dict[tuple[Path, int], Ref
     unseen = Reason.FOLDED_BY_CALLER() if project.stored else unseen
     try:
         judge = _judge(project.clang, question.unit, question.texts)
-        return {
-            site.key: unseen if unseen and judge.has_inexact(site) else judge.of_change(site)
-            for site in question.sites
+        verdicts = {
+            x: unseen if unseen and judge.has_inexact(x) else judge.of_change(x) for x in question.sites
         }
+        verdicts |= judge.hiding([x for x, refusal in verdicts.items() if x.is_whole and not refusal])
+        return {site.key: refusal for site, refusal in verdicts.items()}
     except SourceError as error:
         return {site.key: Reason.FOLDING_UNKNOWN(cause=error.cause) for site in question.sites}
 
@@ -91,16 +92,29 @@ class _Judge:
             for name, function in self._source.functions.items()
         }
 
-    def _around_rewrite(self, site: Site) -> Refusal | None:
-        """A hint acts after inlining. A rewrite makes its function larger, and hides stores behind a call."""
-        grown = self._grown(site, self._may_inline)
-        operations = (x for x in self._folding.foldable if x.function in grown)
-        is_hidden = self._passes_a_table(grown) or any(self._may_follow(site, x, grown) for x in operations)
-        # What LLVM inlines nowhere isn't inlined once it is larger, but asking takes a compile.
-        is_moved = not is_hidden and all(
-            self._moves(site, test) for test in (self._may_inline, self._is_inlined)
+    def hiding(self, sites: Sequence[Site]) -> dict[Site, Refusal]:
+        """The nests whose call would hide, from an operation after it, a constant that was stored before."""
+        following = {site: self._following(site) for site in sites if self._folding.foldable}
+        if not (suspects := [site for site, operations in following.items() if operations]):
+            return {}
+        left = self._folding.foldable_behind_calls(
+            lambda frames: any(self._is_in(x, frames) for x in suspects)
         )
-        return Reason.FOLDED_NEARBY() if is_hidden or is_moved else None
+        kept = {(operation.frames, operation.origins) for operation in left}
+        is_hidden = (x for x in suspects if any((y.frames, y.origins) not in kept for y in following[x]))
+        return dict.fromkeys(is_hidden, Reason.FOLDED_NEARBY())
+
+    def _following(self, site: Site) -> list[Foldable]:
+        grown = self._grown(site, self._may_inline)
+        return [x for x in self._folding.foldable if x.function in grown and self._may_follow(site, x, grown)]
+
+    def _around_rewrite(self, site: Site) -> Refusal | None:
+        """A hint acts after inlining. A rewrite makes its function larger, and passes addresses on."""
+        if self._passes_a_table(self._grown(site, self._may_inline)):
+            return Reason.FOLDED_NEARBY()
+        # What LLVM inlines nowhere isn't inlined once it is larger, but asking takes a compile.
+        is_moved = all(self._moves(site, test) for test in (self._may_inline, self._is_inlined))
+        return Reason.FOLDED_NEARBY() if is_moved else None
 
     def _grown(self, site: Site, is_inlined: Callable[[str], bool]) -> set[str]:
         inlinable = {name: callers for name, callers in self._callers.items() if is_inlined(name)}
@@ -114,8 +128,8 @@ class _Judge:
 
     def _is_inlined(self, name: str) -> bool:
         """Remarks spell an unusual name otherwise than IR does, and a constructor may stand for its twin."""
-        is_plain = re.fullmatch(r"\w+", name, re.ASCII) and not re.search(r"[CD][12]E|[CD][12]I", name)
-        return self._may_inline(name) and (not is_plain or name in self._folding.inlined)
+        is_plain = re.fullmatch(r"@\w+", name, re.ASCII) and not re.search(r"[CD][12]E|[CD][12]I", name)
+        return self._may_inline(name) and (not is_plain or name[1:] in self._folding.inlined)
 
     @functools.cached_property
     def _mentions(self) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ import math
 import re
 import struct
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from neurovec.errors import SourceError
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.ir_constants import Constants, Known, operands
-from neurovec.toolchain.ir_module import Frame, Module
+from neurovec.toolchain.ir_module import NAME, Frame, Module
 from neurovec.toolchain.multiply_adds import UNOPTIMIZED_IR
 from neurovec.toolchain.probe import compile_unit
 
@@ -31,6 +31,8 @@ _DECLARATION = re.compile(r"^(declare [^@\n]*@llvm\.)fmuladd(\.\w+\().*\n", re.M
 _HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)", re.MULTILINE)
 _INLINED = re.compile(r"^--- !Passed\n(?:(?!---).*\n)*? +- Callee: +['\"]?([^'\"\n]+)", re.MULTILINE)
 _SPECIALIZED = re.compile(r"^define [^@\n]*@([\w$]+)\.(?:specialized\.)?\d+\(", re.MULTILINE)
+_POINTER = re.compile(rf"(?:, |\()(ptr|[^,()]*\*) (?:(?:no\w+|align \d+|deref\w+\(\d+\)) )*(%{NAME})")
+"""An operand that is a pointer, and its type."""
 _GENEROUS = (
     *("-O3", "-fno-vectorize", "-fno-slp-vectorize", "-w", "-fno-discard-value-names", "-S", "-emit-llvm"),
     *("-mllvm", "-inline-threshold=700", "-mllvm", "-unroll-threshold=700"),
@@ -43,6 +45,8 @@ class Foldable(NamedTuple):
     function: str
     block: str
     frames: tuple[Frame, ...]
+    origins: tuple[tuple[str, ...], ...]
+    """Of each operand."""
 
 
 class Folding:
@@ -63,11 +67,32 @@ class Folding:
 
     @functools.cached_property
     def optimized(self) -> Module:
-        if not self.has_inexact(self._text):
-            return Module("")
+        return self._optimize(self._text) if self.has_inexact(self._text) else Module("")
+
+    def foldable_behind_calls(self, is_moved: Callable[[Sequence[Frame]], bool]) -> list[Foldable]:
+        """What LLVM could still fold if the code at these places were behind an opaque call."""
+        lines = []
+        for line in self._text.split("\n"):
+            if (
+                "!dbg" not in line
+                or not line.startswith("  ")
+                or not is_moved(list(self.source.frames_in(line)))
+            ):
+                lines.append(line)
+            elif line.startswith("  br "):
+                lines += ['  call void asm sideeffect "", "~{memory}"()', line]
+            else:  # The call is given each pointer that the code follows, and each variable that it sets.
+                is_read = " = load " in line or " = phi " in line or "@llvm.lifetime" in line
+                pointers = () if is_read else _POINTER.findall(line.replace(" = bitcast ", ", "))
+                lines += [f'  call void asm sideeffect "", "r,~{{memory}}"({x} {y})' for x, y in pointers]
+                lines.append(line)
+        module = self._optimize("\n".join(lines))
+        return list(self._foldable(module, Constants(module)))
+
+    def _optimize(self, text: str) -> Module:
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             hidden, result = Path(scratch, "hidden.ll"), Path(scratch, "result.ll")
-            hidden.write_text(_hide(self._text), "latin-1")
+            hidden.write_text(_hide(text), "latin-1")
             triple = re.findall(r'^target triple = "(.*)"', self._text, re.MULTILINE)[0]
             arguments = [f"--target={triple}", *_GENEROUS, str(hidden), "-o", str(result)]
             if (done := self._clang.run(arguments, timeout=_TIMEOUT_SECONDS)).returncode:
@@ -93,8 +118,10 @@ class Folding:
         for name, function in module.functions.items():
             for label, block in function.blocks().items() if _HIDDEN.search(function.body) else ():
                 for call in _HIDDEN.finditer(block):
-                    if self._may_differ(call[1] or call[2], operands(call[3]), name, constants):
-                        yield Foldable(name, label, tuple(module.frames_in(call[0])))
+                    values = operands(call[3])
+                    if self._may_differ(call[1] or call[2], values, name, constants):
+                        origins = tuple(tuple(constants.origins(name, value)) for value in values)
+                        yield Foldable(name, label, tuple(module.frames_in(call[0])), origins)
 
     def _may_differ(self, operation: str, values: list[str], function: str, constants: Constants) -> bool:
         known = (constants.of(function, value) for value in values)
@@ -105,7 +132,7 @@ class Folding:
         if next(known) != Known.CONSTANT or next(known) != Known.CONSTANT:
             return False
         # With FMA, LLVM rounds a constant product by itself. Without, only a whole constant is fused.
-        features = " ".join(self.optimized.attributes(self.optimized.functions[function]))
+        features = " ".join(constants.module.attributes(constants.module.functions[function]))
         fuses = "+fma" in features or "+sse2" not in features
         return (fuses or bool(next(known))) and not _is_exact(values[:2], function, constants)
 

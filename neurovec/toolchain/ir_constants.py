@@ -65,7 +65,7 @@ class Constants:
     """A counter that starts at a constant counts as one, and so does an argument if any caller passes one."""
 
     def __init__(self, module: Module) -> None:
-        self._module = module
+        self.module = module
         self._known: dict[tuple[str, str], Known] = {}
         self._definitions = functools.cache(self._read_definitions)
         self._stored = functools.cache(self._read_stores)
@@ -86,18 +86,30 @@ class Constants:
                     self._known[key], changed = known, True
         return self._known[function, value]
 
+    def origins(self, function: str, value: str) -> list[str]:
+        """The literals but zero that it may be computed from, and a `?` for each unknown value among them."""
+        found, seen, pending = [], set(), [(function, value)]
+        while pending:
+            if not (key := pending.pop())[1].startswith("%"):
+                found += [key[1]] * (not _ZERO.fullmatch(key[1]))
+            elif key not in seen:
+                seen.add(key)
+                found += ["?"] * (not self.of(*key))
+                pending += self._rule(*key).operands if self.of(*key) else ()
+        return sorted(found)
+
     def definition(self, function: str, value: str) -> tuple[str, str]:
         """Its operation and the rest of its line, or nothing for a literal or an argument."""
         return self._definitions(function).get(value, ("", ""))
 
     def _read_definitions(self, function: str) -> dict[str, tuple[str, str]]:
-        body = self._module.functions[function].body
+        body = self.module.functions[function].body
         return {value: (operation, rest) for value, operation, rest in _DEFINITION.findall(body)}
 
     def _read_stores(self, function: str) -> dict[str, list[str]]:
         """What is written through each pointer, or through one that is made from it."""
         stored: dict[str, list[str]] = {}
-        for is_block, rest in _WRITE.findall(self._module.functions[function].body):
+        for is_block, rest in _WRITE.findall(self.module.functions[function].body):
             value, address = operands(rest)[:2][:: -1 if is_block else 1]
             pending, seen = [address], set[str]()
             while pending:
@@ -111,14 +123,14 @@ class Constants:
     @functools.cached_property
     def _calls(self) -> dict[str, list[tuple[str, str]]]:
         calls: dict[str, list[tuple[str, str]]] = {}
-        for caller, function in self._module.functions.items():
+        for caller, function in self.module.functions.items():
             for callee, arguments in _CALL.findall(function.body):
                 calls.setdefault(callee, []).append((caller, arguments))
         return calls
 
     def _rule(self, function: str, value: str) -> _Rule:
         if value.startswith("@"):
-            is_constant = "constant" in self._module.variables.get(value, "").split()[:8]
+            is_constant = "constant" in self.module.variables.get(value, "").split()[:8]
             return _Rule("constant" if is_constant else "unknown", ())
         if not value.startswith("%"):
             return _Rule("zero" if _ZERO.fullmatch(value) else "constant", ())
@@ -138,7 +150,7 @@ class Constants:
         return _Rule(operation, [] if operation in _OPAQUE else [(function, x) for x in values])
 
     def _argument(self, function: str, value: str) -> _Rule:
-        header = self._module.functions[function].header
+        header = self.module.functions[function].header
         index = operands(header.partition(f"{function}(")[2]).index(value)
         passed = ((caller, operands(arguments)) for caller, arguments in self._calls.get(function, ()))
         return _Rule("phi", [(caller, x) for caller, values in passed for x in values[index : index + 1]])
@@ -146,7 +158,7 @@ class Constants:
     def _result(self, function: str, call: str) -> _Rule:
         if not (callee := re.match(rf"[^@%]*(@{NAME})\((.*)", call)):
             return _Rule("unknown", ())
-        if defined := self._module.functions.get(callee[1]):
+        if defined := self.module.functions.get(callee[1]):
             return _Rule("phi", [(callee[1], operands(x)[0]) for x in _RETURN.findall(defined.body)])
         is_folded = callee[1].startswith("@llvm.") or re.search(r"\b(float|double) @", call)
         return _Rule("call", [(function, x) for x in operands(callee[2])] if is_folded else [])
@@ -159,6 +171,8 @@ class Constants:
             return max(known)
         if rule.operation in _KEEP_ZERO:
             return min(known)
+        if rule.operation in ("fadd", "fsub") and min(known) == max(known) == Known.ZERO:
+            return Known.ZERO
         if rule.operation in _ABSORBING and any(self._known[x] for x in rule.operands if x[1][0] == "%"):
             return Known.CONSTANT
         if rule.operation == "alloca":

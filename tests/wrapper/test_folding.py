@@ -82,6 +82,23 @@ def test_constants_that_only_fill_the_arrays_are_no_obstacle(clang, monkeypatch)
     assert Path("product.c").read_text() == PRODUCT
 
 
+@pytest.mark.parametrize("clang", [CLANGS[0], CLANGS[-1]])
+def test_constants_that_no_call_hides_are_no_obstacle(clang, monkeypatch):
+    monkeypatch.delenv("NEUROVEC_HINT")
+    text = (CASES / "folding" / "settings_across_the_nest.c").read_text()
+    source = write("a.c", text.replace("  level = 0.1f,", "  float level = 0.1f,"))
+    assert output([CC, clang], source, "-O3") == output([clang], source, "-O3")
+    assert "a.c:7: schedule" in log()
+
+
+def test_a_function_that_is_inlined_nowhere_may_grow(monkeypatch):
+    monkeypatch.delenv("NEUROVEC_HINT")
+    source = write("a.c", (CASES / "folding" / "gain_beside_the_nest.c").read_text())
+    flags = ("-O3", "-mllvm", "-inline-threshold=-500")
+    assert output([CC, CLANG], source, *flags) == output([CLANG], source, *flags)
+    assert "a.c:5: schedule" in log()
+
+
 def test_a_constant_size_in_a_struct_says_nothing_of_its_arrays(monkeypatch):
     monkeypatch.delenv("NEUROVEC_HINT")
     text = """struct layer { int inputs, outputs; float *weights, *in, *out; };
