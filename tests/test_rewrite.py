@@ -1,4 +1,5 @@
 import functools
+import itertools
 import json
 import re
 import sysconfig
@@ -36,7 +37,8 @@ def rewrite(*arguments, flags=("-O2",), **options):
 
 
 def reasons(report):
-    return {nest["function"]: nest["reason"] for nest in report["nests"]}
+    """For the first nest of each function but main."""
+    return {x["function"]: x["reason"] for x in reversed(report["nests"]) if x["function"] != "main"}
 
 
 def called_copies(source, *flags):
@@ -54,7 +56,7 @@ def rewritten():
 def test_the_patch_is_what_write_does_and_undo_restores_the_bytes():
     source = write("program.c", PROGRAM)
     done = neurovec("rewrite", source, "--", "-O2")
-    assert "2 of 2 nests rewritten" in done.stderr and source.read_text() == PROGRAM
+    assert "2 of 4 nests rewritten" in done.stderr and source.read_text() == PROGRAM
     run("patch", "-p0", input=done.stdout)
     patched = source.read_text()
     assert patched == rewritten() and len(USE.findall(patched)) == 2
@@ -241,6 +243,23 @@ def test_hints_and_copies_leave_each_other_as_they_are():
     assert not rewrite(source)["changed"]
 
 
+def test_a_lone_loop_gets_a_hint_or_a_copy_but_never_both():
+    text = "void pick(int *y, int *x, int n, int way) {\n  for (int i = 0; i < n; i++)\n"
+    text += "    y[i] = way == 1 ? x[i] * x[i] * 7 : way == 2 ? x[i] * way ^ 9 : x[i];\n}\n"
+    assert hinted(annotate(source := write("a.c", text), "--", "-O2"))
+    assert reasons(rewrite("--write", source)) == {"pick": "it has a pragma of its own"}
+    assert rewrite("--write", source := write("b.c", text))["changed"]
+    assert not hinted(annotate(source, "--", "-O2")) and called_copies(source) == {"pick"}
+
+
+def test_a_lone_loop_can_be_timed():
+    text = "void lift(char *y, int *n) {\n  for (int i = 0; i < *n; i++) y[i] += 3;\n}\n"
+    text += "int at[9999];\nint find(int key, int n) {\n"
+    text += "  for (int i = 0; i < n; i++) if (at[i] == -key) return i;\n  return -1;\n}\n"
+    nests = api.rewrite(write("a.c", text), flags=["-O2"], measure=True).nests
+    assert len(nests) == 2 and {nest.reason for nest in nests} <= {None, "no rewrite was measurably faster"}
+
+
 def test_the_wrapper_runs_no_stored_copy_since_it_may_be_stale():
     stale, plain = (text.replace("sum += AT", "sum -= AT") for text in (rewritten(), PROGRAM))
     expected = behaviour(CLANG, write("plain.c", plain), "-O2")
@@ -275,14 +294,14 @@ def test_measuring_keeps_only_a_gain_that_fresh_runs_confirm(monkeypatch):
     """The kernels are really built, run and compared. Only their times are replaced."""
     source, real = write("a.c", PROGRAM), timing._speedups
     # For each nest in turn: the choosing runs, then the confirming ones.
-    times = iter([2.0, 1.5, 2.0, 1.02])
+    times = itertools.chain([2.0, 1.5, 2.0, 1.02], itertools.repeat(1.0))
 
     def timed(*arguments):
         speedup = next(times)
         return {number: [speedup] * len(own) for number, own in real(*arguments).items()}
 
     monkeypatch.setattr(timing, "_speedups", timed)
-    first, second = api.rewrite(source, flags=["-O2"], measure=True).nests
+    first, second = api.rewrite(source, flags=["-O2"], measure=True).nests[:2]
     assert first.rewrites[0].speedup == pytest.approx(1.5)
     assert second.reason == "no rewrite was measurably faster"
 
@@ -293,5 +312,5 @@ def test_measuring_rejects_a_rewrite_with_other_bits(monkeypatch):
         return own + "nv_nest1(" + rest.replace("return 1;", "v_out[0] += 1; return 1;")
 
     monkeypatch.setattr(timing, "nest_program", sabotaged)
-    (nest,) = api.rewrite(write("a.c", SUMS), flags=["-O2"], measure=True).nests
+    nest = api.rewrite(write("a.c", SUMS), flags=["-O2"], measure=True).nests[0]
     assert "gives the same bits" in nest.reason

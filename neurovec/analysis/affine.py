@@ -1,11 +1,6 @@
-"""Bring a nest's tree into affine form, by running its integers and pointers symbolically.
-
-A polynomial stands for a C value modulo the size of its type. Wherever the value is widened or compared,
-the two must be equal, and that becomes an assumption for the guard. So nothing rests on a type not wrapping.
-"""
+"""Bring a nest's tree into affine form: counted loops, with subscripts that are polynomials."""
 
 import contextlib
-import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -32,11 +27,10 @@ from neurovec.analysis.region import (
     scalar,
 )
 from neurovec.analysis.scalars import privatized, without_dead_code
+from neurovec.analysis.symbolic import ENTRY, State, Symbolic, Value, wrapped
 from neurovec.frontend.tree import (
-    COMPARISONS,
     INT,
     LONG,
-    OPPOSITES,
     RESULT,
     Assign,
     Assume,
@@ -55,23 +49,6 @@ from neurovec.frontend.tree import (
 from neurovec.refusal import Reason, RefusedError
 
 _MAX_DEPTH = 8
-_MAX_DEGREE = 6
-_MAX_TERMS = 40
-_MAX_FACTOR = 1 << 40
-_ENTRY = "@"
-"""Starts the name of a variable's value at the top of an iteration."""
-
-
-class _Value(NamedTuple):
-    form: Polynomial
-    needs: frozenset[Polynomial] = frozenset()
-    """It holds only where each of these is at least zero."""
-
-
-class _State(NamedTuple):
-    forms: dict[Variable, _Value | None]
-    invariants: dict[Variable, Expr | None]
-    """The same values in terms of what holds where the nest stands. None is unknown."""
 
 
 class _ArrayKey(NamedTuple):
@@ -90,21 +67,15 @@ def affine_form(tree: Tree) -> Region:
 class _Normalizer:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._state = _State({}, {})
         self._loops: list[Loop] = []
         self._names: set[str] = set()
-        self._counters: set[str] = set()
         self._scalars: dict[Variable, str] = {}
         whiles = (statement for statement in statements(tree.body) if isinstance(statement, While))
         self._tested = {x for loop in whiles for x in assigned(loop.body) if read(x) in loop.test.walk()}
         """The source's counters, which leave their names to the new ones."""
         self._invariants = Invariants(tree, self._fresh)
-        self._rows: dict[str, tuple[str, Polynomial, int]] = {}
-        """For each row pointer that varies: its array, its offset there, and the bytes to the next one."""
+        self._values = Symbolic(tree, self._invariants)
         self._arrays: dict[_ArrayKey, str] = {}
-        self._may_leave = any(isinstance(x, If) and x.jump for x in statements(tree.body))
-        self._storage: dict[str, Polynomial] = {}
-        """The bytes that a container's pointer leads to."""
         self._bases: dict[Variable, str] = {}
         """For each pointer that is read after the nest, the one that it has moved from."""
         self._outputs = frozenset(str(self._scalar(_as_number(x)).value) for x in sorted(tree.live_out))
@@ -147,7 +118,7 @@ class _Normalizer:
             if isinstance(node.value, Element | Polynomial)
             for name in node.value.names
         }
-        symbols, derived = self._invariants.integers(names - self._counters)
+        symbols, derived = self._invariants.integers(names - self._values.counters)
         bases = map(self._invariants.pointer, self._bases.values())
         hoisted, needs_tests = self._invariants.hoisted(
             [*symbols.values(), *(x.address for x in arrays.values()), *bases]
@@ -170,18 +141,18 @@ class _Normalizer:
         """Give each variable that is read after the nest the value that it has here."""
         results = []
         for variable in sorted(self._tree.live_out):
-            final = self._state.forms.get(variable)
+            final = self._values.state.forms.get(variable)
             if variable.type.kind == "pointer":
-                final = self._form(read(variable))
-                base = final and self._base(final.form)
+                final = self._values.form(read(variable))
+                base = final and self._values.base(final.form)
                 if (
                     not final
                     or not base
-                    or base in self._rows
+                    or base in self._values.rows
                     or self._bases.setdefault(variable, base) != base
                 ):
                     raise RefusedError(Reason.POINTER_AS_DATA())
-                final, variable = _Value(final.form - base, final.needs), _as_number(variable)
+                final, variable = Value(final.form - base, final.needs), _as_number(variable)
             if final:
                 results.append(Set(self._scalar(variable), self._number(final, variable.type), line))
         return tuple(results)
@@ -193,13 +164,22 @@ class _Normalizer:
                 return Expr("moved", LONG, (self._invariants.pointer(base),), pointer)
         return const(0, variable.type) if variable.name == RESULT else read(variable)
 
+    def _readable(self, base: str) -> Polynomial | None:
+        size = self._invariants.readable(base)
+        return self._values.storage.get(base) or (Polynomial.of(size) if size else None)
+
     def _array(self, key: _ArrayKey) -> Array:
         address, readable = self._invariants.pointer(key.base), None
         if key.row_offset:
             address = Expr("offset", address.type, (address, const(key.row_offset)))
-        if self._may_leave and not key.row_step:
-            size = self._invariants.readable(key.base)
-            readable = self._storage.get(key.base) or (Polynomial.of(size) if size else None)
+        if not key.row_step:
+            readable = self._readable(key.base)
+        for other, distance in self._invariants.distances_to(key.base) if self._values.may_leave else ():
+            if (
+                not readable and not key.row_step and (whole := self._readable(other))
+            ):  # It runs up to the end of something known.
+                readable = whole + distance
+                self._assumptions.add(-distance)
         return Array(key.element, address, key.row_step // LONG.size, readable)
 
     def _fresh(self, stem: str) -> str:
@@ -220,7 +200,9 @@ class _Normalizer:
             if isinstance(statement, Assign):
                 result += [] if is_dry else [self._assignment(statement)]
                 if isinstance(variable := statement.target.value, Variable):
-                    self._set(variable, self._form(statement.value), self._invariant(statement.value))
+                    self._values.set(
+                        variable, self._values.form(statement.value), self._values.invariant(statement.value)
+                    )
             elif isinstance(statement, If):
                 result += self._branch(statement, is_dry)
             elif isinstance(statement, While):
@@ -231,37 +213,11 @@ class _Normalizer:
 
     def _assume(self, statement: Assume) -> None:
         self._note(statement.test)
-        if (needs := self._needs_for(statement.test, statement.result)) is None:
+        if (needs := self._values.needs_for(statement.test, statement.result)) is None:
             raise RefusedError(Reason.MAY_REPORT(statement.line))
         self._require(needs)
         # The guard's operands are computed before it can tell whether the source stops here.
         self._is_certain, self._may_have_stopped = False, True
-
-    def _needs_for(self, test: Expr, result: bool) -> frozenset[Polynomial] | None:
-        """If all of these are at least zero, the test gives that result. It is 1 or 0."""
-        if any(part.op == "call" for part in test.walk()):  # It may set errno.
-            return None
-        if test.op == "const":
-            return frozenset() if bool(test.value) == result else None
-        if test.op == "select":  # `&&` and `||`: both sides give the result, or one does and is chosen.
-            first, (then, otherwise) = test.args[0], (self._needs_for(x, result) for x in test.args[1:])
-            ways = [(then, otherwise)]
-            ways += [(self._needs_for(first, True), then), (self._needs_for(first, False), otherwise)]
-            return next((one | other for one, other in ways if one is not None and other is not None), None)
-        if test.op not in COMPARISONS or test.args[0].type.kind != "int":
-            return None
-        left, right = map(self._exact, test.args)
-        if left is None or right is None:
-            return None
-        gap = right.form - left.form
-        gaps = {"<": [gap - 1], "<=": [gap], ">": [-gap - 1], ">=": [-gap], "==": [gap, -gap]}
-        own = gaps.get(test.op if result else OPPOSITES[test.op])
-        return None if own is None else left.needs.union(right.needs, own)
-
-    def _set(self, variable: Variable, form: _Value | None, invariant: Expr | None = None) -> None:
-        if variable.type.kind == "float" and invariant and any(x.op == "*" for x in invariant.walk()):
-            invariant = None  # In the variable's place, clang might fuse the product with a sum.
-        self._state.forms[variable], self._state.invariants[variable] = form, invariant
 
     def _assignment(self, statement: Assign) -> Set:
         target, line = statement.target, statement.line
@@ -277,24 +233,24 @@ class _Normalizer:
         if not is_dry:
             self._note(statement.test)
         test = statement.test if is_dry else self._data(statement.test)
-        before, sides, states = self._state, [], []
+        before, sides, states = self._values.state, [], []
         if statement.jump:
             if is_dry:
                 return ()
-            self._state = _State(dict(before.forms), dict(before.invariants))
+            self._values.state = State(dict(before.forms), dict(before.invariants))
             self._is_certain, self._may_have_stopped = False, True
             then = self._block(statement.then) + self._results(statement.line)
-            self._state = before
+            self._values.state = before
             return (Branch(test, then, (), statement.line, exit=Exit(statement.jump, self._outputs)),)
         for side in (statement.then, statement.otherwise):
-            self._state = _State(dict(before.forms), dict(before.invariants))
+            self._values.state = State(dict(before.forms), dict(before.invariants))
             with self._certain_if(False):
                 sides.append(self._block(side, is_dry))
-            states.append(self._state)
-        self._state = before
+            states.append(self._values.state)
+        self._values.state = before
         for variable in assigned(statement.then + statement.otherwise):
             one, other = (state.forms.get(variable) for state in states)
-            self._set(variable, one if one == other else None)
+            self._values.set(variable, one if one == other else None)
         return (Branch(test, sides[0], sides[1], statement.line),)
 
     @contextlib.contextmanager
@@ -309,12 +265,12 @@ class _Normalizer:
         if len(self._loops) >= _MAX_DEPTH:
             raise RefusedError(Reason.DEEP_NEST(limit=_MAX_DEPTH))
         staying = [x for x in statement.body if not (isinstance(x, If) and x.jump)]
-        changed, before = assigned(staying), self._state
-        entry_test = const(1, INT) if statement.is_entered else self._invariant(statement.test)
+        changed, before = assigned(staying), self._values.state
+        entry_test = const(1, INT) if statement.is_entered else self._values.invariant(statement.test)
         if not is_dry and not statement.is_entered:
             self._note(statement.test)
-        starts = {variable: self._form(read(variable)) for variable in changed}
-        entries = {variable: f"{_ENTRY}{variable.number}.{id(statement)}" for variable in changed}
+        starts = {variable: self._values.form(read(variable)) for variable in changed}
+        entries = {variable: f"{ENTRY}{variable.number}.{id(statement)}" for variable in changed}
         ends = self._ends(statement, entries)
         steps = {x: step for x, step in self._steps(entries, ends).items() if starts[x]}
         counter, lower = self._counter(statement, steps, starts, is_dry)
@@ -322,20 +278,20 @@ class _Normalizer:
         def move_to(position: Polynomial) -> None:
             for variable in changed:
                 start, step = starts[variable], steps.get(variable)
-                moved = start and step and self._product(step.form, position - lower)
+                moved = start and step and self._values.product(step.form, position - lower)
                 known = (
                     start
                     and step
                     and moved is not None
-                    and _Value(start.form + moved, start.needs | step.needs)
+                    and Value(start.form + moved, start.needs | step.needs)
                 )
-                self._set(variable, known or None)
+                self._values.set(variable, known or None)
 
         move_to(Polynomial.of(counter))
         upper, needs = self._upper_bound(statement.test, counter, lower)
         trips = upper - lower
         loop = Loop(counter, lower, upper, (), statement.line, place=statement.place)
-        always_runs = not any(name in self._counters or name.startswith(_ENTRY) for name in trips.names)
+        always_runs = not any(name in self._values.counters or name.startswith(ENTRY) for name in trips.names)
         if not is_dry:
             self._require_of_test(needs, loop)
             if always_runs or statement.is_entered:
@@ -348,69 +304,69 @@ class _Normalizer:
                 if statement.is_entered:
                     self._note(statement.test)
             self._loops.pop()
-        self._state = before
+        self._values.state = before
         move_to(upper - 1)
-        last = {name: self._state.forms[variable] for variable, name in entries.items()}
+        last = {name: self._values.state.forms[variable] for variable, name in entries.items()}
         move_to(upper)
         for variable in changed:
             if not always_runs or variable not in steps:
-                self._set(variable, self._substituted(ends[variable], last) if always_runs else None)
+                self._values.set(variable, self._substituted(ends[variable], last) if always_runs else None)
         return (loop,)
 
-    def _substituted(self, value: _Value | None, entries: dict[str, _Value | None]) -> _Value | None:
+    def _substituted(self, value: Value | None, entries: dict[str, Value | None]) -> Value | None:
         """What an iteration leaves, given the values that it starts with."""
         if value is None:
             return None
         names = value.form.names.union(*(need.names for need in value.needs))
         known = {name: entry for name, entry in entries.items() if entry and name in names}
-        if not names.isdisjoint(self._rows) or not names.isdisjoint(entries.keys() - known.keys()):
+        if not names.isdisjoint(self._values.rows) or not names.isdisjoint(entries.keys() - known.keys()):
             return None
         forms = {name: entry.form for name, entry in known.items()}
         needs = frozenset(need.substitute(forms) for need in value.needs)
-        return _Value(value.form.substitute(forms), needs.union(*(entry.needs for entry in known.values())))
+        return Value(value.form.substitute(forms), needs.union(*(entry.needs for entry in known.values())))
 
-    def _ends(self, statement: While, entries: dict[Variable, str]) -> dict[Variable, _Value | None]:
+    def _ends(self, statement: While, entries: dict[Variable, str]) -> dict[Variable, Value | None]:
         """The variables at the end of an iteration, in terms of these names for their values at its start."""
-        before = self._state
-        self._state = _State(dict(before.forms), dict(before.invariants))
+        before = self._values.state
+        self._values.state = State(dict(before.forms), dict(before.invariants))
         for variable, name in entries.items():
-            self._set(variable, None if variable.type.kind == "float" else _Value(Polynomial.of(name)))
+            self._values.set(variable, None if variable.type.kind == "float" else Value(Polynomial.of(name)))
         self._block(statement.body, is_dry=True)
-        ends, self._state = self._state.forms, before
+        ends, self._values.state = self._values.state.forms, before
         return ends
 
     def _steps(
-        self, entries: dict[Variable, str], ends: dict[Variable, _Value | None]
-    ) -> dict[Variable, _Value]:
+        self, entries: dict[Variable, str], ends: dict[Variable, Value | None]
+    ) -> dict[Variable, Value]:
         """What one iteration adds to each induction variable."""
         steps = {}
         for variable, name in entries.items():
-            if (end := ends[variable]) and (step := end.form - name).names.isdisjoint(self._rows):
+            if (end := ends[variable]) and (step := end.form - name).names.isdisjoint(self._values.rows):
                 names = step.names.union(*(need.names for need in end.needs))
                 if names.isdisjoint(entries.values()):
-                    steps[variable] = _Value(_wrapped(step, variable.type), end.needs)
+                    steps[variable] = Value(wrapped(step, variable.type), end.needs)
         return steps
 
     def _counter(
         self,
         statement: While,
-        steps: dict[Variable, _Value],
-        starts: dict[Variable, _Value | None],
+        steps: dict[Variable, Value],
+        starts: dict[Variable, Value | None],
         is_dry: bool,
     ) -> tuple[str, Polynomial]:
         """A new counter and its first value. It equals the source's where it can, or is its negative."""
         tested = [x for node in statement.test.walk() if isinstance(x := node.value, Variable) and x in steps]
         if not tested:
             raise RefusedError(Reason.NOT_COUNTED(line=statement.line))
-        counter = f"{_ENTRY}{id(statement)}" if is_dry else self._fresh(tested[0].name)
-        self._counters.add(counter)
+        counter = f"{ENTRY}{id(statement)}" if is_dry else self._fresh(tested[0].name)
+        self._values.counters.add(counter)
         for variable in tested:
             start, step = starts[variable], steps[variable].form.constant
             if (
                 variable.type.kind == "int"
                 and step in (1, -1)
                 and start
-                and start.form.is_affine_in(self._counters)
+                and start.form.is_affine_in(self._values.counters)
             ):
                 return counter, start.form * step
         return counter, ZERO
@@ -418,7 +374,9 @@ class _Normalizer:
     def _upper_bound(
         self, test: Expr, counter: str, lower: Polynomial
     ) -> tuple[Polynomial, frozenset[Polynomial]]:
-        left, right = map(self._exact, test.args) if test.op in ("<", ">", "<=", ">=", "!=") else (None, None)
+        left, right = (
+            map(self._values.exact, test.args) if test.op in ("<", ">", "<=", ">=", "!=") else (None, None)
+        )
         if left is None or right is None:
             raise RefusedError(Reason.NOT_COUNTED())
         gap = (left.form - right.form if test.op[0] == ">" else right.form - left.form) + (
@@ -427,11 +385,11 @@ class _Normalizer:
         needs, step = left.needs | right.needs, -(gap.coefficient(counter).constant or 0)
         if test.op == "!=" and step < 0:
             gap, step = -gap, -step
-        rest = self._invariants.without_pointers(gap.substitute({counter: ZERO}))
-        if step <= 0 or not rest.is_affine_in(self._counters) or self._has_pointer(rest):
+        rest = self._invariants.without_pointers(gap.substitute({counter: ZERO})) or ZERO
+        if step <= 0 or not rest.is_affine_in(self._values.counters) or self._values.has_pointer(rest):
             raise RefusedError(Reason.NOT_COUNTED())
         if (upper := rest.divided_by(step)) is None:
-            if not rest.names.isdisjoint(self._counters) or lower:
+            if not rest.names.isdisjoint(self._values.counters) or lower:
                 raise RefusedError(Reason.NOT_COUNTED())
             upper = self._invariants.quotient(rest + (step - 1), step)
             needs |= {rest - upper * step} if test.op == "!=" else set()  # Or it would step over its end.
@@ -447,155 +405,29 @@ class _Normalizer:
         for need in needs:
             self._assumptions.add(bounds.least(need, self._loops, self._assumptions))
 
-    def _invariant(self, value: Expr) -> Expr | None:
-        if isinstance(variable := value.value, Variable) and value.op == "variable":
-            return self._state.invariants.get(variable, value if variable in self._tree.outside else None)
-        operands = list(map(self._invariant, value.args))
-        known = tuple(operand for operand in operands if operand)
-        return replace(value, args=known) if len(known) == len(operands) and value.op != "call" else None
-
     def _note(self, value: Expr) -> None:
         """Record the invariants that the source is sure to compute."""
-        if self._is_certain and (invariant := self._invariant(value)):
+        if self._is_certain and (invariant := self._values.invariant(value)):
             self._invariants.note_certain(invariant)
         elif self._is_certain:
             for operand in value.args[: 1 if value.op == "select" else None]:
                 self._note(operand)
 
-    def _form(self, value: Expr) -> _Value | None:
-        op, type_ = value.op, value.type
-        if type_.kind not in ("int", "pointer"):
-            return None
-        if op == "const":
-            return _Value(_wrapped(Polynomial.of(value.value), type_)) if type_.kind == "int" else None  # type: ignore[arg-type]
-        if (
-            isinstance(variable := value.value, Variable)
-            and op == "variable"
-            and variable in self._state.forms
-        ):
-            return self._state.forms[variable]
-        # A member of a fixed object is an array of its own.
-        if not (op == "member" and self._invariant(value)) and (found := self._arithmetic(value)):
-            form = found.form
-            is_small = form.degree <= _MAX_DEGREE and all(
-                abs(factor) < _MAX_FACTOR for _, factor in form.terms
-            )
-            if is_small and len(form.terms) <= _MAX_TERMS:
-                return found
-        if invariant := self._invariant(value):
-            return _Value(Polynomial.of(self._invariants.symbol(invariant)))
-        return self._row(value) if op == "load" and type_.kind == "pointer" else None
-
-    def _arithmetic(self, value: Expr) -> _Value | None:
-        op, args = value.op, value.args
-        if op == "cast":
-            inner = args[0]
-            if inner.op in ("+", "-") and value.type.size < inner.type.size:
-                # Only the low bits are kept, so a narrow operand, as in `i++` on a short, need not be exact.
-                narrow = (
-                    x.args[0] if x.op == "cast" and x.args[0].type == value.type else x for x in inner.args
-                )
-                return self._arithmetic(replace(inner, args=tuple(narrow)))
-            widens = value.type.size > args[0].type.size
-            return self._exact(args[0]) if widens else self._form(args[0])
-        if op == "storage":
-            start, size = self._form(args[0]), self._form(args[1]) if self._may_leave else None
-            if (
-                start
-                and size
-                and not size.needs
-                and (base := self._base(start.form))
-                and not start.form - base
-            ):
-                self._storage[base] = size.form
-            return start
-        if op == "distance":
-            end, start = map(self._form, args)
-            if not end or not start or self._has_pointer(gap := end.form - start.form):
-                return None
-            count = gap.divided_by(int(str(value.value)))
-            return None if count is None else _Value(count, end.needs | start.needs)
-        if op not in ("+", "-", "*", "<<", "negate", "offset", "member"):
-            return None
-        operands = [form for form in map(self._form, args) if form]
-        if len(operands) < len(args):
-            return None
-        left, right = operands[0].form, operands[-1].form
-        result: Polynomial | None = None
-        if op == "member":
-            result = left + value.value.offset  # type: ignore[attr-defined]
-        elif op == "negate":
-            result = -left
-        elif op == "*":
-            result = self._product(left, right)
-        elif op != "<<":
-            result = left - right if op == "-" else left + right
-        elif right.constant is not None and 0 <= right.constant < 31:
-            result = left * (1 << right.constant)
-        return None if result is None else _Value(result, operands[0].needs | operands[-1].needs)
-
-    def _product(self, left: Polynomial, right: Polynomial) -> Polynomial | None:
-        """A sum that multiplies a counter, as in `i * (n + 1)`, is one stride, so it gets one name."""
-        varies = [
-            any(x in self._counters or x.startswith(_ENTRY) for x in side.names) for side in (left, right)
-        ]
-        if all(varies):
-            return None
-        if not varies[0]:
-            left, right = right, left
-        if any(varies) and len(right.terms) > 1:
-            right = self._invariants.quotient(right, 1)
-        return left * right
-
-    def _exact(self, value: Expr) -> _Value | None:
-        """The value itself, not just a number that is congruent to it."""
-        if (found := self._form(value)) is None or value.type.kind == "pointer":
-            return found
-        form, (least, greatest) = found.form, value.type.limits
-        if form.constant is not None:
-            return _Value(
-                Polynomial.of((form.constant - least) % (greatest - least + 1) + least), found.needs
-            )
-        needs = [form - least] * (value.type.size < LONG.size or not value.type.signed)
-        needs += [-form + greatest] * (value.type.size < LONG.size)
-        return _Value(form, found.needs | {need for need in needs if not self._invariants.proves(need)})
-
-    def _row(self, pointer: Expr) -> _Value | None:
-        address = self._form(pointer.args[0])
-        if address is None or (base := self._base(address.form)) is None or base in self._rows:
-            return None
-        offset = address.form - base
-        # Between the pointers that are members of structs lie other things, which the guard must step over.
-        step = math.gcd(*(factor for monomial, factor in offset.terms if monomial)) or LONG.size
-        self._rows[name := f"{base}[{offset}]"] = (
-            base,
-            offset,
-            step if pointer.args[0].op == "member" else LONG.size,
-        )
-        return _Value(Polynomial.of(name), address.needs)
-
-    def _has_pointer(self, form: Polynomial) -> bool:
-        return any(name in self._rows or self._invariants.is_pointer(name) for name in form.names)
-
-    def _base(self, address: Polynomial) -> str | None:
-        bases = [name for name in address.names if self._has_pointer(Polynomial.of(name))]
-        return bases[0] if len(bases) == 1 and address.coefficient(bases[0]).constant == 1 else None
-
     def _data(self, value: Expr) -> Expr:
         if value.op == "load":
             return self._element(value)
         if isinstance(variable := value.value, Variable) and value.op == "variable":
-            form = self._state.forms.get(variable) if variable.type.kind == "int" else None
+            form = self._values.state.forms.get(variable) if variable.type.kind == "int" else None
             if form and not form.needs and not self._invariants.needs_loads(form.form):
                 return self._number(form, variable.type)
             return self._scalar(variable)
-        if value.op == "distance" and (count := self._form(value)):
+        if value.op == "distance" and (count := self._values.form(value)):
             return self._number(count, value.type)
         if value.op in ("address", "member", "offset", "length", "storage", "distance"):
             raise RefusedError(Reason.POINTER_AS_DATA())
         return replace(value, args=tuple(map(self._data, value.args)))
 
-    def _number(self, value: _Value, type_: CType) -> Expr:
+    def _number(self, value: Value, type_: CType) -> Expr:
         self._require(value.needs)
         return Expr("polynomial", type_, value=value.form)
 
@@ -604,13 +436,13 @@ class _Normalizer:
             raise RefusedError(
                 Reason.POINTER_AS_DATA() if load.type.kind == "pointer" else Reason.COPIES_OBJECT()
             )
-        address = self._form(load.args[0])
-        if address is None or (base := self._base(address.form)) is None:
+        address = self._values.form(load.args[0])
+        if address is None or (base := self._values.base(address.form)) is None:
             raise RefusedError(Reason.NOT_AFFINE())
         index, row = (address.form - base).divided_by(load.type.size), None
         key = _ArrayKey(base, load.type)
-        if base in self._rows:
-            base, offset, step = self._rows[base]
+        if base in self._values.rows:
+            base, offset, step = self._values.rows[base]
             key = _ArrayKey(base, load.type, step, offset.offset % step)
             row = None if step % LONG.size else (offset - key.row_offset).divided_by(step)
         if index is None or (key.row_step and row is None):
@@ -625,9 +457,3 @@ def _as_number(variable: Variable) -> Variable:
     """A pointer is handed back as the bytes that it has moved."""
     is_pointer = variable.type.kind == "pointer"
     return Variable(f"{variable.name}_moved", LONG, variable.number) if is_pointer else variable
-
-
-def _wrapped(form: Polynomial, type_: CType) -> Polynomial:
-    """With the constant that is nearest to zero: adding 255 to a byte steps back by one."""
-    half = 1 << 8 * type_.size - 1
-    return form - form.offset + ((form.offset + half) % (2 * half) - half)

@@ -36,21 +36,22 @@ def extremes(loop: Loop, shared: set[Expr]) -> dict[int, Extreme] | None:
     found, definitions, others = {}, dict[Expr, Expr](), list[Node]()
     for position, node in enumerate(loop.body):
         own = _written((node,))
+        if not set(assigned_scalars((node,))).isdisjoint(assigned_scalars(loop.body[:position])):
+            return None
         if shared.isdisjoint(own):
             others.append(node)
-            if not set(assigned_scalars((node,))).isdisjoint(assigned_scalars(loop.body[:position])):
-                return None
             # A store in between could change what a definition has loaded.
-            definitions = {
-                x: y for x, y in definitions.items() if _storages(own).isdisjoint(_storages(y.walk()))
-            }
+            stored = _storages(own)
+            definitions = {x: y for x, y in definitions.items() if stored.isdisjoint(_storages(y.walk()))}
             if isinstance(node, Set) and node.target.op == "scalar":
                 definitions[node.target] = _resolved(node.value, definitions)
-        elif (extreme := _extreme(node, definitions)) and shared.issuperset(own):
+        elif (extreme := _extreme(node, definitions, shared)) and shared.issuperset(
+            set(own) & set(_read(loop.body[position + 1 :]))
+        ):
             found[position] = extreme
         else:
             return None
-    noted = [place for position in found for place in _written((loop.body[position],))]
+    noted = [x for position in found for x in _written((loop.body[position],)) if x in shared]
     uses = [*others, *(x for own in found.values() for x in (Set(own.best, own.key), *own.notes))]
     is_apart = len(noted) == len(set(noted)) and shared.isdisjoint(_read(tuple(uses)))
     return found if is_apart else None
@@ -93,7 +94,7 @@ def _storages(places: Iterable[Expr]) -> set[object]:
     return {storage(place) for place in places if place.op in ("scalar", "element")}
 
 
-def _extreme(node: Node, definitions: dict[Expr, Expr]) -> Extreme | None:
+def _extreme(node: Node, definitions: dict[Expr, Expr], shared: set[Expr]) -> Extreme | None:
     if isinstance(node, Set) and node.value.op == "select":
         test, then, otherwise = node.value.args
         is_negated = then == node.target
@@ -105,8 +106,17 @@ def _extreme(node: Node, definitions: dict[Expr, Expr]) -> Extreme | None:
         return None
     while test.op == "!=" and test.args[1].value == 0 and _narrowest(test.args[0]).op in _MIRRORED:
         test = _narrowest(test.args[0])
-    plain = [x for x in sets if isinstance(x, Set)]
-    if test.op not in _MIRRORED or len(plain) < len(sets):
+    plain, temporaries = list[Set](), dict[Expr, Expr]()
+    for part in sets:
+        if not isinstance(part, Set) or (part.target not in shared and part.target.op != "scalar"):
+            return None
+        if part.target in shared:
+            plain.append(replace(part, value=_resolved(part.value, temporaries)))
+        elif any(x.op == "root" for x in part.value.walk()):  # Unused, it would still set errno.
+            return None
+        else:
+            temporaries[part.target] = _resolved(part.value, temporaries)
+    if test.op not in _MIRRORED:
         return None
     for (key, best), relation in ((test.args, test.op), (test.args[::-1], _MIRRORED[test.op])):
         for update in plain:
@@ -123,9 +133,12 @@ def _extreme(node: Node, definitions: dict[Expr, Expr]) -> Extreme | None:
 
 
 def _resolved(value: Expr, definitions: dict[Expr, Expr]) -> Expr:
-    if value.op == "scalar":
-        return definitions.get(value, value)
-    return replace(value, args=tuple(_resolved(x, definitions) for x in value.args))
+    def operand(part: Expr) -> Expr:
+        found = _resolved(part, definitions)
+        may_fuse = part in definitions and found.type.kind == "float" and found.op in ("*", "negate")
+        return Expr("apart", found.type, (found,)) if may_fuse and value.op in ("+", "-", "negate") else found
+
+    return definitions.get(value) or replace(value, args=tuple(map(operand, value.args)))
 
 
 def _narrowest(value: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """The values that a nest doesn't change, which are computed once, before it, and given names."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.frontend.tree import LONG, STABLE, THIS, Expr, Field, Tree, Variable
@@ -38,20 +38,27 @@ class Invariants:
     def pointer(self, name: str) -> Expr:
         return self._values[name]
 
-    def without_pointers(self, form: Polynomial) -> Polynomial:
-        """The difference of two pointers is a number."""
+    def without_pointers(self, form: Polynomial, size: int = 1) -> Polynomial | None:
+        """In units of so many bytes. The difference of two pointers is a number."""
         names = {form.coefficient(name).constant: name for name in form.names if self.is_pointer(name)}
         if names.keys() != {1, -1}:
-            return form
-        distance = Expr("distance", LONG, (self._values[names[1]], self._values[names[-1]]), 1)
-        return form - names[1] + names[-1] + self.symbol(distance)
+            return form.divided_by(size)
+        rest = (form - names[1] + names[-1]).divided_by(size)
+        distance = Expr("distance", LONG, (self._values[names[1]], self._values[names[-1]]), size)
+        return None if rest is None else rest + self.symbol(distance)
+
+    def distances_to(self, name: str) -> Iterator[tuple[str, Polynomial]]:
+        """The pointers that a loop's test compares with this one, and how many bytes after it each is."""
+        for value, symbol in list(self._names.items()):
+            if value.op == "distance" and value.value == 1 and value.args[1] == self._values[name]:
+                yield self.symbol(value.args[0]), Polynomial.of(symbol)
 
     def readable(self, name: str) -> int | None:
         """The size of the object whose address this is, if it is sure to be there."""
         address = self._values[name]
         size = address.type.element.size if address.type.element else 0
         if isinstance(field := address.value, Field):
-            is_there = _is_named(address) or address in self._certain
+            is_there = _is_named(address) or address in self._certain or self._is_in_a_live_object(address)
             return size or None if is_there and not field.may_be_cut_short else None
         return size or None if address.op == "address" else None
 

@@ -2,7 +2,7 @@
 
 Its expressions are the tree's, with three leaves: scalar (value: a name), polynomial and element.
 `root` is a square root that leaves `errno` until the region ends (value: a Root), and `apart` is its
-operand, which no multiply-add takes in.
+operand, which no multiply-add takes in. `normal` is a call that gives up the region unless its result is.
 """
 
 import enum
@@ -120,7 +120,7 @@ class Array(NamedTuple):
     row_step: int = 0
     """For an array of row pointers, how many pointers apart they lie."""
     readable: Polynomial | None = None
-    """How many bytes from its address are known to be, in a region that can end early."""
+    """How many bytes from its address are known to be there."""
 
 
 @dataclass(frozen=True, eq=False)

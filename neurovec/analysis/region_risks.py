@@ -36,6 +36,8 @@ def rules_refusal(nest: Nest, region: Region, target: Target) -> Refusal | None:
     """Under looser rules, results depend on the code around an expression, and not on its shape alone."""
     if not target.is_lp64:
         return Reason.UNKNOWN_TARGET()
+    if region.setting.threads and not any("-linux" in flag for flag in target.implied_flags):
+        return Reason.HAS_PRAGMA()  # The copy names OpenMP's library by a symbol, which may have a prefix.
     if target.observes_arithmetic:
         return Reason.OBSERVED_ARITHMETIC()
     if _may_use_a_stale_value(region):

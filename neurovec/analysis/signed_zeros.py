@@ -55,18 +55,49 @@ def may_pick_either_zero(region: Region) -> bool:
         is_own = total.op == "scalar" and total.value not in region.inputs
         return not (is_own and all(x.value == (0.0).hex() or _adds_to(x, total) for x in values))
 
-    return any(is_risky(*choice) or loses_a_zero(*choice) for choice in _choices(region))
+    is_lost = any(is_risky(*choice) or loses_a_zero(*choice) for choice in _choices(region))
+    return is_lost or _converts_a_clamp(region, sets)
+
+
+def _converts_a_clamp(region: Region, sets: list[Set]) -> bool:
+    """LLVM may also move a later conversion into the sides of `x < 0 ? 0 : x`, and from there out again."""
+
+    def keeps_a_tie(test: Expr, then: Expr, otherwise: Expr) -> bool:
+        on_a_tie, other = (then, otherwise) if "=" in test.op else (otherwise, then)
+        is_clamp = test.op in ("<", ">", "<=", ">=") and any(map(_is_zero, test.args))
+        return (
+            is_clamp
+            and (_is_zero(other) or other.op == "scalar")
+            and on_a_tie in test.args
+            and not _is_zero(on_a_tie)
+        )
+
+    def is_clamped(value: Expr) -> bool:
+        if value.op == "select":
+            return keeps_a_tie(*value.args) or any(map(is_clamped, value.args[1:]))
+        return value.op in ("scalar", "element") and storage(value) in clamped
+
+    clamped = {storage(place) for place, *choice in _assigned_choices(region) if keeps_a_tie(*choice)}
+    while found := {storage(node.target) for node in sets if is_clamped(node.value)} - clamped:
+        clamped |= found
+    casts = (x for x in expressions(region.body) if x.op == "cast" and x.type.kind == "float")
+    return any(is_clamped(value.args[0]) for value in casts)
 
 
 def _choices(region: Region) -> Iterator[tuple[Expr, ...]]:
     """The test and both sides of each select, and of each that LLVM may make of a branch."""
     yield from (value.args for value in expressions(region.body) if value.op == "select")
+    yield from (choice[1:] for choice in _assigned_choices(region))
+
+
+def _assigned_choices(region: Region) -> Iterator[tuple[Expr, ...]]:
+    """Each place that a branch assigns, then the test and the place's value after either side."""
     for branch in (node for node, _ in nodes(region.body) if isinstance(node, Branch)):
         then, otherwise = (
             {node.target: node.value for node in side if isinstance(node, Set)}
             for side in (branch.then, branch.otherwise)
         )
-        yield from ((branch.test, then.get(x, x), otherwise.get(x, x)) for x in then | otherwise)
+        yield from ((x, branch.test, then.get(x, x), otherwise.get(x, x)) for x in then | otherwise)
 
 
 def _adds_to(value: Expr, total: Expr) -> bool:

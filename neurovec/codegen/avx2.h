@@ -1,9 +1,12 @@
 /* Whether the processor and the system let us use AVX2. It needs no library, and works before main. */
-__attribute__((noinline)) static int neurovec_has_avx2(void) {
-  static int known; /* 1 for no, 2 for yes. */
+static int neurovec_has_avx2_known; /* 1 for no, 2 for yes. */
+#if __clang_major__ >= 19
+__attribute__((preserve_most))
+#endif
+__attribute__((noinline, cold)) static int neurovec_has_avx2_asked(void) {
   unsigned a, b, c, d;
-  int answer = __atomic_load_n(&known, __ATOMIC_RELAXED);
-  if (__builtin_expect(answer, 2)) return answer - 1;
+  int answer = __atomic_load_n(&neurovec_has_avx2_known, __ATOMIC_RELAXED);
+  if (answer) return answer - 1;
   answer = 1;
   __asm__ __volatile__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(0), "c"(0));
   if (a >= 7) {
@@ -16,6 +19,9 @@ __attribute__((noinline)) static int neurovec_has_avx2(void) {
       }
     }
   }
-  __atomic_store_n(&known, answer, __ATOMIC_RELAXED);
+  __atomic_store_n(&neurovec_has_avx2_known, answer, __ATOMIC_RELAXED);
   return answer - 1;
+}
+__attribute__((always_inline)) static int neurovec_has_avx2(void) {
+  return __atomic_load_n(&neurovec_has_avx2_known, __ATOMIC_RELAXED) == 2 || neurovec_has_avx2_asked();
 }

@@ -28,11 +28,14 @@ from neurovec.codegen.vectors import block_columns, mask_type
 from neurovec.codegen.writer import NO_VECTORS, Copy, Writer
 from neurovec.frontend.tree import INT, LONG, Expr
 
+DECLINE = "decline"
+"""Stands for a jump, where the source's own loop is to run after all."""
 
-def write_body(writer: Writer) -> None:
+
+def write_body(writer: Writer, body: Body) -> None:
     copies = [Copy(writer)]
     _declare(copies, "")
-    _block(writer.region.body, copies)
+    _block(body, copies)
 
 
 def status(region: Region, jump: str) -> int:
@@ -78,7 +81,9 @@ def _block(body: Body, copies: list[Copy], siblings: Body | None = None) -> None
 def _branch(node: Branch, copy: Copy, write: Callable[[Body], None]) -> None:
     with copy.writer.block(f"if ({copy.scalar(node.test)})"):
         write(node.then)
-        if node.exit:
+        if node.exit and node.exit.jump == DECLINE:
+            copy.writer.add("return 0;")
+        elif node.exit:
             copy.writer.finish(status(copy.writer.region, node.exit.jump))
     if node.otherwise:
         with copy.writer.block("else"):

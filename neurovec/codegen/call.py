@@ -4,7 +4,7 @@ from neurovec.analysis.guard import Guard
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import Form, Region, exits, loops
 from neurovec.codegen.body import status
-from neurovec.codegen.function import HAS_AVX2, pointer_type
+from neurovec.codegen.function import HAS_AVX2, has_head, pointer_type
 from neurovec.codegen.scalars import operand, operation, spell
 from neurovec.codegen.size_tests import least_sizes
 from neurovec.frontend.tree import ITERATOR, RESULT, Expr, Field, Variable
@@ -32,7 +32,13 @@ def write_test(name: str, region: Region, guard: Guard) -> str:
     sizes = [f"__builtin_expect({test}, 0)" for test in size_tests(region)]
     at_run_time = ["!__builtin_is_constant_evaluated()"] * region.setting.is_constexpr
     return " && ".join(
-        [*at_run_time, *map(_operand, region.entry_tests), *sizes, *[f"{HAS_AVX2}()"] * region.is_wide, call]
+        [
+            *at_run_time,
+            *map(_operand, region.entry_tests),
+            *sizes,
+            *[f"{HAS_AVX2}()"] * (region.is_wide and not has_head(region)),
+            call,
+        ]
     )
 
 

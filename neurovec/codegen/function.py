@@ -9,14 +9,22 @@ from typing import NamedTuple
 
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Region
-from neurovec.codegen.body import write_body
+from neurovec.analysis.region import Branch, Exit, Form, Node, Region, accesses
+from neurovec.codegen.body import DECLINE, write_body
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.size_tests import iterations
 from neurovec.codegen.writer import Line, Writer
 from neurovec.frontend.tree import Expr, const
 
 ROWS_APART, HAS_AVX2 = "neurovec_rows_apart", "neurovec_has_avx2"
+_MAYBE_UNSET = " __attribute__((maybe_undef))"
+_KEEPS_REGISTERS = (
+    "#if __clang_major__ >= 19 && defined(__x86_64__)",
+    "__attribute__((preserve_most))",
+    "#endif",
+)
+"""The caller then saves none on its way to the source's loop. An older clang would lose the result."""
+_HEAD_TRIPS = 16
 _HELPER_FILES = {ROWS_APART: "rows.h", HAS_AVX2: "avx2.h"}
 
 
@@ -48,17 +56,58 @@ def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list
     part = _write_threads(name, writer, guard) if region.setting.threads else []
     if not part:
         _write_region(writer)
-    return part + _function(name, writer, guard)
+    if not has_head(region):
+        return part + _function(name, writer, guard)
+    return _function(f"{name}_rest", writer, guard) + _head(name, region, guard, prefix)
 
 
-def _write_region(writer: Writer) -> None:
+def has_head(region: Region) -> bool:
+    """Whether it is a search that stores nothing before it starts."""
+    if region.root.form is not Form.SEARCH or region.root not in region.body:
+        return False
+    before = accesses(region.body[: region.body.index(region.root)])
+    return not any(access.is_write and access.place.op == "element" for access in before)
+
+
+def _head(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
+    """Most searches end within a few elements, so those are tried in the caller, before any call."""
+
+    def declining(node: Node) -> Node:
+        """A store waits for the test of overlap, so the source's loop makes it."""
+        if isinstance(node, Branch) and any(
+            x.is_write and x.place.op == "element" for x in accesses(node.then)
+        ):
+            return replace(node, then=(), exit=Exit(DECLINE, frozenset()))
+        return node
+
+    root = region.root
+    head = replace(root, upper=root.lower + _HEAD_TRIPS, lanes=1, copies=1, form=Form.LANES)
+    before = region.body[: region.body.index(root)]
+    writer = Writer(replace(region, is_wide=False), prefix)
+    _write_arithmetic_checks(writer, guard)
+    writer.add(f"if ({writer.index(root.trips)} < {_HEAD_TRIPS}) return 0;")
+    _write_outputs(writer)
+    write_body(writer, (*before, replace(head, body=tuple(map(declining, head.body)))))
+    arguments = (
+        x.removesuffix(_MAYBE_UNSET).rpartition(" ")[2].lstrip("*") for x in _parameters(writer, guard)
+    )
+    call = f"{name}_rest({', '.join(arguments)})"
+    writer.add(f"return {f'{HAS_AVX2}() ? {call} : 0' if region.is_wide else call};")
+    return _function(name, writer, guard, "always_inline")
+
+
+def _write_outputs(writer: Writer) -> None:
     for output in sorted(writer.region.outputs):
         writer.add(
             f"{writer.region.scalars[output].name} {writer.name(output)} = *{writer.name(output)}_at_;"
         )
+
+
+def _write_region(writer: Writer) -> None:
+    _write_outputs(writer)
     # Or LLVM might fold what the caller has just stored into a multiply-add.
     writer.add('__asm__ __volatile__("" ::: "memory");')
-    write_body(writer)
+    write_body(writer, writer.region.body)
     writer.finish()
 
 
@@ -87,10 +136,10 @@ def _write_threads(name: str, writer: Writer, guard: Guard) -> list[Line]:
     return _function(f"{name}_block", part, guard)
 
 
-def _function(name: str, writer: Writer, guard: Guard) -> list[Line]:
+def _function(name: str, writer: Writer, guard: Guard, inlining: str = "noinline") -> list[Line]:
     bits = max((8 * type_.size * width for type_, width in writer.vector_types.values()), default=0)
     attributes = (
-        "noinline" + ', target("avx2")' * writer.region.is_wide + ", min_vector_width(512)" * (bits >= 512)
+        inlining + ', target("avx2")' * writer.region.is_wide + ", min_vector_width(512)" * (bits >= 512)
     )
     line, parameters = writer.region.root.line, ", ".join(_parameters(writer, guard)) or "void"
     types = [
@@ -99,7 +148,8 @@ def _function(name: str, writer: Writer, guard: Guard) -> list[Line]:
     ]
     header = f"__attribute__(({attributes})) static int {name}({parameters}) {{"
     declarations = [Line(text, 1, line) for text in (*types, *writer.declarations)]
-    return [Line(header, 0, line), *declarations, *writer.lines, Line("}", 0, line)]
+    keeps = [Line(text, 0, line) for text in _KEEPS_REGISTERS] * (inlining == "noinline")
+    return [*keeps, Line(header, 0, line), *declarations, *writer.lines, Line("}", 0, line)]
 
 
 def pointer_type(region: Region, guard: Guard, array: str) -> str:
@@ -112,7 +162,7 @@ def _parameters(writer: Writer, guard: Guard) -> list[str]:
 
     def scalar(input_: str, value: Expr) -> str:
         """The source may use it only under a condition, and leave it unset otherwise."""
-        return f"{value.type.name} {name(input_)}{' __attribute__((maybe_undef))' * (value.op != 'variable')}"
+        return f"{value.type.name} {name(input_)}{_MAYBE_UNSET * (value.op != 'variable')}"
 
     return [
         *(f"{pointer_type(region, guard, array)}__restrict {name(array)}" for array in region.arrays),
@@ -130,7 +180,12 @@ def _write_arithmetic_checks(writer: Writer, guard: Guard) -> None:
         return f"(1 + __builtin_fabs((double){writer.name(symbol)}))"
 
     for monomial, limit in guard.limits.items():
-        writer.add(f"if ({' * '.join(map(size, monomial))} > {limit}.0) return 0;")
+        if monomial[1:]:
+            writer.add(f"if ({' * '.join(map(size, monomial))} > {limit}.0) return 0;")
+        else:
+            writer.add(
+                f"if ((unsigned long){writer.name(monomial[0])} + {limit - 1} > {2 * limit - 2}) return 0;"
+            )
     for name, (dividend, divisor) in writer.region.derived.items():
         text = writer.index(dividend)
         writer.add(

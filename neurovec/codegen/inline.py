@@ -16,6 +16,8 @@ from neurovec.frontend.nest import Site
 
 FUNCTION_PREFIX = "neurovec_"
 _PREFIX = "__neurovec_"
+_OPERATORS = ("and", "and_eq", "bitand", "bitor", "compl", "not", "not_eq", "or", "or_eq", "xor", "xor_eq")
+"""C++ allows no macro of these names, but an instantiation's name may hold one, in the path of a lambda."""
 
 
 def function_name(site: Site) -> str:
@@ -49,11 +51,16 @@ def at_the_top(
     texts = list(map(helper, helpers(region)))
     lines, current = [f"#line {region.root.line} {_quoted(file_name)}"], None
     for line in write_function(name, region, guard, _PREFIX):
-        if line.text.startswith("#"):
+        if line.text.startswith("#pragma"):
             lines.append(f'_Pragma("{line.text.removeprefix("#pragma ")}")')
+        elif line.text.startswith("#"):
+            lines.append(f"\n{line.text}\n")
+            current = None
+            continue
         else:
             lines.append(line.text)
-        lines[-1] = (" " if line.source_line == current else f"\n#line {line.source_line}\n") + lines[-1]
+        is_new = line.source_line != current and not lines[-2].startswith("\n#if")
+        lines[-1] = (f"\n#line {line.source_line}\n" if is_new else " ") + lines[-1]
         current = line.source_line
     texts.append("".join(lines))
     start = len(codecs.BOM_UTF8) * source.startswith(codecs.BOM_UTF8)
@@ -65,6 +72,7 @@ def _shielded(*lines: str) -> list[str]:
     """No macro changes these lines, and they draw no warning. Any word can be a macro, even `double`."""
     code = re.sub(r"(?m)^#.*|/\*[\s\S]*?\*/", "", "\n".join(lines))
     words = sorted(set(re.findall(r"(?<![\w$.])(?!__|_Pragma|defined\b)(?:[^\W\d]|\$)[\w$]*", code)))
+    words = [word for word in words if word not in _OPERATORS]
     return [
         "#pragma clang diagnostic push",
         '#pragma clang diagnostic ignored "-Weverything"',

@@ -51,8 +51,17 @@ def _search(loop: Loop, alone: Copy, statements: Statements) -> None:
                     elif isinstance(node, Set):  # Every lane may load, so none needs a mask.
                         value = copy.vectors.value if copy.is_vector(node.target.value) else copy.scalar
                         writer.add(f"{copy.scalar(node.target)} = {value(node.value)};")
-            writer.add(f"if (__builtin_reduce_or({' | '.join(masks)})) break;")
+            with writer.block(f"if (__builtin_reduce_or({(hits := ' | '.join(masks))}))"):
+                if count == 1:  # Go on at the first lane that would leave.
+                    numbers = copies[0].vector_type(_unsigned(like), loop.lanes)
+                    lanes = f"({numbers})~({hits}) | ({numbers}){{{', '.join(map(str, range(loop.lanes)))}}}"
+                    writer.add(f"{writer.name(loop.counter)} += __builtin_reduce_min({lanes});")
+                writer.add("break;")
     _remainder(loop, alone, statements)
+
+
+def _unsigned(like: CType) -> CType:
+    return CType("int", like.size, f"unsigned {mask_type(like).name.removeprefix('signed ')}")
 
 
 def _size(type_: CType) -> int:

@@ -25,6 +25,10 @@ def operation(value: Expr, operands: list[str]) -> str:
         text = f"({value.type.name}){parts[0]}"
     elif op == "call":
         text = f"__builtin_{value.value}({', '.join(operands)})"
+    elif op == "normal":
+        call, result = f"__builtin_{value.value}({', '.join(operands)})", "neurovec_normal"
+        test = f"if (!__builtin_isnormal({result})) return 0;"
+        text = f"__extension__({{ const {value.type.name} {result} = {call}; {test} {result}; }})"
     elif op == "apart":
         text = f"__extension__({{ {operands[0]}; }})"
     elif op == "select":

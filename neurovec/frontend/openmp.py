@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from neurovec.frontend.tree import Tree, Variable, assigned, values_in
+from neurovec.frontend.tree import Field, Tree, Variable, assigned, values_in
 from neurovec.frontend.tree_types import MATHS
 from neurovec.refusal import Reason, RefusedError
 
@@ -15,6 +15,8 @@ _PRAGMA = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _CLAUSE = re.compile(r"(\w+)\s*\(([^()]*)\)")
+_ANY_PRAGMA = re.compile(rb"pragma[\s\\]+omp\b(?:[^\\\r\n]|\\\r?\n)*")
+_PRIVATE = re.compile(rb"(?:private|reduction|linear)\s*\(([^)]*)")
 _LOOK_BACK = 1000
 
 
@@ -25,6 +27,17 @@ class ParallelFor(NamedTuple):
 
     def arguments(self, clause: str) -> list[str]:
         return [word for name, words in self.clauses if name == clause for word in words]
+
+
+def check_private_copies(tree: Tree, function_text: bytes) -> None:
+    """A clause gives a thread its own copy of a member or a global, which only that name, there, reaches."""
+    words = b" ".join(_PRIVATE.findall(b" ".join(_ANY_PRAGMA.findall(function_text))))
+    private = set(re.findall(r"\w+", words.decode(errors="replace")))
+    for value in values_in(tree.body):
+        is_global = tree.inlined and value.op == "address"
+        name = value.value.name.rpartition(":")[2] if isinstance(value.value, Field | Variable) else ""
+        if name in private and (is_global or value.op == "member"):
+            raise RefusedError(Reason.PER_THREAD(name=name))
 
 
 def parallel_for(text: bytes, loop_offset: int) -> ParallelFor | None:

@@ -57,9 +57,10 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
         if is_cxx and category == kinds.IMPLICIT:
             if _is_iterator_operand(cursor, parent) or identity(parent) in plain_reads:
                 plain_reads.add(identity(cursor))
-        elif is_cxx and category == kinds.CALL and cursor.spelling in CHOOSING and _is_from_library(cursor):
-            is_read = kind(parent) == kinds.IMPLICIT and not parent.type.is_const_qualified()
-            if is_read or identity(parent) in plain_reads:
+        elif is_cxx and _chooses_a_number(cursor):
+            user = around_parentheses.get(identity(parent), parent)
+            is_read = kind(user) == kinds.IMPLICIT and not user.type.is_const_qualified()
+            if is_read or identity(user) in plain_reads:
                 plain_reads.add(identity(cursor))
         if category in (kinds.VARIABLE, kinds.PARAMETER):
             scope.declared.add(identity(cursor))
@@ -95,11 +96,13 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
     return scope
 
 
-def _is_from_library(call: Cursor) -> bool:
-    """With a comparison of the user's, it would pass the references on."""
-    callee, arguments = call.referenced, list(call.get_arguments())
-    is_plain = all(is_arithmetic(argument.type) for argument in arguments)
-    return callee is not None and bool(library_name(callee)) and is_plain
+def _chooses_a_number(cursor: Cursor) -> bool:
+    """It gives one of its operands themselves. With a comparison of the user's, `max` would pass them on."""
+    if kind(cursor) != kinds.CALL:
+        return kind(cursor) == kinds.CONDITIONAL and is_arithmetic(cursor.type)
+    if cursor.spelling not in CHOOSING or cursor.referenced is None or not library_name(cursor.referenced):
+        return False
+    return all(is_arithmetic(argument.type) for argument in cursor.get_arguments())
 
 
 def _is_iterator_operand(cursor: Cursor, parent: Cursor) -> bool:

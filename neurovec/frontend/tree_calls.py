@@ -88,6 +88,16 @@ class TreeCalls:
         if name in _FREE_ACCESSORS and len(arguments) == 1:
             container = Container(arguments[0].type, expressions.address(arguments[0]), self._is_stored)
             return self._on_container(call, container, [])
+        real = c_type(call.type) if name in MATHS and is_arithmetic(call.type) else None
+        if (
+            real
+            and real.kind == "float"
+            and real.size <= 8
+            and all(c_type(x.type) == real for x in arguments)
+        ):
+            own = ("fabs" if name == "abs" else name) + "f" * (real.size == 4)
+            if own in MATHS:  # It only hands on to the C function.
+                return Expr("call", real, tuple(expressions.values(arguments)), own)
         if name not in (*CHOOSING, "swap") or len(arguments) != 2 + (name == "clamp"):
             return None
         if not all(is_arithmetic(x.type) for x in arguments):

@@ -48,6 +48,7 @@ from neurovec.frontend.tree import (
     pointer_to,
     read,
     statements,
+    values_in,
 )
 from neurovec.frontend.tree_closures import Closure
 from neurovec.frontend.tree_loops import OLD_VALUE, is_zero
@@ -57,6 +58,7 @@ from neurovec.frontend.tree_values import address_of, as_truth, decayed, member,
 from neurovec.frontend.types import (
     class_of,
     enclosing_class,
+    is_arithmetic,
     is_bool,
     is_reference,
     starts_with,
@@ -182,6 +184,12 @@ class TreeExpressions:
             return self.place(parts[-1])
         if category == kinds.IMPLICIT or category in kinds.CASTS:
             return self._cast(cursor, parts)
+        if category == kinds.INITIALIZER_LIST and is_arithmetic(cursor.type) and not parts[1:]:  # `sum{}`
+            value, type_ = (
+                self.value(parts[0]) if parts else const(0, c_type(cursor.type)),
+                c_type(cursor.type),
+            )
+            return cast(as_truth(value) if is_bool(cursor.type) else value, type_)
         if category == kinds.SUBSCRIPT:
             return pointee(self.binary("+", *self.values(parts)))
         if category == kinds.UNARY:
@@ -217,7 +225,10 @@ class TreeExpressions:
             nodes = [node for value in earlier for node in value.walk()]
             stores = any(isinstance(x, Assign) and x.target.op == "load" for x in statements(effects))
             changed = set(map(read, assigned(effects)))
-            if any(node in changed or node.op == "call" or (stores and node.op == "load") for node in nodes):
+            is_active = stores or any(node.op == "call" for node in values_in(tuple(effects)))
+            if any(
+                x in changed or (is_active and x.op == "call") or (stores and x.op == "load") for x in nodes
+            ):
                 raise RefusedError(Reason.SIDE_EFFECTS())
 
     def _name(self, cursor: Cursor) -> Expr:

@@ -103,7 +103,10 @@ def with_best_value(loop: While, new_variable: Callable[[str, CType], Expr]) -> 
         match branch:
             case If(Expr("<" | ">" | "<=" | ">=", _, sides) as test, (Assign(index, new),), (), jump=""):
                 others = loop.body[:position] + loop.body[position + 1 :]
-                for side in sides if index.value not in assigned(others) else ():
+                for side, other in (sides, sides[::-1]) if index.value not in assigned(others) else ():
+                    # Or it would compute a value that the source might not.
+                    if _without_casts(replaced(side, index, new)) != _without_casts(other):
+                        continue
                     parts = list(side.walk())
                     is_exact = not any(x.op == "call" and MATHS[str(x.value)] for x in parts)
                     is_indexed = any(x.op == "load" and index in x.walk() for x in parts)
@@ -114,6 +117,12 @@ def with_best_value(loop: While, new_variable: Callable[[str, CType], Expr]) -> 
                         body = (*loop.body[:position], kept, *loop.body[position + 1 :])
                         return [Assign(best, side, loop.line), replace(loop, body=body)]
     return [loop]
+
+
+def _without_casts(value: Expr) -> Expr:
+    if value.op == "cast" and value.type.kind == value.args[0].type.kind == "int":
+        return _without_casts(value.args[0])
+    return replace(value, args=tuple(map(_without_casts, value.args)))
 
 
 def opposite(test: Expr) -> Expr:

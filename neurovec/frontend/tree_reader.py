@@ -11,14 +11,14 @@ from neurovec.frontend.clauses import ForClauses, for_clauses
 from neurovec.frontend.libclang import Cursor, children, identity, kind
 from neurovec.frontend.liveness import Liveness
 from neurovec.frontend.macros import Macros
-from neurovec.frontend.openmp import parallel_for, shared_out
+from neurovec.frontend.openmp import check_private_copies, parallel_for, shared_out
 from neurovec.frontend.placement import binding, placement_refusal
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.search import LoopCursor
 from neurovec.frontend.tokens import Tokens
 from neurovec.frontend.tree import Setting, Tree, values_in
+from neurovec.frontend.tree_building import build_tree
 from neurovec.frontend.tree_closures import is_lambda
-from neurovec.frontend.tree_statements import build_tree
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.database import Unit
 
@@ -93,6 +93,8 @@ class TreeReader:
         call = next((value for value in values_in(tree.body) if value.op == "call"), None)
         if call and _OWN_LIBRARY.search(self._flags):
             raise RefusedError(Reason.CALL_UNSEEN(name=str(call.value)))
+        if has_threads:
+            check_private_copies(tree, self._tokens(function).text[slice(*span)])
         if is_lambda(function) or re.search(rb"\bconstexpr\b", signature):
             tree = replace(tree, setting=Setting(is_constexpr=True))
         if pragma is None:

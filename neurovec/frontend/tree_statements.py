@@ -1,4 +1,4 @@
-"""Build the tree of a nest from libclang's statements, inlining the functions that it calls."""
+"""Turn libclang's statements into those of the tree, inlining the functions that they call."""
 
 import contextlib
 import functools
@@ -18,11 +18,9 @@ from neurovec.frontend.libclang import (
     has_global_storage,
     identity,
     initializer,
-    is_extern,
     kind,
     signature,
 )
-from neurovec.frontend.liveness import Liveness
 from neurovec.frontend.reports import is_report
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.statements import may_be_condition, runs_once
@@ -30,23 +28,17 @@ from neurovec.frontend.tree import (
     INT,
     RESULT,
     SIZE,
-    THIS,
     VOID,
     Assume,
     Expr,
     If,
     Statement,
-    Tree,
     Variable,
     While,
-    always_assigned,
-    assigned,
     cast,
     const,
     pointer_to,
     read,
-    statements,
-    unconditional,
     values_in,
 )
 from neurovec.frontend.tree_calls import TreeCalls
@@ -59,12 +51,19 @@ from neurovec.frontend.tree_loops import (
     opposite,
     testing_first,
     testing_last,
-    with_best_value,
     without_temporaries,
 )
 from neurovec.frontend.tree_types import c_type
 from neurovec.frontend.tree_values import advanced, as_truth, pointee
-from neurovec.frontend.types import class_around, class_of, is_bool, is_enum, is_reference, without_reference
+from neurovec.frontend.types import (
+    class_around,
+    class_of,
+    has_variable_length,
+    is_bool,
+    is_enum,
+    is_reference,
+    without_reference,
+)
 from neurovec.refusal import Reason, RefusedError
 
 _END = None
@@ -75,90 +74,14 @@ _MAX_INLINING = 6
 _OWN_RULES = (b"weak", b"target", b"optnone", b"ifunc", b"cpu_", b"gnu_inline", b"naked")
 
 
-def build_tree(
-    loop: Cursor,
-    function: Cursor,
-    scope: Scope,
-    liveness: Callable[[], Liveness],
-    is_cxx: bool,
-    clauses: Callable[[Cursor], ForClauses],
-    check: Callable[[Cursor], None],
-    has_threads: bool,
-    is_stored: bool,
-    is_lone: bool,
-) -> Tree:
-    """`clauses` gives the parts of a `for` header. `check` may refuse a function that is to be inlined.
-
-    With `has_threads`, the function's variables may be shared by several. Only a lone loop may leave early.
-    """
-    builder = _Builder(scope, is_cxx, is_stored, clauses, check)
-    builder.lone_loop = loop if is_lone else None
-    builder.returns_values = kind(function) != kinds.LAMBDA and not is_reference(function.result_type)
-    builder.expressions.this_class = class_around(function)
-    builder.run([loop])
-    body, outside = tuple(builder.expressions.output), builder.expressions.outside
-    if any(isinstance(statement, _Jump) for statement in statements(body)):
-        raise RefusedError(Reason.LEAVES_EARLY())
-    if is_lone and body and isinstance(body[-1], While):
-        body = (*body[:-1], *with_best_value(body[-1], builder.expressions.new_variable))
-    if local := builder.object_in(body):
-        raise RefusedError(Reason.LOCAL_OBJECT(name=local.name))
-    written = [variable for variable in assigned(body) if variable in outside]
-    watched = scope.observed.intersection(identity(outside[x]) for x in written)
-    if builder.calls_a_lambda:
-        changed = (scope.assigned | scope.stepped).intersection(map(identity, outside.values()))
-        watched |= (scope.captured & changed) - scope.escaped
-    if (
-        watched
-    ):  # A reference may lead to them, so they are read again as memory, which the guard looks after.
-        scope = replace(scope, escaped=scope.escaped | watched)
-        return build_tree(
-            loop, function, scope, liveness, is_cxx, clauses, check, has_threads, is_stored, is_lone
-        )
-
-    def is_live(declaration: Cursor) -> bool:
-        return liveness().is_live_after(
-            identity(declaration), identity(loop), has_global_storage(declaration)
-        )
-
-    def may_be_unset(declaration: Cursor) -> bool:
-        is_automatic = kind(declaration) == kinds.VARIABLE and not has_global_storage(declaration)
-        is_bare = is_automatic and initializer(declaration) is None
-        return is_bare and not liveness().is_set_before(identity(declaration), identity(loop))
-
-    # The call names every variable, so one that only dead code uses would no longer link.
-    only_conditional = {x.value for x in values_in(body)} - {x.value for x in unconditional(body)}
-    for variable, declaration in outside.items():
-        if variable in only_conditional and _may_be_undefined(declaration):
-            raise RefusedError(Reason.MAY_BE_UNDEFINED(name=variable.name))
-    # It also writes back each that is live, which could undo another thread's `failed = 1`.
-    live, always = [x for x in written if is_live(outside[x])], set(always_assigned(body))
-    for variable in live:
-        if variable not in always and (has_threads or has_global_storage(outside[variable])):
-            raise RefusedError(Reason.SHARED_BY_THREADS(name=variable.name))
-
-    return Tree(
-        body,
-        frozenset([*outside, THIS]),
-        frozenset([*live, *builder.results]),
-        frozenset(x for x, at in outside.items() if may_be_unset(at)),
-        tuple(dict.fromkeys(builder.inlined)),
-    )
-
-
-def _may_be_undefined(variable: Cursor) -> bool:
-    is_promise = is_extern(variable) or kind(variable.semantic_parent) in kinds.CLASSES
-    return is_promise and variable.get_definition() is None
-
-
 @dataclass(frozen=True)
-class _Jump(Assume):
+class Jump(Assume):
     """A way out of the nest, until the `if` that it ends takes it over."""
 
     text: str = ""
 
 
-class _Builder:
+class TreeStatements:
     def __init__(
         self,
         scope: Scope,
@@ -237,7 +160,10 @@ class _Builder:
                     return True
             elif category == kinds.ATTRIBUTED:
                 raise RefusedError(Reason.HAS_PRAGMA())
-            elif category not in (kinds.EMPTY, kinds.STATIC_ASSERT):
+            elif category in (kinds.TYPEDEF, kinds.TYPE_ALIAS):
+                if has_variable_length(statement.underlying_typedef_type):
+                    raise RefusedError(Reason.VARIABLE_LENGTH())
+            elif category not in (kinds.EMPTY, kinds.STATIC_ASSERT, kinds.USING, kinds.USING_DIRECTIVE):
                 raise RefusedError(Reason.UNKNOWN_STATEMENT())
         return False
 
@@ -263,7 +189,7 @@ class _Builder:
                 self.results = [result := Variable(RESULT, value.type, -2)]
                 expressions.assign(read(result), value)
                 text = f"return ({'bool' if self._is_cxx and is_bool(type_) else value.type.name}){RESULT}"
-        expressions.output.append(_Jump(NOTHING, True, expressions.line, text))
+        expressions.output.append(Jump(NOTHING, True, expressions.line, text))
 
     def _switch(self, statement: Cursor) -> bool:
         """One whose cases don't fall through is a chain of conditions."""
@@ -482,4 +408,4 @@ class _Builder:
 
 
 def _leaves(side: list[Statement]) -> str:
-    return side[-1].text if side and isinstance(side[-1], _Jump) else ""
+    return side[-1].text if side and isinstance(side[-1], Jump) else ""

@@ -114,6 +114,9 @@ class _State:
             if other and other != site and other.offset < site.end_offset and site.offset < other.end_offset:
                 ((line, _),) = self._sources.files[site.path].places([other.offset]).values()
                 return Reason.BESIDE_A_COPY(at=line)
+        file = self._sources.files[site.path]
+        if site.hint_offset in map(file.statement_after, file.stored):  # Nothing may come between the two.
+            return Reason.HAS_PRAGMA()
         if (region := subject.region) and not subject.may_reorder:
             if may_contract(region):
                 return Reason.FOLDED_BY_CALLER()
@@ -183,4 +186,8 @@ def _finish_file(
     for _, other in fresh:  # They stand under these flags too, whatever else is said of their nests.
         if other and not by_offset[other.offset].choices:
             by_offset[other.offset].refusal = Reason.HAS_COPY()
+    for outcome in outcomes:  # The innermost loops of a rewritten nest would only crowd the report.
+        is_covered = outcome.refusal and outcome.refusal.reason in (Reason.IN_A_REWRITE, Reason.BESIDE_A_COPY)
+        if is_covered and outcome.site.is_innermost:
+            del by_offset[outcome.site.offset]
     report.loops += [LoopReport(path, *at, by_offset[x]) for x, at in file.places(sorted(by_offset)).items()]

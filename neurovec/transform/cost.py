@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from neurovec.analysis.lanes import Variation
-from neurovec.analysis.region import Body, Branch, Form, Loop, Region, accesses, has_loop, loops
+from neurovec.analysis.region import Body, Branch, Form, Loop, Region, accesses, exits, has_loop, loops
 from neurovec.codegen.body import steps
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform.base import Draft
@@ -23,6 +23,7 @@ _UNROLLED = 8
 _SHORT_ROW = 12
 """The usual length of the rows that a version for short ones is used on."""
 _LOOP_ENTRY, _RELOAD, _COMPARE_AND_CHOOSE = 6, 10, 4
+_TWO_BRANCHES = 1.5
 _LINE_BYTES, _PIECE_BYTES = 64, 16
 _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
@@ -121,7 +122,12 @@ class _Estimate:
         # Unless LLVM has unrolled the inner loops, it vectorized only the copy in which they are empty.
         width = self._widths.get(loop.place, 1)
         is_vectorized = width > 2 and all(inner.trips.constant is not None for inner in loops(loop.body))
-        return entry + total / (width / 2 if is_vectorized else 1)
+        elements = (
+            (x.element for x in accesses(loop.body) if x.place.op == "element") if is_vectorized else ()
+        )
+        strides = (element.index.coefficient(loop.counter).constant for element in elements)
+        gathers = any(stride is None or abs(stride) > _UNROLLED for stride in strides)
+        return entry + total / (width / 2 if is_vectorized and not gathers else 1)
 
     def _in_vectors(self, loop: Loop, trips: int, around: tuple[str, ...]) -> float:
         """Of an innermost loop that has lanes of its own."""
@@ -133,7 +139,7 @@ class _Estimate:
         if loop.form is Form.LANES:
             block = max(block, loop.block * recurrence(loop.counter, loop.body, self._isa).latency)
         else:  # Each vector of a best value waits for its comparison, and a search for its branch.
-            block = max(block + loop.copies, _COMPARE_AND_CHOOSE)
+            block = max(block + loop.copies * (loop.form is Form.EXTREMES), _COMPARE_AND_CHOOSE)
         alone = self._innermost(loop, trips, _Block(), around) / trips
         ending = _LOOP_ENTRY + _COMPARE_AND_CHOOSE * math.log2(loop.block) * (loop.form is Form.EXTREMES)
         return ending + trips * block / loop.block + alone * loop.lanes / 2
@@ -164,7 +170,7 @@ class _Estimate:
             # Each copy has its own checks and its own remainder.
             return _LOOP_ENTRY * (block.times() - 1) + trips / width * self._issue(work, vectors, around)
         # The processor overlaps the recurrences of short loops.
-        latency *= min(1, trips / 32)
+        latency = max(latency * min(1, trips / 32), _TWO_BRANCHES * bool(exits(loop.body)))
         if is_in_memory and block.times() * block.width > 1:  # LLVM keeps only a lone one in a register.
             latency += _RELOAD
         total = trips * max(latency, self._issue(self._workload(loop, block.lanes), block, around))

@@ -54,8 +54,14 @@ class Extremes(Rewrite):
         others = [x for x in accesses(region.body) if x.place.op == "element" and x.place not in shared]
         written = {storage(x.place) for x in others if x.is_write}
         is_read = any(not x.is_write and storage(x.place) in written for x in others)
+        outside = accesses(region.replacing(loop.counter).body)
+        has_stored = written or any(x.is_write and x.place.op == "element" for x in outside)
+        is_mixed = any(
+            len({x.place.op for x in accesses((node,)) if x.is_write and x.place not in shared}) > 1
+            for node in loop.body
+        )
         # The winning iteration is run again, and at a NaN the source's loop starts over.
-        if any((x.notes and is_read) or (x.takes_nan and written) for x in found.values()):
+        if any((x.notes and (is_read or is_mixed)) or (x.takes_nan and has_stored) for x in found.values()):
             raise RefusedError(Reason.EXTREME_AND_STORES())
         variation = Variation(plain, owners(region.replacing(loop.counter, plain).body, region.outputs))
         for extreme in found.values():

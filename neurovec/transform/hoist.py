@@ -11,6 +11,7 @@ from neurovec.frontend.tree import INT, Expr
 from neurovec.refusal import Reason, Refusal
 from neurovec.transform.base import Draft, Legal, Stage, Transform
 from neurovec.transform.rewrite import is_untouched
+from neurovec.transform.scalar_replacement import with_invariants_in_scalars
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,11 @@ class Hoist(Transform):
             return (replace(node, form=Form.BY_LLVM) if isinstance(node, Loop) else node,)
 
         assert draft.region is not None and draft.isa is not None
-        body = rebuild(draft.region.body, by_llvm)
+        region = with_invariants_in_scalars(draft.region)
+        body = rebuild(region.body, by_llvm)
         if "__x86_64__" in draft.isa.needs:
             body = map_values(body, _through_int)
-        return replace(draft, region=replace(draft.region, body=body))
+        return replace(draft, region=replace(region, body=body))
 
 
 def _through_int(value: Expr, _: bool) -> Expr:

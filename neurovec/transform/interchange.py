@@ -75,7 +75,7 @@ def _perfect(loop: Loop, region: Region) -> tuple[Region, Loop, Loop]:
         loop.counter in private[name] and name not in live_before(leading)
         for name in assigned_scalars(leading)
     )
-    if not is_repeatable or any(part.op == "call" for part in expressions(leading)):
+    if not is_repeatable or any(part.op in ("call", "root") for part in expressions(leading)):
         raise RefusedError(Reason.IMPERFECT(line=loop.line, counter=loop.counter))
     inner = replace(inner, body=leading + inner.body)
     loop = replace(loop, body=(inner,))

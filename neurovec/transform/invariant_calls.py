@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from neurovec.analysis.dependences import errno_values
 from neurovec.analysis.lanes import is_invariant
-from neurovec.analysis.region import Loop, Region, Set, expressions, map_values, scalar
+from neurovec.analysis.region import Loop, Region, Set, accesses, expressions, map_values, scalar
 from neurovec.frontend.tree import Expr
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.target import InstructionSet
@@ -16,7 +16,10 @@ from neurovec.transform.rewrite import Rewrite, is_untouched
 
 @dataclass(frozen=True)
 class InvariantCalls(Rewrite):
-    """for (i...) y[i] = x[i] * exp(-k);           t = exp(-k); for (i...) y[i] = x[i] * t;"""
+    """A call whose result is a normal number has set no errno, so other calls may stay behind in a lone loop.
+
+    for (i...) y[i] = x[i] * exp(-k);           t = exp(-k); for (i...) y[i] = x[i] * t;
+    """
 
     name: ClassVar[str] = "calls"
     stage: ClassVar[Stage] = Stage.PREPARE
@@ -34,13 +37,23 @@ class InvariantCalls(Rewrite):
         _, calls, inner = _moved(loop, region)
         if not (calls and loop.is_innermost and loop.always_runs and is_untouched(region.body)):
             raise RefusedError(Reason.BAD_PARAMETERS(name=str(self)))
-        if errno_values(expressions(inner.body)) and len(errno_values(expressions(loop.body))) > 1:
+        has_stored = any(
+            x.is_write and x.place.op == "element" for x in accesses(region.replacing(loop.counter).body)
+        )
+        if _is_ordered(loop, inner) and (has_stored or not region.is_lone):
             raise RefusedError(Reason.ERRNO_ORDER())
         return region
 
     def change(self, loop: Loop, region: Region) -> Region:
         region, calls, inner = _moved(loop, region)
+        if _is_ordered(loop, inner):
+            calls = [replace(call, value=replace(call.value, op="normal")) for call in calls]
         return region.replacing(loop.counter, *calls, inner)
+
+
+def _is_ordered(loop: Loop, inner: Loop) -> bool:
+    """Whether errno would show that the calls which are left now come after those that were moved."""
+    return bool(errno_values(expressions(inner.body))) and len(errno_values(expressions(loop.body))) > 1
 
 
 def _moved(loop: Loop, region: Region) -> tuple[Region, list[Set], Loop]:

@@ -16,7 +16,11 @@ from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform.base import Stage
 from neurovec.transform.rewrite import Rewrite, carried, dependences, is_untouched, runs_sooner
-from neurovec.transform.scalar_replacement import with_accumulators_in_scalars, with_terms_in_scalars
+from neurovec.transform.scalar_replacement import (
+    with_accumulators_in_scalars,
+    with_invariants_in_scalars,
+    with_terms_in_scalars,
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,9 @@ class Lanes(Rewrite):
 @functools.lru_cache(maxsize=64)
 def _prepared(region: Region, counter: str) -> Region:
     region = with_accumulators_in_scalars(region, counter)
-    return _with_cycles_joined(with_terms_in_scalars(region, counter) if region.is_lone else region, counter)
+    if region.is_lone:
+        region = with_terms_in_scalars(with_invariants_in_scalars(region), counter)
+    return _with_cycles_joined(region, counter)
 
 
 def _with_cycles_joined(region: Region, counter: str) -> Region:

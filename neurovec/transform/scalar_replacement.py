@@ -9,7 +9,21 @@ import functools
 from dataclasses import replace
 
 from neurovec.analysis.dependences import errno_values
-from neurovec.analysis.region import Branch, Loop, Node, Region, Set, accesses, loops, map_leaves, scalar
+from neurovec.analysis.polynomial import ZERO
+from neurovec.analysis.region import (
+    Branch,
+    Element,
+    Loop,
+    Node,
+    Region,
+    Set,
+    accesses,
+    loops,
+    map_leaves,
+    map_values,
+    scalar,
+    storage,
+)
 from neurovec.analysis.scalars import owners, shared_places
 from neurovec.frontend.tree import INT, LONG, Expr
 from neurovec.transform.rewrite import dependences
@@ -26,6 +40,26 @@ def with_accumulators_in_scalars(region: Region, counter: str) -> Region:
         while (loop := region.loop(name)) and (place := _accumulator(loop, region)):
             region = _promoted(region, loop, place)
     return region
+
+
+def with_invariants_in_scalars(region: Region) -> Region:
+    """Load first what a loop reads only under a condition, if it is sure to be there and never changes."""
+    written, loads = {storage(x.place) for x in accesses(region.body) if x.is_write}, dict[Expr, Expr]()
+
+    def change(value: Expr, is_conditional: bool) -> Expr:
+        nonlocal region
+        if not is_conditional or not isinstance(element := value.value, Element) or element.array in written:
+            return value
+        readable = (region.arrays[element.array].readable or ZERO).constant or 0
+        if (index := element.index.constant) is None or not 0 <= index < readable // value.type.size:
+            return value
+        if value not in loads:
+            loads[value] = scalar(name := region.fresh(f"{element.array}_value"), value.type)
+            region = replace(region, scalars={**region.scalars, name: value.type})
+        return loads[value]
+
+    body = map_values(region.body, change)
+    return replace(region, body=(*(Set(y, x, region.root.line) for x, y in loads.items()), *body))
 
 
 def with_terms_in_scalars(region: Region, counter: str) -> Region:

@@ -16,6 +16,7 @@ from neurovec.transform.base import Draft, Legal, Stage, Transform
 from neurovec.transform.rewrite import Rewrite
 from neurovec.transform.schedule import Checked, Schedule, guarded
 from neurovec.transform.subject import Subject
+from neurovec.transform.transposed_lanes import TransposedLanes
 
 LEAST_SPEEDUP = 1.5
 """The rule is rough, so a nest is left alone unless it promises this much."""
@@ -23,6 +24,8 @@ _REORDERINGS = 8
 _BEAM, _FAMILIES = 6, 4
 _STEPS = {Stage.REORDER: 3, Stage.VECTORIZE: 4, Stage.JAM: 2}
 """The most transforms of each stage."""
+_FULL_BLOCK = 8
+"""LLVM unrolls a row of this length, but gathers its elements one by one."""
 _KEPT = 5
 _EVEN = 0.95
 _MOST_COPIES = 16
@@ -155,10 +158,16 @@ def _families(draft: Draft, stage: Stage, of_any_loop: bool = False) -> Iterator
     """The steps of a stage, by transform and loop. A loop that holds only short ones is left to LLVM."""
     assert draft.region is not None
     deep = {x.counter for x in loops(draft.region.body) if not all(map(cost.is_short, loops(x.body)))}
+    full = {
+        x.counter
+        for x in loops(draft.region.body)
+        if any(y.trips.constant == _FULL_BLOCK for y in loops(x.body))
+    }
     for transform in (transform for transform in table.TRANSFORMS if transform.stage is stage):
         by_loop = itertools.groupby(transform.candidates(draft), lambda step: getattr(step, "counter", None))
         is_open = of_any_loop or draft.region.is_lone
-        yield from (list(family) for counter, family in by_loop if is_open or counter in deep)
+        own = deep | full if transform is TransposedLanes else deep
+        yield from (list(family) for counter, family in by_loop if is_open or counter in own)
 
 
 def _reorderings(source: _Partial) -> list[_Partial]:

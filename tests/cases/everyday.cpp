@@ -63,6 +63,13 @@ KEPT int fast_sentinel(int key, int bound) {
   while (i < bound && table[i] != key) i++;
   return i;
 }
+KEPT long fast_position(const Bytes &text, Bytes::const_iterator at, unsigned char key) {
+  while (at != text.end() && *at != key) ++at;
+  return at - text.begin();
+}
+KEPT void fast_replace(Bytes &text, unsigned char from, unsigned char to) {
+  for (std::size_t i = 0; i < text.size(); i++) text[i] = text[i] == from ? to : text[i];
+}
 KEPT void fast_short_rows(float *y, const float *gain, int rows, int channels) {
   for (int i = 0; i < rows; i++)
     for (int c = 0; c < channels; c++) y[i * channels + c] *= gain[c];
@@ -79,6 +86,9 @@ KEPT float fast_tail(float *sums, const float *x, int rows, int columns) {
 }
 
 #ifndef STORED
+KEPT void fast_decay(Floats &x, float rate) {
+  for (std::size_t i = 0; i < x.size(); i++) x[i] = std::sqrt(x[i]) * std::exp(rate);
+}
 template <class T> struct Grid {
   std::vector<std::vector<T>> rows;
   const T &operator()(int i, int j) const { return rows[i][j]; }
@@ -105,6 +115,7 @@ KEPT int fast_captured_sum(Bytes &bytes) {
 #endif
 
 unsigned state = 1;
+int rates[] = {1, 999};
 KEPT int draw(int limit) { return ((state = state * 1103515245 + 12345) >> 16) % limit; }
 template <class T> KEPT void show(const std::vector<T> &values) {
   unsigned long hash = 0;
@@ -148,11 +159,18 @@ void run(int n) {
   for (int at = 0; at < 200; at++) table[at] = at;
   std::printf("%d %d %d ", fast_contains(other.pixels, other.pixels.back()), fast_contains(other.pixels, 222), fast_sentinel(n % 200, 200));
   std::printf("%d %d ", fast_sentinel(-1, n % 200), fast_sentinel(n % 200, 1 << 30));
+  std::printf("%ld ", fast_position(other.pixels, other.pixels.begin() + n / 9, draw(200)));
+  fast_replace(other.pixels, other.pixels[0], 7), show(other.pixels);
   Floats rows = drawn<float>(n * 140, 99), gain = drawn<float>(33, 9), sums(n);
   fast_short_rows(rows.data(), gain.data(), 130, n % 33);
   std::printf("%a ", fast_tail(sums.data(), rows.data(), 20, n));
   show(rows), show(sums);
 #ifndef STORED
+  for (int rate : rates) {
+    Floats x = drawn<float>(n, 50, -1);
+    errno = 0, fast_decay(x, rate);
+    std::printf("%d %a ", errno, std::fabs(x[0]));
+  }
   Grid<float> reals;
   Grid<int> wholes;
   std::vector<int> counts(n);

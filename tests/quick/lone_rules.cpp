@@ -14,6 +14,7 @@ void containers(std::vector<int> &v, std::vector<bool> &bits, std::deque<int> &q
   for (int i = 0; i < n; i++) y[i] = bits.size(); // want NOT_CONTIGUOUS
   for (int x : queue) *y += x; // want NOT_CONTIGUOUS
   for (int x : made()) *y += x; // want NOT_CONTIGUOUS
+  for (int i = 0; i < n; i++) { using T = long; T sum{}, more{v[i]}; y[i] = sum + more; } // want nothing
   for (long x : v) *y += x; // want nothing
   for (Pair pair : pairs) *y += pair.x; // want nothing
   for (auto [first, second] : pairs) *y += first; // want UNPACKS

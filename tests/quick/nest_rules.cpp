@@ -71,6 +71,14 @@ void pragmas(float *y, float *w, int n) {
     for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += w[k]; // want OUTER_PRAGMA
 }
 
+struct Totals {
+  int count;
+  void add(int *y, int n) {
+#pragma omp parallel reduction(+ : count)
+    { for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) count += y[k]; } // want PER_THREAD
+  }
+};
+
 consteval void early(float *y, int n) {
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += y[n + k]; // want CONSTEXPR
 }

@@ -68,6 +68,22 @@ CASES = [
     # Distribution
     (ROWS + "{ y[i] = 0; " + COLUMNS + "y[i] += x[j]; }", ["distribute(i)"], "legal"),
     (ROWS + "{ y[i + 1] = y[i]; " + COLUMNS + "y[i + 1] += x[j]; }", ["distribute(i)"], "INDIVISIBLE"),
+    (
+        ROWS + "{ float s = sqrtf(x[i]); for (int j = 0; j < i; j++) y[j] += s; }",
+        ["sqrt() interchange(i)"],
+        "IMPERFECT",
+    ),
+    # A tail that lanes run in turn
+    (
+        ROWS + "{ float s = 0; " + COLUMNS + "s += x[j]; y[i] = s - *z; *z = y[i]; }",
+        SIDE_BY_SIDE[:2],
+        "legal",
+    ),
+    (
+        ROWS + "{ float s = *z; " + COLUMNS + "s += x[j]; y[i] = s; *z = y[i]; }",
+        SIDE_BY_SIDE,
+        "CARRIED_DEPENDENCE",
+    ),
     # Triangles
     (ROWS + "for (int j = 0; j < i; j++) y[i] += x[j];", ["lanes(i,4,1)", "interchange(i)"], "legal"),
     (ROWS + "for (int j = 0; j < i; j++) y[i] += x[j];", ["jam(i,2)"], "MOVING_BOUNDS"),
@@ -121,6 +137,8 @@ CASES = [
     (IJ + "{ double t = x[j], v = x[i]; A(i, j) = t < v ? v : t; }", ["jam(i,2)"], "SIGNED_ZERO"),
     (IJ + "A(i, j) = x[j] < 0 ? -0.f : x[j];", ["jam(i,2)"], "SIGNED_ZERO"),
     (IJ + "{ double d = x[j] * 0.1; A(i, j) = d < 0 ? 0.f : (float)d; }", ["jam(i,2)"], "SIGNED_ZERO"),
+    (IJ + "{ double d = x[j] * 0.1; if (d < 0) d = 0; A(i, j) = d; }", ["jam(i,2)"], "SIGNED_ZERO"),
+    (IJ + "{ double d = x[j] * 0.1; A(i, j) = d > 0 ? d : 0; }", ["jam(i,2)"], "legal"),
     (IJ + "if (x[j] >= 0) y[i] += x[j];", ["jam(i,2)"], "SIGNED_ZERO"),
     (IJ + "y[i] = x[j] < 0 ? y[i] : y[i] + (double)x[j];", ["jam(i,2)"], "SIGNED_ZERO"),
     (IJ + "if (x[j] > 0) y[i] += x[j];", ["jam(i,2)"], "legal"),
@@ -140,7 +158,8 @@ CASES = [
     (ROWS + "y[i] = sqrtf(x[i]);", ["hoist()"], "MATHS_CALL"),
     (ROWS + "y[i] = sqrtf(x[i]);", ["sqrt() hoist()"], "legal"),
     (ROWS + "y[i] = sqrtf(x[i]) + expf(z[i]);", ["sqrt()"], "ERRNO_ORDER"),
-    (ROWS + "y[i] = sqrtf(x[i]) + expf(*z);", ["calls(i)"], "ERRNO_ORDER"),
+    (ROWS + "y[i] = sqrtf(x[i]) + expf(*z);", ["calls(i) sqrt() hoist()"], "legal"),
+    (IJ + "y[j] = sqrtf(x[j]) + expf(*z);", ["calls(j)"], "ERRNO_ORDER"),
     (ROWS + "y[i] = x[i] * expf(*z) * sqrtf(z[1]);", ["calls(i) hoist()"], "legal"),
     (ROWS + "y[i] = expf(*y);", ["calls(i)"], "BAD_PARAMETERS"),
     (ROWS + "if (x[i]) y[i] = expf(*z);", ["calls(i)"], "BAD_PARAMETERS"),
@@ -155,6 +174,17 @@ CASES = [
     (ROWS + "*y = *y > x[i] ? *y : x[i], z[i] = 0;", ["extremes(i,4,2)"], "EXTREME_AND_STORES"),
     (ROWS + "{ if (x[i] < *y) *y = x[i], *c = z[i]; z[i] = 0; }", ["extremes(i,4,2)"], "EXTREME_AND_STORES"),
     (ROWS + "if (x[i] < *y) *y = x[i], ++*c;", ["extremes(i,4,2)"], "BAD_PARAMETERS"),
+    (ROWS + "if (x[i] * 2 < *y) { float t = x[i] * 2; *y = t; }", ["extremes(i,4,2)"], "legal"),
+    (
+        ROWS + "{ float t = x[i] * z[i]; if (t + 1 < *y) *y = x[i] * z[i] + 1; }",
+        ["extremes(i,4,2)"],
+        "BAD_PARAMETERS",
+    ),
+    (
+        ROWS + "if (x[i] < x[on]) on = i + 1; *c = on;",
+        ["lanes(i,4,2)"],
+        "NOT_AFFINE",
+    ),
     (ROWS + "if (x[i] < *y) *y = z[i];", ["extremes(i,4,2)"], "BAD_PARAMETERS"),
     (ROWS + "if (c[i] > *u) *u = c[i];", ["extremes(i,4,2)"], "BAD_PARAMETERS"),  # It doesn't fit.
     (ROWS + "{ if (x[i] < *y) *y = x[i]; z[i] = *y; }", ["extremes(i,4,2)"], "BAD_PARAMETERS"),
@@ -162,6 +192,7 @@ CASES = [
     # Early exits
     (ROWS + "if (table[i] == *c) { *y = i; break; }", ["search(i,4,2)"], "legal"),
     (ROWS + "if (table[i] == *c) { *y = i; break; }", ["lanes(i,4,2)"], "LEAVES_EARLY"),
+    ("int *p = c; while (p < table + n && *p) p++; *c = p - table;", ["search(p,4,1)"], "legal"),
     (ROWS + "if (c[i] == on) return;", ["search(i,4,2)"], "NOT_KNOWN_READABLE"),
     (ROWS + "if (packet->data[i] == on) return;", ["search(i,4,2)"], "NOT_KNOWN_READABLE"),
     (ROWS + "if (packet->head[i] == on) return;", ["search(i,4,2)"], "legal"),

@@ -1,0 +1,109 @@
+"""Build the tree of a nest, with what the rest of its function may see of its variables."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from neurovec.frontend import kinds
+from neurovec.frontend.clauses import ForClauses
+from neurovec.frontend.libclang import (
+    Cursor,
+    has_global_storage,
+    identity,
+    initializer,
+    is_extern,
+    kind,
+)
+from neurovec.frontend.liveness import Liveness
+from neurovec.frontend.scope import Scope
+from neurovec.frontend.tree import (
+    THIS,
+    Tree,
+    While,
+    always_assigned,
+    assigned,
+    statements,
+    unconditional,
+    values_in,
+)
+from neurovec.frontend.tree_loops import (
+    with_best_value,
+)
+from neurovec.frontend.tree_statements import Jump, TreeStatements
+from neurovec.frontend.types import class_around, is_reference
+from neurovec.refusal import Reason, RefusedError
+
+
+def build_tree(
+    loop: Cursor,
+    function: Cursor,
+    scope: Scope,
+    liveness: Callable[[], Liveness],
+    is_cxx: bool,
+    clauses: Callable[[Cursor], ForClauses],
+    check: Callable[[Cursor], None],
+    has_threads: bool,
+    is_stored: bool,
+    is_lone: bool,
+) -> Tree:
+    """`clauses` gives the parts of a `for` header. `check` may refuse a function that is to be inlined.
+
+    With `has_threads`, the function's variables may be shared by several. Only a lone loop may leave early.
+    """
+    builder = TreeStatements(scope, is_cxx, is_stored, clauses, check)
+    builder.lone_loop = loop if is_lone else None
+    builder.returns_values = kind(function) != kinds.LAMBDA and not is_reference(function.result_type)
+    builder.expressions.this_class = class_around(function)
+    builder.run([loop])
+    body, outside = tuple(builder.expressions.output), builder.expressions.outside
+    if any(isinstance(statement, Jump) for statement in statements(body)):
+        raise RefusedError(Reason.LEAVES_EARLY())
+    if is_lone and body and isinstance(body[-1], While):
+        body = (*body[:-1], *with_best_value(body[-1], builder.expressions.new_variable))
+    if local := builder.object_in(body):
+        raise RefusedError(Reason.LOCAL_OBJECT(name=local.name))
+    written = [variable for variable in assigned(body) if variable in outside]
+    watched = scope.observed.intersection(identity(outside[x]) for x in written)
+    if builder.calls_a_lambda:
+        changed = (scope.assigned | scope.stepped).intersection(map(identity, outside.values()))
+        watched |= (scope.captured & changed) - scope.escaped
+    if (
+        watched
+    ):  # A reference may lead to them, so they are read again as memory, which the guard looks after.
+        scope = replace(scope, escaped=scope.escaped | watched)
+        return build_tree(
+            loop, function, scope, liveness, is_cxx, clauses, check, has_threads, is_stored, is_lone
+        )
+
+    def is_live(declaration: Cursor) -> bool:
+        return liveness().is_live_after(
+            identity(declaration), identity(loop), has_global_storage(declaration)
+        )
+
+    def may_be_unset(declaration: Cursor) -> bool:
+        is_automatic = kind(declaration) == kinds.VARIABLE and not has_global_storage(declaration)
+        is_bare = is_automatic and initializer(declaration) is None
+        return is_bare and not liveness().is_set_before(identity(declaration), identity(loop))
+
+    # The call names every variable, so one that only dead code uses would no longer link.
+    only_conditional = {x.value for x in values_in(body)} - {x.value for x in unconditional(body)}
+    for variable, declaration in outside.items():
+        if variable in only_conditional and _may_be_undefined(declaration):
+            raise RefusedError(Reason.MAY_BE_UNDEFINED(name=variable.name))
+    # It also writes back each that is live, which could undo another thread's `failed = 1`.
+    live, always = [x for x in written if is_live(outside[x])], set(always_assigned(body))
+    for variable in live:
+        if variable not in always and (has_threads or has_global_storage(outside[variable])):
+            raise RefusedError(Reason.SHARED_BY_THREADS(name=variable.name))
+
+    return Tree(
+        body,
+        frozenset([*outside, THIS]),
+        frozenset([*live, *builder.results]),
+        frozenset(x for x, at in outside.items() if may_be_unset(at)),
+        tuple(dict.fromkeys(builder.inlined)),
+    )
+
+
+def _may_be_undefined(variable: Cursor) -> bool:
+    is_promise = is_extern(variable) or kind(variable.semantic_parent) in kinds.CLASSES
+    return is_promise and variable.get_definition() is None
