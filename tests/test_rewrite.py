@@ -245,7 +245,7 @@ def test_hints_and_copies_leave_each_other_as_they_are():
 
 def test_a_lone_loop_gets_a_hint_or_a_copy_but_never_both():
     text = "void pick(int *y, int *x, int n, int way) {\n  for (int i = 0; i < n; i++)\n"
-    text += "    y[i] = way == 1 ? x[i] * x[i] * 7 : way == 2 ? x[i] * way ^ 9 : x[i];\n}\n"
+    text += "    y[i] = way & 1 ? x[i] / 7 : way & 2 ? x[i] % 9 : x[i];\n}\n"
     assert hinted(annotate(source := write("a.c", text), "--", "-O2"))
     assert reasons(rewrite("--write", source)) == {"pick": "it has a pragma of its own"}
     assert rewrite("--write", source := write("b.c", text))["changed"]

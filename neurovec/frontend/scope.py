@@ -58,7 +58,7 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
             if _is_iterator_operand(cursor, parent) or identity(parent) in plain_reads:
                 plain_reads.add(identity(cursor))
         elif is_cxx and _chooses_a_number(cursor):
-            user = around_parentheses.get(identity(parent), parent)
+            user: Cursor = around_parentheses.get(identity(parent), parent)
             is_read = kind(user) == kinds.IMPLICIT and not user.type.is_const_qualified()
             if is_read or identity(user) in plain_reads:
                 plain_reads.add(identity(cursor))

@@ -20,6 +20,7 @@ from neurovec.transform.transposed_lanes import TransposedLanes
 
 LEAST_SPEEDUP = 1.5
 """The rule is rough, so a nest is left alone unless it promises this much."""
+_WORTH_TIMING = 1.2
 _REORDERINGS = 8
 _BEAM, _FAMILIES = 6, 4
 _STEPS = {Stage.REORDER: 3, Stage.VECTORIZE: 4, Stage.JAM: 2}
@@ -128,7 +129,7 @@ def _of_lone_loop(prepared: _Partial) -> list[_Partial]:
             # Each version of an unswitched loop would need a step of its own.
             if start is prepared or not isinstance(family[0], Rewrite):
                 found += _best(_extended(start, family), 2)
-    return _best(found, _BEAM)
+    return _best((x for x in found if predicted_speedup(x.draft) >= _WORTH_TIMING), _BEAM)
 
 
 def _of_nest(prepared: _Partial) -> list[_Partial]:
