@@ -40,6 +40,10 @@ class Exit(NamedTuple):
     """The scalars that are read after it."""
 
 
+DECLINE = Exit("", frozenset())
+"""The source's own loop is to run after all. Nothing may have been stored."""
+
+
 class Form(enum.Enum):
     """How an innermost loop comes to use vectors."""
 
@@ -225,8 +229,12 @@ def loops(body: Body) -> Iterator[Loop]:
     return (node for node, _ in nodes(body) if isinstance(node, Loop))
 
 
+def stores(body: Body) -> list["Access"]:
+    return [access for access in accesses(body) if access.is_write and access.place.op == "element"]
+
+
 def exits(body: Body) -> list[Exit]:
-    return [node.exit for node, _ in nodes(body) if isinstance(node, Branch) and node.exit]
+    return [node.exit for node, _ in nodes(body) if isinstance(node, Branch) and node.exit and node.exit.jump]
 
 
 def has_loop(body: Body) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from neurovec.analysis.lanes import Variation
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import (
+    DECLINE,
     Body,
     Branch,
     Element,
@@ -27,9 +28,6 @@ from neurovec.codegen.scalars import operand
 from neurovec.codegen.vectors import block_columns, mask_type
 from neurovec.codegen.writer import NO_VECTORS, Copy, Writer
 from neurovec.frontend.tree import INT, LONG, Expr
-
-DECLINE = "decline"
-"""Stands for a jump, where the source's own loop is to run after all."""
 
 
 def write_body(writer: Writer, body: Body) -> None:
@@ -81,7 +79,7 @@ def _block(body: Body, copies: list[Copy], siblings: Body | None = None) -> None
 def _branch(node: Branch, copy: Copy, write: Callable[[Body], None]) -> None:
     with copy.writer.block(f"if ({copy.scalar(node.test)})"):
         write(node.then)
-        if node.exit and node.exit.jump == DECLINE:
+        if node.exit == DECLINE:
             copy.writer.add("return 0;")
         elif node.exit:
             copy.writer.finish(status(copy.writer.region, node.exit.jump))

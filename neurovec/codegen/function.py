@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Branch, Exit, Form, Node, Region, accesses
-from neurovec.codegen.body import DECLINE, write_body
+from neurovec.analysis.region import DECLINE, Branch, Form, Node, Region, stores
+from neurovec.codegen.body import write_body
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.size_tests import iterations
 from neurovec.codegen.writer import Line, Writer
@@ -65,8 +65,7 @@ def has_head(region: Region) -> bool:
     """Whether it is a search that stores nothing before it starts."""
     if region.root.form is not Form.SEARCH or region.root not in region.body:
         return False
-    before = accesses(region.body[: region.body.index(region.root)])
-    return not any(access.is_write and access.place.op == "element" for access in before)
+    return not stores(region.body[: region.body.index(region.root)])
 
 
 def _head(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
@@ -74,10 +73,8 @@ def _head(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
 
     def declining(node: Node) -> Node:
         """A store waits for the test of overlap, so the source's loop makes it."""
-        if isinstance(node, Branch) and any(
-            x.is_write and x.place.op == "element" for x in accesses(node.then)
-        ):
-            return replace(node, then=(), exit=Exit(DECLINE, frozenset()))
+        if isinstance(node, Branch) and stores(node.then):
+            return replace(node, then=(), exit=DECLINE)
         return node
 
     root = region.root

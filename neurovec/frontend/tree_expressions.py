@@ -58,6 +58,7 @@ from neurovec.frontend.tree_values import address_of, as_truth, decayed, member,
 from neurovec.frontend.types import (
     class_of,
     enclosing_class,
+    is_all_of,
     is_arithmetic,
     is_bool,
     is_reference,
@@ -327,7 +328,8 @@ class TreeExpressions:
             return _constant(cursor) or _unsupported(cursor)
         type_, operand, source = c_type(cursor.type), self.place(parts[0]), pointed_to(parts[0].type)
         if (target := _class_pointed_to(cursor)) and _class_pointed_to(parts[0]) not in (None, target):
-            if not starts_with(source.get_declaration(), target):
+            is_base_alone = kind(cursor) == kinds.IMPLICIT and is_all_of(source, pointed_to(cursor.type))
+            if not starts_with(source.get_declaration(), target) and not is_base_alone:
                 raise RefusedError(Reason.BASE_CLASS())
             if type_.kind == "record":
                 return pointee(cast(address_of(operand), pointer_to(type_)))

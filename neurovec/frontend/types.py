@@ -12,6 +12,7 @@ _UNSIGNED, _SIGNED, _FLOATS = range(3, 12), range(13, 20), (21, 22)
 _REFERENCES, _ARRAYS = (103, 104), (112, 114, 115, 116)
 _VARIABLE_ARRAY = 115
 _DEPENDENT_SIZE = -3
+_WORD = 8
 CHOOSING = ("min", "max", "clamp")
 """These functions of the library give a reference to one of their arguments."""
 _ITERATORS = ("__normal_iterator", "__wrap_iter")
@@ -97,6 +98,11 @@ def starts_with(derived: Cursor | None, base: int | None) -> bool:
             return False
         derived = parent
     return derived is not None
+
+
+def is_all_of(derived: Any, base: Any) -> bool:
+    """A base class that is as large as the whole starts where it does. A template's bases don't show."""
+    return bool(derived.get_size() == base.get_size() >= _WORD and derived.get_align() == base.get_align())
 
 
 def _bases(record: Cursor) -> list[Cursor]:

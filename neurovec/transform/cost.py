@@ -11,7 +11,18 @@ from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from neurovec.analysis.lanes import Variation
-from neurovec.analysis.region import Body, Branch, Form, Loop, Region, accesses, exits, has_loop, loops
+from neurovec.analysis.region import (
+    Body,
+    Branch,
+    Form,
+    Loop,
+    Region,
+    accesses,
+    exits,
+    has_loop,
+    loops,
+    stores,
+)
 from neurovec.codegen.body import steps
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform.base import Draft
@@ -149,11 +160,9 @@ class _Estimate:
         if loop.place in self._short:
             return False
         if self._is_lone and self._widths.get(loop.place, 1) == 1:
-            stores = [x for x in accesses(loop.body) if x.is_write and x.place.op == "element"]
+            own = stores(loop.body)
             # Before AVX-512, some processors take longer for a masked store than for a branch in each lane.
-            is_masked = any(
-                x.is_conditional and [y.place for y in stores].count(x.place) == 1 for x in stores
-            )
+            is_masked = any(x.is_conditional and [y.place for y in own].count(x.place) == 1 for x in own)
             if loop.form is not Form.BY_LLVM or (is_masked and self._isa.name != "AVX512"):
                 return False
         return strides <= {-1, 0, 1, *_INTERLEAVED}

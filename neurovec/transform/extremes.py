@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from neurovec.analysis.dependences import errno_values
 from neurovec.analysis.extremes import extremes, without_copies
 from neurovec.analysis.lanes import Variation
-from neurovec.analysis.region import Form, Loop, Region, accesses, expressions, storage
+from neurovec.analysis.region import Form, Loop, Region, accesses, expressions, storage, stores
 from neurovec.analysis.scalars import owners, shared_places
 from neurovec.frontend.tree import INT, Expr
 from neurovec.refusal import Reason, RefusedError
@@ -54,8 +54,7 @@ class Extremes(Rewrite):
         others = [x for x in accesses(region.body) if x.place.op == "element" and x.place not in shared]
         written = {storage(x.place) for x in others if x.is_write}
         is_read = any(not x.is_write and storage(x.place) in written for x in others)
-        outside = accesses(region.replacing(loop.counter).body)
-        has_stored = written or any(x.is_write and x.place.op == "element" for x in outside)
+        has_stored = written or stores(region.replacing(loop.counter).body)
         is_mixed = any(
             len({x.place.op for x in accesses((node,)) if x.is_write and x.place not in shared}) > 1
             for node in loop.body

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from neurovec.analysis.dependences import errno_values
 from neurovec.analysis.lanes import is_invariant
-from neurovec.analysis.region import Loop, Region, Set, accesses, expressions, map_values, scalar
+from neurovec.analysis.region import Loop, Region, Set, expressions, map_values, scalar, stores
 from neurovec.frontend.tree import Expr
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.target import InstructionSet
@@ -37,10 +37,7 @@ class InvariantCalls(Rewrite):
         _, calls, inner = _moved(loop, region)
         if not (calls and loop.is_innermost and loop.always_runs and is_untouched(region.body)):
             raise RefusedError(Reason.BAD_PARAMETERS(name=str(self)))
-        has_stored = any(
-            x.is_write and x.place.op == "element" for x in accesses(region.replacing(loop.counter).body)
-        )
-        if _is_ordered(loop, inner) and (has_stored or not region.is_lone):
+        if _is_ordered(loop, inner) and (stores(region.replacing(loop.counter).body) or not region.is_lone):
             raise RefusedError(Reason.ERRNO_ORDER())
         return region
 

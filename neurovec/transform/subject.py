@@ -62,12 +62,15 @@ class Subject:
     @classmethod
     def _of_whole_nest(cls, nest: Nest, tree: Tree, target: Target, may_reorder: bool) -> "Subject":
         from neurovec.analysis.affine import affine_form
+        from neurovec.analysis.plain_extremes import with_plain_extremes
         from neurovec.analysis.region_risks import rules_refusal, uses_fp
 
         try:
             region = affine_form(tree)
         except RefusedError as error:
             return cls(nest.site, target, (Risks(obstacle=error.refusal),))
+        if target.isa and "__x86_64__" in target.isa.needs:
+            region = with_plain_extremes(region)
         risks = Risks(obstacle=rules_refusal(nest, region, target), uses_fp=uses_fp(region))
         return cls(nest.site, target, (risks,), may_reorder=may_reorder, region=region)
 

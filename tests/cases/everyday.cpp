@@ -52,6 +52,16 @@ KEPT float fast_taking_nan(const float *x, int n) {
   for (int i = 1; i < n; i++) top = top > x[i] ? top : x[i];
   return top;
 }
+KEPT float fast_range(const float *x, int n, float least, float greatest) {
+  for (int i = 0; i < n; i++)
+    if (x[i] < least) least = x[i];
+    else if (x[i] > greatest) greatest = x[i];
+  return greatest - least;
+}
+KEPT float fast_fmax(const float *x, int n, float top) {
+  for (int i = 0; i < n; i++) top = fmaxf(top, x[i]);
+  return top;
+}
 KEPT bool fast_contains(const Bytes &text, unsigned char key) {
   for (unsigned char letter : text)
     if (letter == key) return true;
@@ -155,6 +165,8 @@ void run(int n) {
     float greatest = -9;
     std::printf("%zu %d ", fast_first_least(x), fast_last_greatest(x, greatest));
     std::printf("%a %a ", greatest, fast_taking_nan(x.data(), n));
+    std::printf("%a %a ", fast_range(x.data(), n, x[0], x[0]), fast_range(x.data(), n, 99, -99));
+    std::printf("%a ", fast_fmax(x.data(), n, x[0]));
   }
   for (int at = 0; at < 200; at++) table[at] = at;
   std::printf("%d %d %d ", fast_contains(other.pixels, other.pixels.back()), fast_contains(other.pixels, 222), fast_sentinel(n % 200, 200));

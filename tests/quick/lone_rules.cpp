@@ -23,6 +23,13 @@ void containers(std::vector<int> &v, std::vector<bool> &bits, std::deque<int> &q
   for (auto at = v.cbegin(); at < v.cend(); ++at) y[at - v.cbegin()] = *at; // want nothing
 }
 
+template <class T> struct Checked : std::vector<T> {};
+template <class T> struct Labelled : Pair, std::vector<T> {};
+void derived(Checked<int> &checked, Labelled<int> &labelled, int n) {
+  for (int i = 0; i < n; i++) checked[i]++; // want nothing
+  for (int i = 0; i < n; i++) labelled[i]++; // want BASE_CLASS
+}
+
 void lambdas(int *y, int n, int gain) {
   auto by_value = [gain](int x) { return x * gain; };
   auto by_reference = [&](int x) { return x * gain; };

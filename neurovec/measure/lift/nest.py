@@ -81,7 +81,7 @@ def _in_the_harness(region: Region) -> Region:
     def stays(node: Node) -> tuple[Node]:
         return (
             replace(node, exit=node.exit._replace(jump="break"))
-            if isinstance(node, Branch) and node.exit
+            if isinstance(node, Branch) and node.exit and node.exit.jump
             else node,
         )
 
