@@ -5,6 +5,9 @@
 
 int readings[SENSORS][SENSORS];
 double tracer[CELLS][CELLS], moved[CELLS][CELLS];
+int account_ids[ACCOUNTS];
+/* Of the last call. It means nothing unless the kernel returns an integer. */
+int returned;
 
 static double now(void) {
   struct timespec time;
@@ -13,9 +16,9 @@ static double now(void) {
 }
 
 /* Each kernel takes at most six integers and pointers, which all go in registers. */
-double seconds_per_call(void (*kernel)(long, long, long, long, long, long), const long *x, long calls) {
+double seconds_per_call(int (*kernel)(long, long, long, long, long, long), const long *x, long calls) {
   double start = now();
-  for (long call = 0; call < calls; call++) kernel(x[0], x[1], x[2], x[3], x[4], x[5]);
+  for (long call = 0; call < calls; call++) returned = kernel(x[0], x[1], x[2], x[3], x[4], x[5]);
   return (now() - start) / calls;
 }
 

@@ -1,10 +1,10 @@
 """Print speedups over plain clang, as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from benchmarks.nests.builds import CONTROL, FLAGS, PLAIN, WRAPPER
+from benchmarks.nests.builds import CONTROL, FLAGS, NARROW, PLAIN, WRAPPER, built_at
 from benchmarks.nests.suite import NESTS, SIZES
 
 
@@ -14,6 +14,7 @@ class Timing(NamedTuple):
     size: str
     seconds: dict[str, float]
     peak_flops: float
+    schedule: str = ""
 
     def speedup(self, contender: str) -> float:
         return self.seconds[PLAIN] / self.seconds[contender]
@@ -25,16 +26,41 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def print_report(timings: Sequence[Timing], contenders: Sequence[str]) -> None:
-    others = [name for name in contenders if name != PLAIN]
+def by_flags(
+    timings: Sequence[Timing], contenders: Sequence[str]
+) -> Iterator[tuple[list[Timing], list[str]]]:
+    """Print a heading for each set of flags, and give its timings and the contenders beside plain clang."""
     for flags in dict.fromkeys(timing.flags for timing in timings):
-        own = [timing for timing in timings if timing.flags == flags]
         print(f"\n## {FLAGS[flags]}")
+        others = [name for name in built_at(flags, contenders) if name != PLAIN]
+        yield [timing for timing in timings if timing.flags == flags], others
+
+
+def speedups(timings: Sequence[Timing], contender: str) -> str:
+    return " / ".join(f"{timing.speedup(contender):.2f}" for timing in timings)
+
+
+def print_worst(timings: Sequence[Timing], contenders: Sequence[str]) -> None:
+    print()
+    for contender in (name for name in (WRAPPER, CONTROL) if name in contenders):
+        _print_worst(timings, contender)
+
+
+def print_wider_gain(timings: Sequence[Timing], contenders: Sequence[str]) -> None:
+    if not {NARROW, WRAPPER} <= set(contenders):
+        return
+    for size in dict.fromkeys(timing.size for timing in timings):
+        gains = [(x.seconds[NARROW] / x.seconds[WRAPPER], x.nest) for x in timings if x.size == size]
+        (least, loser), mean = min(gains), geometric_mean(gain for gain, _ in gains)
+        print(f"- The version for AVX2 adds {mean:.2f} at size `{size}`, and least to {loser}: {least:.2f}")
+
+
+def print_report(timings: Sequence[Timing], contenders: Sequence[str]) -> None:
+    for own, others in by_flags(timings, contenders):
         _print_nests(own, others)
         _print_means(own, others)
-        print()
-        for contender in (name for name in (WRAPPER, CONTROL) if name in others):
-            _print_worst(own, contender)
+        print_worst(own, others)
+        print_wider_gain([x for x in own if not NESTS[x.nest].is_hopeless], others)
         if WRAPPER in others:
             _print_share_of_peak(own)
 
@@ -43,7 +69,7 @@ def _print_nests(timings: Sequence[Timing], contenders: Sequence[str]) -> None:
     rows = []
     for nest in (NESTS[name] for name in dict.fromkeys(timing.nest for timing in timings)):
         own = [timing for timing in timings if timing.nest == nest.name]
-        cells = (" / ".join(f"{timing.speedup(name):.2f}" for timing in own) for name in contenders)
+        cells = (speedups(own, name) for name in contenders)
         rows.append([nest.name + " (hopeless)" * nest.is_hopeless + " (held out)" * nest.is_held_out, *cells])
     print_table([" / ".join(dict.fromkeys(timing.size for timing in timings)), *contenders], rows)
 

@@ -21,7 +21,9 @@ class Nest(NamedTuple):
     arguments: Arguments
     is_hopeless: bool
     """It is serial, irregular or vectorized already, so the best outcome is no loss."""
-    is_held_out: bool
+    is_held_out: bool = False
+    returns: bool = False
+    """Its result is an integer that it returns."""
 
 
 NESTS: dict[str, Nest] = {}

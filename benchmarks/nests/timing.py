@@ -3,13 +3,14 @@
 import ctypes
 import functools
 import random
+import re
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks.nests.builds import CONTENDERS, FLAGS, PLAIN, POLLY
+from benchmarks.nests.builds import CONTENDERS, FLAGS, KERNELS, PLAIN, POLLY, WRAPPER
 from benchmarks.nests.inputs import Inputs
 from benchmarks.nests.suite import Nest
 from benchmarks.projects import shell
@@ -34,11 +35,11 @@ def driver(folder: Path) -> ctypes.CDLL:
 @functools.cache
 def _object(folder: Path, unit: str, flags: str, contender: str, only: str) -> str:
     """Polly takes minutes over a few nests, so it gets `only` one, and plain clang may stand in."""
-    name, source = f"{unit}-{flags}-{contender}{only}.o", _HERE / "kernels" / unit
+    name, source = f"{unit}-{flags}-{contender}{only}.o", KERNELS / unit
     command = f"{CONTENDERS[contender].command} {FLAGS[flags]} -fPIC -fno-semantic-interposition"
-    command += f" -c {source} -o {name}"
+    command += f"{' -std=c++20' * (source.suffix == '.cpp')} -c {source} -o {name}"
     if not only:
-        shell(command, folder)
+        shell(command, folder, {"NEUROVEC_LOG": str(folder / f"{name}.log")})
         return name
     limited = f"ulimit -t {_POLLY_SECONDS}; exec {command} -mllvm -polly-only-func={only}"
     status = subprocess.run(limited, shell=True, cwd=folder, check=False).returncode
@@ -50,6 +51,18 @@ def _object(folder: Path, unit: str, flags: str, contender: str, only: str) -> s
     if status:
         raise SystemExit(f"`{command}` failed")
     return name
+
+
+def schedule(folder: Path, nest: Nest, flags: str) -> str:
+    """What the wrapper did between the comment that names this kernel and the next such comment."""
+    log = (folder / f"{_object(folder, nest.unit, flags, WRAPPER, '')}.log").read_text()
+    lines, changes = (KERNELS / nest.unit).read_text().splitlines(), []
+    for line, change in re.findall(
+        rf"^  .*{re.escape(nest.unit)}:(\d+): (?:schedule )?(.*)", log, re.MULTILINE
+    ):
+        if re.findall(r"^// (\w+):", "\n".join(lines[: int(line)]), re.MULTILINE)[-1:] == [nest.name]:
+            changes.append(change)
+    return "; ".join(changes)
 
 
 @functools.cache
@@ -71,12 +84,17 @@ def seconds_per_call(
     for offset in _OFFSETS if size < nest.sizes[-1] else _OFFSETS[:1]:
         libraries = {x: _library(folder, objects[x], offset) for x in contenders}
         kernels = {name: library[nest.name] for name, library in libraries.items()}
-        timings.append(_best_seconds(driver(folder), kernels, inputs, arguments, label))
+        timings.append(_best_seconds(driver(folder), kernels, inputs, arguments, nest, label))
     return {name: geometric_mean(timing[name] for timing in timings) for name in contenders}
 
 
 def _best_seconds(
-    timer: ctypes.CDLL, kernels: Mapping[str, object], inputs: Inputs, arguments: object, label: str
+    timer: ctypes.CDLL,
+    kernels: Mapping[str, object],
+    inputs: Inputs,
+    arguments: object,
+    nest: Nest,
+    label: str,
 ) -> dict[str, float]:
     contenders = list(kernels)
 
@@ -88,7 +106,7 @@ def _best_seconds(
         inputs.reset()
         best[name] = sample(name, 1)
         if name == PLAIN or CONTENDERS[name].keeps_bits:
-            checksums[name] = inputs.checksum()
+            checksums[name] = inputs.checksum(), nest.returns and ctypes.c_int.in_dll(timer, "returned").value
             if checksums[name] != checksums[PLAIN]:
                 raise SystemExit(f"{name} changes the result of {label}")
     rounds = (
