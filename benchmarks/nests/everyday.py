@@ -97,6 +97,11 @@ def magnitudes(x: Inputs, n: int) -> tuple[int, ...]:
     return n, x.floats(n), x.floats(n), x.out(n, "f4")
 
 
+@_loop(CALLS, C, 6, 3000, 1_400_000)
+def deviations(x: Inputs, n: int) -> tuple[int, ...]:
+    return n, 50, x.doubles(n, 50), x.array(60 + 40 * x.random.random(n)), x.out(n, "f8")
+
+
 @_loop(CALLS, C, 6, 3000, 2_100_000)
 def relax(x: Inputs, n: int) -> tuple[int, ...]:
     return x.struct("ddd", 0.1, 7, 20), n, x.doubles(n, 90), x.out(n, "f8")
@@ -149,6 +154,12 @@ def free_slot(x: Inputs, n: int) -> tuple[int, ...]:
 @_loop(SEARCHES, CPP, 6, 1000, 12_000_000, returns=True)
 def index_of(x: Inputs, n: int) -> tuple[int, ...]:
     return x.vector(x.array(np.arange(n, dtype="u4") * 3)), n * 3 // 4 * 3
+
+
+@_loop(SEARCHES, CPP, 8, 4000, 33_000_000, returns=True)
+def word_length(x: Inputs, n: int) -> tuple[int, ...]:
+    text = np.frombuffer(b"every day " * (n // 10 + 1), "u1")
+    return n, x.array(text)
 
 
 @_loop(SEARCHES, CPP, 5, 5000, 8_400_000, returns=True)

@@ -3,7 +3,7 @@
 import ctypes
 import itertools
 import random
-import time
+import timeit
 from pathlib import Path
 
 from benchmarks.nests.builds import CONTENDERS, FLAGS, KERNELS, PLAIN, WRAPPER
@@ -51,7 +51,4 @@ def _library(folder: Path, flags: str, contender: str) -> ctypes.CDLL:
 def _wall_seconds(library: ctypes.CDLL, nest: str, arguments: tuple[int, ...], threads: int) -> float:
     library.omp_set_num_threads(threads)
     kernel, values = library[nest], [ctypes.c_long(argument) for argument in arguments]
-    start = time.perf_counter()
-    for _ in range(_CALLS):
-        kernel(*values)
-    return time.perf_counter() - start
+    return min(timeit.repeat(lambda: kernel(*values), number=1, repeat=_CALLS))

@@ -43,6 +43,14 @@ void magnitudes(int bins, const float *re, const float *im, float *out) {
   for (int k = 0; k < bins; k++) out[k] = sqrtf(re[k] * re[k] + im[k] * im[k]);
 }
 
+// deviations: from running sums, so a variance could be negative.
+void deviations(int n, int count, const double *sums, const double *squares, double *out) {
+  for (int i = 0; i < n; i++) {
+    double mean = sums[i] / count;
+    out[i] = sqrt(squares[i] / count - mean * mean);
+  }
+}
+
 // relax: the exponential is the same in every iteration.
 struct cooling {
   double step, time_constant, ambient;

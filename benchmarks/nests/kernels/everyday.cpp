@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 // merge_counts: a store to a count might change the number of them.
@@ -151,6 +152,13 @@ extern "C" std::ptrdiff_t index_of(const std::vector<std::uint32_t> &keys, std::
   for (std::size_t i = 0; i < keys.size(); ++i)
     if (keys[i] == key) return static_cast<std::ptrdiff_t>(i);
   return -1;
+}
+
+// word_length: the text is long, but a space comes soon.
+extern "C" std::size_t word_length(std::string_view text) {
+  std::size_t length = 0;
+  while (length < text.size() && text[length] != ' ') ++length;
+  return length;
 }
 
 // all_probabilities: a range-for that checks its input, which is valid.
