@@ -137,6 +137,8 @@ class Constants:
         operation, rest = self.definition(function, value)
         if not operation:
             return self._argument(function, value)
+        if operation == "load" and rest.startswith("volatile "):
+            return _Rule("unknown", ())
         if operation == "alloca":
             # Once its loops are vectorized and unrolled, LLVM keeps a small array in registers.
             is_small = math.prod(map(int, re.findall(r"\[(\d+) x ", rest))) <= _PROMOTED_ELEMENTS

@@ -6,7 +6,17 @@ from typing import ClassVar, Self
 
 from neurovec.analysis.dependences import errno_values
 from neurovec.analysis.lanes import is_invariant
-from neurovec.analysis.region import Loop, Region, Set, expressions, map_values, scalar, stores
+from neurovec.analysis.region import (
+    Loop,
+    Node,
+    Region,
+    Set,
+    accesses,
+    expressions,
+    map_values,
+    scalar,
+    stores,
+)
 from neurovec.frontend.tree import Expr
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.target import InstructionSet
@@ -56,15 +66,27 @@ def _is_ordered(loop: Loop, inner: Loop) -> bool:
 def _moved(loop: Loop, region: Region) -> tuple[Region, list[Set], Loop]:
     """Those that every iteration makes, in their order."""
     calls: list[Set] = []
+    targets = [x.place for x in accesses(loop.body) if x.is_write]
+    known: dict[Expr, Expr] = {}  # The scalars that an iteration has set, once, to an invariant.
+
+    def resolved(value: Expr) -> Expr:
+        return known.get(value) or replace(value, args=tuple(map(resolved, value.args)))
 
     def change(value: Expr, is_conditional: bool) -> Expr:
         nonlocal region
-        if is_conditional or not errno_values([value]) or not is_invariant(value, loop):
+        if is_conditional or not errno_values([value]) or not is_invariant(call := resolved(value), loop):
             return value
         result = scalar(name := region.fresh(f"{value.value}_value"), value.type)
         region = replace(region, scalars={**region.scalars, name: value.type})
-        calls.append(Set(result, value, loop.line))
+        calls.append(Set(result, call, loop.line))
         return result
 
-    inner = replace(loop, body=map_values(loop.body, change))
-    return region, calls, inner
+    body: list[Node] = []
+    for statement in loop.body:
+        body += map_values((statement,), change)
+        node = body[-1]
+        is_once = isinstance(node, Set) and node.target.op == "scalar" and targets.count(node.target) == 1
+        if is_once and isinstance(node, Set) and is_invariant(value := resolved(node.value), loop):
+            may_fuse = value.type.kind == "float" and value.args
+            known[node.target] = Expr("apart", value.type, (value,)) if may_fuse else value
+    return region, calls, replace(loop, body=tuple(body))

@@ -80,3 +80,30 @@ def test_a_parallel_loop_takes_lanes_unless_a_thread_could_tell(monkeypatch):
     assert expected[0] == 0 and behaviour(CC, source, "-O2", "-fopenmp") == expected
     assert re.findall(r"a\.c:(\d+): schedule", log()) == ["12", "24"]
     assert b"_block" in Path("program").read_bytes()
+
+
+def test_a_call_moves_with_the_scalars_that_feed_it_and_fuses_none():
+    source = write(
+        "a.c",
+        """
+        #include <math.h>
+        #include <stdio.h>
+        __attribute__((noinline)) void fast_fade(float *y, int n, float rate, float time, float lift) {
+          for (int i = 0; i < n; i++) {
+            float power = -rate * time;
+            y[i] *= expf(power + lift);
+          }
+        }
+        int main(void) {
+          for (volatile int k = 1; k < 40; k++) {
+            float y[100];
+            for (int i = 0; i < 100; i++) y[i] = i;
+            fast_fade(y, 60 + k, 3.3f * k, 7.7f + k, 3.3f * k * (7.7f + k));
+            printf("%a\\n", y[33]);
+          }
+        }
+        """,
+    )
+    expected = behaviour(CLANG, source, "-O2", "-march=native", "-lm")
+    run_compiler(CC, "-O2", "-march=native", source, "-lm", "-o", "program")
+    assert "calls(i)" in log() and run("./program").stdout == expected[1]
