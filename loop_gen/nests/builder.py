@@ -95,10 +95,10 @@ class Builder:
         self._step = rng.choice(("{}++", "{}++", "++{}"))
         self._counters, self._used = rng.choice(_COUNTERS).split(), {"self"}
         self._used.update(self._counters)
-        self._head: dict[str, None] = {}
         self._inputs: dict[str, str] = {}
         self._locals: dict[str, str] = {}
         self._globals: dict[str, str] = {}
+        self._functions: dict[str, str] = {}
         self._sizes_in_matrices: dict[str, str] = {}
         self._rows: list[tuple[str, str, list[Linear], str, str]] = []
         self._open = [_Block()]
@@ -131,8 +131,8 @@ class Builder:
 
     def call(self, function: str, *arguments: object) -> str:
         function += "f" * (self.type == "float")
-        linkage = 'extern "C" ' * self.is_cpp
-        self._head[f"{linkage}{self.wide} {function}({', '.join([self.wide] * len(arguments))});"] = None
+        linkage, types = 'extern "C" ' * self.is_cpp, ", ".join([self.wide] * len(arguments))
+        self._functions[function] = f"{linkage}{self.wide} {function}({types});"
         return f"{function}({', '.join(map(str, arguments))})"
 
     def input(self, *at: Linear | int, type_: str = "", flip: float = 0) -> Array:
@@ -179,17 +179,18 @@ class Builder:
         lines = [f"{t} {', '.join(name for name in self._locals if self._locals[name] == t)};" for t in types]
         body = "\n".join(lines + self._open[0].lines)
         inputs = {name: text for name, text in self._inputs.items() if _mentions(body, name)}
-        if self._layout == "variable-length":
-            shapes = " ".join([body, *inputs.values()])
-            inputs = {name: text for name, text in self._inputs.items() if _mentions(shapes, name)}
-        for name, text in self._globals.items():
-            self._head |= {text: None} if _mentions(body, name) else {}
+        shapes = " ".join([body, *inputs.values()])
+        inputs = {name: text for name, text in self._inputs.items() if _mentions(shapes, name)}
+        head = ["typedef __SIZE_TYPE__ size_t;"] * (self.counter_type == "size_t")
+        head += [text for name, text in (self._functions | self._globals).items() if _mentions(body, name)]
+        for name in self._globals:
             body = re.sub(rf"\b{name}\b", f"{self._name}_{name}", body)
         function, record = self._name, f"{self._name}_state"
         if any("_matrix<" in text for text in inputs.values()):
-            self._head[_MATRIX.format(f"{self._name}_matrix", type=self._size_type)] = None
+            head.append(_MATRIX.format(f"{self._name}_matrix", type=self._size_type))
             for size, member in self._sizes_in_matrices.items():
-                if member.split(".")[0] in inputs and inputs.pop(size, None):
+                if member.split(".")[0] in inputs and size in inputs:
+                    del inputs[size]
                     body = re.sub(rf"\b{size}\b", member, body)
         elif self.is_cpp or self._layout == "struct":
             members = [name for name in inputs if self.chance(0.8)] or list(inputs)
@@ -200,9 +201,8 @@ class Builder:
             else:
                 inputs = {"self": f"{'const ' * self.chance(0.5)}struct {record} *self", **inputs}
                 body = re.sub(rf"\b({'|'.join(members)})\b", r"self->\1", body)
-            self._head["\n".join(block(f"struct {record}", fields)) + ";"] = None
+            head.append("\n".join(block(f"struct {record}", fields)) + ";")
         parameters = ", ".join(inputs.values()) or "void" * (not self.is_cpp)
-        head = ["typedef __SIZE_TYPE__ size_t;"] * (self.counter_type == "size_t") + list(self._head)
         definition = block(f"{self.result} {function}({parameters})", body.split("\n"))
         return "\n".join([*head, "", *definition, ""]).lstrip()
 
@@ -234,8 +234,8 @@ class Builder:
         header = f"for ({declared} = {start}; {test}; {self._step.format(name)})"
         if down and is_signed:
             header = f"for ({declared} = {stop - 1}; {name} >= {start}; {name}--)"
-        elif down and start and isinstance(start, int):
-            header = f"for ({declared} = {stop - 1}; {name} > {start - 1}; {name}--)"
+        elif down and start == 1 and stop == counter.extent:
+            header = f"for ({declared} = {stop - 1}; {name} > 0; {name}--)"
         elif down:
             header = f"for ({declared} = {stop}; {name}-- > {start};)"
         elif is_while:
@@ -281,8 +281,8 @@ class Builder:
                 return name + form.format(*stored)
             offset, row = str(stored[0]), ""
             for index, stride in zip(stored[1:], strides, strict=True):
-                row = f"{_grouped(offset)} * {stride}"
-                offset = f"{row} + {index}".removesuffix(" + 0").removeprefix(f"0 * {stride} + ")
+                row = {"0": "", "1": stride}.get(offset, f"{_grouped(offset)} * {stride}")
+                offset = f"{row} + {index}".removeprefix(" + ").removesuffix(" + 0")
             if layout != "local rows" or not row:
                 return f"{name}[{offset}]"
             self._rows.append((f"{const}{type_}", f"{name} + {row}", stored, f"{name}[{offset}]", name))

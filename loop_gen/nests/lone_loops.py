@@ -4,7 +4,16 @@ from random import Random
 
 from neurovec.loop_gen.nests.builder import Builder
 from neurovec.loop_gen.nests.linear import Linear
-from neurovec.loop_gen.nests.parts import FLOATS, difference, family, formula, identity, magnitude, update
+from neurovec.loop_gen.nests.parts import (
+    FLOATS,
+    INTEGERS,
+    difference,
+    family,
+    formula,
+    identity,
+    magnitude,
+    update,
+)
 
 
 def _operands(b: Builder, i: Linear) -> list[object]:
@@ -38,7 +47,7 @@ def search(b: Builder, rng: Random) -> None:
     x, key, top = b.input(i), b.scalar(), b.number(1 if b.is_float else 64)
     tests = (f"{x} == {key}", f"{x} == 0", f"{x} > {key} + {top}", f"{x} + {b.input(i)} > 3 * {top}")
     test = rng.choice(
-        (*tests, f"{x} < 1 / {b.number(2)} * {key}" if b.is_float else f"{x} < 1 || {x} > {top}")
+        (*tests, f"{x} < {b.number(0.25)} * {key}" if b.is_float else f"{x} < 1 || {x} > {top}")
     )
     found = b.local(-1, "long") if b.chance(0.5) else ""
     with b.loops(i, down=b.chance(0.1)), b.block(f"if ({test})"):
@@ -95,7 +104,7 @@ def invariant_conditions(b: Builder, rng: Random) -> None:
         b.do(f"{b.output(i)} = {value};")
 
 
-@family(layouts=("struct", "struct", "member"))
+@family((*FLOATS, *INTEGERS), ("struct", "struct", "member"))
 def members(b: Builder, rng: Random) -> None:
     """A store might change the bound, a pointer or a factor."""
     (i,) = b.axes(1)

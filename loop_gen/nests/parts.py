@@ -56,7 +56,7 @@ def formula(b: Builder, *operands: object) -> str:
 
 
 def identity(b: Builder, operator: str) -> str:
-    return b.number(1e30 if b.is_float else 1 << 20) if operator == "<" else "0"
+    return b.number(1e30 if b.is_float else 1 << 30) if operator == "<" else "0"
 
 
 def update(b: Builder, target: object, operator: str, value: object) -> None:

@@ -93,7 +93,7 @@ def recursive_filter(b: Builder, rng: Random) -> None:
             weights = [b.number(rng.uniform(0.2, 0.6) / order) + gain for gain in gains]
             feedback = "".join(f" {rng.choice('+-')} {w} * {s}" for w, s in zip(weights, states, strict=True))
             new = b.local(formula(b, x) + feedback)
-            b.do(f"{out} = {new if b.chance(0.5) else formula(b, new, *states)};")
+            b.do(f"{out} = {new}" + f" + {b.scalar()} * {states[-1]}" * b.chance(0.5) + ";")
             for state, value in reversed(list(zip(states, [new, *states], strict=False))):
                 b.do(f"{state} = {value};")
 
