@@ -106,7 +106,7 @@ class Reason(enum.Enum):
     # Hints
     NOT_INNERMOST = "a hint reaches only an innermost loop"
     NO_COPY = "it never reaches the vectorizer: it is unused, fully unrolled or turned into a library call"
-    LLVM_REFUSES = "LLVM can't vectorize it: {remark}"
+    LLVM_REFUSES = "LLVM can't vectorize it: {cause}"
     SAME_AS_LLVM = "LLVM already does the same"
     WOULD_BE_IGNORED = "LLVM would ignore the hint"
     STORED_COUNT = (
@@ -205,6 +205,10 @@ class Reason(enum.Enum):
     PLANNED_FOR_ANOTHER = "the plan is for {planned}, not {isa}"
     NOT_FASTER = "no hint was measurably faster"
     NO_ESTIMATED_GAIN = "no hint is estimated to gain 10%"
+    NOT_WORTH_A_BLOCK = (
+        "the hint {schedule} would gain only {gain:.0%}, too little for a block of conditions in a file with"
+        " no other hint"
+    )
     NO_ESTIMATE = "its code has no estimate"
 
     # Measuring

@@ -41,7 +41,7 @@ class Report:
     file_count: int = 0
     loops: list[LoopReport] = field(default_factory=list)
     nests: list["NestReport"] = field(default_factory=list)
-    """The loops that hold others, as the wrapper would judge them."""
+    """The nests and lone loops, as the wrapper would judge them for a rewrite."""
     changes: list[Change] = field(default_factory=list)
     skipped_files: dict[Path, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

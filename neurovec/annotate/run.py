@@ -1,5 +1,7 @@
 """Plan the annotation of a set of files. Nothing is written until `Report.write`."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +25,11 @@ from neurovec.refusal import Reason
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds, Unit
 from neurovec.workers import Track, untracked, workers
+
+_WORTH_A_BLOCK = 0.1
+"""The least gain of a file's only hint."""
+_WORTH_A_BLOCK_IN_A_PROFILE = 0.01
+"""Or its least gain times its loop's share."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +66,15 @@ def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untr
     with workers(project, options.jobs, track) as run:
         results = optimize(project, sources.own_units(), options.policy, run, further)
         _leave_copied_nests(sources, results.outcomes, report.notes)
+        if not options.policy.is_named:
+            _drop_slight_hints(sources, results.outcomes)
         hinted = {outcome.site.path for outcome in results.outcomes if outcome.choices}
         affected = [analysis for analysis in results.units if not hinted.isdisjoint(analysis.names)]
         numbered = set[Path]().union(*run(files_using_line_numbers, affected, "Checking line numbers"))
         if options.wrapper_policy:
-            report.nests = wrapped_nests(project, results.units, options.wrapper_policy, run)
+            report.nests = wrapped_nests(
+                project, results.units, options.wrapper_policy, options.policy.needs, run
+            )
     report.project, report.results = project, results
     by_file: dict[Path, list[Outcome]] = {}
     for outcome in results.outcomes:
@@ -102,6 +113,20 @@ def _leave_copied_nests(sources: Sources, outcomes: Sequence[Outcome], notes: li
                 if site.path == real and site.offset in span and site.hint_offset not in hinted:
                     outcome.choices, outcome.unlockable, outcome.candidates = [], False, []
                     outcome.refusal = Reason.IN_A_REWRITE(at=line)
+
+
+def _drop_slight_hints(sources: Sources, outcomes: Sequence[Outcome]) -> None:
+    """A file doesn't get its block of conditions for one hint that is predicted to gain next to nothing."""
+    hinted = [outcome for outcome in outcomes if outcome.choices]
+    counts = Counter(outcome.site.path for outcome in hinted)
+    for outcome in hinted:
+        if counts[outcome.site.path] > 1 or sources.files[outcome.site.path].offsets or outcome.is_measured:
+            continue
+        gain = max(choice.speedup or math.inf for choice in outcome.choices) - 1
+        is_hot = outcome.heat and outcome.heat.share * gain >= _WORTH_A_BLOCK_IN_A_PROFILE
+        if gain < _WORTH_A_BLOCK and not is_hot:
+            refusal = Reason.NOT_WORTH_A_BLOCK(schedule=outcome.choices[0].schedule, gain=gain)
+            outcome.choices, outcome.refusal = [], refusal
 
 
 def _finish_file(

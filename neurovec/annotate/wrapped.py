@@ -1,23 +1,28 @@
-"""Find the nests that the wrapper would rewrite, which `annotate` counts and `explain` shows."""
+"""Find the nests and lone loops that the wrapper would rewrite: `annotate` counts them, `explain` shows them."""
 
 import functools
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neurovec.errors import SourceError
 from neurovec.frontend.directives import read_text
 from neurovec.frontend.nest import Site
+from neurovec.pipeline.analyze import analyze
 from neurovec.pipeline.cost_policy import rewrite_speedups
 from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.outcome import Outcome
 from neurovec.pipeline.policy import Policy
-from neurovec.pipeline.project import Probing, Project, Run
-from neurovec.pipeline.run import optimize
+from neurovec.pipeline.project import Needs, Probing, Project, Run
+from neurovec.pipeline.run import choose
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
 from neurovec.toolchain.database import Unit
 from neurovec.transform.schedule import Schedule
+from neurovec.transform.subject import Subject
+
+_AGAINST_ANY_CHANGE = (Reason.MARKED_OFF, Reason.VOLATILE, Reason.UNKNOWN_STATEMENT, Reason.OWN_TARGET)
+"""Refusals of a hint that stand against a rewrite too."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,15 @@ class NestReport:
     isa: str
     schedule: Schedule | None
     refusal: Refusal | None
+    speedup: float | None = None
+    instantiations: tuple[int, int] = (1, 1)
+    """How many of its template's are rewritten, and how many there are. The rest is of the best one."""
+
     speedups: Mapping[Schedule, float] = field(default_factory=dict)
     """The cost rule's estimates."""
     code: Sequence[str] = ()
+    subject: Subject | None = None
+    """These three are only for `explain`."""
 
     def holds(self, path: Path, line: int, column: int) -> bool:
         site = self.site
@@ -40,29 +51,36 @@ class NestReport:
 
 
 def wrapped_nests(
-    project: Project, analyses: Sequence[UnitAnalysis], policy: Policy, run: Run
+    project: Project, analyses: Sequence[UnitAnalysis], policy: Policy, probed_with: Needs, run: Run
 ) -> list[NestReport]:
     """Each unit is judged alone, as in a build. A header's nest counts if any includer rewrites it."""
-    units = [
-        analysis.unit
+    # A probe that is asked for in the same way as before comes from the cache.
+    jobs = [
+        (analysis.unit, Needs(code=probed_with.code and analysis.diagnostics is not None))
         for analysis in analyses
-        if analysis.target and analysis.unit.path.suffix in SOURCE_LANGUAGES and _has_nests(project, analysis)
+        if analysis.unit.path.suffix in SOURCE_LANGUAGES and _is_worth_reading(project, analysis)
     ]
     found: dict[tuple[Path, int], NestReport] = {}
-    for nests in run(functools.partial(_of_unit, policy=policy), units, "Reading nests", lambda _: []):
+    for nests in run(functools.partial(_of_unit, policy=policy), jobs, "Reading nests", lambda _: []):
         for nest in nests:
-            if nest.site.key not in found or (nest.schedule and not found[nest.site.key].schedule):
-                found[nest.site.key] = nest
+            found[nest.site.key] = max(found.get(nest.site.key, nest), nest, key=_merit)
     return [found[key] for key in sorted(found)]
 
 
-def _has_nests(project: Project, analysis: UnitAnalysis) -> bool:
-    """Most files have no loop but innermost ones, and they aren't read again."""
-    if analysis.target and analysis.target.refusal and project.probing is not Probing.ALL:
+def _merit(nest: NestReport) -> tuple[bool, bool]:
+    """A unit that doesn't use a header's nest has the least to say of it."""
+    return nest.schedule is not None, nest.refusal != Reason.NO_COPY()
+
+
+def _is_worth_reading(project: Project, analysis: UnitAnalysis) -> bool:
+    """A mere count leaves out the units whose loops are all innermost, and are past helping or need no help."""
+    if not analysis.target or project.probing is Probing.ALL:
+        return bool(analysis.target and analysis.instances)
+    if analysis.target.refusal:
         return False
     innermost: dict[Path, set[int]] = {path: set() for path in analysis.names}
     for instance in analysis.instances:
-        if (refusal := instance.subject.source_refusal) and refusal.reason is Reason.CALLS_A_LOOP:
+        if _may_gain_alone(instance.subject, project.texts[instance.site.path]):
             return True
         innermost[instance.site.path].add(instance.site.offset)
     return any(
@@ -70,12 +88,21 @@ def _has_nests(project: Project, analysis: UnitAnalysis) -> bool:
     )
 
 
+def _may_gain_alone(subject: Subject, text: bytes) -> bool:
+    if refusal := subject.source_refusal:
+        return refusal.reason not in _AGAINST_ANY_CHANGE
+    own = text[subject.site.offset : subject.site.end_offset]
+    # Where LLVM vectorizes a loop, only unswitching can add to that.
+    is_vectorized = min((copy.outcome.width for copy in subject.copies), default=1) > 1
+    return not is_vectorized or b"?" in own or "if" in read_text(own).words
+
+
 def _loop_count(text: bytes) -> int:
     words = read_text(text).words
     return words.count("for") + words.count("while")
 
 
-def _of_unit(stored: Project, unit: Unit, policy: Policy) -> list[NestReport]:
+def _of_unit(stored: Project, job: tuple[Unit, Needs], policy: Policy) -> list[NestReport]:
     project = Project(
         stored.clang,
         stored=False,
@@ -85,21 +112,38 @@ def _of_unit(stored: Project, unit: Unit, policy: Policy) -> list[NestReport]:
         probing=Probing.CHANGEABLE,
     )
     try:
-        outcomes = optimize(project, [unit], policy).outcomes
+        results = choose(
+            project,
+            [analyze(project, *job)],
+            policy,
+            lambda job, items, label, if_fatal=None: [job(project, item) for item in items],
+        )
     except SourceError:  # The wrapper would step aside.
         return []
-    return list(_reports(outcomes, stored.texts.keys(), stored.probing is Probing.ALL))
+    by_loop: dict[tuple[Path, int], list[Outcome]] = {}
+    for outcome in results.outcomes:
+        if outcome.site.path in stored.texts and outcome.site.is_whole:
+            by_loop.setdefault(outcome.site.key, []).append(outcome)
+    return [_report(outcomes, stored.probing is Probing.ALL) for outcomes in by_loop.values()]
 
 
-def _reports(outcomes: Sequence[Outcome], paths: Collection[Path], in_detail: bool) -> Iterator[NestReport]:
-    from neurovec.codegen.stored import function_lines
+def _report(outcomes: Sequence[Outcome], in_detail: bool) -> NestReport:
+    """A template's loop has an outcome for each group of instantiations."""
+    outcome = max(outcomes, key=lambda own: max((choice.speedup or 1 for choice in own.choices), default=0))
+    choice = next(iter(outcome.choices), None)
+    report = NestReport(
+        outcome.site,
+        outcome.instances[0].subject.isa,
+        choice.schedule if choice else None,
+        outcome.refusal,
+        choice.speedup if choice else None,
+        (sum(len(x.instances) for x in outcomes if x.choices), sum(len(x.instances) for x in outcomes)),
+    )
+    if in_detail and outcome.candidates:
+        report = replace(report, speedups=rewrite_speedups(outcome.candidates[0]))
+    if in_detail and choice and (checked := choice.checked) and checked.draft.region and checked.guard:
+        from neurovec.codegen.stored import function_lines
 
-    for outcome in (x for x in outcomes if x.site.path in paths and x.site.is_whole):
-        choice, isa = next(iter(outcome.choices), None), outcome.instances[0].subject.isa
-        speedups = rewrite_speedups(outcome.candidates[0]) if in_detail and outcome.candidates else {}
-        code = []
-        if in_detail and choice and (checked := choice.checked) and checked.draft.region and checked.guard:
-            code = function_lines("rewritten", checked.draft.region, checked.guard, "  ")
-        yield NestReport(
-            outcome.site, isa, choice.schedule if choice else None, outcome.refusal, speedups, code
-        )
+        code = function_lines("rewritten", checked.draft.region, checked.guard, "  ")
+        report = replace(report, code=code, subject=checked.draft.subject)
+    return report

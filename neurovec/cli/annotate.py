@@ -2,13 +2,14 @@
 
 import enum
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from neurovec import settings
-from neurovec.cli.changes import conclude, print_diff
+from neurovec.cli.changes import conclude, diff_as_text, print_diff
 from neurovec.cli.choosing import AnyCpu, FpReorder, Measure, ModelDir, PlanFile, Profile
 from neurovec.cli.common import (
     BuildDir,
@@ -21,6 +22,7 @@ from neurovec.cli.common import (
     OutputFormat,
     Paths,
     compiler_flags,
+    say,
     track,
 )
 from neurovec.cli.extras import THROUGHPUT_PACKAGES, require
@@ -29,6 +31,7 @@ from neurovec.toolchain.factors import Factors
 
 if TYPE_CHECKING:
     from neurovec.annotate.report import LoopReport, Report
+    from neurovec.pipeline.outcome import Choice
 
 
 class Agent(enum.StrEnum):
@@ -83,12 +86,15 @@ def annotate(
         print(json.dumps(_as_json(report, diff), indent=2))
     elif diff:
         print_diff(report)
+        for line in _loop_lines(report, verbose) if verbose else ():
+            say(line)  # The patch stays one that `patch` reads.
     else:
-        _print_loops(report, verbose)
+        for line in _loop_lines(report, verbose):
+            print(line)
     raise typer.Exit(conclude(report, check or diff, _summary(report)))
 
 
-def _print_loops(report: "Report", verbose: bool) -> None:
+def _loop_lines(report: "Report", verbose: bool) -> Iterator[str]:
     for loop in report.loops:
         outcome, where = loop.outcome, f"{shown(loop.path)}:{loop.line}"
         for choice in outcome.choices:
@@ -97,13 +103,13 @@ def _print_loops(report: "Report", verbose: bool) -> None:
                 [f"{'measured' if outcome.is_measured else 'predicted'} {speedup:.2f}x"] if speedup else []
             )
             details += ["reorders floating point"] if choice.reorders_fp else []
-            print(f"{where}: {choice.schedule.label} for {choice.isa} ({'; '.join(details)})")
+            yield f"{where}: {choice.schedule.label} for {choice.isa} ({'; '.join(details)})"
         if verbose and outcome.not_measured:
-            print(f"{where}: left to the model: {outcome.not_measured}")
+            yield f"{where}: left to the model: {outcome.not_measured}"
         if verbose and not outcome.choices:
-            print(f"{where}: skipped: {outcome.refusal}")
+            yield f"{where}: skipped: {outcome.refusal}"
     for path, reason in report.skipped_files.items() if verbose else ():
-        print(f"{shown(path)}: skipped: {reason}")
+        yield f"{shown(path)}: skipped: {reason}"
 
 
 def _summary(report: "Report") -> list[str]:
@@ -120,14 +126,13 @@ def _summary(report: "Report") -> list[str]:
 
 
 def _as_json(report: "Report", with_diff: bool) -> dict[str, Any]:
-    diff = b"".join(change.diff() for change in report.changes if with_diff).decode(errors="surrogateescape")
     return {
         "version": 1,
         "loops": [loop_as_json(loop) for loop in report.loops],
         "wrapper_rewrites": sum(bool(nest.schedule) for nest in report.nests),
         "changed": [shown(change.path) for change in report.changes],
         **problems_as_json(report),
-    } | ({"diff": diff} if with_diff else {})
+    } | ({"diff": diff_as_text(report)} if with_diff else {})
 
 
 def problems_as_json(report: "Report") -> dict[str, Any]:
@@ -147,10 +152,8 @@ def loop_as_json(loop: "LoopReport") -> dict[str, Any]:
                 if (factors := choice.schedule.factors)
                 else {"schedule": str(choice.schedule)}
             ),
-            "instruction_set": choice.isa,
+            **choice_as_json(choice, outcome.is_measured),
             "reorders_fp": choice.reorders_fp,
-            "predicted_speedup": None if outcome.is_measured else choice.speedup and round(choice.speedup, 2),
-            "measured_speedup": choice.speedup and round(choice.speedup, 2) if outcome.is_measured else None,
         }
         for choice in outcome.choices
     ]
@@ -165,6 +168,15 @@ def loop_as_json(loop: "LoopReport") -> dict[str, Any]:
         "reason": None if hints else str(outcome.refusal),
         "fp_reorder_unlocks": outcome.unlockable,
         "not_measured": outcome.not_measured,
+    }
+
+
+def choice_as_json(choice: "Choice", is_measured: bool) -> dict[str, Any]:
+    speedup = choice.speedup and round(choice.speedup, 2)
+    return {
+        "instruction_set": choice.isa,
+        "predicted_speedup": None if is_measured else speedup,
+        "measured_speedup": speedup if is_measured else None,
     }
 
 

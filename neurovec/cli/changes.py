@@ -17,6 +17,10 @@ def print_diff(report: "Report") -> None:
     sys.stdout.flush()
 
 
+def diff_as_text(report: "Report") -> str:
+    return b"".join(change.diff() for change in report.changes).decode(errors="surrogateescape")
+
+
 def conclude(report: "Report", dry_run: bool, summary: list[str]) -> int:
     sys.stdout.flush()
     for note in report.notes:

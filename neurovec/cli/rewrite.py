@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from neurovec import settings
-from neurovec.cli.annotate import problems_as_json
-from neurovec.cli.changes import conclude, print_diff
+from neurovec.cli.annotate import choice_as_json, problems_as_json
+from neurovec.cli.changes import conclude, diff_as_text, print_diff
 from neurovec.cli.common import (
     ERROR,
     BuildDir,
@@ -123,7 +123,7 @@ def _as_json(report: "Report") -> dict[str, Any]:
         "version": 1,
         "nests": list(map(_nest_as_json, report.loops)),
         "changed": [shown(change.path) for change in report.changes],
-        "diff": b"".join(change.diff() for change in report.changes).decode(errors="surrogateescape"),
+        "diff": diff_as_text(report),
         **problems_as_json(report),
     }
 
@@ -131,12 +131,7 @@ def _as_json(report: "Report") -> dict[str, Any]:
 def _nest_as_json(nest: "LoopReport") -> dict[str, Any]:
     outcome = nest.outcome
     rewrites = [
-        {
-            "schedule": str(choice.schedule),
-            "instruction_set": choice.isa,
-            "predicted_speedup": None if outcome.is_measured else choice.speedup and round(choice.speedup, 2),
-            "measured_speedup": choice.speedup and round(choice.speedup, 2) if outcome.is_measured else None,
-        }
+        {"schedule": str(choice.schedule), **choice_as_json(choice, outcome.is_measured)}
         for choice in outcome.choices
     ]
     return {

@@ -1,140 +1,192 @@
 """Gather what there is to say of each loop. Nothing is written."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from neurovec.annotate.report import LoopReport, Report
 from neurovec.annotate.run import Options, plan_annotation
 from neurovec.annotate.wrapped import NestReport
-from neurovec.explain import words
+from neurovec.edit.lines import line_starts
+from neurovec.edit.stored import strip
+from neurovec.explain import obstacles
+from neurovec.explain.causes import Kind
+from neurovec.explain.explanation import Explanation
+from neurovec.explain.observed import Observed, Verdict, observe
+from neurovec.explain.swaps import find_swaps
 from neurovec.explain.unlocks import FP_REORDER, Unlock, find_unlocks
+from neurovec.files import read_source
 from neurovec.pipeline.instance import UnitAnalysis
-from neurovec.pipeline.outcome import Outcome
 from neurovec.pipeline.policy import FixedSchedule, Policy
 from neurovec.pipeline.project import Probing, Project
 from neurovec.pipeline.run import choose
-from neurovec.refusal import Reason
+from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.factors import AUTO
-from neurovec.toolchain.remarks import Copy
+from neurovec.toolchain.probe import Place
+from neurovec.transform.lanes import Lanes
 from neurovec.transform.schedule import Schedule
 from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Subject
 from neurovec.workers import RunJobs, Track, workers
 
-Key = tuple[Path, int]
+PlanRewrites = Callable[[Sequence[Path], Options, Track], Report]
+"""What `neurovec rewrite` would do."""
 
-_USUAL_GAIN = 1.3
-"""When loops are sorted, a change without an estimate is taken to be worth this."""
 _USUAL_HINT = FixedSchedule(Schedule.of_factors((4, AUTO)))
 
 
-@dataclass
-class Explanation:
-    loop: LoopReport
-    why_scalar: str | None = None
-    unlocks: list[Unlock] = field(default_factory=list)
-    speedups: dict[Schedule, float] = field(default_factory=dict)
-    """The policy's opinion of the legal schedules."""
-    is_vectorizing: bool = False
-    nest: NestReport | None = None
-    """The nest around it that the wrapper would rewrite."""
-
-    @property
-    def outcome(self) -> Outcome:
-        return self.loop.outcome
-
-    @property
-    def importance(self) -> tuple[float, float, bool]:
-        """Loops sort by the share of time that could be saved, if there is a profile, and then by gain."""
-        gains = [choice.speedup for choice in self.outcome.choices] + [
-            unlock.speedup for unlock in self.unlocks
-        ]
-        saving = 1 - 1 / max((gain or _USUAL_GAIN for gain in gains), default=1)
-        share = self.outcome.heat.share if self.outcome.heat else 0
-        return share * max(saving, 0.01), saving, self.why_scalar is not None
-
-    @property
-    def llvm(self) -> str:
-        if not self.is_vectorizing:
-            return "doesn't vectorize in this build"
-        because = f", because {self.why_scalar}" if self.why_scalar else ""
-        return words.what_llvm_does(self.outcome.llvm) + because
-
-    @property
-    def choice(self) -> str:
-        refusal, how = self.outcome.refusal, "measured" if self.outcome.is_measured else "predicted"
-        choices = [
-            f"{choice.schedule.label} for {choice.isa}"
-            + (f", {how} {choice.speedup:.2f}x" if choice.speedup else "")
-            for choice in self.outcome.choices
-        ]
-        if self.nest:
-            rewrite = f"the wrapper rewrites the nest at line {self.nest.site.line}, with the same results"
-            return "; ".join([rewrite, *(f"`annotate` stores the {choice}" for choice in choices)])
-        if not choices and refusal and refusal.reason is Reason.LLVM_REFUSES:
-            return "no hint could change that"
-        return "; ".join(choices) or f"no hint: {refusal}"
-
-    @property
-    def suggestions(self) -> list[str]:
-        return list(map(words.suggestion, self.unlocks))
-
-    @property
-    def heat(self) -> str | None:
-        if (heat := self.outcome.heat) is None:
-            return None
-        # The count of runs misses those that leave by `break`.
-        trips = f", {heat.trips:.0f} iterations a run" if heat.trips and self.outcome.candidates else ""
-        return f"{heat.share:.1%} of the profile's counts{trips}"
-
-
-def explain(paths: Sequence[Path], options: Options, track: Track) -> tuple[list[Explanation], Report]:
-    """Explain what `annotate` would do with each loop. What matters most comes first."""
+def explain(
+    paths: Sequence[Path], options: Options, track: Track, plan_rewrites: PlanRewrites
+) -> tuple[list[Explanation], Report]:
+    """Explain each innermost loop and each call of a standard algorithm. What matters most comes first."""
     report = plan_annotation(paths, replace(options, probing=Probing.ALL), track)
     assert report.project and report.results
-    found = {loop.outcome.site.key: Explanation(loop) for loop in report.loops}
-    analyses = report.results.units
-    _add_reasons(found, analyses)
-    rewritten = [nest for nest in report.nests if nest.schedule]
-    for explanation in found.values():
-        place = explanation.outcome.site.path, explanation.loop.line, explanation.loop.column
-        explanation.nest = next((nest for nest in rewritten if nest.holds(*place)), None)
-    rated = [explanation for explanation in found.values() if explanation.outcome.candidates]
-    opinions = options.policy.speedups([explanation.outcome.candidates[0] for explanation in rated])
-    for explanation, speedups in zip(rated, opinions, strict=True):
+    project, analyses = report.project, report.results.units
+    # Its places are in the texts without hints, as those of every compile here are.
+    found = {loop.outcome.site.place: _of_loop(loop) for loop in report.loops}
+    _add_nests(found, report.nests)
+    rated = [
+        (x, x.loop.outcome.candidates[0]) for x in found.values() if x.loop and x.loop.outcome.candidates
+    ]
+    for (explanation, _), speedups in zip(rated, options.policy.speedups([x for _, x in rated]), strict=True):
         explanation.speedups = speedups
-    with workers(report.project, options.jobs, track) as run:
-        for pairs in run(find_unlocks, analyses, "Trying suggestions"):
-            for site, unlock in pairs:
-                own = found[site.key].unlocks if site.key in found else []
-                if FP_REORDER in unlock.changes and site.key in found and found[site.key].nest:
-                    continue
-                own += [unlock] * all(unlock.changes != other.changes for other in own)
+    with workers(project, options.jobs, track) as run:
+        _add_findings(found, run(_examine, analyses, "Trying suggestions"), project.texts)
         for policy in () if options.fp_reorder else (options.policy.adviser, _USUAL_HINT):
-            _add_reordering(found, report.project, analyses, policy, run)
-    return sorted(found.values(), key=lambda explanation: explanation.importance, reverse=True), report
+            _add_reordering(found, project, analyses, policy, run)
+    for explanation in found.values():
+        explanation.unlocks = _worthwhile_unlocks(explanation)
+    rewritten = [explanation for explanation in found.values() if explanation.nest]
+    if rewritten and options.wrapper_policy:
+        files = list(dict.fromkeys(explanation.path for explanation in rewritten))
+        # A header's copy must hold in its includers, which are looked for among the paths.
+        named = files if all(any(x.unit.path == path for x in analyses) for path in files) else paths
+        _add_storing(rewritten, plan_rewrites(named, replace(options, policy=options.wrapper_policy), track))
+    ordered = sorted(found.values(), key=lambda explanation: explanation.importance, reverse=True)
+    for explanation in {x.nest.site.key: x for x in reversed(ordered) if x.nest}.values():
+        explanation.shows_nest = True
+    return ordered, report
 
 
 def shown_nests(report: Report) -> list[NestReport]:
-    """The rewritten ones first. One inside those needs no word of its own."""
+    """The rewritten ones first. One inside those, or a lone loop that is left alone, needs no word of its own."""
     nests = (x for x in report.nests if not (x.refusal and x.refusal.reason is Reason.IN_A_REWRITE))
-    return sorted(nests, key=lambda nest: nest.schedule is None)
+    return sorted((x for x in nests if x.schedule or not x.site.is_innermost), key=lambda x: not x.schedule)
 
 
-def _add_reasons(found: dict[Key, Explanation], analyses: Sequence[UnitAnalysis]) -> None:
-    copies: dict[Key, list[Copy]] = {}
-    for loop in (instance.subject for analysis in analyses for instance in analysis.instances):
-        copies.setdefault(loop.site.key, []).extend(loop.copies)
-        if loop.site.key in found and loop.target.vectorizes:
-            found[loop.site.key].is_vectorizing = True
-    for key, explanation in found.items():
-        if explanation.outcome.llvm and explanation.outcome.llvm.width == 1:
-            explanation.why_scalar = words.why_scalar(copies[key])
+def _of_loop(loop: LoopReport) -> Explanation:
+    """With LLVM's own reasons, until the IR tells more."""
+    outcome = loop.outcome
+    subjects = [instance.subject for instance in outcome.instances]
+    explanation = Explanation(loop.path, loop.line, loop.column, outcome.site.function, loop)
+    explanation.is_vectorizing = any(subject.target.vectorizes for subject in subjects)
+    if outcome.llvm:
+        scalar = [copy for subject in subjects for copy in subject.copies if copy.outcome.width == 1]
+        copy = (
+            max(scalar, key=lambda x: (bool(x.refusal), x.needs_fp_reorder))
+            if outcome.llvm.width == 1
+            else None
+        )
+        explanation.verdict = Verdict(outcome.llvm, obstacles.causes(copy, {}, str) if copy else ())
+    return explanation
+
+
+def _add_nests(found: Mapping[Place, Explanation], nests: Sequence[NestReport]) -> None:
+    by_file: dict[Path, list[NestReport]] = {}
+    for nest in reversed(nests):  # Inner ones first.
+        by_file.setdefault(nest.site.path, []).append(nest)
+    swaps = [(nest, swap) for nest in nests if nest.subject for swap in find_swaps(nest.subject)]
+    for (path, _, _), explanation in found.items():
+        place = path, explanation.line, explanation.column
+        for nest in (nest for nest in by_file.get(path, ()) if nest.holds(*place)):
+            if nest.site.place == place:
+                explanation.lone = nest
+            else:
+                explanation.outer.append(nest)
+        explanation.swaps = [
+            swap for nest, swap in swaps if nest is explanation.nest and swap.inner.place[1:] == place[1:]
+        ]
+
+
+def _examine(project: Project, analysis: UnitAnalysis) -> tuple[Observed, dict[Place, list[Unlock]]]:
+    observed = observe(project, analysis)
+    return observed, find_unlocks(project, analysis, observed)
+
+
+def _add_findings(
+    found: dict[Place, Explanation],
+    findings: Sequence[tuple[Observed, Mapping[Place, Sequence[Unlock]]]],
+    texts: Mapping[Path, bytes],
+) -> None:
+    """Of several units, one in which the loop is scalar speaks for it."""
+    on_disk = _DiskPlaces(texts)
+    outer: dict[Place, Verdict] = {}
+    for observed, unlocks in findings:
+        for place, verdict in observed.loops.items():
+            if (explanation := found.get(place)) is None:
+                outer[on_disk(place)] = verdict
+            elif explanation.verdict and explanation.causes and verdict.causes:
+                explanation.verdict = explanation.verdict._replace(causes=verdict.causes)
+        for place, call in observed.calls.items():
+            new = Explanation(*on_disk(place), call.function, algorithm=call.algorithm, verdict=call.verdict)
+            if place not in found or (new.causes and not found[place].causes):
+                found[place] = new
+        for place in unlocks.keys() & found.keys():
+            known = {unlock.changes for unlock in found[place].unlocks}
+            found[place].unlocks += [unlock for unlock in unlocks[place] if unlock.changes not in known]
+    for explanation in (x for x in found.values() if x.verdict is None):
+        around = ((x.site.line, outer[x.site.place]) for x in explanation.outer if x.site.place in outer)
+        explanation.unrolled_into = next(around, None)
+
+
+class _DiskPlaces:
+    """Turns a place in a text without hints into that in the file."""
+
+    def __init__(self, texts: Mapping[Path, bytes]) -> None:
+        self._file = functools.cache(lambda path: strip(read_source(path), path))
+        self._starts = functools.cache(lambda path: line_starts(texts[path]))
+
+    def __call__(self, place: Place) -> Place:
+        path, line, column = place
+        if not self._file(path).offsets or not 0 < line <= len(self._starts(path)):
+            return place
+        (on_disk,) = self._file(path).places([self._starts(path)[line - 1] + column - 1]).values()
+        return path, *on_disk
+
+
+def _add_storing(explanations: Sequence[Explanation], stored: Report) -> None:
+    """A stored copy may be of another nest around the loop than the wrapper's is."""
+    outcomes = {(nest.outcome.site.path, nest.line, nest.column): nest.outcome for nest in stored.loops}
+    for explanation in explanations:
+        places = [x.site.place for x in (explanation.nest, explanation.lone, *explanation.outer) if x]
+        own = [outcomes[place] for place in places if place in outcomes]
+        refusals: list[Refusal] = [outcome.refusal for outcome in own if outcome.refusal]
+        if not any(outcome.choices for outcome in own):
+            refusals.sort(key=lambda refusal: refusal.reason is not Reason.HAS_COPY)
+            explanation.unstorable = next(iter(refusals), Reason.NOT_ASKED())
+
+
+def _worthwhile_unlocks(explanation: Explanation) -> list[Unlock]:
+    """--fp-reorder comes last, and only if nothing that keeps the bits does as well."""
+    keeping = [unlock for unlock in explanation.unlocks if FP_REORDER not in unlock.changes]
+    reordering = [unlock for unlock in explanation.unlocks if FP_REORDER in unlock.changes]
+    if _has_vectors_with_the_same_bits(explanation):
+        return keeping
+    gain = max((x.speedup or 0 for x in explanation.remedies if x.keeps_bits), default=0)
+    return keeping + [x for x in reordering if (x.speedup > gain if x.speedup else not keeping)]
+
+
+def _has_vectors_with_the_same_bits(explanation: Explanation) -> bool:
+    """Lanes in a lone loop still add its terms one after another, and short rows are only some rows."""
+    if not (nest := explanation.nest) or not nest.schedule or nest.schedule.is_for_some_sizes:
+        return False
+    is_sum = any(cause.kind is Kind.ORDER for cause in explanation.causes)
+    return not (nest is explanation.lone and is_sum and any(isinstance(x, Lanes) for x in nest.schedule))
 
 
 def _add_reordering(
-    found: dict[Key, Explanation],
+    found: Mapping[Place, Explanation],
     project: Project,
     analyses: Sequence[UnitAnalysis],
     policy: Policy,
@@ -143,9 +195,7 @@ def _add_reordering(
     """Suggest --fp-reorder for the loops that the policy would then change."""
 
     def could_gain(subject: Subject) -> bool:
-        if (
-            policy is _USUAL_HINT
-        ):  # It has no opinion, so it gets only what LLVM itself would like to reorder.
+        if policy is _USUAL_HINT:  # It has no opinion, so it gets only what LLVM would like to reorder.
             return any(copy.needs_fp_reorder for copy in subject.copies)
         return any(
             checked.legal.reorders_fp
@@ -153,19 +203,20 @@ def _add_reordering(
         )
 
     locked = {
-        key
-        for key, explanation in found.items()
-        if not explanation.outcome.choices
-        and not explanation.nest
+        place
+        for place, explanation in found.items()
+        if explanation.loop
+        and not explanation.loop.outcome.choices
+        and not _has_vectors_with_the_same_bits(explanation)
         and not any(FP_REORDER in unlock.changes for unlock in explanation.unlocks)
-        and any(could_gain(candidate.subject) for candidate in explanation.outcome.candidates)
+        and any(could_gain(candidate.subject) for candidate in explanation.loop.outcome.candidates)
     }
     narrowed = [
-        replace(analysis, instances=[loop for loop in analysis.instances if loop.site.key in locked])
+        replace(analysis, instances=[loop for loop in analysis.instances if loop.site.place in locked])
         for analysis in analyses
     ]
     for outcome in choose(replace(project, fp_reorder=True), narrowed, policy, run).outcomes:
         if choice := next((choice for choice in outcome.choices if choice.reorders_fp), None):
-            found[outcome.site.key].unlocks.insert(
-                0, Unlock((FP_REORDER,), choice.schedule, (), choice.speedup)
+            found[outcome.site.place].unlocks.append(
+                Unlock((FP_REORDER,), choice.schedule, (), choice.speedup)
             )

@@ -11,6 +11,8 @@ from tree_sitter import Node
 
 from neurovec.edit.replacement import insertion, splice
 from neurovec.errors import SourceError
+from neurovec.explain.causes import LASTING, Kind
+from neurovec.explain.observed import Observed, Verdict, observe
 from neurovec.frontend.nest import Site
 from neurovec.frontend.syntax import parse
 from neurovec.pipeline.analyze import remapped
@@ -18,7 +20,8 @@ from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.project import Project
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.probe import Place, probe
-from neurovec.toolchain.remarks import CALL, MATHS_CALL, Copy
+from neurovec.toolchain.remark_words import MATHS_CALL
+from neurovec.toolchain.remarks import Copy
 from neurovec.transform.schedule import Schedule
 from neurovec.transform.subject import Subject
 
@@ -44,12 +47,33 @@ class Unlock:
     speedup: float | None = None
 
 
-def find_unlocks(project: Project, analysis: UnitAnalysis) -> list[tuple[Site, Unlock]]:
-    subjects = (instance.subject for instance in analysis.instances)
-    scalar = [loop for loop in subjects if loop.copies and _width(loop.copies) == 1]
-    if not scalar or scalar[0].target.refusal:
-        return []
-    marches = _WIDER.get(scalar[0].isa, ())
+def find_unlocks(project: Project, analysis: UnitAnalysis, observed: Observed) -> dict[Place, list[Unlock]]:
+    """By the place of the loop, or of the call of a standard algorithm."""
+    if not (target := analysis.target) or target.refusal or not target.isa:
+        return {}
+    marches = _WIDER.get(target.isa.name, ())
+    of_calls = _for_algorithms(project, analysis, observed, marches[:1])
+    return _for_loops(project, analysis, observed, marches) | of_calls
+
+
+def _for_algorithms(
+    project: Project, analysis: UnitAnalysis, observed: Observed, marches: Sequence[str]
+) -> dict[Place, list[Unlock]]:
+    found: dict[Place, list[Unlock]] = {}
+    for flag, kind in ((NO_ERRNO, Kind.ERRNO), *((march, Kind.NO_GAIN) for march in marches)):
+        places = [place for place, call in observed.calls.items() if _kinds(call.verdict) == {kind}]
+        calls = observe(project, analysis, flag.split()).calls if places else {}
+        for place in (x for x in places if x in calls and calls[x].verdict.factors.width > 1):
+            found[place] = [Unlock((flag,), calls[place].verdict.factors)]
+    return found
+
+
+def _for_loops(
+    project: Project, analysis: UnitAnalysis, observed: Observed, marches: Sequence[str]
+) -> dict[Place, list[Unlock]]:
+    subjects = [instance.subject for instance in analysis.instances]
+    kinds = {loop.site: _kinds(observed.loops.get(loop.site.place)) for loop in subjects}
+    scalar = [x for x in subjects if x.copies and _width(x.copies) == 1 and not kinds[x.site] & LASTING]
     singles = [(RESTRICT,), (NO_ERRNO,), *((march,) for march in marches)]
     combined = [(RESTRICT, NO_ERRNO), *itertools.product((NO_ERRNO, RESTRICT), marches[:1])]
     combined += [(NO_ERRNO, FP_REORDER), (RESTRICT, FP_REORDER)]
@@ -63,10 +87,20 @@ def find_unlocks(project: Project, analysis: UnitAnalysis) -> list[tuple[Site, U
         locked = [
             loop for loop in scalar if not any(is_needless(changes, known) for known in found[loop.site])
         ]
+        if NO_ERRNO in changes:
+            locked = [
+                loop
+                for loop in locked
+                if Kind.ERRNO in kinds[loop.site] or any(MATHS_CALL in copy.tags for copy in loop.copies)
+            ]
         with contextlib.suppress(SourceError):
             for site, unlock in _try(project, analysis, locked, changes):
                 found[site].append(unlock)
-    return [(site, unlock) for site, unlocks in found.items() for unlock in unlocks]
+    return {site.place: unlocks for site, unlocks in found.items()}
+
+
+def _kinds(verdict: Verdict | None) -> set[Kind]:
+    return {cause.kind for cause in verdict.causes} if verdict else set()
 
 
 def _try(
@@ -83,10 +117,6 @@ def _try(
             texts[analysis.names[path]] = splice(
                 project.texts[path], (insertion(at, _KEYWORD) for at in places)
             )
-    if NO_ERRNO in changes:
-        loops = [
-            loop for loop in loops if any(copy.refusal_tag in (CALL, MATHS_CALL) for copy in loop.copies)
-        ]
     if FP_REORDER in changes:  # On its own, it is the model's to suggest.
         loops = [loop for loop in loops if any(copy.refusal for copy in loop.copies)]
         loops = [loop for loop in loops if all(risks.rounding and not risks.obstacle for risks in loop.risks)]

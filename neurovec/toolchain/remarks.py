@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from neurovec.toolchain.factors import SCALAR, Factors
+from neurovec.toolchain.remark_words import FAULTING_LOAD, MANY_CHECKS, MATHS_CALL, in_plain_words
 
-CALL, MATHS_CALL = "CantVectorizeLibcall", "CantVectorizeMathsCall"
 _UNPROFITABLE = "VectorizationNotBeneficial"
 _FP_ORDER = "CantReorderFPOps"
-_MANY_CHECKS = "CantReorderMemOps"
 _VERDICTS = ("Vectorized", "Interleaved", "MissedDetails", _UNPROFITABLE)
+_LAST_WORDS = (FAULTING_LOAD, "UncountableEarlyExitLoopsDisabled")
+"""After these reasons, LLVM leaves a loop without a final remark."""
+_SWITCHED_OFF = "AllDisabled"
+"""It has none after this either, which is said of a loop that it never looks at."""
 
 
 def record_flags(record: Path) -> list[str]:
@@ -41,9 +44,9 @@ class Copy:
     outcome: Factors = SCALAR
     needs_fp_reorder: bool = False
     refusal: str | None = None
-    """Why no hint could vectorize this copy."""
-    refusal_tag: str = ""
-    """LLVM's stable name for that reason."""
+    """Why no hint could vectorize this copy, in our own words."""
+    tags: frozenset[str] = field(default=frozenset(), compare=False)
+    """LLVM's names for all its reasons to leave it scalar."""
 
 
 def read_remarks(record: bytes) -> list[Remark]:
@@ -63,30 +66,29 @@ def copies_by_place(remarks: Iterable[Remark]) -> dict[tuple[str, int, int], lis
     copies: dict[tuple[str, int, int], list[Copy]] = {}
     reasons: list[Remark] = []
     for remark in remarks:
-        if remark.name in _VERDICTS:
+        if remark.name in (*_VERDICTS, *_LAST_WORDS):
             # A loop that is interleaved but not widened has one final remark, after this analysis.
             if remark.name == _UNPROFITABLE and remark.is_analysis:
                 continue
             own = [reason for reason in reasons if reason.function == remark.function]
             copies.setdefault((remark.file, remark.line, remark.column), []).append(_copy(remark, own))
             reasons = []
-        elif remark.is_analysis and not remark.name.startswith("Interleav"):
+        elif remark.is_analysis and not remark.name.startswith(("Interleav", _SWITCHED_OFF)):
             reasons.append(remark)
     return copies
 
 
 def _copy(final: Remark, reasons: list[Remark]) -> Copy:
-    if final.name != "MissedDetails":
+    if final.name in _LAST_WORDS:
+        reasons = [*reasons, final]
+    elif final.name != "MissedDetails":
         return Copy(final.function, final.outcome or SCALAR)
-    # A width hint lifts these two limits.
-    blocking = [reason for reason in reasons if reason.name not in (_FP_ORDER, _MANY_CHECKS)]
-    if reasons and not blocking:
-        return Copy(final.function, needs_fp_reorder=any(reason.name == _FP_ORDER for reason in reasons))
-    message = blocking[0].message if blocking else "it gives no reason"
     # LLVM has one tag for all calls. Only the flag that it suggests marks those of maths functions.
-    tag = MATHS_CALL if "-fno-math-errno" in message else blocking[0].name if blocking else ""
-    words = message.removeprefix("loop not vectorized: ").split(". ")[0]
-    return Copy(final.function, refusal=words, refusal_tag=tag)
+    tags = frozenset(MATHS_CALL if "-fno-math-errno" in reason.message else reason.name for reason in reasons)
+    blocking = tags - {_FP_ORDER, MANY_CHECKS}  # A width hint lifts these two limits.
+    if tags and not blocking:
+        return Copy(final.function, needs_fp_reorder=_FP_ORDER in tags, tags=tags)
+    return Copy(final.function, refusal=in_plain_words(blocking), tags=tags)
 
 
 def _remark(document: dict[str, Any]) -> Remark:

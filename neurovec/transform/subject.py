@@ -103,6 +103,6 @@ class Subject:
         """Why nothing can be done to it, even with reordering."""
         if (refusal := self.source_refusal) or self.region:
             return refusal
-        if remark := next((copy.refusal for copy in self.copies if copy.refusal), None):
-            return Reason.LLVM_REFUSES(remark=remark)
+        if cause := next((copy.refusal for copy in self.copies if copy.refusal), None):
+            return Reason.LLVM_REFUSES(cause=cause)
         return None if self.copies else Reason.NO_COPY()
