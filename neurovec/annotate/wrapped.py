@@ -1,10 +1,11 @@
-"""Find the nests and lone loops that the wrapper would rewrite: `annotate` counts them, `explain` shows them."""
+"""Find the nests and lone loops that the wrapper would rewrite, for `annotate` and `explain`."""
 
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from neurovec.analysis.region import loops
 from neurovec.errors import SourceError
 from neurovec.frontend.directives import read_text
 from neurovec.frontend.nest import Site
@@ -39,8 +40,10 @@ class NestReport:
     speedups: Mapping[Schedule, float] = field(default_factory=dict)
     """The cost rule's estimates."""
     code: Sequence[str] = ()
+    lines: Mapping[str, int] = field(default_factory=dict)
+    """Of the loops that the schedule names."""
     subject: Subject | None = None
-    """These three are only for `explain`."""
+    """These four are only for `explain`."""
 
     def holds(self, path: Path, line: int, column: int) -> bool:
         site = self.site
@@ -73,7 +76,7 @@ def _merit(nest: NestReport) -> tuple[bool, bool]:
 
 
 def _is_worth_reading(project: Project, analysis: UnitAnalysis) -> bool:
-    """A mere count leaves out the units whose loops are all innermost, and are past helping or need no help."""
+    """A mere count leaves out the units with only lone loops, which are past help or need none."""
     if not analysis.target or project.probing is Probing.ALL:
         return bool(analysis.target and analysis.instances)
     if analysis.target.refusal:
@@ -140,10 +143,14 @@ def _report(outcomes: Sequence[Outcome], in_detail: bool) -> NestReport:
         (sum(len(x.instances) for x in outcomes if x.choices), sum(len(x.instances) for x in outcomes)),
     )
     if in_detail and outcome.candidates:
-        report = replace(report, speedups=rewrite_speedups(outcome.candidates[0]))
+        report = replace(
+            report, speedups=rewrite_speedups(outcome.candidates[0]), subject=outcome.candidates[0].subject
+        )
     if in_detail and choice and (checked := choice.checked) and checked.draft.region and checked.guard:
         from neurovec.codegen.stored import function_lines
 
         code = function_lines("rewritten", checked.draft.region, checked.guard, "  ")
-        report = replace(report, code=code, subject=checked.draft.subject)
+        report = replace(
+            report, code=code, lines={x.counter: x.line for x in loops(checked.draft.region.body)}
+        )
     return report

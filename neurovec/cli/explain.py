@@ -130,7 +130,6 @@ def _print(found: Sequence["Explanation"], with_code: bool) -> None:
 def _nest_as_json(nest: "NestReport") -> dict[str, Any]:
     from neurovec.explain.steps import in_words
 
-    steps = in_words(nest.schedule) if nest.schedule else []
     return {
         "path": shown(nest.site.path),
         "line": nest.site.line,
@@ -138,7 +137,7 @@ def _nest_as_json(nest: "NestReport") -> dict[str, Any]:
         "function": nest.site.function,
         "instruction_set": nest.isa,
         "schedule": nest.schedule and str(nest.schedule),
-        "steps": [{"step": step, "text": words} for step, words in steps],
+        "steps": [{"step": step, "text": words} for step, words in in_words(nest)],
         "reason": None if nest.schedule else str(nest.refusal),
         "speedups": {str(schedule): round(gain, 2) for schedule, gain in nest.speedups.items()},
         "code": "\n".join(nest.code) or None,
@@ -182,11 +181,11 @@ def _advice_as_json(explanation: "Explanation") -> dict[str, Any]:
             }
             for remedy in explanation.remedies
         ],
-        "unlocks": list(map(_unlock_as_json, explanation.unlocks)),
+        "unlocks": [_unlock_as_json(unlock, explanation.lone) for unlock in explanation.unlocks],
     }
 
 
-def _unlock_as_json(unlock: "Unlock") -> dict[str, Any]:
+def _unlock_as_json(unlock: "Unlock", lone: "NestReport | None") -> dict[str, Any]:
     from neurovec.explain.remedies import of_unlock
 
     factors = unlock.result if isinstance(unlock.result, Factors) else unlock.result.factors
@@ -194,6 +193,6 @@ def _unlock_as_json(unlock: "Unlock") -> dict[str, Any]:
         "changes": unlock.changes,
         "pointers": unlock.pointers,
         **(hint_as_json(factors) if factors else {"schedule": str(unlock.result)}),
-        "text": of_unlock(unlock).text,
+        "text": of_unlock(unlock, lone).text,
         "predicted_speedup": unlock.speedup and round(unlock.speedup, 2),
     }

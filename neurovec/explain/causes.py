@@ -17,6 +17,9 @@ class Kind(enum.Enum):
     SCATTER = "it stores at an index that it loads or computes, so two iterations may hit one element"
     MATHS = "it calls a maths function that has no vector form with the same bits"
     RELOAD = "a store may change its bound or its pointers, so they are reloaded in every iteration"
+    CONDITIONAL_LOAD = (
+        "it reads a bound or a pointer only under a condition, so LLVM can't load that just once"
+    )
     ERRNO = "it calls a maths function that may set errno"
     EXTREME = "it looks for a minimum or a maximum in a way that has no vector form in LLVM"
     GATHER = "it loads at an index that it loads or computes, so LLVM can't rule out that a store overlaps it"

@@ -8,11 +8,11 @@ from neurovec.annotate.report import LoopReport
 from neurovec.annotate.wrapped import NestReport
 from neurovec.errors import shown
 from neurovec.explain import remedies, steps
-from neurovec.explain.causes import Cause
+from neurovec.explain.causes import Cause, Kind
 from neurovec.explain.observed import Verdict
 from neurovec.explain.remedies import Remedy
 from neurovec.explain.swaps import Swap
-from neurovec.explain.unlocks import Unlock
+from neurovec.explain.unlocks import NO_ERRNO, Unlock
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.factors import SCALAR
 from neurovec.transform.schedule import Schedule
@@ -38,6 +38,8 @@ class Explanation:
     unrolled_into: tuple[int, Verdict] | None = None
     """Then the line of the loop around it that does, and what becomes of that."""
     unlocks: list[Unlock] = field(default_factory=list)
+    was_tried: bool = False
+    """Whether it was compiled with the changes that might unlock it."""
     speedups: dict[Schedule, float] = field(default_factory=dict)
     """The policy's opinion of the legal hints."""
     lone: NestReport | None = None
@@ -59,7 +61,7 @@ class Explanation:
 
     @property
     def nest(self) -> NestReport | None:
-        """The rewrite that it is part of. One for short rows may hold one for the usual sizes."""
+        """The innermost rewrite that it is part of. One for short rows may hold one for the usual sizes."""
         rewritten = [nest for nest in (self.lone, *self.outer) if nest and nest.schedule]
         return rewritten[0] if rewritten else None
 
@@ -78,7 +80,9 @@ class Explanation:
             found += remedies.of_rewrite(nest, nest is self.lone, self.unstorable)
         found += remedies.of_hints(self.loop.outcome) if self.loop else ()
         found += [*map(remedies.of_swap, self.swaps), *remedies.of_locals(self.causes, self.lone)]
-        return remedies.in_order([*found, *map(remedies.of_unlock, self.unlocks)])
+        if self.lone and self.outer and not self.nest:
+            found += remedies.of_unread_nest(self.causes, self.lone, self.outer[0])
+        return remedies.in_order([*found, *(remedies.of_unlock(x, self.lone) for x in self.unlocks)])
 
     @property
     def best(self) -> Remedy | None:
@@ -125,8 +129,7 @@ class Explanation:
 
     @property
     def steps(self) -> list[tuple[str, str]]:
-        nest = self.nest
-        return steps.in_words(nest.schedule) if self.shows_nest and nest and nest.schedule else []
+        return steps.in_words(self.nest) if self.shows_nest and self.nest else []
 
     @property
     def considered(self) -> list[str]:
@@ -148,8 +151,12 @@ class Explanation:
             if self.unstorable and self.unstorable.reason in (Reason.HAS_COPY, Reason.BESIDE_A_COPY):
                 yield "the source holds a copy already, from `neurovec rewrite`"
             elif self.unstorable and self.unstorable.reason is not Reason.NOT_ASKED:
-                yield f"`neurovec rewrite` can't store it: {self.unstorable}"
+                is_generic = "type-parameter-" in str(self.unstorable)  # So clang spells a `T`.
+                why = "its types depend on template arguments" if is_generic else self.unstorable
+                yield f"`neurovec rewrite` can't store it: {why}"
             return
+        if [cause.kind for cause in self.causes] == [Kind.ERRNO] and self.was_tried and not self.unlocks:
+            yield f"found that {NO_ERRNO} isn't enough to get it vectorized"
         if not self.loop:
             yield from ["changes no system header"] * bool(self.causes)
             return

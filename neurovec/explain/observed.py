@@ -136,15 +136,16 @@ class _Reader:
         for label, text in blocks.items():
             for successor in successors(text):
                 before.setdefault(successor, []).append(label)
-        by_header: dict[str, tuple[str, set[str]]] = {}
+        by_header: dict[str, tuple[list[str], set[str]]] = {}
         for latch, text in blocks.items():
             if node := _LATCH.search(text):
                 # Its other successors lead out of the loop, and would take in more.
                 ways = {target: _between(target, latch, before) for target in successors(text)}
                 header = min(ways, key=lambda target: len(ways[target]))
-                by_header.setdefault(header, (node[1], set()))[1].update(ways[header])
-        for node_name, members in by_header.values():
-            parts = _NODES.findall(self._module.nodes[node_name])[1:]
+                # From clang 22 on, only its branch has the place of a loop that was vectorized.
+                parts = [*_NODES.findall(self._module.nodes[node[1]])[1:], *_DEBUG.findall(text)[-1:]]
+                by_header.setdefault(header, (parts, set()))[1].update(ways[header])
+        for parts, members in by_header.values():
             if frames := next(filter(None, map(self._module.frames, parts)), None):
                 is_transformed = any("llvm.loop.isvectorized" in self._module.nodes[part] for part in parts)
                 yield _IrLoop(name, frames, {x: blocks[x] for x in blocks if x in members}, is_transformed)
@@ -211,7 +212,7 @@ class _Reader:
         return found
 
     def _spelling(self, instruction: str, depth: int) -> str:
-        """The name in the loop's own text that an instruction comes from, or in a lambda that it was given."""
+        """The name in the loop's own text that an instruction comes from, or in a lambda passed to it."""
         frames = self._module.frames(node[1]) if (node := _DEBUG.search(instruction)) else ()
         inside = reversed(frames[: len(frames) - depth + 1])
         frame = next((x for x in inside if self._path(x.file) in self._texts), None)

@@ -68,12 +68,19 @@ def _name(kind: Kind, instruction: _Instruction, spelling: Callable[[str], str])
     if kind in (Kind.CALL, Kind.MATHS, Kind.ERRNO):
         callee = _callee(instruction.text)
         return callee if callee.isidentifier() and callee[0] != "_" else spelling(instruction.text)
-    return spelling(instruction.text) if kind is Kind.RELOAD else ""
+    return spelling(instruction.text) if kind in (Kind.RELOAD, Kind.CONDITIONAL_LOAD) else ""
 
 
 def _callee(text: str) -> str:
     """Nothing for a call through a pointer."""
     return match[1][1:] if (match := _CALLEE.search(text)) and GLOBAL.fullmatch(match[1]) else ""
+
+
+def _may_reach(store: _Instruction, load: _Instruction) -> bool:
+    """By their types, unless the build has no strict aliasing."""
+    stored, loaded = (access.text.split()[0].removesuffix(",") for access in (store, load))
+    is_typed = all("!tbaa" in access.text for access in (store, load))
+    return not is_typed or stored == loaded or "i8" in (stored, loaded)
 
 
 def _instructions(blocks: Mapping[str, str]) -> Iterator[_Instruction]:
@@ -133,8 +140,11 @@ class _Loop:
         # LLVM checks a reloaded factor against the stores by itself, but not a bound or a pointer.
         steering = self._sources([*(x.address for x in (*loads, *self._stores)), *(x.name for x in exits)])
         reloads = [load for load in loads if load.name not in data]
-        if self._stores and any(load.name in steering for load in reloads):
-            yield from ((Kind.RELOAD, load) for load in sorted(reloads, key=lambda x: x.name not in steering))
+        needed = [load for load in reloads if load.name in steering]
+        if any(_may_reach(store, load) for store in self._stores for load in needed):
+            yield from ((Kind.RELOAD, load) for load in (*needed, *reloads))
+        elif needed and not self._with("call"):  # A call that may set errno keeps loads in the loop too.
+            yield from ((Kind.CONDITIONAL_LOAD, load) for load in needed)
         elif any(tag in tags for tag in remark_words.UNKNOWN_RANGE):
             yield from ((Kind.GATHER, x) for x in loads if not data.isdisjoint(self._sources([x.address])))
         yield from ((Kind.FIXED_STORE, x) for x in self._fixed_stores)

@@ -61,6 +61,13 @@ class Card(NamedTuple):
     """That of the card with the code of the rewrite that it is part of."""
 
     @property
+    def code(self) -> tuple[str, str]:
+        """The rewrite up to the last test of its guard, and its loops."""
+        lines = self.explanation.nest.code if self.explanation.nest else ()
+        end = max((number for number, line in enumerate(lines, 1) if "return 0;" in line), default=0)
+        return "\n".join(lines[:end]), "\n".join(lines[end:])
+
+    @property
     def gain(self) -> str:
         best = self.explanation.best
         return "" if best is None else f"{best.speedup:.1f}x" if best.speedup else "?"
@@ -81,7 +88,7 @@ def render(explanations: Sequence[Explanation], texts: Mapping[Path, bytes], sum
             [files[shown(x.path)], *_classes(x)],
             x,
             _source(x, plain, on_disk),
-            x.nest and with_code[x.nest.site.key],
+            with_code[x.nest.site.key] if x.nest else None,
         )
         for at, x in zip(anchors, explanations, strict=True)
     ]

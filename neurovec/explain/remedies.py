@@ -20,8 +20,8 @@ _CONDITIONS = {
     FP_REORDER: _LAST_DIGITS,
     NO_ERRNO: "if nothing reads errno after a maths function",
 }
-_IN_VAIN = (Reason.STAYS_SCALAR, Reason.NO_REWRITE_GAIN)
-"""A copy with its invariants in locals was tried or estimated."""
+_UNREAD = (Reason.NOT_AFFINE, Reason.CALL_UNSEEN, Reason.LOCAL_OBJECT, Reason.HAS_DIRECTIVES)
+"""What an outer loop may hold beside a sum that is plain enough."""
 
 
 class Way(enum.StrEnum):
@@ -71,37 +71,53 @@ def of_hints(outcome: Outcome) -> Iterator[Remedy]:
 
 
 def of_swap(swap: Swap) -> Remedy:
-    outer, inner = (f"`{loop.counter}` (line {loop.line})" for loop in (swap.outer, swap.inner))
-    text = f"swap the loops over {outer} and {inner}"
-    if not swap.is_plain:
-        text += (
-            f", with an array element for each `{swap.outer.counter}` in place of what the inner loop sums"
-        )
-    text += f", estimated {swap.speedup:.1f}x" if swap.speedup else ""
-    text += ", if what it writes overlaps nothing else; each sum keeps its order"
+    outer, inner = swap.outer.line, swap.inner.line
+    text = f"swap the loops at {f'lines {outer} and' if outer != inner else 'line'} {inner}"
+    text += "" if swap.is_plain else ", with the outer iterations' sums in an array"
+    text += f", estimated {swap.speedup:.1f}x, if what they write overlaps nothing else"
     return Remedy(Way.BY_HAND, text, swap.speedup)
+
+
+def of_unread_nest(causes: Sequence[Cause], lone: NestReport, outer: NestReport) -> Iterator[Remedy]:
+    """Where neurovec can't tell whether the sums of a nest are independent, its author can."""
+    is_plain_sum = [cause.kind for cause in causes] == [Kind.ORDER] and lone.subject
+    if is_plain_sum and outer.refusal and outer.refusal.reason in _UNREAD:
+        yield Remedy(
+            Way.BY_HAND,
+            f"compute its sums for all of the loop at line {outer.site.line} first, in a nest of their own"
+            " that the wrapper can rewrite, if the rest of that loop changes nothing that they read",
+        )
 
 
 def of_locals(causes: Sequence[Cause], lone: NestReport | None) -> Iterator[Remedy]:
     """`lone` is what the wrapper makes of the loop alone, whose copy is that very change."""
     by_kind = {cause.kind: cause for cause in causes}
-    if by_kind.keys() - {Kind.RELOAD, Kind.FIXED_STORE, Kind.ERRNO}:
+    if by_kind.keys() - {Kind.RELOAD, Kind.CONDITIONAL_LOAD, Kind.FIXED_STORE, Kind.ERRNO} or _is_in_vain(
+        lone
+    ):
         return
-    changes = []
-    if reload := by_kind.get(Kind.RELOAD):
-        changes.append(f"load {quoted(reload.names) or 'its bound and pointers'} into locals before the loop")
-        changes[-1] += " (of a container, its `data()`)" * any("size()" in name for name in reload.names)
+    changes, terms = [], "if no store really reaches that memory"
+    if loads := by_kind.get(Kind.RELOAD) or by_kind.get(Kind.CONDITIONAL_LOAD):
+        changes.append(f"load {quoted(loads.names) or 'its bound and pointers'} into locals before the loop")
+        changes[-1] += " (of a container, also its `data()`)" * any("size()" in name for name in loads.names)
+        terms = terms if loads.kind is Kind.RELOAD else "if that memory can always be read"
     if Kind.FIXED_STORE in by_kind:
-        changes.append("keep what it updates in a local, and store that after the loop")
-    if not changes or (lone and lone.refusal and lone.refusal.reason in _IN_VAIN):
-        return
+        changes.append("keep what it updates in a local, to store after the loop")
+        terms = "if no other access really reaches that memory"
     is_shown = bool(lone and lone.schedule and Hoist() in lone.schedule)
     flag = f" under {NO_ERRNO}" * (Kind.ERRNO in by_kind)
     effect = f"LLVM {'then vectorizes' if is_shown else 'may then vectorize'} it{flag}"
-    yield Remedy(Way.BY_HAND, f"{' and '.join(changes)}, if no store really reaches them; {effect}")
+    yield from [Remedy(Way.BY_HAND, f"{' and '.join(changes)}, {terms}; {effect}")] * bool(changes)
 
 
-def of_unlock(unlock: Unlock) -> Remedy:
+def _is_in_vain(lone: NestReport | None) -> bool:
+    """Whether a copy with its arrays apart and its invariants in locals was found to gain nothing."""
+    return bool(
+        lone and lone.refusal and lone.refusal.reason in (Reason.STAYS_SCALAR, Reason.NO_REWRITE_GAIN)
+    )
+
+
+def of_unlock(unlock: Unlock, lone: NestReport | None = None) -> Remedy:
     restrict = f"`restrict` on {', '.join(unlock.pointers)}"
     changes = (restrict if change == RESTRICT else change for change in unlock.changes)
     conditions = (_CONDITIONS.get(change, "if the CPU has those instructions") for change in unlock.changes)
@@ -110,6 +126,7 @@ def of_unlock(unlock: Unlock) -> Remedy:
     gain = f" (predicted {unlock.speedup:.2f}x)" if unlock.speedup else ""
     way = Way.BY_HAND if RESTRICT in unlock.changes else Way.FLAG
     text = f"{' with '.join(changes)} {result}{gain}, {' and '.join(conditions)}"
+    text += "; little gain is expected of that" * (unlock.changes == (RESTRICT,) and _is_in_vain(lone))
     return Remedy(Way.REORDER if FP_REORDER in unlock.changes else way, text, unlock.speedup)
 
 

@@ -33,6 +33,7 @@ from neurovec.workers import RunJobs, Track, workers
 PlanRewrites = Callable[[Sequence[Path], Options, Track], Report]
 """What `neurovec rewrite` would do."""
 
+_WORTH_OTHER_BITS = 1.2
 _USUAL_HINT = FixedSchedule(Schedule.of_factors((4, AUTO)))
 
 
@@ -70,7 +71,7 @@ def explain(
 
 
 def shown_nests(report: Report) -> list[NestReport]:
-    """The rewritten ones first. One inside those, or a lone loop that is left alone, needs no word of its own."""
+    """The rewritten ones first. One inside those, or a lone loop that is refused, is left out."""
     nests = (x for x in report.nests if not (x.refusal and x.refusal.reason is Reason.IN_A_REWRITE))
     return sorted((x for x in nests if x.schedule or not x.site.is_innermost), key=lambda x: not x.schedule)
 
@@ -96,7 +97,7 @@ def _add_nests(found: Mapping[Place, Explanation], nests: Sequence[NestReport]) 
     by_file: dict[Path, list[NestReport]] = {}
     for nest in reversed(nests):  # Inner ones first.
         by_file.setdefault(nest.site.path, []).append(nest)
-    swaps = [(nest, swap) for nest in nests if nest.subject for swap in find_swaps(nest.subject)]
+    swaps = {nest.site.key: list(find_swaps(nest)) for nest in nests}
     for (path, _, _), explanation in found.items():
         place = path, explanation.line, explanation.column
         for nest in (nest for nest in by_file.get(path, ()) if nest.holds(*place)):
@@ -104,9 +105,8 @@ def _add_nests(found: Mapping[Place, Explanation], nests: Sequence[NestReport]) 
                 explanation.lone = nest
             else:
                 explanation.outer.append(nest)
-        explanation.swaps = [
-            swap for nest, swap in swaps if nest is explanation.nest and swap.inner.place[1:] == place[1:]
-        ]
+        around = (swaps[nest.site.key] for nest in explanation.outer)
+        explanation.swaps = [swap for own in around for swap in own if swap.inner.place[1:] == place[1:]][:1]
 
 
 def _examine(project: Project, analysis: UnitAnalysis) -> tuple[Observed, dict[Place, list[Unlock]]]:
@@ -133,6 +133,7 @@ def _add_findings(
             if place not in found or (new.causes and not found[place].causes):
                 found[place] = new
         for place in unlocks.keys() & found.keys():
+            found[place].was_tried = True
             known = {unlock.changes for unlock in found[place].unlocks}
             found[place].unlocks += [unlock for unlock in unlocks[place] if unlock.changes not in known]
     for explanation in (x for x in found.values() if x.verdict is None):
@@ -173,12 +174,14 @@ def _worthwhile_unlocks(explanation: Explanation) -> list[Unlock]:
     reordering = [unlock for unlock in explanation.unlocks if FP_REORDER in unlock.changes]
     if _has_vectors_with_the_same_bits(explanation):
         return keeping
-    gain = max((x.speedup or 0 for x in explanation.remedies if x.keeps_bits), default=0)
+    gain = max([_WORTH_OTHER_BITS, *(x.speedup or 0 for x in explanation.remedies if x.keeps_bits)])
     return keeping + [x for x in reordering if (x.speedup > gain if x.speedup else not keeping)]
 
 
 def _has_vectors_with_the_same_bits(explanation: Explanation) -> bool:
     """Lanes in a lone loop still add its terms one after another, and short rows are only some rows."""
+    if explanation.swaps:
+        return True
     if not (nest := explanation.nest) or not nest.schedule or nest.schedule.is_for_some_sizes:
         return False
     is_sum = any(cause.kind is Kind.ORDER for cause in explanation.causes)

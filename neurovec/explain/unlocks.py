@@ -63,8 +63,9 @@ def _for_algorithms(
     for flag, kind in ((NO_ERRNO, Kind.ERRNO), *((march, Kind.NO_GAIN) for march in marches)):
         places = [place for place, call in observed.calls.items() if _kinds(call.verdict) == {kind}]
         calls = observe(project, analysis, flag.split()).calls if places else {}
-        for place in (x for x in places if x in calls and calls[x].verdict.factors.width > 1):
-            found[place] = [Unlock((flag,), calls[place].verdict.factors)]
+        for place in calls.keys() & places:
+            factors = calls[place].verdict.factors
+            found[place] = [Unlock((flag,), factors)] * (factors.width > 1)
     return found
 
 
