@@ -179,6 +179,13 @@ float ring(float *slots, const float *x, int n, int m, int at) {
   }
   return slots[0];
 }
+void running(float *slots, const float *x, int n, int m, int at) {
+  float s = 0;
+  for (int j = 0; j < m; j++) {
+    for (int i = 0; i < n; i++) s += x[i + j];
+    slots[(at + j) % m] += s;
+  }
+}
 """
 
 
@@ -190,7 +197,7 @@ def test_a_swap_is_advised_where_it_keeps_the_bits_and_reordering_comes_last_als
     for name in ("columns", "layer"):
         assert ways(loops[name])[0] == "wrapper" and "--fp-reorder" not in texts[name]
     assert "swap" not in texts["all"] and "wrapper" not in ways(loops["all"])
-    assert ways(loops["ring"]) == ["by hand", "reorder"]
+    assert ways(loops["ring"]) == ["by hand", "reorder"] and ways(loops["running"]) == ["reorder"]
     assert [remedy["keeps_bits"] for remedy in loops["ring"]["remedies"]] == [True, False]
     assert_has_an_index_filters_and_the_original_beside_the_rewrite(Path("page.html").read_text())
 
@@ -225,11 +232,11 @@ def assert_has_an_index_filters_and_the_original_beside_the_rewrite(page):
     cards = {x["id"]: x["class"].split() for name, x in tags if name == "section" and "id" in x}
     links = [x["href"].removeprefix("#") for name, x in tags if name == "a"]
     with_remedy = [anchor for anchor, classes in cards.items() if "no-remedy" not in classes]
-    assert len(cards) == 5 and sorted(links[:5]) == sorted(cards) and links[5:] == with_remedy
+    assert len(cards) == 6 and sorted(links[:6]) == sorted(cards) and links[6:] == with_remedy
     options = {x["value"] for name, x in tags if name == "option"} - {"any"}
     assert options == set(re.findall(r'\[value="([\w-]+)"\]:checked\) \.item:not\(\.\1\)', page))
     shown = {option: sum(option in classes for classes in cards.values()) for option in options}
-    assert [shown[x] for x in ("file-0", "file-1", "wrapper", "vector")] == [1, 4, 2, 1]
+    assert [shown[x] for x in ("file-0", "file-1", "wrapper", "vector")] == [1, 5, 2, 1]
     assert '"b>{' not in page and "b&gt;{.c" in page.partition("</style>")[2]
     first = page[page.index('id="loop-0"') : page.index('id="loop-1"')]
     assert re.search(r"Original.*for \(int j = 0; j &lt; m.*Rewrite.*int rewritten\(", first, re.DOTALL)

@@ -48,6 +48,8 @@ class Explanation:
     unstorable: Refusal | None = None
     """Why `neurovec rewrite` doesn't do as the wrapper does."""
     swaps: list[Swap] = field(default_factory=list)
+    may_split: bool = False
+    """It could be taken out of the loop around it, which neurovec can't read."""
     shows_nest: bool = False
     """Of the loops in one rewritten nest, the first shows its steps and code."""
 
@@ -80,8 +82,8 @@ class Explanation:
             found += remedies.of_rewrite(nest, nest is self.lone, self.unstorable)
         found += remedies.of_hints(self.loop.outcome) if self.loop else ()
         found += [*map(remedies.of_swap, self.swaps), *remedies.of_locals(self.causes, self.lone)]
-        if self.lone and self.outer and not self.nest:
-            found += remedies.of_unread_nest(self.causes, self.lone, self.outer[0])
+        if self.may_split and not self.nest and [cause.kind for cause in self.causes] == [Kind.ORDER]:
+            found.append(remedies.of_split(self.outer[0].site.line))
         return remedies.in_order([*found, *(remedies.of_unlock(x, self.lone) for x in self.unlocks)])
 
     @property

@@ -23,17 +23,17 @@ _SHADES = 4
 _SHADE_STEP = math.log(1.15)
 _FILTERS = {
     "Remedy": {
-        "same-bits": "With the same bits",
-        "wrapper": "The wrapper's rewrite",
+        "same-bits": "Same bits",
+        "wrapper": "A rewrite",
         "hint": "A hint",
-        "by-hand": "A change by hand",
+        "by-hand": "By hand",
         "flag": "A flag",
-        "only-reorder": "Only by reordering",
+        "only-reorder": "Only reordering",
         "no-remedy": "None known",
     },
-    "LLVM": {"scalar": "Keeps it scalar", "vector": "Vectorizes it", "gone": "Unrolls or drops it"},
+    "LLVM": {"scalar": "Keeps it scalar", "vector": "Vectorizes it", "gone": "Unrolls, drops it"},
     "Estimated gain": {"gain-1": "1.1x or more", "gain-2": "2x or more", "gain-4": "4x or more"},
-    "Kind": {"loop": "Loops", "algorithm": "Standard algorithms"},
+    "Kind": {"loop": "Loops", "algorithm": "Algorithms"},
 }
 """Each option, by the class of the cards that it shows."""
 _GAINS = {"gain-1": 1.1, "gain-2": 2, "gain-4": 4}

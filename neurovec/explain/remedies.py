@@ -20,8 +20,6 @@ _CONDITIONS = {
     FP_REORDER: _LAST_DIGITS,
     NO_ERRNO: "if nothing reads errno after a maths function",
 }
-_UNREAD = (Reason.NOT_AFFINE, Reason.CALL_UNSEEN, Reason.LOCAL_OBJECT, Reason.HAS_DIRECTIVES)
-"""What an outer loop may hold beside a sum that is plain enough."""
 
 
 class Way(enum.StrEnum):
@@ -78,15 +76,12 @@ def of_swap(swap: Swap) -> Remedy:
     return Remedy(Way.BY_HAND, text, swap.speedup)
 
 
-def of_unread_nest(causes: Sequence[Cause], lone: NestReport, outer: NestReport) -> Iterator[Remedy]:
-    """Where neurovec can't tell whether the sums of a nest are independent, its author can."""
-    is_plain_sum = [cause.kind for cause in causes] == [Kind.ORDER] and lone.subject
-    if is_plain_sum and outer.refusal and outer.refusal.reason in _UNREAD:
-        yield Remedy(
-            Way.BY_HAND,
-            f"compute its sums for all of the loop at line {outer.site.line} first, in a nest of their own"
-            " that the wrapper can rewrite, if the rest of that loop changes nothing that they read",
-        )
+def of_split(line: int) -> Remedy:
+    return Remedy(
+        Way.BY_HAND,
+        f"compute its sums for all of the loop at line {line} first, in a nest of their own that the wrapper"
+        " can rewrite, if the rest of that loop changes nothing that they read",
+    )
 
 
 def of_locals(causes: Sequence[Cause], lone: NestReport | None) -> Iterator[Remedy]:

@@ -14,7 +14,7 @@ from neurovec.explain import obstacles
 from neurovec.explain.causes import Kind
 from neurovec.explain.explanation import Explanation
 from neurovec.explain.observed import Observed, Verdict, observe
-from neurovec.explain.swaps import find_swaps
+from neurovec.explain.swaps import find_swaps, may_split
 from neurovec.explain.unlocks import FP_REORDER, Unlock, find_unlocks
 from neurovec.files import read_source
 from neurovec.pipeline.instance import UnitAnalysis
@@ -105,6 +105,8 @@ def _add_nests(found: Mapping[Place, Explanation], nests: Sequence[NestReport]) 
                 explanation.lone = nest
             else:
                 explanation.outer.append(nest)
+        if explanation.lone and explanation.outer:
+            explanation.may_split = may_split(explanation.lone, explanation.outer[0])
         around = (swaps[nest.site.key] for nest in explanation.outer)
         explanation.swaps = [swap for own in around for swap in own if swap.inner.place[1:] == place[1:]][:1]
 

@@ -1,10 +1,12 @@
-"""Find the loops that could be swapped by hand, with the same bits."""
+"""Find the loops that could be swapped or split by hand, with the same bits."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from neurovec.analysis.region import Loop, accesses, loops
 from neurovec.annotate.wrapped import NestReport
+from neurovec.files import read_source
 from neurovec.refusal import Reason, Refusal
 from neurovec.transform.base import Transform
 from neurovec.transform.cost import is_short
@@ -17,6 +19,8 @@ from neurovec.transform.subject import Subject
 _VECTORS = 2
 _ROUNDS_OTHERWISE = (Reason.FOLDED, Reason.FOLDED_AT_LINK, Reason.FOLDING_UNKNOWN)
 """A swap by hand could change these nests' bits, as a rewrite could."""
+_UNREAD = (Reason.NOT_AFFINE, Reason.CALL_UNSEEN, Reason.LOCAL_OBJECT)
+"""What an outer loop may hold beside a sum that is plain enough."""
 
 
 class Swap(NamedTuple):
@@ -48,6 +52,15 @@ def find_swaps(nest: NestReport) -> Iterator[Swap]:
             gains = _gains(subject, [step for step in lanes if step.vectors <= _VECTORS])
         if max(gains, default=0) >= LEAST_SPEEDUP:
             yield Swap(outer, inner, is_plain, max(gains))
+
+
+def may_split(lone: NestReport, outer: NestReport) -> bool:
+    """Whether each iteration of a nest that can't be read starts the sums of its plain inner loop afresh."""
+    region = lone.subject.region if lone.subject else None
+    if not region or not region.outputs or not outer.refusal or outer.refusal.reason not in _UNREAD:
+        return False
+    before = read_source(outer.site.path)[outer.site.offset : lone.site.offset].decode("latin-1")
+    return all(re.search(rf"\b{re.escape(name)}\s*=[^=]", before) for name in region.outputs)
 
 
 def _gains(subject: Subject, steps: Sequence[Transform]) -> list[float]:
