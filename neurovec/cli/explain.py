@@ -103,7 +103,7 @@ def _summary(found: Sequence["Explanation"]) -> str:
     summary = f"{looked_at}: {keeping} could be faster with the same bits"
     summary += f", and {reordering} more by reordering floating point." if reordering else "."
     hinted = sum(bool(explanation.loop and explanation.loop.outcome.choices) for explanation in found)
-    nests = counted(sum(explanation.shows_nest for explanation in found), "nest")
+    nests = counted(len({nest.site.key for explanation in found for nest in explanation.rewrites}), "nest")
     return (
         f"{summary} The wrapper would rewrite {nests}, and `annotate` would hint {counted(hinted, 'loop')}."
     )

@@ -62,10 +62,13 @@ class Explanation:
         return f"{f'std::{self.algorithm} ' * bool(self.algorithm)}in {self.function}"
 
     @property
+    def rewrites(self) -> list[NestReport]:
+        """Those that it is part of. One for short rows may hold one for the usual sizes."""
+        return [nest for nest in (self.lone, *self.outer) if nest and nest.schedule]
+
+    @property
     def nest(self) -> NestReport | None:
-        """The innermost rewrite that it is part of. One for short rows may hold one for the usual sizes."""
-        rewritten = [nest for nest in (self.lone, *self.outer) if nest and nest.schedule]
-        return rewritten[0] if rewritten else None
+        return next(iter(self.rewrites), None)
 
     @property
     def causes(self) -> Sequence[Cause]:
@@ -78,8 +81,8 @@ class Explanation:
     @property
     def remedies(self) -> list[Remedy]:
         found = list(remedies.of_algorithm(self.algorithm, self.causes)) if self.algorithm else []
-        if nest := self.nest:
-            found += remedies.of_rewrite(nest, nest is self.lone, self.unstorable)
+        found += [remedies.of_rewrite(nest, nest is self.lone) for nest in self.rewrites]
+        found += [remedies.of_storing(self.nest)] if self.nest and not self.unstorable else []
         found += remedies.of_hints(self.loop.outcome) if self.loop else ()
         found += [*map(remedies.of_swap, self.swaps), *remedies.of_locals(self.causes, self.lone)]
         if self.may_split and not self.nest and [cause.kind for cause in self.causes] == [Kind.ORDER]:

@@ -10,7 +10,7 @@ from neurovec.explain.causes import Cause, Kind, quoted
 from neurovec.explain.swaps import Swap
 from neurovec.explain.unlocks import FP_REORDER, NO_ERRNO, RESTRICT, Unlock
 from neurovec.pipeline.outcome import Outcome
-from neurovec.refusal import Reason, Refusal
+from neurovec.refusal import Reason
 from neurovec.toolchain.factors import Factors
 from neurovec.transform.hoist import Hoist
 
@@ -47,16 +47,20 @@ def in_order(remedies: Sequence[Remedy]) -> list[Remedy]:
     return sorted(remedies, key=lambda remedy: list(Way).index(remedy.way))
 
 
-def of_rewrite(nest: NestReport, is_own: bool, unstorable: Refusal | None) -> Iterator[Remedy]:
+def of_rewrite(nest: NestReport, is_own: bool) -> Remedy:
     what = "it" if is_own else f"the nest at line {nest.site.line}"
     rewritten, total = nest.instantiations
     some = f" in {rewritten} of its {total} instantiations" * (rewritten < total)
     sizes = " on short rows" * bool(nest.schedule and nest.schedule.is_for_some_sizes)
     gain = f", estimated {nest.speedup:.1f}x{sizes}" if nest.speedup else ""
     compiler = "CC=neurovec-cc CXX=neurovec-c++"
-    yield Remedy(Way.WRAPPER, f"the wrapper rewrites {what}{some}{gain}: build with {compiler}", nest.speedup)
-    if unstorable is None:
-        yield Remedy(Way.REWRITE, "`neurovec rewrite` stores such a copy in the source", nest.speedup)
+    return Remedy(
+        Way.WRAPPER, f"the wrapper rewrites {what}{some}{gain}: build with {compiler}", nest.speedup
+    )
+
+
+def of_storing(nest: NestReport) -> Remedy:
+    return Remedy(Way.REWRITE, "`neurovec rewrite` stores such a copy in the source", nest.speedup)
 
 
 def of_hints(outcome: Outcome) -> Iterator[Remedy]:
