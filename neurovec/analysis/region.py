@@ -2,7 +2,7 @@
 
 Its expressions are the tree's, with three leaves: scalar (value: a name), polynomial and element.
 `root` is a square root that leaves `errno` until the region ends (value: a Root), and `apart` is its
-operand, which no multiply-add takes in.
+operand, which no multiply-add takes in. `normal` is a call that gives up the region unless its result is.
 """
 
 import enum
@@ -38,6 +38,10 @@ class Exit(NamedTuple):
     """The statement that the source leaves by."""
     live: frozenset[str]
     """The scalars that are read after it."""
+
+
+DECLINE = Exit("", frozenset())
+"""The source's own loop is to run after all. Nothing may have been stored."""
 
 
 class Form(enum.Enum):
@@ -120,7 +124,7 @@ class Array(NamedTuple):
     row_step: int = 0
     """For an array of row pointers, how many pointers apart they lie."""
     readable: Polynomial | None = None
-    """How many bytes from its address are known to be, in a region that can end early."""
+    """How many bytes from its address are known to be there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,8 +229,12 @@ def loops(body: Body) -> Iterator[Loop]:
     return (node for node, _ in nodes(body) if isinstance(node, Loop))
 
 
+def stores(body: Body) -> list["Access"]:
+    return [access for access in accesses(body) if access.is_write and access.place.op == "element"]
+
+
 def exits(body: Body) -> list[Exit]:
-    return [node.exit for node, _ in nodes(body) if isinstance(node, Branch) and node.exit]
+    return [node.exit for node, _ in nodes(body) if isinstance(node, Branch) and node.exit and node.exit.jump]
 
 
 def has_loop(body: Body) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from neurovec.analysis.lanes import Variation
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import (
+    DECLINE,
     Body,
     Branch,
     Element,
@@ -29,10 +30,10 @@ from neurovec.codegen.writer import NO_VECTORS, Copy, Writer
 from neurovec.frontend.tree import INT, LONG, Expr
 
 
-def write_body(writer: Writer) -> None:
+def write_body(writer: Writer, body: Body) -> None:
     copies = [Copy(writer)]
     _declare(copies, "")
-    _block(writer.region.body, copies)
+    _block(body, copies)
 
 
 def status(region: Region, jump: str) -> int:
@@ -78,7 +79,9 @@ def _block(body: Body, copies: list[Copy], siblings: Body | None = None) -> None
 def _branch(node: Branch, copy: Copy, write: Callable[[Body], None]) -> None:
     with copy.writer.block(f"if ({copy.scalar(node.test)})"):
         write(node.then)
-        if node.exit:
+        if node.exit == DECLINE:
+            copy.writer.add("return 0;")
+        elif node.exit:
             copy.writer.finish(status(copy.writer.region, node.exit.jump))
     if node.otherwise:
         with copy.writer.block("else"):

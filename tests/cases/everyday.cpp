@@ -52,6 +52,16 @@ KEPT float fast_taking_nan(const float *x, int n) {
   for (int i = 1; i < n; i++) top = top > x[i] ? top : x[i];
   return top;
 }
+KEPT float fast_range(const float *x, int n, float least, float greatest) {
+  for (int i = 0; i < n; i++)
+    if (x[i] < least) least = x[i];
+    else if (x[i] > greatest) greatest = x[i];
+  return greatest - least;
+}
+KEPT float fast_fmax(const float *x, int n, float top) {
+  for (int i = 0; i < n; i++) top = fmaxf(top, x[i]);
+  return top;
+}
 KEPT bool fast_contains(const Bytes &text, unsigned char key) {
   for (unsigned char letter : text)
     if (letter == key) return true;
@@ -62,6 +72,13 @@ KEPT int fast_sentinel(int key, int bound) {
   int i = 0;
   while (i < bound && table[i] != key) i++;
   return i;
+}
+KEPT long fast_position(const Bytes &text, Bytes::const_iterator at, unsigned char key) {
+  while (at != text.end() && *at != key) ++at;
+  return at - text.begin();
+}
+KEPT void fast_replace(Bytes &text, unsigned char from, unsigned char to) {
+  for (std::size_t i = 0; i < text.size(); i++) text[i] = text[i] == from ? to : text[i];
 }
 KEPT void fast_short_rows(float *y, const float *gain, int rows, int channels) {
   for (int i = 0; i < rows; i++)
@@ -79,6 +96,9 @@ KEPT float fast_tail(float *sums, const float *x, int rows, int columns) {
 }
 
 #ifndef STORED
+KEPT void fast_decay(Floats &x, float rate) {
+  for (std::size_t i = 0; i < x.size(); i++) x[i] = std::sqrt(x[i]) * std::exp(rate);
+}
 template <class T> struct Grid {
   std::vector<std::vector<T>> rows;
   const T &operator()(int i, int j) const { return rows[i][j]; }
@@ -105,6 +125,7 @@ KEPT int fast_captured_sum(Bytes &bytes) {
 #endif
 
 unsigned state = 1;
+int rates[] = {1, 999};
 KEPT int draw(int limit) { return ((state = state * 1103515245 + 12345) >> 16) % limit; }
 template <class T> KEPT void show(const std::vector<T> &values) {
   unsigned long hash = 0;
@@ -144,15 +165,24 @@ void run(int n) {
     float greatest = -9;
     std::printf("%zu %d ", fast_first_least(x), fast_last_greatest(x, greatest));
     std::printf("%a %a ", greatest, fast_taking_nan(x.data(), n));
+    std::printf("%a %a ", fast_range(x.data(), n, x[0], x[0]), fast_range(x.data(), n, 99, -99));
+    std::printf("%a ", fast_fmax(x.data(), n, x[0]));
   }
   for (int at = 0; at < 200; at++) table[at] = at;
   std::printf("%d %d %d ", fast_contains(other.pixels, other.pixels.back()), fast_contains(other.pixels, 222), fast_sentinel(n % 200, 200));
   std::printf("%d %d ", fast_sentinel(-1, n % 200), fast_sentinel(n % 200, 1 << 30));
+  std::printf("%ld ", fast_position(other.pixels, other.pixels.begin() + n / 9, draw(200)));
+  fast_replace(other.pixels, other.pixels[0], 7), show(other.pixels);
   Floats rows = drawn<float>(n * 140, 99), gain = drawn<float>(33, 9), sums(n);
   fast_short_rows(rows.data(), gain.data(), 130, n % 33);
   std::printf("%a ", fast_tail(sums.data(), rows.data(), 20, n));
   show(rows), show(sums);
 #ifndef STORED
+  for (int rate : rates) {
+    Floats x = drawn<float>(n, 50, -1);
+    errno = 0, fast_decay(x, rate);
+    std::printf("%d %a ", errno, std::fabs(x[0]));
+  }
   Grid<float> reals;
   Grid<int> wholes;
   std::vector<int> counts(n);

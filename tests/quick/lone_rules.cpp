@@ -14,12 +14,20 @@ void containers(std::vector<int> &v, std::vector<bool> &bits, std::deque<int> &q
   for (int i = 0; i < n; i++) y[i] = bits.size(); // want NOT_CONTIGUOUS
   for (int x : queue) *y += x; // want NOT_CONTIGUOUS
   for (int x : made()) *y += x; // want NOT_CONTIGUOUS
+  for (int i = 0; i < n; i++) { using T = long; T sum{}, more{v[i]}; y[i] = sum + more; } // want nothing
   for (long x : v) *y += x; // want nothing
   for (Pair pair : pairs) *y += pair.x; // want nothing
   for (auto [first, second] : pairs) *y += first; // want UNPACKS
   for (int at = 0; int x : v) y[at++] = x; // want SEVERAL_ELEMENTS
   for (auto at = v.begin(); at != v.end(); at += 2) *at = at[1]; // want nothing
   for (auto at = v.cbegin(); at < v.cend(); ++at) y[at - v.cbegin()] = *at; // want nothing
+}
+
+template <class T> struct Checked : std::vector<T> {};
+template <class T> struct Labelled : Pair, std::vector<T> {};
+void derived(Checked<int> &checked, Labelled<int> &labelled, int n) {
+  for (int i = 0; i < n; i++) checked[i]++; // want nothing
+  for (int i = 0; i < n; i++) labelled[i]++; // want BASE_CLASS
 }
 
 void lambdas(int *y, int n, int gain) {
