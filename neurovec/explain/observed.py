@@ -34,7 +34,7 @@ _LATCH = re.compile(r"!llvm\.loop (!\d+)")
 _DEBUG = re.compile(r"!dbg (!\d+)")
 _NODES = re.compile(r"!\d+")
 _OWNERS = re.compile(rb"(?:\w+(?:\[\w+\]|\(\))?(?:\.|->|::))*$")
-_NAME = re.compile(rb"\*?[A-Za-z_]\w*(?:(?:\.|->|::)\w+)*(?:\(\)|\[\d+\])?")
+_NAME = re.compile(rb"\*?[A-Za-z_]\w*(?:(?:\.|->|::)\w+)*(?:\(\)?|\[\d+\])?")
 _MOST_CALLERS = 4
 """How far up from a library's function its user's call is looked for."""
 

@@ -56,6 +56,8 @@ def causes(copy: Copy, blocks: Mapping[str, str], spelling: Callable[[str], str]
         found.pop(Kind.GATHER, None)
     elif not copy.tags.isdisjoint(remark_words.DEPENDENCE):
         found[Kind.DEPENDENCE] = {}
+    if len(found) > 1:  # LLVM minds it only in a loop that has nothing else against it.
+        found.pop(Kind.CONDITIONAL_LOAD, None)
     if root := next((kind for kind in _ROOTS if kind in found), None):
         found = {root: found[root]}
     own = [Cause(kind, tuple(filter(None, found[kind]))[:_MOST_NAMES]) for kind in Kind if kind in found]
@@ -67,8 +69,11 @@ def causes(copy: Copy, blocks: Mapping[str, str], spelling: Callable[[str], str]
 def _name(kind: Kind, instruction: _Instruction, spelling: Callable[[str], str]) -> str:
     if kind in (Kind.CALL, Kind.MATHS, Kind.ERRNO):
         callee = _callee(instruction.text)
-        return callee if callee.isidentifier() and callee[0] != "_" else spelling(instruction.text)
-    return spelling(instruction.text) if kind in (Kind.RELOAD, Kind.CONDITIONAL_LOAD) else ""
+        return (
+            callee if callee.isidentifier() and callee[0] != "_" else spelling(instruction.text).rstrip("(")
+        )
+    name = spelling(instruction.text) if kind in (Kind.RELOAD, Kind.CONDITIONAL_LOAD) else ""
+    return "" if name.endswith("(") else name  # A function that was inlined is no name for what it loads.
 
 
 def _callee(text: str) -> str:
