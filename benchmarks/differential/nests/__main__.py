@@ -1,21 +1,24 @@
-"""Compare rewritten and plain builds of random nests. It exits with 1 if any differs or fails to build."""
+"""Compare rewritten and plain builds of random loops. It exits with 1 if any differs or fails to build."""
 
 import itertools
 import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from benchmarks.differential.nests import families
 from benchmarks.differential.nests.comparison import (
     TARGETS,
     Batch,
+    Compared,
     Comparison,
     GuardPart,
+    Language,
     Setup,
     build_driver,
 )
@@ -28,6 +31,10 @@ _UNTIL = "Go on, in place of --batches, until so many distinct nests have taken 
 _WRAPPER = (
     "Build one batch in so many with neurovec-cc and its cost rule; 0 is none. The rest get random schedules."
 )
+_NESTS, _KERNELS, _NESTS_EVERY = 60, 400, 7
+_SIZE = f"In each batch. By default {_NESTS} nests or {_KERNELS} everyday loops."
+_FAMILY = f"Among {', '.join(families.NAMES)}. Beside others, `nests` has one batch in {_NESTS_EVERY}."
+_FULL = "The one that has libc++ and libomp. Only its batches use them, unless openmp is the one family."
 _KNOCK_OUT = "Take this part out of every guard. Then faults are to be expected."
 
 
@@ -35,8 +42,11 @@ def main(
     seed: Annotated[int, typer.Option(help="Of the first batch. Each of the others has the next.")] = 0,
     count: Annotated[int, typer.Option("--batches", min=0)] = 12,
     until: Annotated[int | None, typer.Option(min=1, help=_UNTIL)] = None,
-    size: Annotated[int, typer.Option("--nests", min=1, max=999, help="In each batch.")] = 60,
+    size: Annotated[int | None, typer.Option("--nests", min=1, max=999, help=_SIZE)] = None,
+    family: Annotated[list[str], typer.Option(help=_FAMILY)] = families.NAMES,
+    language: Annotated[Language | None, typer.Option(help="By default each batch draws one.")] = None,
     cc: Annotated[list[str], typer.Option(metavar="CLANG")] = _COMPILERS,
+    full_cc: Annotated[str, typer.Option(metavar="CLANG", help=_FULL)] = "clang-19",
     target: Annotated[list[str], typer.Option(help=f"Among {', '.join(TARGETS)}.")] = list(TARGETS),  # noqa: B006
     flag: Annotated[list[str] | None, typer.Option(help="A further flag for both builds.")] = None,
     wrapper_every: Annotated[int, typer.Option(min=0, help=_WRAPPER)] = 29,
@@ -44,14 +54,16 @@ def main(
     keep: Annotated[Path, typer.Option(help="For each batch with a fault.")] = Path("differential-faults"),
     state_file: Annotated[Path | None, typer.Option("--state", help="To stop and go on later.")] = None,
 ) -> None:
-    if missing := [name for name in cc if not shutil.which(name)] + sorted(set(target) - TARGETS.keys()):
+    unknown = sorted(set(target) - TARGETS.keys()) + sorted(set(family) - set(families.NAMES))
+    if missing := [name for name in cc if not shutil.which(name)] + unknown:
         raise SystemExit(f"not found: {', '.join(missing)}")
     settings = {"cc": cc, "targets": target, "flags": flag, "nests": size, "wrapper": wrapper_every}
+    settings |= {"families": family, "language": language and language.value, "full cc": full_cc}
     state = State(state_file, settings | {"knocked out": knock_out and knock_out.value}, Batch)
     batches, builds = state.tallies, list(itertools.product(target, cc))
     finished = {batch.seed for batch in batches}
     with tempfile.TemporaryDirectory(prefix="neurovec-") as shared:
-        setup = Setup(Path(shared, "driver"), flag or (), knock_out)
+        setup = Setup(Path(shared, "driver"), flag or (), knock_out, language, full_cc)
         build_driver(cc[0], setup.driver)
         for number in itertools.count(seed) if until else range(seed, seed + count):
             # Three batches that count nothing mean a broken set-up, in which the goal never comes.
@@ -60,11 +72,20 @@ def main(
             if number not in finished:
                 is_wrapped = bool(wrapper_every) and not knock_out and (number + 1) % wrapper_every == 0
                 own_target, compiler = builds[number % len(builds)]
-                state.add(_filled(Batch(number, compiler, own_target, is_wrapped, size), setup, keep))
+                own = _families(family, number)
+                own_size = size or (_NESTS if own == [families.NESTS] else _KERNELS)
+                batch = Batch(number, compiler, own_target, is_wrapped, own_size, own)
+                state.add(_filled(batch, setup, keep))
                 faults = sum(len(batch.faults) for batch in batches)
                 say(f"batch {number}: {_distinct(batches)} rewritten nests so far, {faults} faults")
     print(_report(batches))
     raise typer.Exit(any(batch.faults for batch in batches) or _distinct(batches) < (until or 0))
+
+
+def _families(chosen: Sequence[str], number: int) -> list[str]:
+    everyday = [name for name in families.NAMES if name in chosen and name != families.NESTS]
+    is_its_turn = families.NESTS in chosen and (number + 1) % _NESTS_EVERY == 0
+    return everyday if everyday and not is_its_turn else [families.NESTS]
 
 
 def _filled(batch: Batch, setup: Setup, keep: Path) -> Batch:
@@ -79,6 +100,14 @@ def _filled(batch: Batch, setup: Setup, keep: Path) -> Batch:
 
 def _distinct(batches: Sequence[Batch]) -> int:
     return len({nest.identity for batch in batches for nest in batch.compared})
+
+
+def _by_language(title: str, batches: Sequence[Batch], names: Callable[[Compared], Iterable[str]]) -> str:
+    """The distinct cases that took their fast path, under each of their names."""
+    cases = {(x, nest.identity, batch.is_cxx) for batch in batches for nest in batch.compared for x in names(nest)}
+    total, in_cxx = Counter(name for name, _, _ in cases), Counter(name for name, _, is_cxx in cases if is_cxx)
+    rows = [[name, str(total[name]), str(in_cxx[name])] for name in sorted(total, key=lambda x: (-total[x], x))]
+    return markdown_table([title, "Cases", "In C++"], rows)
 
 
 def _report(batches: Sequence[Batch]) -> str:
@@ -96,10 +125,10 @@ def _report(batches: Sequence[Batch]) -> str:
         name: [x for x in batches if x.compiler == name] for name in sorted({x.compiler for x in batches})
     }
     groups |= {name: [x for x in batches if x.target == name] for name in TARGETS}
+    groups |= {"C": [x for x in batches if not x.is_cxx], "C++": [x for x in batches if x.is_cxx]}
     groups |= {"Through neurovec-cc": [x for x in batches if x.is_through_wrapper], "All": list(batches)}
-    schedules = (nest.schedule for batch in batches for nest in batch.compared)
-    steps = Counter(name for schedule in schedules for name in set(re.findall(r"(\w+)\(", schedule)))
     refusals = sum((Counter(batch.refusals) for batch in batches), Counter[str]())
+    seconds = sum(batch.cpu_seconds for batch in batches)
     header = [
         "Built",
         "Generated",
@@ -113,7 +142,9 @@ def _report(batches: Sequence[Batch]) -> str:
     return "\n\n".join(
         [
             markdown_table(["Refusal", "Nests"], [[x, str(n)] for x, n in refusals.most_common()]),
-            markdown_table(["Transform", "Nests"], [[x, str(n)] for x, n in steps.most_common()]),
+            _by_language("Family", batches, lambda nest: [nest.family]),
+            _by_language("Transform", batches, lambda nest: re.findall(r"(\w+)\(", nest.schedule)),
+            f"CPU time: {seconds:.0f} s, or {seconds / max(1, _distinct(batches)):.3f} s for each case.",
             markdown_table(header, [row(name, own) for name, own in groups.items() if own]),
         ]
     )

@@ -1,6 +1,7 @@
 """Rewrite one batch of generated nests, and compare it with its plain build."""
 
 import enum
+import os
 import random
 import re
 import shlex
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import msgspec
 
 from benchmarks.differential.comparison import FailureError, environment_for
-from benchmarks.differential.nests import shapes
+from benchmarks.differential.nests import families, kernels, marks, shapes
 from benchmarks.differential.nests.schedules import RandomSchedules
 from benchmarks.differential.nests.shapes import Dialect, Nest
 from neurovec.edit.replacement import splice
@@ -29,10 +30,8 @@ from neurovec.wrapper.edits import edits_for
 HERE = Path(__file__).parent
 TARGETS = {"SSE2": (), "AVX2": ("-mavx2",), "AVX2+FMA": ("-march=x86-64-v3",), "native": ("-march=native",)}
 _OTHER_FLAGS = ("-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-funsigned-char", "-fno-math-errno")
-_LIBRARY = ("-w", "-shared", "-nostdlib")
-_TRACED = "-finstrument-functions-after-inlining"
-_AT_ANY_SIZE = "-D__builtin_expect(sizes, usual)=1"
-"""Half the batches skip the size test, since the guard must be right without it."""
+_LIBRARY = ("-w", "-shared")
+_SIZE_TEST = re.compile(rb"__builtin_expect\(.*? [<>]= \d+, 0\)")
 _GUARD_TEST = re.compile(rb"\bif \(([^;{}]*)\) return 0;")
 _OVERLAP_TEST = re.compile(rb"(start|end)\d+_|apart")
 
@@ -40,6 +39,11 @@ _OVERLAP_TEST = re.compile(rb"(start|end)\d+_|apart")
 class GuardPart(enum.Enum):
     OVERLAP = "overlap"
     ASSUMPTIONS = "assumptions"
+
+
+class Language(enum.Enum):
+    C = "c"
+    CXX = "c++"
 
 
 class Compared(NamedTuple):
@@ -50,6 +54,7 @@ class Compared(NamedTuple):
     calls: int
     fast_calls: int
     declined_calls: int
+    family: str
 
 
 class Batch(msgspec.Struct):
@@ -58,6 +63,9 @@ class Batch(msgspec.Struct):
     target: str
     is_through_wrapper: bool
     generated: int
+    families: list[str]
+    is_cxx: bool = False
+    cpu_seconds: float = 0
     rewritten: int = 0
     compared: list[Compared] = []
     refusals: dict[str, int] = {}
@@ -71,6 +79,9 @@ class Setup:
     driver: Path
     flags: Sequence[str]
     knocked_out: GuardPart | None
+    language: Language | None
+    full_compiler: str
+    """The one that has libc++ and libomp."""
 
 
 def build_driver(compiler: str, path: Path) -> None:
@@ -83,50 +94,86 @@ class Comparison:
     def __init__(self, batch: Batch, folder: Path, setup: Setup) -> None:
         self._batch, self._folder, self._setup = batch, folder, setup
         self._rng = rng = random.Random(batch.seed)
-        is_cxx, is_old = rng.random() < 0.3, rng.random() < 0.12
-        self._flags = [rng.choice(["-O2", "-O2", "-O3"]), "-fPIC", *TARGETS[batch.target], *setup.flags]
+        self._has_nests = batch.families == [families.NESTS]
+        self._flags = [rng.choice(["-O2"] * 4 + ["-O3"]), "-fPIC", *TARGETS[batch.target], *setup.flags]
         self._flags += [flag for flag in _OTHER_FLAGS if rng.random() < 0.12]
+        self._dialect = self._dialect_of_nests() if self._has_nests else self._dialect_of_kernels()
+        batch.is_cxx = self._dialect.is_cxx
+        self._source = folder / f"nests.{'cpp' if batch.is_cxx else 'c'}"
+        self._text = shapes.source if self._has_nests else kernels.source
+        self._library = [*_LIBRARY, *["--driver-mode=g++"] * batch.is_cxx]
+        self._schedules: dict[int, str] = {}
+        """By the mark that each fast path leaves."""
+
+    def _dialect_of_nests(self) -> Dialect:
+        is_cxx, is_old = self._is_cxx(0.3), self._rng.random() < 0.12
         self._flags += ["-std=c++98" if is_cxx else "-std=c89"] * is_old
-        self._dialect = Dialect(is_cxx, is_cxx or not is_old, "-fwrapv" in self._flags)
-        self._source = folder / f"nests.{'cpp' if is_cxx else 'c'}"
+        return Dialect(is_cxx, is_cxx or not is_old, "-fwrapv" in self._flags)
+
+    def _dialect_of_kernels(self) -> Dialect:
+        rng, batch, is_cxx = self._rng, self._batch, self._is_cxx(0.45)
+        has_extras = batch.compiler == self._setup.full_compiler
+        standard = rng.choice([11, 14, 17, 17, 20, 20]) if is_cxx else 0
+        has_libcxx = is_cxx and has_extras and rng.random() < 0.4
+        has_openmp = families.OPENMP in batch.families and (
+            not batch.families[1:] or (has_extras and rng.random() < 0.3)
+        )
+        self._flags += [f"-std=c++{standard}"] * is_cxx + ["-stdlib=libc++"] * has_libcxx
+        self._flags += ["-D_GLIBCXX_ASSERTIONS"] * (is_cxx and rng.random() < 0.15) + ["-fopenmp"] * has_openmp
+        return Dialect(is_cxx, True, "-fwrapv" in self._flags, standard, has_libcxx, has_openmp)
+
+    def _is_cxx(self, share: float) -> bool:
+        is_drawn, language = self._rng.random() < share, self._setup.language
+        return language is Language.CXX if language else is_drawn
 
     def run(self) -> None:
         """Fill in the batch."""
+        start = sum(os.times()[:4])
         try:
             self._compare()
         except FailureError as failure:
             self._batch.faults.append(str(failure))
         except Exception:
             self._batch.faults.append(traceback.format_exc())
+        self._batch.cpu_seconds = round(sum(os.times()[:4]) - start, 2)
+
+    def _generate(self, name: str) -> Nest:
+        if self._has_nests:
+            return shapes.generate(name, self._rng, self._dialect)
+        return families.generate(name, self._rng, self._dialect, self._batch.families)
 
     def _compare(self) -> None:
-        batch, names = self._batch, (f"nest{number:03}" for number in range(self._batch.generated))
-        nests = [shapes.generate(name, self._rng, self._dialect) for name in names]
-        self._source.write_text(shapes.source(nests))
+        batch = self._batch
+        nests = [self._generate(f"nest{number:03}") for number in range(batch.generated)]
+        self._source.write_text(self._text(nests))
+        (self._folder / "mark.c").write_text(marks.DEFINITION)
+        self._run([batch.compiler, "-fPIC", "-c", "mark.c"])
         schedules = self._through_wrapper() if batch.is_through_wrapper else self._through_pipeline(nests)
-        nests = [nest for nest in nests if nest.name in schedules]
-        batch.rewritten = len(nests)
-        (self._folder / "twins.c").write_text(shapes.twins(nests))
-        (plain := self._source.with_stem("plain")).write_text(shapes.source(nests))
+        rewritten = {nest.name: nest for nest in nests if nest.name in schedules}
+        batch.rewritten = len(rewritten)
+        (self._folder / "twins.c").write_text(shapes.twins(list(rewritten.values())))
+        (plain := self._source.with_stem("plain")).write_text(self._text(list(rewritten.values())))
         self._run([batch.compiler, f"-I{HERE}", *_LIBRARY, "-fPIC", "twins.c", "-o", "twins.so"])
-        self._run([batch.compiler, *self._flags, *_LIBRARY, plain.name, "-o", "plain.so"])
+        self._run([batch.compiler, *self._flags, *self._library, plain.name, "-o", "plain.so"])
         minds_errno = int("-fno-math-errno" not in self._flags)  # Under that flag, clang drops unused calls.
+        threads = ["env", f"OMP_NUM_THREADS={self._rng.choice([2, 3])}", "OMP_WAIT_POLICY=passive"]
         libraries = "./twins.so", "./plain.so", "./rewritten.so"
-        lines = self._run([str(self._setup.driver), *libraries, str(batch.seed), str(minds_errno)])
-        for nest, line in zip(nests, lines.splitlines(), strict=True):
-            _, calls, fast, declined, *fault = line.split(maxsplit=4)
-            batch.faults += [f"{nest.name}, as {schedules[nest.name]}: {text}" for text in fault]
+        lines = self._run([*threads, str(self._setup.driver), *libraries, str(batch.seed), str(minds_errno)])
+        for line in lines.splitlines():
+            entry, calls, fast, declined, mark, *fault = line.split(maxsplit=5)
+            name, _, instantiation = entry.partition("_")
+            nest, schedule = rewritten[name], self._schedules.get(int(mark), schedules[name])
+            batch.faults += [f"{entry}, as {schedule}: {text}" for text in fault]
             if int(fast):
-                batch.compared.append(
-                    Compared(nest.identity, schedules[nest.name], int(calls), int(fast), int(declined))
-                )
+                counts = int(calls), int(fast), int(declined)
+                batch.compared.append(Compared(nest.identity + instantiation, schedule, *counts, nest.family))
 
     def _through_pipeline(self, nests: Sequence[Nest]) -> dict[str, str]:
         """The schedule of each nest that is rewritten."""
         unit = Unit(self._source, self._folder, "c++" if self._dialect.is_cxx else "c", tuple(self._flags))
         clang = find_clang(self._batch.compiler)
         project = Project(clang, stored=False, hints=False, rewrites=True, probing=Probing.CHANGEABLE)
-        results = optimize(project, [unit], RandomSchedules(self._rng))
+        results = optimize(project, [unit], RandomSchedules(self._rng, 0.2 if self._has_nests else 0.9))
         (analysis,) = results.units
         if analysis.error:
             raise FailureError(str(analysis.error))
@@ -134,24 +181,33 @@ class Comparison:
         schedules = self._by_nest({line: label for _, line, label, _ in edits})
         reasons = {x.site.line: x.refusal.reason.name for x in results.outcomes if x.refusal}
         self._batch.refusals = Counter(y for x, y in self._by_nest(reasons).items() if x not in schedules)
-        changes = dict.fromkeys(change[1:] for *_, own in edits for change in own)
-        text = self._knocked_out(splice(self._source.read_bytes(), changes))
+        # Half the batches skip the size test, since the guard must be right without it.
+        is_at_any_size, changes = self._rng.random() < 0.5, []
+        for number, (_, _, label, own) in enumerate(edits, 1):
+            self._schedules[number] = label.removeprefix("schedule ")
+            for _, start, end, new in own:
+                text = _SIZE_TEST.sub(b"1", new) if is_at_any_size else new
+                changes.append((start, end, marks.in_source(self._knocked_out(text), number)))
+        text = splice(self._source.read_bytes(), dict.fromkeys(changes))
         for nest in (nest for nest in nests if nest.name not in schedules):  # They only cost compile time.
             text = text.replace(nest.code.encode(), b"\n" * nest.code.count("\n"))
         (rewritten := self._source.with_stem("rewritten")).write_bytes(text)
-        flags = [*self._flags, *[_AT_ANY_SIZE] * (self._rng.random() < 0.5)]
-        self._run([self._batch.compiler, *flags, *_LIBRARY, _TRACED, rewritten.name, "-o", "rewritten.so"])
+        inputs = rewritten.name, "mark.o"
+        self._run([self._batch.compiler, *self._flags, *self._library, *inputs, "-o", "rewritten.so"])
         return schedules
 
     def _through_wrapper(self) -> dict[str, str]:
         (log := self._folder / "log").touch()
         wrapper = ["env", f"NEUROVEC_LOG={log}", str(Path(sys.executable).with_name("neurovec-cc"))]
-        self._run([*wrapper, self._batch.compiler, *self._flags, "-w", _TRACED, "-c", self._source.name])
-        self._run([self._batch.compiler, *_LIBRARY, "nests.o", "-o", "rewritten.so"])
+        self._run([*wrapper, self._batch.compiler, *self._flags, "-w", "-S", self._source.name])
+        (self._folder / "marked.s").write_text(marks.in_assembly((self._folder / "nests.s").read_text()))
+        inputs = "marked.s", "mark.o"
+        self._run([self._batch.compiler, *self._flags, *self._library, *inputs, "-o", "rewritten.so"])
         if failure := re.search(r"plain \((error: .*?|.* failed.*?)\): ", log.read_text()):
             raise FailureError(f"the wrapper steps aside: {failure[1]}")
-        found = re.findall(rf"{self._source.name}:(\d+): (schedule(?: \w+\([\w,]*\))+)", log.read_text())
-        return self._by_nest({int(line): label for line, label in found})
+        found = re.findall(rf"{self._source.name}:(\d+): schedule((?: \w+\([\w,]*\))+)", log.read_text())
+        self._schedules = {int(line): schedule.strip() for line, schedule in found}
+        return self._by_nest(self._schedules)
 
     def _by_nest(self, by_line: Mapping[int, str]) -> dict[str, str]:
         """The first entry in each nest's function."""

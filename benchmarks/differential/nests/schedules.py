@@ -1,71 +1,119 @@
 """A policy that draws legal schedules at random. It is quicker than the search, and reaches more of them."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from neurovec.pipeline.policy import Candidate, Policy, Proposal
 from neurovec.refusal import Reason, Refusal
-from neurovec.transform.base import Draft, Transform
+from neurovec.transform.base import Draft, Stage, Transform
+from neurovec.transform.early_exit import EarlyExit
+from neurovec.transform.extremes import Extremes
+from neurovec.transform.hoist import Hoist
 from neurovec.transform.jam import Jam
 from neurovec.transform.lanes import Lanes
 from neurovec.transform.schedule import TRANSFORMS, Schedule
+from neurovec.transform.wider_version import WiderVersion
 
-_CHANCES = ((0.45, 0.5, 0.5), (0.75, 0.5), (0.45, 0.25))
-"""For each stage, the rng of a first step, and of each further one."""
+_CHANCES = {Stage.REORDER: (0.45, 0.5, 0.5), Stage.VECTORIZE: (0.75, 0.5), Stage.JAM: (0.45, 0.25)}
+"""For each stage of a nest, the chance of a first step, and of each further one."""
 _TRIES = 3
 _INNER_NESTS = 0.05
 """How often a nest is passed over, so that those inside it are rewritten."""
 
 
+class _Drawn(NamedTuple):
+    draft: Draft
+    steps: tuple[Transform, ...] = ()
+
+
 class RandomSchedules(Policy):
-    def __init__(self, rng: random.Random) -> None:
-        self._rng = rng
+    def __init__(self, rng: random.Random, versions: float) -> None:
+        """`versions` is how often a nest gets those for short rows, where it can."""
+        self._rng, self._versions = rng, versions
+        self._refusal = Reason.NO_REWRITE_GAIN()
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
-        proposals, taken_up_to = {}, 0
+        proposals, taken = {}, range(0)
         for candidate in sorted(candidates, key=lambda x: x.subject.site.offset):
             site = candidate.subject.site
-            is_open = site.offset >= taken_up_to and self._rng.random() > _INNER_NESTS
+            is_inside = site.offset in taken[1:]  # A template's instantiations start at one place.
+            is_open = not is_inside and (site.is_innermost or not self._maybe(_INNER_NESTS))
             proposal = self._draw(candidate) if is_open else Proposal([], Reason.NOT_ASKED())
             proposals[candidate] = proposal
-            taken_up_to = site.end_offset if proposal.schedules else taken_up_to
+            taken = range(site.offset, site.end_offset) if proposal.schedules else taken
         return [proposals[candidate] for candidate in candidates]
 
-    def _draw(self, candidate: Candidate) -> Proposal:
-        draft, steps = Draft(candidate.subject, region=candidate.subject.region), list[Transform]()
-        refusal = Reason.NO_REWRITE_GAIN()
-        for is_forced in (False, True):
-            for stage, chances in enumerate(_CHANCES):
-                for rng in chances:
-                    if (steps or not is_forced) and self._rng.random() > rng:
-                        break
-                    for step in self._options(draft, stage, steps):
-                        if not isinstance(verdict := step.check(draft), Refusal):
-                            draft, steps = step.apply(draft), [*steps, step]
-                            break
-                        refusal = verdict
-                    else:
-                        break
-            if steps:
-                return Proposal([Schedule(steps)])
-        return Proposal([], refusal)
+    def _maybe(self, probability: float) -> bool:
+        return self._rng.random() < probability
 
-    def _options(self, draft: Draft, stage: int, steps: Sequence[Transform]) -> list[Transform]:
-        """One of each transform for each loop. Large blocks are rare, since they are slow to compile."""
+    def _draw(self, candidate: Candidate) -> Proposal:
+        region, self._refusal = candidate.subject.region, Reason.NO_REWRITE_GAIN()
+        assert region is not None
+        drawn = _Drawn(Draft(candidate.subject, region=region))
+        for transform in _of_stage(Stage.PREPARE):
+            for step in list(transform.candidates(drawn.draft)):
+                if self._maybe(0.6 if transform is WiderVersion else 0.9):
+                    drawn = self._first(drawn, [step]) or drawn
+        found = self._of_lone_loop(drawn) if region.is_lone else self._of_nest(drawn)
+        return Proposal([Schedule(x.steps) for x in found], None if found else self._refusal)
+
+    def _of_lone_loop(self, prepared: _Drawn) -> list[_Drawn]:
+        """Nearly any can be hoisted, so that comes last. The second serves if LLVM leaves the first scalar."""
+        start = (self._maybe(0.9) and self._step(prepared, _of_stage(Stage.REORDER))) or prepared
+        if special := self._step(start, [EarlyExit, Extremes]):
+            return [special]
+        lanes = self._step(start, [Lanes])
+        if lanes and self._maybe(0.4):
+            return [lanes]
+        rest = [lanes] if lanes else [start] * any(not isinstance(x, WiderVersion) for x in start.steps)
+        hoisted = self._step(start, [Hoist])
+        return [hoisted, *(rest or [hoisted])] if hoisted else rest
+
+    def _of_nest(self, prepared: _Drawn) -> list[_Drawn]:
+        if self._maybe(self._versions) and (version := self._step(prepared, _of_stage(Stage.VERSION))):
+            return [version]
+        drawn = prepared
+        for is_forced in (False, True):
+            for stage, chances in _CHANCES.items():
+                for chance in chances:
+                    if (drawn is not prepared or not is_forced) and not self._maybe(chance):
+                        break
+                    if not (longer := self._step(drawn, _of_stage(stage))):
+                        break
+                    drawn = longer
+            if drawn is not prepared:
+                return [drawn]
+        return []
+
+    def _first(self, drawn: _Drawn, options: Iterable[Transform]) -> _Drawn | None:
+        for step in options:
+            if not isinstance(verdict := step.check(drawn.draft), Refusal):
+                return _Drawn(step.apply(drawn.draft), (*drawn.steps, step))
+            self._refusal = verdict
+        return None
+
+    def _step(self, drawn: _Drawn, transforms: Iterable[type[Transform]]) -> _Drawn | None:
+        """It tries one of each transform for each loop. Large blocks are rare, since they are slow to compile."""
         groups: dict[str, list[Transform]] = {}
-        for transform in (transform for transform in TRANSFORMS if transform.stage == stage):
-            for step in transform.candidates(draft):
+        for transform in transforms:
+            for step in transform.candidates(drawn.draft):
                 groups.setdefault(str(step).partition(",")[0], []).append(step)
-        power = -2 if steps else -1.5
-        options = [self._rng.choices(x, [_copies(step) ** power for step in x])[0] for x in groups.values()]
-        return [
-            replace(step, width=self._rng.choice([2, 4, 4, 8]))
-            if isinstance(step, Lanes) and self._rng.random() < 0.4
-            else step
-            for step in self._rng.sample(options, min(len(options), _TRIES))
-        ]
+        options = [self._rng.choices(x, [_copies(step) ** -2 for step in x])[0] for x in groups.values()]
+        return self._first(drawn, map(self._resized, self._rng.sample(options, min(len(options), _TRIES))))
+
+    def _resized(self, step: Transform) -> Transform:
+        if isinstance(step, Lanes | Extremes | EarlyExit) and self._maybe(0.4):
+            return replace(step, width=self._rng.choice([2, 4, 4, 8]))
+        return step
+
+
+def _of_stage(stage: Stage) -> list[type[Transform]]:
+    return [transform for transform in TRANSFORMS if transform.stage is stage]
 
 
 def _copies(step: Transform) -> int:
-    return step.vectors if isinstance(step, Lanes) else step.copies if isinstance(step, Jam) else 1
+    if isinstance(step, Lanes | Extremes | EarlyExit):
+        return step.vectors
+    return step.copies if isinstance(step, Jam) else 1

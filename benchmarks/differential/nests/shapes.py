@@ -21,6 +21,10 @@ class Dialect(NamedTuple):
     is_cxx: bool = False
     declares_in_for: bool = True
     wraps: bool = False
+    standard: int = 0
+    """The year of the C++ that kernels are written in, as in 17. It is 0 for C."""
+    has_libcxx: bool = False
+    has_openmp: bool = False
 
 
 class Nest(NamedTuple):
@@ -28,7 +32,8 @@ class Nest(NamedTuple):
     code: str
     twin: str
     description: str
-    """Its `struct nest`."""
+    """Its `struct nest`. A template has one for each instantiation."""
+    family: str = "nests"
 
     @property
     def identity(self) -> str:
@@ -136,7 +141,7 @@ class _Writer:
         members = [declared.split()[-1] for declared in numbers] + list(pointers.values())
         types = ", ".join(x.rsplit(" ", 1)[0] + " *" * ("*" in x) for x in others)
         body, code = (
-            _indented(lines),
+            indented(lines),
             "".join(f"{x.declaration(x.name)};\n" for x in self._arrays if x not in passed),
         )
         if self._holder:
@@ -156,7 +161,7 @@ class _Writer:
         checks = "".join(f"need({x} > 0 && {x} < 9999); " for x in lengths)
         twin = f"static void {name}_twin(const struct call *call) {{\n"
         twin += f"  {locals_.partition('struct')[0]}{counters}{self._twin_top}"
-        twin += f"int limit[] = {{call->sizes[0]}}; {checks}\n{self._plain(_indented(self._twin))}}}\n"
+        twin += f"int limit[] = {{call->sizes[0]}}; {checks}\n{self._plain(indented(self._twin))}}}\n"
         twin += f"static void {name}_call(void (*function)(void), const struct call *call) {{\n  {locals_}\n"
         twin += f"  ((void (*)({types}))function)({', '.join([*arguments, *others.values()])});\n}}\n"
         arrays = ", ".join(
@@ -462,7 +467,7 @@ class _Writer:
         return Value.of(f"{name}[{subscripts[1]}]", array.type)
 
 
-def _indented(lines: Sequence[str]) -> str:
+def indented(lines: Sequence[str]) -> str:
     text, depth = "", 1
     for line in lines:
         depth -= line.startswith("}")

@@ -1,7 +1,7 @@
 """Random C expressions that are never undefined, since each integer's greatest magnitude is tracked."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 
@@ -33,6 +33,8 @@ _ADDEND = 1 << 15
 """The driver allows fewer steps than this, so a sum of such addends fits an int."""
 _MATHS = ["fabs{}({})"] * 4 + ["sqrt{}({})", "floor{}({})", "tanh{}({})", "exp{}({})", "log{}({})"]
 _MATHS += ["fmax{}({}, 0.25f)", "fmin{}(0.5f, {})", "fmax{}({}, 0)"]
+QUIET_MATHS = ["fabs{}({})"]
+"""They set no errno, and have vector forms."""
 
 PRELUDE = """\
 #include <stddef.h>
@@ -83,9 +85,11 @@ def common(*types: Type) -> Type:
 
 
 class Values:
-    def __init__(self, rng: random.Random, leaf: Callable[[], Value], wraps: bool) -> None:
+    def __init__(
+        self, rng: random.Random, leaf: Callable[[], Value], wraps: bool, maths: Sequence[str] = _MATHS
+    ) -> None:
         """`wraps` says that signed overflow is defined."""
-        self._rng, self._leaf, self._wraps = rng, leaf, wraps
+        self._rng, self._leaf, self._wraps, self._maths = rng, leaf, wraps, maths
 
     def any(self, depth: int) -> Value:
         if depth == 0:
@@ -141,7 +145,7 @@ class Values:
         rng, type_, text = self._rng, FLOAT if value.type == FLOAT else DOUBLE, value.text
         match rng.randrange(8):
             case 0 | 1:
-                return Value.of(rng.choice(_MATHS).format("f" * (type_ == FLOAT), text), type_)
+                return Value.of(rng.choice(self._maths).format("f" * (type_ == FLOAT), text), type_)
             case 2:
                 return Value.of(f"{rng.choice(['square', 'positive'])}_{type_.name}({text})", type_)
             case 3:
