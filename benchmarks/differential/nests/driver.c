@@ -352,7 +352,7 @@ static const char *compare(const struct nest *nest, struct call *call, void (*pl
   running = "rewritten", errno = earlier_error, *mark = 0;
   nest->call(rewritten, call);
   if (*mark > 0) last_mark = *mark;
-  if (errno != error && minds_errno) return "leaves another errno";
+  if (errno != error && minds_errno && !nest->has_threads) return "leaves another errno";
   calls++, fast += *mark > 0, declined += *mark < 0;
   return first_difference(expected) >= 0 ? "gives another result" : 0;
 }

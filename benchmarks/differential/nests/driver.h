@@ -35,6 +35,7 @@ struct nest {
   struct array arrays[ARRAYS];
   enum sizes sizes;
   void (*prepare)(struct call *); /* Only a kernel has it. It builds the struct, once the arrays are filled. */
+  int has_threads; /* Their library changes errno as it waits. */
 };
 
 /* A twin calls these. The call is dropped if it would run too long, or be undefined. */

@@ -95,9 +95,9 @@ class Kernel:
         self._bottom: list[str] = []
         self._reports = self._names = 0
         self.result_type = "void"
-        self.may_jump = False
+        self.may_jump = self.has_threads = False
         self.sizes = "ONE_LOOP"
-        self.least, self.most, self.capacity, self.is_full = -7, 999, 0, False
+        self.least, self.most, self.capacity, self.is_full = -7, o.TABLE_BYTES, 0, False
         """The limits of the first size; the length of fixed arrays, and whether all of it is used."""
         self.values = "MODERATE"
         self.may_overlap = True
@@ -301,7 +301,7 @@ class Kernel:
             is_apart = operand.holder in o.IN_STRUCTS or layout == "TABLE" or not self.may_overlap
             arrays.append(f"{{{layout}, {self._values(type_)}, {type_.size}, {0 if is_apart else 1 + types.index(type_)}}}")
         shape = f"1, {len(arrays)}, {{{', '.join(arrays)}}}, {self.sizes}"
-        return f'{{"{entry}", {entry}_twin, call_kernel, {shape}, {entry}_prepare}}'
+        return f'{{"{entry}", {entry}_twin, call_kernel, {shape}, {entry}_prepare, {self.has_threads:d}}}'
 
 
 def _of(owner: str, member: str) -> str:

@@ -179,7 +179,8 @@ def invariant_calls(kernel: Kernel) -> list[str]:
 
     def call() -> Value:
         name, operand = pick(["exp", "log", "sqrt", "pow", "acos", "sin"]), walk.factor(kernel.main)
-        operand = operand._replace(text=pick(["{}", "{}", "-{}", "{} * 300"]).format(operand.text))
+        operand = walk.leaf() if kernel.maybe(0.1) else operand
+        operand = operand._replace(text=pick(["{}", "{}", "-{}", "{} * 300.f"]).format(operand.text))
         return maths(kernel, name, operand, *[Value.of(pick(["1.5f", "-99.f"]), c.FLOAT)] * (name == "pow"))
 
     value = values.binary(pick("+-**/"), walk.leaf(), call())
@@ -199,6 +200,8 @@ def extremes(kernel: Kernel) -> list[str]:
     kernel.values = "ANY_BITS"
     if kernel.maybe(0.12):
         return _position_alone(kernel)
+    if kernel.maybe(0.04):
+        return _note_beside_stores(kernel)
     walk, body = Walk(kernel, False), list[str]()
     for _ in range(kernel.rng.choice([1, 1, 1, 1, 2, 2, 3])):
         body += _extreme(walk)
@@ -249,14 +252,24 @@ def _note(walk: Walk) -> str:
     return f"{note.text} = {value.text};"
 
 
+def _note_beside_stores(kernel: Kernel) -> list[str]:
+    """The statement that a note comes from also stores, and a later one stores there again."""
+    walk = Walk(kernel, False)
+    x, target = walk.element().text, walk.element(walk.new_operand(c.INT, True)).text
+    best, note = kernel.variable("best", kernel.main, "0").text, kernel.variable("note", c.INT, "0").text
+    body = ["int t;", f"if ({walk.values.test()}) {{ t = 1; {target} = 1; }} else t = 2;"]
+    body += [f"if ({x} {kernel.rng.choice(_RELATIONS)} {best}) {{ {best} = {x}; {note} = t; }}"]
+    return walk.lines([*body, f"{target} = 5;"])
+
+
 def _position_alone(kernel: Kernel) -> list[str]:
     walk, pick = Walk(kernel, False, Way.UP, margin=kernel.rng.randrange(2)), kernel.rng.choice
-    kernel.least, relation = 1, pick(_RELATIONS)
+    kernel.least, relation = 0, pick(_RELATIONS)
     best = kernel.variable("best", c.UNSIGNED if kernel.is_template else pick([c.INT, walk.size_type]), "0").text
     form = pick(["{}", "{}", "{}", "fabs({})" if kernel.main.is_real else "({} & 15)"])
     new, old = (form.format(walk.first.at(index)) for index in ("i", best))
     test = pick([f"{new} {relation} {old}", f"{old} {_MIRRORED[relation]} {new}"])
-    return walk.lines([f"if ({test}) {best} = i;"])
+    return walk.lines([f"if ({test}) {best} = {pick(['i'] * 7 + ['i + 1'])};"])
 
 
 # Searches
@@ -280,7 +293,7 @@ def search(kernel: Kernel) -> list[str]:
     after: list[str] = []
     for test in tests:
         body += [f"if ({test}) {{", *_way_out(walk, after), "}"]
-    return walk.lines(body, condition, after)
+    return walk.lines(body, condition, after, is_seen=not tests)
 
 
 def _plant_sentinel(walk: Walk, key: Value) -> None:
@@ -316,14 +329,17 @@ def _search_test(walk: Walk, key: Value, body: list[str]) -> str:
 
 def _way_out(walk: Walk, after: list[str]) -> list[str]:
     kernel, pick = walk.kernel, walk.kernel.rng.choice
-    notes = [_note(walk)] if kernel.maybe(0.5) else []
-    if kernel.maybe(0.4):
+    returns = kernel.maybe(0.4)
+    notes = [_note(walk)] if kernel.maybe(0.25 if returns else 0.9) else []
+    if returns:
         if kernel.result_type == "void":
             kernel.result_type = pick(["int", "long", "size_t", "truth", "double"])
         forms = [walk.position] * 3 + [lambda: Value(pick("01"), c.INT, 1)]
         return [*notes, f"return {pick(forms + [walk.element] * (kernel.result_type in ('double', 'truth')))().text};"]
     if kernel.maybe(0.25):
-        after += [kernel.report("5"), f"{(label := kernel.fresh('found'))}:;"]
+        # What is noted is then read only by way of the label.
+        after += [kernel.report("5"), *(f"{x.partition(' = ')[0]} = 3;" for x in notes if kernel.maybe(0.5))]
+        after.append(f"{(label := kernel.fresh('found'))}:;")
         return [*notes, f"goto {label};"]
     return [*notes, "break;"]
 
@@ -336,6 +352,8 @@ def unswitch(kernel: Kernel) -> list[str]:
     values, mode = walk.values, kernel.number("mode", pick([c.INT, c.INT, c.BYTE, c.BOOL]), Draw.MODE).text
 
     def test() -> str:
+        if kernel.maybe(0.05):
+            return values.test()
         if kernel.maybe(0.2):
             return f"{walk.factor(kernel.main).text} {pick(['>', '<=', '!='])} 0"
         return pick([mode, f"!{mode}", f"{mode} == 1", f"{mode} & 2", f"{mode} > 1"])

@@ -102,7 +102,8 @@ def matrices(kernel: Kernel) -> list[str]:
 
 
 def parallel(kernel: Kernel) -> list[str]:
-    kernel.may_overlap, grid, pick = False, _Grid(kernel), kernel.rng.choice
+    kernel.may_overlap, kernel.has_threads = False, True
+    grid, pick = _Grid(kernel), kernel.rng.choice
     grid.declares, clauses = kernel.maybe(0.7), pick(_CLAUSES)
     nest = _sums(grid, is_parallel=True)
     private = [x for x in "jk" if not grid.declares and any(line.startswith(f"for ({x} ") for line in nest)]

@@ -62,7 +62,7 @@ class Walk:
         if operand.holder in o.CHECKED and self.way is Way.UP and not self._is_plain and kernel.maybe(0.15):
             operand.is_checked = True
             if operand.number:
-                operand.length = f"clamped(count + call->slack[{operand.number}], 0, 999)"
+                operand.length = f"clamped(count + call->slack[{operand.number}], 0, count + 5)"
         return operand
 
     def operand(self, type_: Type, is_written: bool) -> Operand:
@@ -97,13 +97,17 @@ class Walk:
         type_ = kernel.rng.choice(self.types)
         if kernel.maybe(0.3):
             return self.factor(type_)
+        if self.way is not Way.RANGE and not self._is_plain and kernel.maybe(0.02):
+            self._needs(1)  # It looks invariant, but the loop may store there.
+            return Value.of(self.first.at("0"), self.first.type)
         if kernel.maybe(0.03):
             return self.position()
         return self.element(self.first if kernel.maybe(0.3) else self.operand(type_, False))
 
-    def lines(self, body: Sequence[str], condition: str = "", after: Sequence[str] = ()) -> list[str]:
-        """`condition` joins the loop's test. `after` comes before the counters are reported."""
+    def lines(self, body: Sequence[str], condition: str = "", after: Sequence[str] = (), is_seen: bool = False) -> list[str]:
+        """`condition` joins the loop's test. `after` comes before the counters are reported, as `is_seen` ensures."""
         kernel = self.kernel
+        self._counts |= is_seen and self.way is Way.RANGE
         if not self.size_type.is_signed or self._margin:
             self._needs(2 * self._margin)
         if self.way is Way.RANGE:
@@ -111,15 +115,15 @@ class Walk:
             kernel.is_full = self.first.holder in o.FIXED
             start = [f"{self.size_type.name} i = 0;"] * self._counts
             body = [*[f"if (!({condition})) break;"] * bool(condition), *body, *["i++;"] * self._counts]
-            reports = [kernel.report("i")] if self._counts and kernel.maybe(0.5) else []
+            reports = [kernel.report("i")] if self._counts and (is_seen or kernel.maybe(0.5)) else []
             return [*start, f"for ({self._range} : {self.first.name}) {{", *body, "}", *after, *reports]
         start, test, steps, prologue, results = (self._pointer_header if self.way is Way.POINTERS else self._counter_header)()
         test, body = test + f" && {condition}" * bool(condition), [*prologue, *body]
         if prologue and condition:  # The element is there only after the step.
             test, body[1:1] = test.removesuffix(f" && {condition}"), [f"if (!({condition})) break;"]
-        if len(start) == 1 and kernel.maybe(0.65):
+        if len(start) == 1 and not is_seen and kernel.maybe(0.65):
             return [f"for ({start[0]} {test}; {', '.join(steps)}) {{", *body, "}", *after]
-        reports = [kernel.report(x) for x in results if kernel.maybe(0.7)]
+        reports = [kernel.report(x) for x in results if is_seen or kernel.maybe(0.7)]
         if kernel.maybe(0.3) and not any("continue" in line for line in body):
             return [*start, f"while ({test}) {{", *body, *(f"{x};" for x in steps), "}", *after, *reports]
         return [*start, f"for (; {test}; {', '.join(steps)}) {{", *body, "}", *after, *reports]
