@@ -104,9 +104,16 @@ def _distinct(batches: Sequence[Batch]) -> int:
 
 def _by_language(title: str, batches: Sequence[Batch], names: Callable[[Compared], Iterable[str]]) -> str:
     """The distinct cases that took their fast path, under each of their names."""
-    cases = {(x, nest.identity, batch.is_cxx) for batch in batches for nest in batch.compared for x in names(nest)}
-    total, in_cxx = Counter(name for name, _, _ in cases), Counter(name for name, _, is_cxx in cases if is_cxx)
-    rows = [[name, str(total[name]), str(in_cxx[name])] for name in sorted(total, key=lambda x: (-total[x], x))]
+    cases = {
+        (x, nest.identity, batch.is_cxx) for batch in batches for nest in batch.compared for x in names(nest)
+    }
+    total, in_cxx = (
+        Counter(name for name, _, _ in cases),
+        Counter(name for name, _, is_cxx in cases if is_cxx),
+    )
+    rows = [
+        [name, str(total[name]), str(in_cxx[name])] for name in sorted(total, key=lambda x: (-total[x], x))
+    ]
     return markdown_table([title, "Cases", "In C++"], rows)
 
 

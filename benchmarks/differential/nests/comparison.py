@@ -119,7 +119,9 @@ class Comparison:
             not batch.families[1:] or (has_extras and rng.random() < 0.3)
         )
         self._flags += [f"-std=c++{standard}"] * is_cxx + ["-stdlib=libc++"] * has_libcxx
-        self._flags += ["-D_GLIBCXX_ASSERTIONS"] * (is_cxx and rng.random() < 0.15) + ["-fopenmp"] * has_openmp
+        self._flags += ["-D_GLIBCXX_ASSERTIONS"] * (is_cxx and rng.random() < 0.15) + [
+            "-fopenmp"
+        ] * has_openmp
         return Dialect(is_cxx, True, "-fwrapv" in self._flags, standard, has_libcxx, has_openmp)
 
     def _is_cxx(self, share: float) -> bool:

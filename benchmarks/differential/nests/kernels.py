@@ -205,7 +205,9 @@ class Kernel:
         if self.dialect.is_cxx and not end and self.maybe(0.2):
             if self.maybe(0.4) and not self.may_jump:
                 return [*self.top, "[&] {", *loop, "}();", *self._bottom]
-            start = self.rng.choice(["[&]()", *["[=]()"] * (is_light and not self._bottom), *["[=]() mutable"] * is_light])
+            start = self.rng.choice(
+                ["[&]()", *["[=]()"] * (is_light and not self._bottom), *["[=]() mutable"] * is_light]
+            )
             return [f"auto work = {start} {{", *self.top, *loop, *self._bottom, "};", "work();"]
         return [*self.top, *loop, *self._bottom, *end]
 
@@ -214,18 +216,27 @@ class Kernel:
         passed = self._locals if self.maybe(0.6) else {}
         if not passed:
             body = [f"{declared} = {_of(owner, x)};" for declared, x in self._locals.items()] + body
-        own = [] if is_method else [f"struct {data}{'<T>' * self.is_template} {'&' if owner == 's.' else '*'}s"]
-        header = f"{self.result_type} {self.name}_run({', '.join([*own, *passed, 'long double *afterwards'])})"
+        own = (
+            [] if is_method else [f"struct {data}{'<T>' * self.is_template} {'&' if owner == 's.' else '*'}s"]
+        )
+        header = (
+            f"{self.result_type} {self.name}_run({', '.join([*own, *passed, 'long double *afterwards'])})"
+        )
         function, template = f"{header} {{\n{indented(body)}}}\n", "template <class T> " * self.is_template
         declared = {
-            x.member: x.declaration(x.name if x.holder is Holder.TABLE else x.member, self.spelled(x.type), self.capacity)
+            x.member: x.declaration(
+                x.name if x.holder is Holder.TABLE else x.member, self.spelled(x.type), self.capacity
+            )
             for x in self.operands
         }
         code = "".join(f"{declared.pop(x.member)};\n" for x in self.operands if x.holder is Holder.TABLE)
         members = [*(self._members(x, self.spelled(x.type)) for x in self._numbers), *declared.values()]
         code += f"{template}struct {data} {{\n{indented([*(f'{x};' for x in members), *self._accessors])}"
         code += f"{function}}};\n" if is_method else f"}};\n{template}static {function}"
-        arguments = [*(["*s" if owner == "s." else "s"] * (not is_method)), *(_of("s->", x) for x in passed.values())]
+        arguments = [
+            *(["*s" if owner == "s." else "s"] * (not is_method)),
+            *(_of("s->", x) for x in passed.values()),
+        ]
         for entry, type_ in entries.items():
             argument = f"<{type_.name}>" * self.is_template
             call = f"{'s->' * is_method}{self.name}_run{argument * (not is_method)}"
@@ -297,9 +308,17 @@ class Kernel:
     def _description(self, entry: str, main: Type) -> str:
         types, arrays = [main if x.type == self.main else x.type for x in self.operands], []
         for operand, type_ in zip(self.operands, types, strict=True):
-            layout = "ROWS" if operand.holder in o.BY_ROWS else "TABLE" if operand.holder is Holder.TABLE else "FLAT"
+            layout = (
+                "ROWS"
+                if operand.holder in o.BY_ROWS
+                else "TABLE"
+                if operand.holder is Holder.TABLE
+                else "FLAT"
+            )
             is_apart = operand.holder in o.IN_STRUCTS or layout == "TABLE" or not self.may_overlap
-            arrays.append(f"{{{layout}, {self._values(type_)}, {type_.size}, {0 if is_apart else 1 + types.index(type_)}}}")
+            arrays.append(
+                f"{{{layout}, {self._values(type_)}, {type_.size}, {0 if is_apart else 1 + types.index(type_)}}}"
+            )
         shape = f"1, {len(arrays)}, {{{', '.join(arrays)}}}, {self.sizes}"
         return f'{{"{entry}", {entry}_twin, call_kernel, {shape}, {entry}_prepare, {self.has_threads:d}}}'
 

@@ -12,7 +12,14 @@ _MIRRORED = dict(zip(_RELATIONS, [">", ">=", "<", "<="], strict=True))
 
 
 def assignment(kernel: Kernel, values: Values, target: Value, value: Value) -> str:
-    operators = ["=", "=", "=", "+=", "-=", *["^="] * (not target.type.is_real and not target.type.can_overflow)]
+    operators = [
+        "=",
+        "=",
+        "=",
+        "+=",
+        "-=",
+        *["^="] * (not target.type.is_real and not target.type.can_overflow),
+    ]
     return f"{target.text} {kernel.rng.choice(operators)} {values.fitted(value, target.type)};"
 
 
@@ -28,7 +35,10 @@ def _accumulator(kernel: Kernel, type_: Type) -> Value:
 
 def _integer_sum(walk: Walk) -> str:
     kernel = walk.kernel
-    total = _accumulator(kernel, kernel.rng.choice([c.UNSIGNED, c.SIZE_T, c.BYTE, *[c.INT, c.LONG] * (kernel.values == "MODERATE")]))
+    total = _accumulator(
+        kernel,
+        kernel.rng.choice([c.UNSIGNED, c.SIZE_T, c.BYTE, *[c.INT, c.LONG] * (kernel.values == "MODERATE")]),
+    )
     if kernel.maybe(0.3):
         return f"if ({walk.values.test()}) {total.text}++;"
     return f"{total.text} += {walk.values.fitted(walk.values.any(kernel.rng.randrange(2)), total.type)};"
@@ -42,11 +52,19 @@ def _through_lambda(walk: Walk) -> Value:
     capture, inner = pick(captures), factor
     if kernel.dialect.standard >= 14 and kernel.maybe(0.3):
         capture, inner = f"[{pick(['', '&'])}own = {factor.text}]", factor._replace(text="own")
-    values = Values(kernel.rng, lambda: pick([Value.of("y", type_), inner]), kernel.dialect.wraps, c.QUIET_MATHS)
+    values = Values(
+        kernel.rng, lambda: pick([Value.of("y", type_), inner]), kernel.dialect.wraps, c.QUIET_MATHS
+    )
     result, effect = values.binary(pick("+-*"), Value.of("y", type_), values.any(kernel.rng.randrange(2))), ""
     if kernel.maybe(0.15):
         effect = f"{inner.text} = {pick(['y', f'y > {inner.text} ? y : {inner.text}'])}; "
-    parameter = pick([kernel.spelled(type_), f"const {kernel.spelled(type_)} &", *["auto"] * (kernel.dialect.standard >= 14)])
+    parameter = pick(
+        [
+            kernel.spelled(type_),
+            f"const {kernel.spelled(type_)} &",
+            *["auto"] * (kernel.dialect.standard >= 14),
+        ]
+    )
     mutable = " mutable" * (bool(effect) or kernel.maybe(0.1))
     kernel.top.append(f"auto {name} = {capture}({parameter} y){mutable} {{ {effect}return {result.text}; }};")
     if kernel.maybe(0.4):  # A capture by value no longer equals the variable.
@@ -83,7 +101,9 @@ def hoist(kernel: Kernel) -> list[str]:
     if kernel.maybe(0.2):
         body.insert(pick([0, len(body)]), _integer_sum(walk))
     elif kernel.maybe(0.12):
-        body.append(assignment(kernel, values, walk.element(walk.new_operand(pick(walk.types), True)), values.any(1)))
+        body.append(
+            assignment(kernel, values, walk.element(walk.new_operand(pick(walk.types), True)), values.any(1))
+        )
     return walk.lines(body)
 
 
@@ -187,7 +207,12 @@ def invariant_calls(kernel: Kernel) -> list[str]:
     if kernel.maybe(0.3):
         other = pick([call, call, lambda: maths(kernel, "sqrt", walk.leaf())])()
         # The operands of one expression may be evaluated in any order, and so may set errno in any.
-        return walk.lines([f"{other.type.name} t = {other.text};", _store(walk, values.binary("+", value, other._replace(text="t")))])
+        return walk.lines(
+            [
+                f"{other.type.name} t = {other.text};",
+                _store(walk, values.binary("+", value, other._replace(text="t"))),
+            ]
+        )
     if kernel.maybe(0.15):
         return walk.lines([_store(walk, value), f"if ({values.test()}) {_store(walk, call())}"])
     return walk.lines([_store(walk, value)])
@@ -207,7 +232,10 @@ def extremes(kernel: Kernel) -> list[str]:
         body += _extreme(walk)
     if kernel.maybe(0.1):
         target = walk.element(walk.new_operand(kernel.main, True))
-        body.insert(kernel.rng.choice([0, len(body)]), f"{target.text} = {walk.values.fitted(walk.leaf(), target.type)};")
+        body.insert(
+            kernel.rng.choice([0, len(body)]),
+            f"{target.text} = {walk.values.fitted(walk.leaf(), target.type)};",
+        )
     elif kernel.maybe(0.1):
         body.append(_integer_sum(walk))
     return walk.lines(body)
@@ -217,13 +245,19 @@ def _extreme(walk: Walk) -> list[str]:
     kernel, pick, values = walk.kernel, walk.kernel.rng.choice, walk.values
     key, lines = walk.element(), []
     if kernel.maybe(0.15) and key.type.is_real:
-        key = key._replace(text=f"{'std::abs' if kernel.dialect.is_cxx else 'fabs' + 'f' * (key.type == c.FLOAT)}({key.text})")
+        key = key._replace(
+            text=f"{'std::abs' if kernel.dialect.is_cxx else 'fabs' + 'f' * (key.type == c.FLOAT)}({key.text})"
+        )
     elif kernel.maybe(0.2):
         key = values.binary(pick("+-*"), key, walk.leaf())
     if kernel.maybe(0.5 if key != walk.element() else 0.15):
         lines.append(f"{kernel.spelled(key.type)} {(name := kernel.fresh('v'))} = {key.text};")
         key = Value.of(name, key.type)
-    type_ = key.type if kernel.maybe(0.9) else pick([c.FLOAT, c.DOUBLE] if key.type.is_real else [c.INT, c.LONG, c.UNSIGNED, WORD])
+    type_ = (
+        key.type
+        if kernel.maybe(0.9)
+        else pick([c.FLOAT, c.DOUBLE] if key.type.is_real else [c.INT, c.LONG, c.UNSIGNED, WORD])
+    )
     if type_ == kernel.main and kernel.maybe(0.5):
         best = kernel.number("best", type_, Draw.ELEMENT, is_written=True)
     else:
@@ -243,7 +277,9 @@ def _extreme(walk: Walk) -> list[str]:
 
 def _note(walk: Walk) -> str:
     kernel, pick = walk.kernel, walk.kernel.rng.choice
-    value = pick([walk.position] * 4 + [walk.leaf, lambda: walk.values.any(1), lambda: Value("1", c.INT, 1)])()
+    value = pick(
+        [walk.position] * 4 + [walk.leaf, lambda: walk.values.any(1), lambda: Value("1", c.INT, 1)]
+    )()
     type_ = value.type if value.type.is_real else pick([c.INT, c.INT, c.SIZE_T, c.BYTE, c.FLOAT])
     if kernel.maybe(0.2):
         note = kernel.number("note", type_, Draw.ANY, pick([Place.MEMBER, Place.POINTER]), True)
@@ -265,7 +301,9 @@ def _note_beside_stores(kernel: Kernel) -> list[str]:
 def _position_alone(kernel: Kernel) -> list[str]:
     walk, pick = Walk(kernel, False, Way.UP, margin=kernel.rng.randrange(2)), kernel.rng.choice
     kernel.least, relation = 0, pick(_RELATIONS)
-    best = kernel.variable("best", c.UNSIGNED if kernel.is_template else pick([c.INT, walk.size_type]), "0").text
+    best = kernel.variable(
+        "best", c.UNSIGNED if kernel.is_template else pick([c.INT, walk.size_type]), "0"
+    ).text
     form = pick(["{}", "{}", "{}", "fabs({})" if kernel.main.is_real else "({} & 15)"])
     new, old = (form.format(walk.first.at(index)) for index in ("i", best))
     test = pick([f"{new} {relation} {old}", f"{old} {_MIRRORED[relation]} {new}"])
@@ -279,7 +317,9 @@ def search(kernel: Kernel) -> list[str]:
     pick, known = kernel.rng.choice, [*(x for x in Holder if x in o.FIXED | o.SIZED)]
     kernel.values, kernel.may_jump, has_sentinel = "ANY_BITS", True, kernel.maybe(0.25)
     # Nothing says how much of these is there, so their searches must be left alone.
-    holders = [Holder.POINTER, Holder.CUT_SHORT, Holder.UNIQUE] if has_sentinel and kernel.maybe(0.12) else known
+    holders = (
+        [Holder.POINTER, Holder.CUT_SHORT, Holder.UNIQUE] if has_sentinel and kernel.maybe(0.12) else known
+    )
     walk = Walk(kernel, False, Way.UP if has_sentinel else None, holders=holders)
     key, body = kernel.number("key", kernel.main, Draw.ELEMENT), list[str]()
     tests = [_search_test(walk, key, body) for _ in range(pick([1, 1, 1, 2, 2, 3]) - has_sentinel)]
@@ -335,7 +375,10 @@ def _way_out(walk: Walk, after: list[str]) -> list[str]:
         if kernel.result_type == "void":
             kernel.result_type = pick(["int", "long", "size_t", "truth", "double"])
         forms = [walk.position] * 3 + [lambda: Value(pick("01"), c.INT, 1)]
-        return [*notes, f"return {pick(forms + [walk.element] * (kernel.result_type in ('double', 'truth')))().text};"]
+        return [
+            *notes,
+            f"return {pick(forms + [walk.element] * (kernel.result_type in ('double', 'truth')))().text};",
+        ]
     if kernel.maybe(0.25):
         # What is noted is then read only by way of the label.
         after += [kernel.report("5"), *(f"{x.partition(' = ')[0]} = 3;" for x in notes if kernel.maybe(0.5))]
@@ -373,7 +416,12 @@ def unswitch(kernel: Kernel) -> list[str]:
             body = [f"switch ({mode}) {{", *(f"{x} {_store(walk)} break;" for x in labels), "}"]
         case 3:
             value = product()
-            change = pick([f"t = {values.fitted(walk.leaf(), value.type)};", *["continue;"] * (walk.way is not Way.RANGE)])
+            change = pick(
+                [
+                    f"t = {values.fitted(walk.leaf(), value.type)};",
+                    *["continue;"] * (walk.way is not Way.RANGE),
+                ]
+            )
             body = [f"{value.type.name} t = {value.text};", f"if ({test()}) {change}"]
             body.append(_store(walk, values.binary("+", Value.of("t", value.type), walk.leaf())))
         case _:
@@ -395,7 +443,12 @@ def dependences(kernel: Kernel) -> list[str]:
         return walk.element(operand, pick([0, margin, margin, 1, -margin, -1]))
 
     body = [
-        assignment(kernel, values, near(target), values.binary(pick("+-*"), near(pick([walk.first, other])), walk.leaf()))
+        assignment(
+            kernel,
+            values,
+            near(target),
+            values.binary(pick("+-*"), near(pick([walk.first, other])), walk.leaf()),
+        )
         for target in [walk.first, other][: pick([1, 1, 2])]
     ]
     return walk.lines(body)
@@ -404,8 +457,16 @@ def dependences(kernel: Kernel) -> list[str]:
 def _ordered_sum(kernel: Kernel) -> list[str]:
     is_stored = kernel.maybe(0.3)
     walk, pick = Walk(kernel, is_stored), kernel.rng.choice
-    total, term = _accumulator(kernel, pick([kernel.main, kernel.main, c.DOUBLE])).text, walk.values.any(pick([1, 1, 2])).text
-    forms = [f"+= {term}"] * 4 + [f"-= {term}", f"= {term} + {total}", f"= {total} * 0.5f + {term}", f"= {term} - {total}"]
+    total, term = (
+        _accumulator(kernel, pick([kernel.main, kernel.main, c.DOUBLE])).text,
+        walk.values.any(pick([1, 1, 2])).text,
+    )
+    forms = [f"+= {term}"] * 4 + [
+        f"-= {term}",
+        f"= {term} + {total}",
+        f"= {total} * 0.5f + {term}",
+        f"= {term} - {total}",
+    ]
     body = [f"if ({walk.values.test()}) " * kernel.maybe(0.2) + f"{total} {pick(forms)};"]
     if is_stored:
         body.insert(pick([0, 1]), pick([f"{walk.element().text} = {total};", _store(walk)]))

@@ -20,6 +20,7 @@ class Holder(enum.Enum):
     BLOCK = "struct {{ {T} items[{N}], last; }} *{name}"
     CUT_SHORT = "struct {{ {T} items[{N}]; }} *{name}"
     """Only the elements that are used are there."""
+    PAIRS = "struct {{ {T} x, y; }} *{name}"
     TABLE = 'extern {T} {name}[{N}] __asm__("edge_table")'
     ROW_POINTERS = "{T} **{name}"
     VECTOR = "std::vector<{T}> {name}"
@@ -41,7 +42,7 @@ CHECKED = {Holder.VECTOR, Holder.STRING, Holder.VIEW}
 """They have `at`."""
 BY_ROWS = {Holder.ROW_POINTERS, Holder.NESTED}
 BY_VALUE = {Holder.POINTER, Holder.ROW_POINTERS, Holder.SPAN, Holder.FIXED_SPAN, Holder.VIEW}
-IN_STRUCTS = {Holder.MEMBER, Holder.BLOCK, Holder.CUT_SHORT, Holder.ARRAY}
+IN_STRUCTS = {Holder.MEMBER, Holder.BLOCK, Holder.CUT_SHORT, Holder.PAIRS, Holder.ARRAY}
 
 MATRIX = """\
 template <class T> struct Matrix {
@@ -75,9 +76,13 @@ class Operand:
         return "abcdefgh"[self.number]
 
     def declaration(self, name: str, type_: str, capacity: int) -> str:
-        return self.holder.value.format(const="const " * (not self.is_written), T=type_, N=capacity, name=name)
+        return self.holder.value.format(
+            const="const " * (not self.is_written), T=type_, N=capacity, name=name
+        )
 
     def at(self, index: str) -> str:
+        if self.holder is Holder.PAIRS:
+            return f"{self.name}[{index}].y"
         return f"{self.name}.at({index})" if self.is_checked else f"{self.name}[{index}]"
 
     @property

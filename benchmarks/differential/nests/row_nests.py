@@ -19,7 +19,11 @@ class _Grid:
         self.kernel, pick = kernel, kernel.rng.choice
         kernel.least = 0
         self.type = pick([x for x in (c.INT, c.INT, c.SIZE_T, c.LONG) if x != kernel.main])
-        self._extents = {"i": "count", "j": str(columns or "clamped(call->sizes[1], 0, 99)"), "k": "clamped(call->sizes[2], 0, 99)"}
+        self._extents = {
+            "i": "count",
+            "j": str(columns or "clamped(call->sizes[1], 0, 99)"),
+            "k": "clamped(call->sizes[2], 0, 99)",
+        }
         self._bounds = {"j": str(columns)} if columns else {}
         self._indexed: list[tuple[str, Operand, str]] = []
         self._factor: Value | None = None
@@ -35,7 +39,11 @@ class _Grid:
 
     def loop(self, counter: str, body: Sequence[str]) -> list[str]:
         declared = f"{self.type.name} " * (self.declares or counter == "i")
-        return [f"for ({declared}{counter} = 0; {counter} < {self.bound(counter)}; {counter}++) {{", *body, "}"]
+        return [
+            f"for ({declared}{counter} = 0; {counter} < {self.bound(counter)}; {counter}++) {{",
+            *body,
+            "}",
+        ]
 
     def element(self, counters: str, is_written: bool = False) -> Value:
         kernel = self.kernel
@@ -54,10 +62,22 @@ class _Grid:
         return Value.of(text, kernel.main)
 
     def _matrix(self, row: str, column: str, *, is_written: bool) -> tuple[Operand, str]:
-        kernel, pick, rows, columns = self.kernel, self.kernel.rng.choice, self._extents[row], self._extents[column]
+        kernel, pick, rows, columns = (
+            self.kernel,
+            self.kernel.rng.choice,
+            self._extents[row],
+            self._extents[column],
+        )
         holders = [Holder.POINTER] * 4 + [Holder.ROW_POINTERS]
         if kernel.dialect.is_cxx:
-            holders = [Holder.POINTER, Holder.VECTOR, Holder.VECTOR, *[Holder.MATRIX] * 3, Holder.NESTED, Holder.NESTED]
+            holders = [
+                Holder.POINTER,
+                Holder.VECTOR,
+                Holder.VECTOR,
+                *[Holder.MATRIX] * 3,
+                Holder.NESTED,
+                Holder.NESTED,
+            ]
         if (holder := pick(holders)) in o.BY_ROWS:
             operand = kernel.operand(kernel.main, holder, is_written, columns)
             operand.rows = rows
@@ -66,7 +86,9 @@ class _Grid:
         # Rows that overlap would be a race between threads.
         slack = f"clamped(call->slack[{len(kernel.operands)}], {-9 * kernel.may_overlap}, 9)"
         stride = f"clamped({columns} + {slack}, 0, 999)" if has_slack else columns
-        operand = kernel.operand(kernel.main, holder, is_written, f"{rows} ? ({rows} - 1) * {stride} + {columns} : 0")
+        operand = kernel.operand(
+            kernel.main, holder, is_written, f"{rows} ? ({rows} - 1) * {stride} + {columns} : 0"
+        )
         operand.stride = stride
         if holder is Holder.MATRIX:
             return operand, operand.name + pick([f"({row}, {column})"] * 3 + [f"[{row}][{column}]"])
@@ -84,7 +106,9 @@ def short_rows(kernel: Kernel) -> list[str]:
     grid, pick = _Grid(kernel, kernel.rng.randint(2, 25) if kernel.maybe(0.35) else None), kernel.rng.choice
     kernel.sizes, grid.subscripts, values = "SHORT_ROWS", ["ij", "ij", "j", "j", "i"], grid.values
     target, body = grid.element("ij", True), []
-    value = values.binary(pick("+-*"), target if kernel.maybe(0.3) else values.any(0), values.any(pick([0, 0, 1])))
+    value = values.binary(
+        pick("+-*"), target if kernel.maybe(0.3) else values.any(0), values.any(pick([0, 0, 1]))
+    )
     if kernel.main.is_real and kernel.maybe(0.1):
         value = root(kernel, values)
     if kernel.maybe(0.2):
@@ -93,7 +117,9 @@ def short_rows(kernel: Kernel) -> list[str]:
     body.append(assignment(kernel, values, target, value))
     if kernel.maybe(0.2):  # It reads what the first statement has stored, and may store there again.
         second = target if kernel.maybe(0.5) else grid.element("ij", True)
-        body.append(assignment(kernel, values, second, values.binary("+", target, pick([value, values.any(0)]))))
+        body.append(
+            assignment(kernel, values, second, values.binary("+", target, pick([value, values.any(0)])))
+        )
     return grid.loop("i", grid.loop("j", body))
 
 
@@ -125,7 +151,12 @@ def _sums(grid: _Grid, is_parallel: bool) -> list[str]:
         # Each thread has an errno of its own.
         if kernel.main.is_real and not is_parallel and kernel.maybe(0.4):
             return root(kernel, values).text
-        return values.fitted(values.binary(pick("***-"), grid.element(one), values.any(0) if kernel.maybe(0.2) else grid.element(other)), kernel.main)
+        return values.fitted(
+            values.binary(
+                pick("***-"), grid.element(one), values.any(0) if kernel.maybe(0.2) else grid.element(other)
+            ),
+            kernel.main,
+        )
 
     start = f"{kernel.spelled(kernel.main)} sum = 0;"
     match kernel.rng.randrange(5 if is_parallel else 6):

@@ -33,22 +33,38 @@ class Walk:
         """Subscripts may be `margin` away from the counter. `holders` narrows those of all arrays."""
         self.kernel, self._margin, self._holders = kernel, margin, holders
         pick, is_cxx = kernel.rng.choice, kernel.dialect.is_cxx
-        ways = [*[Way.UP] * 5, Way.DOWN, Way.POINTERS, Way.POINTERS, *[Way.RANGE] * 3 * (is_cxx and not margin)]
+        ways = [
+            *[Way.UP] * 5,
+            Way.DOWN,
+            Way.POINTERS,
+            Way.POINTERS,
+            *[Way.RANGE] * 3 * (is_cxx and not margin),
+        ]
         self.way = way or pick(ways)
         self._is_plain = way is not None
         self.size_type = pick([c.INT, c.INT, c.SIZE_T, c.UNSIGNED, c.LONG, *[c.SIZE_T] * 3 * is_cxx])
-        self.size_type = c.UNSIGNED if kernel.is_template and self.size_type == kernel.main else self.size_type
+        self.size_type = (
+            c.UNSIGNED if kernel.is_template and self.size_type == kernel.main else self.size_type
+        )
         self.bound: str | None = None
         """It is chosen at the end, unless the caller sets it."""
         self._pointers: dict[int, str] = {}
         self._counts = False
         self._factors: dict[Type, Value] = {}
-        self.types = [kernel.main] * 5 + [pick([c.FLOAT, c.DOUBLE, c.INT, c.SHORT, c.BYTE])] * kernel.maybe(0.3)
+        self.types = [kernel.main] * 5 + [pick([c.FLOAT, c.DOUBLE, c.INT, c.SHORT, c.BYTE])] * kernel.maybe(
+            0.3
+        )
         self.values = Values(kernel.rng, self.leaf, kernel.dialect.wraps, c.QUIET_MATHS)
         self.first = self.new_operand(kernel.main, is_written)
         if self.way is Way.RANGE and self.first.holder not in o.SIZED | o.FIXED:
             self.way = Way.POINTERS
-        self._range = pick(["auto &x", "auto &&x", *["auto x", "const auto &x", f"{kernel.spelled(kernel.main)} x"] * (not is_written)])
+        self._range = pick(
+            [
+                "auto &x",
+                "auto &&x",
+                *["auto x", "const auto &x", f"{kernel.spelled(kernel.main)} x"] * (not is_written),
+            ]
+        )
 
     def new_operand(self, type_: Type, is_written: bool) -> Operand:
         kernel = self.kernel
@@ -58,6 +74,8 @@ class Walk:
         if self._holders:
             possible = kernel.holders(type_, is_written) + kernel.fixed_holders(is_written)
             holders = [x for x in [*possible, Holder.CUT_SHORT] if x in self._holders]
+        elif self.way in (Way.UP, Way.DOWN) and not self._is_plain and kernel.maybe(0.06):
+            return kernel.operand(type_, Holder.PAIRS, is_written, "2 * count")
         operand = kernel.operand(type_, kernel.rng.choice(holders), is_written)
         if operand.holder in o.CHECKED and self.way is Way.UP and not self._is_plain and kernel.maybe(0.15):
             operand.is_checked = True
@@ -104,7 +122,9 @@ class Walk:
             return self.position()
         return self.element(self.first if kernel.maybe(0.3) else self.operand(type_, False))
 
-    def lines(self, body: Sequence[str], condition: str = "", after: Sequence[str] = (), is_seen: bool = False) -> list[str]:
+    def lines(
+        self, body: Sequence[str], condition: str = "", after: Sequence[str] = (), is_seen: bool = False
+    ) -> list[str]:
         """`condition` joins the loop's test. `after` comes before the counters are reported, as `is_seen` ensures."""
         kernel = self.kernel
         self._counts |= is_seen and self.way is Way.RANGE
@@ -117,7 +137,9 @@ class Walk:
             body = [*[f"if (!({condition})) break;"] * bool(condition), *body, *["i++;"] * self._counts]
             reports = [kernel.report("i")] if self._counts and (is_seen or kernel.maybe(0.5)) else []
             return [*start, f"for ({self._range} : {self.first.name}) {{", *body, "}", *after, *reports]
-        start, test, steps, prologue, results = (self._pointer_header if self.way is Way.POINTERS else self._counter_header)()
+        start, test, steps, prologue, results = (
+            self._pointer_header if self.way is Way.POINTERS else self._counter_header
+        )()
         test, body = test + f" && {condition}" * bool(condition), [*prologue, *body]
         if prologue and condition:  # The element is there only after the step.
             test, body[1:1] = test.removesuffix(f" && {condition}"), [f"if (!({condition})) break;"]
@@ -137,7 +159,11 @@ class Walk:
             return self.bound
         if first.holder in o.SIZED and kernel.maybe(0.75):
             self._needs(0)
-            size = f"std::size({first.name})" if kernel.dialect.standard >= 17 and kernel.maybe(0.15) else f"{first.name}.size()"
+            size = (
+                f"std::size({first.name})"
+                if kernel.dialect.standard >= 17 and kernel.maybe(0.15)
+                else f"{first.name}.size()"
+            )
             return size if not self.size_type.is_signed else f"({self.size_type.name}){size}"
         if first.holder in o.FIXED and kernel.maybe(0.4):
             kernel.is_full = True
@@ -171,9 +197,15 @@ class Walk:
         moved = {name: kernel.operands[number] for number, name in sorted(self._pointers.items())}
 
         def declared(operand: Operand) -> str:
-            return "auto " if kernel.dialect.is_cxx else f"{'const ' * (not operand.is_written)}{operand.type.name} *"
+            return (
+                "auto "
+                if kernel.dialect.is_cxx
+                else f"{'const ' * (not operand.is_written)}{operand.type.name} *"
+            )
 
-        start = [f"{declared(x)}{name} = {x.begin}{f' + {margin}' * bool(margin)};" for name, x in moved.items()]
+        start = [
+            f"{declared(x)}{name} = {x.begin}{f' + {margin}' * bool(margin)};" for name, x in moved.items()
+        ]
         start += [f"{self.size_type.name} i = 0;"] * self._counts
         steps = [pick([f"{name}++", f"++{name}"]) for name in moved] + ["i++"] * self._counts
         results = [f"{name} - {x.begin}" for name, x in moved.items()]
