@@ -12,16 +12,50 @@ pytestmark = x86_only
 COLUMNS = ("generated", "rewritten", "compared", "calls", "fast", "declined", "faults")
 
 
-def totals(*options, status=0):
+def report(*options, status=0):
     command = [sys.executable, "-m", "benchmarks.differential.nests", *options]
-    table = run(*command, env={"PYTHONPATH": str(ROOT)}, status=status).stdout
-    return dict(zip(COLUMNS, map(int, table.splitlines()[-1].strip("| ").split(" | ")[1:]), strict=True))
+    return run(*command, env={"PYTHONPATH": str(ROOT)}, status=status).stdout
+
+
+def last_row(tables):
+    return dict(zip(COLUMNS, map(int, tables.splitlines()[-1].strip("| ").split(" | ")[1:]), strict=True))
+
+
+def totals(*options, status=0):
+    return last_row(report("--family=nests", *options, status=status))
+
+
+def everyday(*options, status=0):
+    """The totals of one batch of everyday loops, and the transforms whose fast paths ran."""
+    tables = report("--batches=1", f"--cc={CLANG}", "--full-cc=", *options, status=status)
+    transforms = tables.partition("| Transform |")[2].partition("\n\n")[0]
+    return last_row(tables), set(re.findall(r"^\| (\w+) \| \d", transforms, re.MULTILINE))
 
 
 def test_rewrites_change_no_result():
     found = totals("--batches", len(CLANGS), "--nests", 12, "--target=native", *(f"--cc={x}" for x in CLANGS))
     assert found["faults"] == 0 and found["compared"] >= 4 * len(CLANGS)
     assert found["fast"] > 0 and found["declined"] > 0
+
+
+@pytest.mark.parametrize(("language", "target", "seed"), [("c", "AVX2+FMA", 0), ("c++", "SSE2", 1)])
+def test_rewrites_of_everyday_loops_change_no_result(language, target, seed):
+    found, transforms = everyday("--nests=60", f"--language={language}", f"--target={target}", "--seed", seed)
+    assert found["faults"] == 0 and found["compared"] >= 35 and found["declined"] > 0
+    assert transforms >= {"hoist", "sqrt", "calls", "extremes", "search", "unswitch", "short", "lanes"}
+    assert ("avx2" in transforms) == (target == "SSE2")
+
+
+def test_rewrites_of_parallel_nests_change_no_result():
+    found, transforms = everyday("--family=openmp", "--nests=5", "--language=c", "--target=SSE2")
+    assert found["faults"] == 0 and "lanes" in transforms
+
+
+@pytest.mark.parametrize(("family", "part"), [("hoist", "overlap"), ("search", "assumptions")])
+def test_without_a_part_of_the_guard_everyday_loops_differ(family, part):
+    options = ["--nests=12", "--language=c", "--target=SSE2", "--seed=0"]
+    found, transforms = everyday(f"--family={family}", f"--knock-out={part}", *options, status=1)
+    assert found["faults"] > 0 and family in transforms
 
 
 @pytest.mark.parametrize("part", ["overlap", "assumptions"])

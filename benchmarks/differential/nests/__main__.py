@@ -32,7 +32,7 @@ _WRAPPER = (
     "Build one batch in so many with neurovec-cc and its cost rule; 0 is none. The rest get random schedules."
 )
 _NESTS, _KERNELS, _NESTS_EVERY = 60, 400, 7
-_SIZE = f"In each batch. By default {_NESTS} nests or {_KERNELS} everyday loops."
+_SIZE = f"In each batch. By default {_KERNELS} everyday loops, or {_NESTS} for nests and for neurovec-cc."
 _FAMILY = f"Among {', '.join(families.NAMES)}. Beside others, `nests` has one batch in {_NESTS_EVERY}."
 _FULL = "The one that has libc++ and libomp. Only its batches use them, unless openmp is the one family."
 _KNOCK_OUT = "Take this part out of every guard. Then faults are to be expected."
@@ -73,7 +73,7 @@ def main(
                 is_wrapped = bool(wrapper_every) and not knock_out and (number + 1) % wrapper_every == 0
                 own_target, compiler = builds[number % len(builds)]
                 own = _families(family, number)
-                own_size = size or (_NESTS if own == [families.NESTS] else _KERNELS)
+                own_size = size or (_NESTS if own == [families.NESTS] or is_wrapped else _KERNELS)
                 batch = Batch(number, compiler, own_target, is_wrapped, own_size, own)
                 state.add(_filled(batch, setup, keep))
                 faults = sum(len(batch.faults) for batch in batches)

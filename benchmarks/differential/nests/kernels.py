@@ -240,7 +240,8 @@ class Kernel:
         for entry, type_ in entries.items():
             argument = f"<{type_.name}>" * self.is_template
             call = f"{'s->' * is_method}{self.name}_run{argument * (not is_method)}"
-            call = f"{'afterwards[0] = ' * (self.result_type != 'void')}{call}({', '.join([*arguments, 'afterwards'])});"
+            call += f"({', '.join([*arguments, 'afterwards'])});"
+            call = "afterwards[0] = " * (self.result_type != "void") + call
             if any(x.is_checked for x in self.operands):
                 call = f"try {{ {call} }} catch (const std::out_of_range &) {{ afterwards[0] = -99; }}"
             code += 'extern "C" ' * self.dialect.is_cxx
@@ -316,9 +317,8 @@ class Kernel:
                 else "FLAT"
             )
             is_apart = operand.holder in o.IN_STRUCTS or layout == "TABLE" or not self.may_overlap
-            arrays.append(
-                f"{{{layout}, {self._values(type_)}, {type_.size}, {0 if is_apart else 1 + types.index(type_)}}}"
-            )
+            family = 0 if is_apart else 1 + types.index(type_)
+            arrays.append(f"{{{layout}, {self._values(type_)}, {type_.size}, {family}}}")
         shape = f"1, {len(arrays)}, {{{', '.join(arrays)}}}, {self.sizes}"
         return f'{{"{entry}", {entry}_twin, call_kernel, {shape}, {entry}_prepare, {self.has_threads:d}}}'
 

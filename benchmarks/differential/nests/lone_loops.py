@@ -245,9 +245,8 @@ def _extreme(walk: Walk) -> list[str]:
     kernel, pick, values = walk.kernel, walk.kernel.rng.choice, walk.values
     key, lines = walk.element(), []
     if kernel.maybe(0.15) and key.type.is_real:
-        key = key._replace(
-            text=f"{'std::abs' if kernel.dialect.is_cxx else 'fabs' + 'f' * (key.type == c.FLOAT)}({key.text})"
-        )
+        function = "std::abs" if kernel.dialect.is_cxx else "fabs" + "f" * (key.type == c.FLOAT)
+        key = key._replace(text=f"{function}({key.text})")
     elif kernel.maybe(0.2):
         key = values.binary(pick("+-*"), key, walk.leaf())
     if kernel.maybe(0.5 if key != walk.element() else 0.15):
@@ -314,7 +313,7 @@ def _position_alone(kernel: Kernel) -> list[str]:
 
 
 def search(kernel: Kernel) -> list[str]:
-    pick, known = kernel.rng.choice, [*(x for x in Holder if x in o.FIXED | o.SIZED)]
+    pick, known = kernel.rng.choice, [x for x in Holder if x in o.FIXED | o.SIZED]
     kernel.values, kernel.may_jump, has_sentinel = "ANY_BITS", True, kernel.maybe(0.25)
     # Nothing says how much of these is there, so their searches must be left alone.
     holders = (
@@ -352,7 +351,8 @@ def _search_test(walk: Walk, key: Value, body: list[str]) -> str:
     relation = pick(["==", "==", "==", "!=", *_RELATIONS])
     match kernel.rng.randrange(10):
         case 0:
-            return f"{x.text} {pick(['!=', '!=', '>', '<'])} {walk.element(walk.new_operand(x.type, False)).text}"
+            other = walk.element(walk.new_operand(x.type, False))
+            return f"{x.text} {pick(['!=', '!=', '>', '<'])} {other.text}"
         case 1:
             return f"{x.text} == 10 || {x.text} {relation} {key.text}"
         case 2:

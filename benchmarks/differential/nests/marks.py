@@ -1,4 +1,4 @@
-"""Make each generated function tell the driver that it ran, since a search changes no memory that would show it.
+"""Make each generated function tell the driver that it ran, since a search stores nothing to show it.
 
 A function sets `path_mark` to -1 when it is entered, unless a fast path has run, and to its own number on its
 fast path.
@@ -10,7 +10,8 @@ DEFINITION = 'int path_mark __attribute__((visibility("protected")));\n'
 _DECLARATION = b'extern int path_mark __asm__("path_mark");'
 _HEADER = re.compile(rb"static int neurovec_\w+_[0-9a-f]{8}(?:_block)?\(.*?\) \{")
 _LABEL = re.compile(r"\w*neurovec_\w+_(\d+)_[0-9a-f]{8}\w*:")
-_SET = "\tmovl\t${}, path_mark(%rip)"
+_ENTERED = ["\tcmpl\t$1, path_mark(%rip)", "\tsbbl\t$0, path_mark(%rip)"]
+"""It takes one from zero, and nothing from any other mark."""
 
 
 def in_source(text: bytes, number: int) -> bytes:
@@ -28,9 +29,9 @@ def in_assembly(text: str) -> str:
         lines.append(line)
         if label := _LABEL.match(line):
             number = label[1]
-            lines += ["\tcmpl\t$1, path_mark(%rip)", "\tsbbl\t$0, path_mark(%rip)"]
+            lines += _ENTERED
         elif line.startswith(".Lfunc_end"):
             number = None
         elif number and line.strip() == "#APP":
-            lines.append(_SET.format(number))
+            lines.append(f"\tmovl\t${number}, path_mark(%rip)")
     return "\n".join([*lines, ""])

@@ -60,7 +60,7 @@ class RandomSchedules(Policy):
         return Proposal([Schedule(x.steps) for x in found], None if found else self._refusal)
 
     def _of_lone_loop(self, prepared: _Drawn) -> list[_Drawn]:
-        """Nearly any can be hoisted, so that comes last. The second serves if LLVM leaves the first scalar."""
+        """Nearly any can be hoisted, so that comes last. A second serves if LLVM leaves the first scalar."""
         start = (self._maybe(0.9) and self._step(prepared, _of_stage(Stage.REORDER))) or prepared
         if special := self._step(start, [EarlyExit, Extremes]):
             return [special]
@@ -95,7 +95,7 @@ class RandomSchedules(Policy):
         return None
 
     def _step(self, drawn: _Drawn, transforms: Iterable[type[Transform]]) -> _Drawn | None:
-        """It tries one of each transform for each loop. Large blocks are rare, since they are slow to compile."""
+        """Try one of each transform for each loop. Large blocks are rare, since they are slow to compile."""
         groups: dict[str, list[Transform]] = {}
         for transform in transforms:
             for step in transform.candidates(drawn.draft):

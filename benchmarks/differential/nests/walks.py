@@ -125,7 +125,7 @@ class Walk:
     def lines(
         self, body: Sequence[str], condition: str = "", after: Sequence[str] = (), is_seen: bool = False
     ) -> list[str]:
-        """`condition` joins the loop's test. `after` comes before the counters are reported, as `is_seen` ensures."""
+        """`condition` joins the loop's test. `after` follows the loop. `is_seen` reports all its counters."""
         kernel = self.kernel
         self._counts |= is_seen and self.way is Way.RANGE
         if not self.size_type.is_signed or self._margin:
