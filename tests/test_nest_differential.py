@@ -53,7 +53,7 @@ def test_rewrites_of_parallel_nests_change_no_result():
 
 @pytest.mark.parametrize(("family", "part"), [("hoist", "overlap"), ("search", "assumptions")])
 def test_without_a_part_of_the_guard_everyday_loops_differ(family, part):
-    options = ["--nests=12", "--language=c", "--target=SSE2", "--seed=0"]
+    options = ["--nests=14", "--language=c", "--target=SSE2"]
     found, transforms = everyday(f"--family={family}", f"--knock-out={part}", *options, status=1)
     assert found["faults"] > 0 and family in transforms
 

@@ -57,7 +57,13 @@ def main(
     unknown = sorted(set(target) - TARGETS.keys()) + sorted(set(family) - set(families.NAMES))
     if missing := [name for name in cc if not shutil.which(name)] + unknown:
         raise SystemExit(f"not found: {', '.join(missing)}")
-    settings = {"cc": cc, "targets": target, "flags": flag, "nests": size, "wrapper": wrapper_every}
+    settings: dict[str, object] = {
+        "cc": cc,
+        "targets": target,
+        "flags": flag,
+        "nests": size,
+        "wrapper": wrapper_every,
+    }
     settings |= {"families": family, "language": language and language.value, "full cc": full_cc}
     state = State(state_file, settings | {"knocked out": knock_out and knock_out.value}, Batch)
     batches, builds = state.tallies, list(itertools.product(target, cc))

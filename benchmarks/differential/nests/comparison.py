@@ -95,23 +95,24 @@ class Comparison:
         self._batch, self._folder, self._setup = batch, folder, setup
         self._rng = rng = random.Random(batch.seed)
         self._has_nests = batch.families == [families.NESTS]
-        self._flags = [rng.choice(["-O2"] * 4 + ["-O3"]), "-fPIC", *TARGETS[batch.target], *setup.flags]
+        is_cxx, is_old = rng.random() < (0.3 if self._has_nests else 0.45), rng.random() < 0.12
+        batch.is_cxx = setup.language is Language.CXX if setup.language else is_cxx
+        self._flags = [rng.choice(["-O2", "-O2", "-O3"]), "-fPIC", *TARGETS[batch.target], *setup.flags]
         self._flags += [flag for flag in _OTHER_FLAGS if rng.random() < 0.12]
-        self._dialect = self._dialect_of_nests() if self._has_nests else self._dialect_of_kernels()
-        batch.is_cxx = self._dialect.is_cxx
+        self._dialect = self._dialect_of_nests(is_old) if self._has_nests else self._dialect_of_kernels()
         self._source = folder / f"nests.{'cpp' if batch.is_cxx else 'c'}"
         self._text = shapes.source if self._has_nests else kernels.source
         self._library = [*_LIBRARY, *["--driver-mode=g++"] * batch.is_cxx]
         self._schedules: dict[int, str] = {}
         """By the mark that each fast path leaves."""
 
-    def _dialect_of_nests(self) -> Dialect:
-        is_cxx, is_old = self._is_cxx(0.3), self._rng.random() < 0.12
+    def _dialect_of_nests(self, is_old: bool) -> Dialect:
+        is_cxx = self._batch.is_cxx
         self._flags += ["-std=c++98" if is_cxx else "-std=c89"] * is_old
         return Dialect(is_cxx, is_cxx or not is_old, "-fwrapv" in self._flags)
 
     def _dialect_of_kernels(self) -> Dialect:
-        rng, batch, is_cxx = self._rng, self._batch, self._is_cxx(0.45)
+        rng, batch, is_cxx = self._rng, self._batch, self._batch.is_cxx
         has_extras = batch.compiler == self._setup.full_compiler
         standard = rng.choice([11, 14, 17, 17, 20, 20]) if is_cxx else 0
         has_libcxx = is_cxx and has_extras and rng.random() < 0.4
@@ -123,10 +124,6 @@ class Comparison:
             "-fopenmp"
         ] * has_openmp
         return Dialect(is_cxx, True, "-fwrapv" in self._flags, standard, has_libcxx, has_openmp)
-
-    def _is_cxx(self, share: float) -> bool:
-        is_drawn, language = self._rng.random() < share, self._setup.language
-        return language is Language.CXX if language else is_drawn
 
     def run(self) -> None:
         """Fill in the batch."""

@@ -205,7 +205,7 @@ def invariant_calls(kernel: Kernel) -> list[str]:
 
     value = values.binary(pick("+-**/"), walk.leaf(), call())
     if kernel.maybe(0.3):
-        other = pick([call, call, lambda: maths(kernel, "sqrt", walk.leaf())])()
+        other = call() if kernel.maybe(0.7) else maths(kernel, "sqrt", walk.leaf())
         # The operands of one expression may be evaluated in any order, and so may set errno in any.
         return walk.lines(
             [
@@ -320,10 +320,11 @@ def search(kernel: Kernel) -> list[str]:
         [Holder.POINTER, Holder.CUT_SHORT, Holder.UNIQUE] if has_sentinel and kernel.maybe(0.12) else known
     )
     walk = Walk(kernel, False, Way.UP if has_sentinel else None, holders=holders)
-    key, body = kernel.number("key", kernel.main, Draw.ELEMENT), list[str]()
+    place = Place.LOCAL if kernel.maybe(0.6) else None  # In memory, only the first test may read it.
+    key, body = kernel.number("key", kernel.main, Draw.ELEMENT, place), list[str]()
     tests = [_search_test(walk, key, body) for _ in range(pick([1, 1, 1, 2, 2, 3]) - has_sentinel)]
     if has_sentinel:
-        _plant_sentinel(walk, key := kernel.number("key", kernel.main, Draw.ELEMENT))
+        _plant_sentinel(walk, key := kernel.number("key", kernel.main, Draw.ELEMENT, place))
         tests.insert(pick([0, len(tests)]), f"{walk.element().text} == {key.text}")
     condition = ""
     if not body and kernel.maybe(0.25):

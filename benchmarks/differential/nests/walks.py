@@ -100,7 +100,7 @@ class Walk:
         return Value.of(operand.at(index), operand.type)
 
     def position(self) -> Value:
-        if self.way is Way.POINTERS and self.kernel.maybe(0.5):
+        if self.way is Way.POINTERS and self.kernel.maybe(0.25):
             return Value(f"(p0 - {self.first.begin})", c.LONG, 1 << 10)
         self._counts = True
         return Value("i", self.size_type, 1 << 10)
