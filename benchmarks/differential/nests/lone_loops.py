@@ -314,11 +314,13 @@ def _position_alone(kernel: Kernel) -> list[str]:
 
 def search(kernel: Kernel) -> list[str]:
     pick, known = kernel.rng.choice, [x for x in Holder if x in o.FIXED | o.SIZED]
-    kernel.values, kernel.may_jump, has_sentinel = "ANY_BITS", True, kernel.maybe(0.25)
+    kernel.values, kernel.may_jump, has_sentinel = "ANY_BITS", True, kernel.maybe(0.3)
     # Nothing says how much of these is there, so their searches must be left alone.
     holders = (
         [Holder.POINTER, Holder.CUT_SHORT, Holder.UNIQUE] if has_sentinel and kernel.maybe(0.12) else known
     )
+    if has_sentinel:  # No vector ends where such an array does.
+        kernel.capacity = pick([0, 65, 129, 193])
     walk = Walk(kernel, False, Way.UP if has_sentinel else None, holders=holders)
     place = Place.LOCAL if kernel.maybe(0.6) else None  # In memory, only the first test may read it.
     key, body = kernel.number("key", kernel.main, Draw.ELEMENT, place), list[str]()
@@ -340,6 +342,7 @@ def _plant_sentinel(walk: Walk, key: Value) -> None:
     """The bound is often beyond the array, in which the key then stands."""
     kernel, value = walk.kernel, walk.kernel.newest
     kernel.least, walk.bound = 1, kernel.number("n", walk.size_type, "n").text
+    kernel.is_full = walk.first.holder in o.FIXED and kernel.maybe(0.7)
     kernel.preparing += [
         f"if ({value} != {value}) {value} = 1;",
         f"((T *)call->arrays[0])[below(2) ? n - 1 : below(n)] = {value};",
