@@ -31,7 +31,7 @@ _FAMILIES = {
     "unswitch": _Family(lone_loops.unswitch, [*_ANY, *_REALS * 5], 7),
     "dependences": _Family(lone_loops.dependences, [*_ANY, *_REALS * 5], 8),
     "short": _Family(row_nests.short_rows, [*_ANY, *_REALS * 3], 6),
-    "matrices": _Family(row_nests.matrices, [*_REALS * 3, c.INT, c.UNSIGNED], 3),
+    "matrices": _Family(row_nests.matrices, [*_REALS * 3, c.INT, c.UNSIGNED], 4),
     OPENMP: _Family(row_nests.parallel, [*_REALS * 3, c.INT, c.UNSIGNED], 25),
 }
 NAMES = [NESTS, *_FAMILIES]

@@ -268,9 +268,29 @@ def _extreme(walk: Walk) -> list[str]:
         pair, spelled = pick([f"{x}, {m}", f"{m}, {x}"]), kernel.spelled(type_)
         forms = [f"{test} ? {x} : {m}", f"{test} ? {m} : {x}", f"{pick(['MIN', 'MAX'])}({pair})"]
         forms += [f"std::{pick(['min', 'max'])}<{spelled}>({pair})"] * 2 * kernel.dialect.is_cxx
+        forms += [f"{pick(['fmin', 'fmax'])}{'f' * (type_ == c.FLOAT)}({pair})"] * 2 * type_.is_real
         return [*lines, f"{m} = {pick(forms)};"]
     updates = [f"{m} = {x};", *(_note(walk) for _ in range(pick([0, 1, 1, 1, 2])))]
     kernel.rng.shuffle(updates)
+    if kernel.maybe(0.12):
+        rival = kernel.number("best", kernel.main, Draw.ELEMENT, Place.LOCAL, True).text
+        one, other = kernel.rng.sample(["<", ">"], 2)
+        others = [f"{rival} = {x};", *(_note(walk) for _ in range(pick([0, 1])))]
+        return [
+            *lines,
+            f"if ({x} {one} {m}) {{",
+            *updates,
+            f"}} else if ({x} {other} {rival}) {{",
+            *others,
+            "}",
+        ]
+    if kernel.maybe(0.1):
+        term = values.binary("*", key, walk.leaf())
+        total = values.binary("+", term._replace(text="t"), walk.leaf())
+        updates += [
+            f"{term.type.name} t = {term.text};",
+            f"{kernel.variable('note', total.type, '0').text} = {total.text};",
+        ]
     return [*lines, f"if ({f'!({test})' if kernel.maybe(0.04) else test}) {{", *updates, "}"]
 
 

@@ -8,7 +8,7 @@ import re
 
 DEFINITION = 'int path_mark __attribute__((visibility("protected")));\n'
 _DECLARATION = b'extern int path_mark __asm__("path_mark");'
-_HEADER = re.compile(rb"static int neurovec_\w+_[0-9a-f]{8}(?:_block)?\(.*?\) \{")
+_HEADER = re.compile(rb"static int neurovec_\w+_[0-9a-f]{8}(?:_block|_rest)?\(.*?\) \{")
 _LABEL = re.compile(r"\w*neurovec_\w+_(\d+)_[0-9a-f]{8}\w*:")
 _ENTERED = ["\tcmpl\t$1, path_mark(%rip)", "\tsbbl\t$0, path_mark(%rip)"]
 """It takes one from zero, and nothing from any other mark."""
@@ -18,8 +18,10 @@ def in_source(text: bytes, number: int) -> bytes:
     """For a replacement that the rewriter makes. Any but a function's is left as it is."""
     if not _HEADER.search(text):
         return text
+    # A search's first few iterations run inline, and without vectors, so they don't count.
+    text, *head = text.partition(b"__attribute__((always_inline")
     text = _HEADER.sub(rb"\g<0> %s if (!path_mark) path_mark = -1;" % _DECLARATION, text)
-    return re.sub(rb"\breturn ([1-9]\d*);", rb"return path_mark = %d, \1;" % number, text)
+    return re.sub(rb"\breturn ([1-9]\d*);", rb"return path_mark = %d, \1;" % number, text) + b"".join(head)
 
 
 def in_assembly(text: str) -> str:

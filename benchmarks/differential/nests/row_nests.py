@@ -144,7 +144,7 @@ def parallel(kernel: Kernel) -> list[str]:
 
 def _sums(grid: _Grid, is_parallel: bool) -> list[str]:
     kernel, values, pick = grid.kernel, grid.values, grid.kernel.rng.choice
-    kernel.sizes, total = "SMALL_NEST", Value.of("sum", kernel.main)
+    kernel.sizes = "SMALL_NEST"
 
     def term(one: str, other: str) -> str:
         grid.subscripts = [one, other]
@@ -158,14 +158,25 @@ def _sums(grid: _Grid, is_parallel: bool) -> list[str]:
             kernel.main,
         )
 
+    def tail(target: str) -> list[str]:
+        """It may depend on the iteration before."""
+        if is_parallel or kernel.maybe(0.5):
+            return [f"{target} = sum;"]
+        top = kernel.variable("top", kernel.main, "0").text
+        store = pick([f"{target} = sum;", f"{target} = sum / 2 - {top} / 2;"])
+        update = pick(
+            [f"if ({target} > {top}) {top} = {target};", f"{top} = sum;", f"{top} = MIN({top}, sum);"]
+        )
+        return kernel.rng.sample([store, update], 2)
+
     start = f"{kernel.spelled(kernel.main)} sum = 0;"
     match kernel.rng.randrange(5 if is_parallel else 6):
         case 0 | 1 | 2:
             inner = grid.loop("j", [f"sum += {term(*pick([('ij', 'j'), ('ji', 'j'), ('i', 'j')]))};"])
-            return grid.loop("i", [start, *inner, f"{grid.element('i', True).text} = {total.text};"])
+            return grid.loop("i", [start, *inner, *tail(grid.element("i", True).text)])
         case 3:
             inner = grid.loop("k", [f"sum += {term('ik', pick(['kj', 'jk']))};"])
-            return grid.loop("i", grid.loop("j", [start, *inner, f"{grid.element('ij', True).text} = sum;"]))
+            return grid.loop("i", grid.loop("j", [start, *inner, *tail(grid.element("ij", True).text)]))
         case 4:
             update = f"{grid.element('ij', True).text} += {term('ik', 'kj')};"
             return grid.loop("i", grid.loop("j", grid.loop("k", [update])))
