@@ -40,8 +40,8 @@ def test_rewrites_change_no_result():
 
 @pytest.mark.parametrize(("language", "target", "seed"), [("c", "AVX2+FMA", 0), ("c++", "SSE2", 1)])
 def test_rewrites_of_everyday_loops_change_no_result(language, target, seed):
-    found, transforms = everyday("--nests=60", f"--language={language}", f"--target={target}", "--seed", seed)
-    assert found["faults"] == 0 and found["compared"] >= 35 and found["declined"] > 0
+    found, transforms = everyday("--nests=45", f"--language={language}", f"--target={target}", "--seed", seed)
+    assert found["faults"] == 0 and found["compared"] >= 25 and found["declined"] > 0
     assert transforms >= {"hoist", "sqrt", "calls", "extremes", "search", "unswitch", "short", "lanes"}
     assert ("avx2" in transforms) == (target == "SSE2")
 
@@ -53,7 +53,7 @@ def test_rewrites_of_parallel_nests_change_no_result():
 
 @pytest.mark.parametrize(("family", "part"), [("hoist", "overlap"), ("search", "assumptions")])
 def test_without_a_part_of_the_guard_everyday_loops_differ(family, part):
-    options = ["--nests=14", "--language=c", "--target=SSE2"]
+    options = ["--nests=10", "--language=c", "--target=SSE2"]
     found, transforms = everyday(f"--family={family}", f"--knock-out={part}", *options, status=1)
     assert found["faults"] > 0 and family in transforms
 

@@ -136,14 +136,15 @@ class Comparison:
             self._batch.faults.append(traceback.format_exc())
         self._batch.cpu_seconds = round(sum(os.times()[:4]) - start, 2)
 
-    def _generate(self, name: str) -> Nest:
+    def _generate(self, number: int) -> Nest:
+        name = f"nest{number:03}"
         if self._has_nests:
             return shapes.generate(name, self._rng, self._dialect)
-        return families.generate(name, self._rng, self._dialect, self._batch.families)
+        return families.generate(name, number, self._rng, self._dialect, self._batch.families)
 
     def _compare(self) -> None:
         batch = self._batch
-        nests = [self._generate(f"nest{number:03}") for number in range(batch.generated)]
+        nests = list(map(self._generate, range(batch.generated)))
         self._source.write_text(self._text(nests))
         (self._folder / "mark.c").write_text(marks.DEFINITION)
         self._run([batch.compiler, "-fPIC", "-c", "mark.c"])

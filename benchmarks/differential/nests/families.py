@@ -12,6 +12,8 @@ from benchmarks.differential.nests.values import Type
 
 NESTS, OPENMP = "nests", "openmp"
 """The first is the random nests of `shapes`, which have batches of their own."""
+_ROUNDS = 5
+"""A batch starts with so many of each family, so that a small one has them all."""
 _REALS = [c.FLOAT, c.DOUBLE]
 _ANY = [*_REALS * 3, *c.INTEGERS, c.BYTE, CHAR]
 
@@ -37,8 +39,10 @@ _FAMILIES = {
 NAMES = [NESTS, *_FAMILIES]
 
 
-def generate(name: str, rng: random.Random, dialect: Dialect, among: Collection[str]) -> Nest:
+def generate(name: str, number: int, rng: random.Random, dialect: Dialect, among: Collection[str]) -> Nest:
     names = [x for x in _FAMILIES if x in among and (x != OPENMP or dialect.has_openmp)]
     (family,) = rng.choices(names, [_FAMILIES[x].share for x in names])
+    if number < _ROUNDS * len(names):
+        family = names[number % len(names)]
     kernel = Kernel(name, rng, dialect, rng.choice(_FAMILIES[family].types))
     return kernel.nest(family, _FAMILIES[family].write(kernel))
