@@ -204,6 +204,8 @@ class Reason(enum.Enum):
     NOT_PLANNED = "the plan has no hint for it"
     PLANNED_FOR_ANOTHER = "the plan is for {planned}, not {isa}"
     NOT_FASTER = "no hint was measurably faster"
+    SLOWER_AT_SOME_SIZE = "what was faster on the whole was over 10% slower at some size"
+    OTHER_BITS = "on made-up data, no change gave the same bits"
     NO_ESTIMATED_GAIN = "no hint is estimated to gain 10%"
     NOT_WORTH_A_BLOCK = (
         "the hint {schedule} would gain only {gain:.0%}, too little for a block of conditions in a file with"
@@ -240,14 +242,15 @@ class Reason(enum.Enum):
     OWN_ARRAY = "it indexes an array of its own"
     NO_RESULT = "it has no result"
     RUNS_TOO_LONG = "it runs too long"
-    NO_SIZES = "no sizes were found that its guard accepts"
+    NO_SIZES = "no sizes were found that it could run at"
+    MANY_VARIABLES = "it uses too many of its function's variables"
+    NOT_MOVABLE = "its text doesn't compile apart from its function: {cause}"
     OUTER_MOVES_NOTHING = "an outer loop moves none of its accesses"
     OUTER_NOT_COUNTED = "an outer loop isn't counted"
     OUTER_SETS_TRIPS = "its trip count changes with an outer loop"
     OUTER_IRREGULAR = "an outer loop moves it irregularly"
     OUTER_HAS_WORK = "an outer loop has work of its own"
     FOREIGN_TARGET = "it is built for a target that this machine may not run"
-    NO_REWRITE_RUNS = "on made-up data no rewrite runs and gives the same bits"
 
     # Translating a function. These follow its name.
     VARIADIC = "takes variable arguments"

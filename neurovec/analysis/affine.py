@@ -61,10 +61,10 @@ class _ArrayKey(NamedTuple):
 
 def affine_form(tree: Tree) -> Region:
     """Raises RefusedError."""
-    return _Normalizer(tree).region()
+    return Normalizer(tree).region()
 
 
-class _Normalizer:
+class Normalizer:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._loops: list[Loop] = []

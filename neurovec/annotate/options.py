@@ -14,7 +14,7 @@ from neurovec.model_store import load_model
 from neurovec.pipeline.cost_policy import CostRulePolicy
 from neurovec.pipeline.model_policy import ModelPolicy, policy_for
 from neurovec.pipeline.policy import Policy
-from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.clang import Clang, find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.profile import prepared
@@ -42,10 +42,7 @@ def annotation_options(
     chosen = settings.resolve(given, *paths)
     clang, cpu = find_clang(chosen.cc), ANY_CPU if chosen.any_cpu else cpu_family(cpu_name())
     if measure:
-        from neurovec.pipeline.measured import MeasuringPolicy
-
-        cores = min(len(usable_cores()), jobs + 1) if jobs else len(usable_cores())
-        policy = MeasuringPolicy(ModelPolicy(load_model(chosen.model), cpu), clang, cores, track)
+        policy = measuring(ModelPolicy(load_model(chosen.model), cpu), clang, jobs, track)
     policy = policy or policy_for(chosen, cpu)
     if isinstance(policy, ModelPolicy):  # A bad model is an error, whether or not a loop needs it.
         policy = ModelPolicy(policy.model, cpu)
@@ -60,6 +57,13 @@ def annotation_options(
             profile=profile and prepared(clang, profile, Path(scratch)),
             wrapper_policy=None if chosen.rewrite is False or chosen.hint else rewrite_policy(chosen),
         )
+
+
+def measuring(what_if: Policy, clang: Clang, jobs: int | None, track: Track) -> Policy:
+    from neurovec.pipeline.measured import MeasuringPolicy
+
+    cores = min(len(usable_cores()), jobs + 1) if jobs else len(usable_cores())
+    return MeasuringPolicy(what_if, clang, cores, track)
 
 
 def rewrite_policy(chosen: settings.Settings) -> Policy:

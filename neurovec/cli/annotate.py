@@ -104,9 +104,7 @@ def _loop_lines(report: "Report", verbose: bool) -> Iterator[str]:
             )
             details += ["reorders floating point"] if choice.reorders_fp else []
             yield f"{where}: {choice.schedule.label} for {choice.isa} ({'; '.join(details)})"
-        if verbose and outcome.not_measured:
-            yield f"{where}: left to the model: {outcome.not_measured}"
-        if verbose and not outcome.choices:
+        if (verbose or outcome.not_measured) and not outcome.choices:
             yield f"{where}: skipped: {outcome.refusal}"
     for path, reason in report.skipped_files.items() if verbose else ():
         yield f"{shown(path)}: skipped: {reason}"
@@ -117,9 +115,9 @@ def _summary(report: "Report") -> list[str]:
     unlockable = sum(loop.outcome.unlockable for loop in report.loops)
     more = f"; --fp-reorder would unlock {unlockable} more" if unlockable else ""
     summary = [f"{hinted} of {counted(len(report.loops), 'loop')} hinted{more}."]
-    if guessed := sum(bool(loop.outcome.not_measured) for loop in report.loops):
+    if untimed := sum(bool(loop.outcome.not_measured) for loop in report.loops):
         timed = sum(loop.outcome.is_measured for loop in report.loops)
-        summary.append(f"{timed} timed, {guessed} left to the model.")
+        summary.append(f"{timed} timed, {untimed} left alone untimed.")
     if rewritten := sum(bool(nest.schedule) for nest in report.nests):
         summary.append(f"Building with CC=neurovec-cc would also rewrite {counted(rewritten, 'nest')}.")
     return summary

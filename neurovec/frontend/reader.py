@@ -134,7 +134,7 @@ class NestReader:
             tree, start = self._trees.read(loop, outer, instructions)
         except RefusedError as error:
             return Nest(site, len(loop.outer) + 1, None, error.refusal)
-        is_named = not self._stored and kind(loop.function) in (kinds.FUNCTION, kinds.METHOD)
+        is_named = kind(loop.function) in (kinds.FUNCTION, kinds.METHOD)
         return Nest(
             site if start is None else replace(site, hint_offset=start),
             len(loop.outer) + 1,

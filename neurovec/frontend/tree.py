@@ -3,7 +3,7 @@
 Each arithmetic expression keeps its shape from the source, since clang fuses a multiply-add by that.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -154,6 +154,15 @@ class Setting(NamedTuple):
     """If OpenMP shares out its outermost loop, the kind of schedule."""
 
 
+class Declaration(NamedTuple):
+    """What timing must know of a variable, to declare another like it."""
+
+    is_global: bool
+    is_parameter: bool
+    is_reference: bool
+    escapes: bool
+
+
 RESULT = "neurovec_result"
 """Names what a `return` in the nest gives."""
 
@@ -171,6 +180,7 @@ class Tree:
     inlined: tuple[str, ...] = ()
     """The functions whose code it holds."""
     setting: Setting = Setting()  # noqa: RUF009
+    declarations: Mapping[Variable, Declaration] = field(default_factory=dict, compare=False)
 
 
 def statements(body: tuple[Statement, ...] | list[Statement]) -> Iterator[Statement]:

@@ -17,6 +17,7 @@ from neurovec.frontend.liveness import Liveness
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.tree import (
     THIS,
+    Declaration,
     Tree,
     While,
     always_assigned,
@@ -101,7 +102,13 @@ def build_tree(
         frozenset([*live, *builder.results]),
         frozenset(x for x, at in outside.items() if may_be_unset(at)),
         tuple(dict.fromkeys(builder.inlined)),
+        declarations={variable: _declaration(at, scope) for variable, at in outside.items()},
     )
+
+
+def _declaration(variable: Cursor, scope: Scope) -> Declaration:
+    is_parameter, escapes = kind(variable) == kinds.PARAMETER, identity(variable) in scope.escaped
+    return Declaration(has_global_storage(variable), is_parameter, is_reference(variable.type), escapes)
 
 
 def _may_be_undefined(variable: Cursor) -> bool:

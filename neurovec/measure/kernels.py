@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +28,6 @@ from neurovec.transform.subject import Subject
 REORDERING_TOLERANCE = 1e-2
 _CONTROL_TOLERANCE = 0.03
 _ATTEMPTS = 3
-_BATCH = 8
 _LENGTH_TOLERANCE = 1.35
 
 
@@ -51,17 +50,9 @@ class Scope:
     max_growth: float = math.inf
     polly: bool = False
     compile_times: bool = False
-    order: tuple[Schedule, ...] = ()
-    compile_seconds: float = math.inf
-    """With an `order`, schedules are compiled a few at a time, until this is spent."""
 
     def wants(self, schedule: Schedule) -> bool:
         return schedule.growth <= self.max_growth and (self.schedules is None or schedule in self.schedules)
-
-    def batches(self, legal: Collection[Schedule]) -> list[list[Schedule]]:
-        wanted = [schedule for schedule in self.order or legal if schedule in legal and self.wants(schedule)]
-        size = _BATCH if self.order else len(legal)
-        return [wanted[start : start + size] for start in range(0, len(wanted), size)]
 
 
 class Job(NamedTuple):
@@ -123,11 +114,8 @@ def _measure(
     if not legal:
         raise KernelError(subject.refusal or Reason.NOTHING_LEGAL())
     reorders = {schedule: checked.legal.reorders_fp for schedule, checked in legal.items()}
-    variants: dict[Schedule, Variant | None] = {}
-    for batch in scope.batches(legal):
-        if not variants or compiler.seconds < scope.compile_seconds:
-            drafts = {schedule: legal[schedule].draft for schedule in batch}
-            variants |= compiler.variants(drafts, alone=scope.compile_times)
+    drafts = {schedule: checked.draft for schedule, checked in legal.items() if scope.wants(schedule)}
+    variants = compiler.variants(drafts, alone=scope.compile_times)
     polly = compiler.with_polly() if scope.polly else None
 
     # The same machine code is a tie, and timing it twice would turn noise into a gain.

@@ -9,12 +9,16 @@ from typing import Any
 
 from neurovec.cpu import cpu_name
 from neurovec.measure.kernels import Job
+from neurovec.measure.limits import pin
+from neurovec.measure.nests.job import NestJob, NestTimes
+from neurovec.measure.nests.timing import time_nest
 from neurovec.measure.record import Measurement
-from neurovec.measure.worker import Machine, Worker
+from neurovec.measure.worker import Machine, Worker, core_of
 from neurovec.toolchain.clang import Clang
 from neurovec.workers import worker_pool
 
 _number = 0
+_core: int | None = None
 _worker: Worker | None = None
 
 
@@ -28,8 +32,8 @@ class LocalPool:
     def machines(self) -> set[Machine]:
         return {Machine(cpu_name(), self.clang.version)}
 
-    def in_order(self, jobs: Sequence[Job]) -> Iterator[Measurement]:
-        return self.executor.map(_measure, [self.clang] * len(jobs), jobs)
+    def time_nests(self, jobs: Sequence[NestJob]) -> Iterator[NestTimes]:
+        return self.executor.map(_time_nest, [self.clang] * len(jobs), jobs)
 
     def measure(self, jobs: Sequence[Job]) -> Generator[Measurement, None, None]:
         futures = [self.executor.submit(_measure, self.clang, job) for job in jobs]
@@ -58,3 +62,9 @@ def _measure(clang: Clang, job: Job) -> Measurement:
     global _worker
     _worker = _worker or Worker(clang, _number)  # Made here, where an error reaches the caller.
     return _worker.measure(job)
+
+
+def _time_nest(clang: Clang, job: NestJob) -> NestTimes:
+    global _core
+    pin(_core := core_of(_number) if _core is None else _core)
+    return time_nest(clang, job)

@@ -31,7 +31,7 @@ def with_placements(units: Sequence[str], symbols: Collection[str], unused: Coll
         text, symbol = function.group(0, 1)
         if symbol not in symbols:
             return _TEXT if symbol in unused else text
-        marked, start = _marked(text, set(_LABEL.findall(text))), f"\n{symbol}\0:"
+        marked, start = _marked(text, {*_LABEL.findall(text), *symbols}), f"\n{symbol}\0:"
         padded = (marked.replace(start, f"\n\t.skip {_STEP * n}{start}") for n in range(PLACEMENTS))
         return "".join(_TEXT + copy.replace("\0", f"_at{n}") for n, copy in enumerate(padded))
 

@@ -49,8 +49,6 @@ class Compiler:
         self._span = (_LOOP_LINE, 0), (_LOOP_LINE + site.end_line - site.line, _LOOP_LINE)
         self._head, self._tail = function[:split], function[split:]
         self._compiles = 0
-        self.seconds = 0.0
-        """The CPU time of all its compiles so far."""
         self.baseline, self._baseline_seconds = self._plain("baseline")
         self._control: Variant | None = None
 
@@ -122,7 +120,6 @@ class Compiler:
         )
         source.write_text(self._prelude + "\n".join(functions))
         done = run_limited([*self._command, *flags, *record_flags(record), source, "-o", output], limit)
-        self.seconds += done.cpu_seconds
         if done.timed_out or done.cpu_seconds > limit:
             return [], done.cpu_seconds
         if done.returncode:

@@ -35,9 +35,8 @@ class WorkerPool(Protocol):
 
 class Worker:
     def __init__(self, clang: Clang, number: int) -> None:
-        """Pin this process to a core. Workers take the cores from the last one down."""
-        cores = usable_cores()
-        self._clang, self._core = clang, cores[-1 - number % len(cores)]
+        """Pin this process to a core."""
+        self._clang, self._core = clang, core_of(number)
         self.machine = Machine(cpu_name(), clang.version)
         pin(self._core)
         with tempfile.TemporaryDirectory(prefix="neurovec-") as folder:
@@ -51,6 +50,12 @@ class Worker:
             harness = Path(folder, "harness.o")
             harness.write_bytes(self._harness)
             return measure_kernel(self._clang, job, harness, lambda: watch.lap() > _BUSY_SHARE)
+
+
+def core_of(number: int) -> int:
+    """Workers take the cores from the last one down."""
+    cores = usable_cores()
+    return cores[-1 - number % len(cores)]
 
 
 def worker_count(cores: int) -> int:

@@ -120,6 +120,8 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
     ]
     if needs.kernels:
         instances = [_with_job(*pair, project, unit) for pair in zip(instances, nests, strict=True)]
+    if needs.originals:
+        instances = _with_originals(instances, nests, project, found, probed)
     if needs.ir and any(instance.description for instance in instances):
         instances = _with_ir(instances, project, found)
     return replace(
@@ -342,6 +344,24 @@ def _with_job(instance: NestInstance, nest: Nest, project: Project, unit: Unit) 
         return replace(instance, job=job_for(nest, instance, unit, project.clang))
     except LiftError as error:
         return replace(instance, not_lifted=error.refusal)
+
+
+def _with_originals(
+    instances: list[NestInstance], nests: list[Nest], project: Project, found: UnitAnalysis, probed: "Probe"
+) -> list[NestInstance]:
+    from neurovec.pipeline.originals import with_original
+
+    assert found.target is not None
+    if not project.rewrites and not all(instance.subject.refusal for instance in instances):
+        find = _find_stored if project.stored else _find_compiled
+        _, nests, _ = find(replace(project, rewrites=True), found.unit, found.target)
+    wholes, texts = [nest for nest in nests if nest.site.is_whole], remapped(project, found)
+
+    def texts_for(site: Site) -> dict[str, bytes]:
+        name = found.names[site.path]
+        return {name: project.texts[site.path] if project.stored else found.contents[name]} | texts
+
+    return [with_original(x, wholes, found, texts_for(x.site), probed) for x in instances]
 
 
 def _with_ir(instances: list[NestInstance], project: Project, found: UnitAnalysis) -> list[NestInstance]:

@@ -16,6 +16,7 @@ from neurovec.transform.subject import Subject
 if TYPE_CHECKING:
     from neurovec.embeddings.description import Description
     from neurovec.measure.kernels import Job
+    from neurovec.measure.nests.job import Original
     from neurovec.toolchain.profile import Heat
 
 
@@ -40,8 +41,9 @@ class NestInstance:
     """The one whose machine code is described."""
     heat: "Heat | None" = None
     job: "Job | None" = None
+    original: "Original | None" = None
     not_lifted: Refusal | None = None
-    """Why there is no job, if one was asked for."""
+    """Why there is no job or no original, if one was asked for."""
     configuration: str = ""
     checksum: str = ""
     unstorable: Refusal | None = None

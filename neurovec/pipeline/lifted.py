@@ -25,16 +25,16 @@ TARGET_FLAGS = ("--target", "-target")
 
 def job_for(nest: Nest, instance: NestInstance, unit: Unit, clang: Clang) -> Job:
     """Lift a nest into a kernel, to be compiled as its unit is. Raises LiftError."""
-    flags = kernel_flags(unit.flags)
+    flags = _kernel_flags(unit.flags)
     if instance.description is None or nest.trace is None:
         raise LiftError(Reason.NO_MACHINE_CODE())
-    kernel = replace(lift(nest, "loop", "own"), usual_trips=instance.description.usual_trips)
+    kernel = lift(nest, "loop", "own")
     subject = replace(instance.subject, may_reorder=True)
     origin = Origin(instance.description, subject.llvm_choice, legal_schedules(subject))
     return Job(kernel, Setup(cpu_name(), clang.version, flags), origin)
 
 
-def kernel_flags(flags: Sequence[str]) -> tuple[str, ...]:
+def _kernel_flags(flags: Sequence[str]) -> tuple[str, ...]:
     """Those of a unit's flags that a kernel is compiled with. Raises LiftError."""
     if any(flag.startswith(TARGET_FLAGS) for flag in flags):
         raise LiftError(Reason.FOREIGN_TARGET())

@@ -34,7 +34,9 @@ class Needs(NamedTuple):
     """Its machine code, and the description that is made from it."""
     ir: bool = False
     kernels: bool = False
-    """A job for the timing harness."""
+    """A kernel that is lifted from it."""
+    originals: bool = False
+    """What it takes to time its own text."""
 
 
 class Recorded(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurovec import settings
-from neurovec.annotate.options import rewrite_policy
+from neurovec.annotate.options import measuring, rewrite_policy
 from neurovec.annotate.run import Options
 from neurovec.errors import NeurovecError
-from neurovec.rewrite.timed import TimingPolicy
+from neurovec.pipeline.cost_policy import CostRulePolicy
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.workers import Track, untracked, usable_cores
@@ -28,7 +28,7 @@ def rewrite_options(
     return Options(
         clang,
         Builds(chosen.build_dir, flags),
-        TimingPolicy(clang, track) if measure else rewrite_policy(chosen),
+        measuring(CostRulePolicy(), clang, jobs, track) if measure else rewrite_policy(chosen),
         fp_reorder=bool(chosen.fp_reorder),
         excludes=chosen.excludes,
         jobs=jobs or len(usable_cores()),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
+from neurovec.pipeline.project import Needs
 from neurovec.refusal import Refusal
 
 
@@ -11,6 +12,10 @@ from neurovec.refusal import Refusal
 class Filtered(Policy):
     policy: Policy
     refusal: Callable[[Candidate], Refusal | None]
+
+    @property
+    def needs(self) -> Needs:
+        return self.policy.needs
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         refusals = {candidate: self.refusal(candidate) for candidate in candidates}

@@ -26,7 +26,6 @@ from neurovec.rewrite.existing import Fresh, fresh_copies
 from neurovec.rewrite.patch import Patch
 from neurovec.rewrite.pins import Key, Pins, find_pins
 from neurovec.rewrite.policy import Filtered
-from neurovec.rewrite.timed import TimingPolicy
 from neurovec.rewrite.writing import NewCopy, new_copy, try_copies
 from neurovec.toolchain.collect import collect
 from neurovec.toolchain.database import Unit
@@ -103,8 +102,6 @@ class _State:
         instances = [instance for analysis in analyses for instance in analysis.instances]
         for path in self._sources.named:
             self.fresh[path] = list(fresh_copies(self._sources, path, instances, self._pins))
-        if isinstance(self._options.policy, TimingPolicy):
-            self._options.policy.units |= {x.subject.target: y.unit for y in analyses for x in y.instances}
 
     def refusal(self, candidate: Candidate) -> Refusal | None:
         subject, site = candidate.subject, candidate.subject.site
