@@ -184,6 +184,7 @@ class Reason(enum.Enum):
     SHARES_ITS_LINE = "another statement follows it on its last line"
     HIDDEN_BY_MACRO = "'{name}' doesn't mean the same everywhere, so no test could keep a copy true to it"
     ASSERTED_AFTER = "an assertion may read '{name}' after it, which a copy wouldn't have set"
+    STATIC_IN_A_COPY = "a copy would take the address of '{name}', which slows its other users"
     COPY_FAILS = "its copy doesn't compile or would never run: {cause}"
     NOT_TIMED = "it can't be timed: {cause}"
     REWRITE_NOT_FASTER = "no rewrite was measurably faster"

@@ -421,7 +421,10 @@ class _Normalizer:
             if form and not form.needs and not self._invariants.needs_loads(form.form):
                 return self._number(form, variable.type)
             return self._scalar(variable)
-        if value.op == "distance" and (count := self._values.form(value)):
+        is_null_test = value.op in ("==", "!=") and any(
+            x == const(0, x.type) and x.type.element for x in value.args
+        )
+        if (value.op == "distance" or is_null_test) and (count := self._values.form(value)):
             return self._number(count, value.type)
         if value.op in ("address", "member", "offset", "length", "storage", "distance"):
             raise RefusedError(Reason.POINTER_AS_DATA())

@@ -33,6 +33,7 @@ def write_test(name: str, region: Region, guard: Guard) -> str:
     at_run_time = ["!__builtin_is_constant_evaluated()"] * region.setting.is_constexpr
     return " && ".join(
         [
+            *_in_order_of_capture(region.setting.captures),
             *at_run_time,
             *map(_operand, region.entry_tests),
             *sizes,
@@ -40,6 +41,12 @@ def write_test(name: str, region: Region, guard: Guard) -> str:
             call,
         ]
     )
+
+
+def _in_order_of_capture(names: tuple[str, ...]) -> list[str]:
+    """Other units and other rewrites rely on the closure's layout, so the test must not change it."""
+    mentions = (f"(void){x if x == 'this' else f'__builtin_addressof({x})'}; " for x in names)
+    return [f"__extension__({{ {''.join(mentions)}1; }})"] * bool(names)
 
 
 def _handing_back(region: Region, output: str, copy: str) -> tuple[str, str]:

@@ -18,6 +18,8 @@ from neurovec.frontend.tree import Expr, const
 
 ROWS_APART, HAS_AVX2 = "neurovec_rows_apart", "neurovec_has_avx2"
 _MAYBE_UNSET = " __attribute__((maybe_undef))"
+_NOT_KEPT = "__attribute__((noescape)) "
+"""Or the address of a caller's struct would escape, and its loops would reload it after every store."""
 _KEEPS_REGISTERS = (
     "#if __clang_major__ >= 19 && defined(__x86_64__)",
     "__attribute__((preserve_most))",
@@ -162,13 +164,13 @@ def _parameters(writer: Writer, guard: Guard) -> list[str]:
         return f"{value.type.name} {name(input_)}{_MAYBE_UNSET * (value.op != 'variable')}"
 
     return [
-        *(f"{pointer_type(region, guard, array)}__restrict {name(array)}" for array in region.arrays),
+        *(f"{_NOT_KEPT}{pointer_type(region, guard, x)}__restrict {name(x)}" for x in region.arrays),
         *(f"long {name(symbol)}" for symbol in region.symbols),
         *(
             f"{value.type.name} *{name(x)}_at_" if x in region.outputs else scalar(x, value)
             for x, value in region.inputs.items()
         ),
-        *(f"const void *{name(f'hoisted{number}_')}" for number in range(len(region.hoisted))),
+        *(f"{_NOT_KEPT}const void *{name(f'hoisted{number}_')}" for number in range(len(region.hoisted))),
     ]
 
 

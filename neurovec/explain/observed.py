@@ -126,8 +126,8 @@ class _Reader:
             if place[0] in self._texts:
                 copy = min(copies, key=lambda copy: (copy.outcome.width, not copy.refusal))
                 found.loops[place] = self._verdict(copy, scalar.get((place, copy.function)))
-        for (place, algorithm, function), loops in by_call.items():
-            found.calls[place] = Call(algorithm, function, self._of_algorithm(loops))
+        for (place, algorithm, caller), loops in by_call.items():
+            found.calls[place] = Call(algorithm, caller, self._of_algorithm(loops))
         return found
 
     def _loops(self, name: str, function: Function) -> Iterator[_IrLoop]:

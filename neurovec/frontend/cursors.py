@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurovec.frontend import kinds
-from neurovec.frontend.libclang import Cursor, binary_operator, children, kind, unary_operator
+from neurovec.frontend.libclang import Cursor, binary_operator, children, constant, kind, unary_operator
 from neurovec.frontend.tree import ARITHMETIC, COMPARISONS
 from neurovec.frontend.tree_types import c_type
 from neurovec.frontend.types import CHOOSING, class_of, is_reference, library_name
@@ -54,6 +54,18 @@ def bare(cursor: Any) -> Cursor:
     while kind(cursor) == kinds.PARENTHESES:
         cursor = children(cursor)[-1]
     return cursor
+
+
+def is_null(cursor: Cursor) -> bool:
+    """Whether it is a null pointer constant, perhaps under casts."""
+    while (
+        kind(cursor) in (kinds.PARENTHESES, kinds.IMPLICIT, *kinds.CASTS)
+        and len(parts := children(cursor)) == 1
+    ):
+        if kind(cursor) == kinds.IMPLICIT and cursor.extent != parts[0].extent:
+            return False
+        cursor = parts[0]
+    return kind(cursor) in kinds.NULL_POINTERS or (kind(cursor) in kinds.LITERALS and constant(cursor) == 0)
 
 
 def may_have_effects(cursor: Cursor) -> bool:

@@ -69,6 +69,8 @@ MACRO_DEFINITION = 501
 STATIC_ASSERT = 602
 
 LITERALS = frozenset((106, 107, 110, 130))
+NULL_POINTERS = frozenset((123, 131))
+"""`__null` and `nullptr`."""
 CASTS = frozenset((117, 124, 126, 127, 128))
 INVALID = range(70, 74)
 REFERENCES = range(40, 51)

@@ -29,7 +29,7 @@ _UNARY = ". x++ x-- ++ -- & * + - ~ ! __real __imag __extension__ co_await"
 _BINARY_OPERATORS, _UNARY_OPERATORS = _BINARY.split(), _UNARY.split()
 _EVALUATES_TO_INT, _EVALUATES_TO_FLOAT = 1, 2
 _TERSE_OUTPUT = 17
-_INTERNAL_LINKAGE = 2
+_INTERNAL_LINKAGE, _PUBLIC = 2, 1
 _EXTERN, _STATIC = 2, 3
 _RECORD_MACROS, _KEEP_GOING = 0x1, 0x200
 
@@ -266,6 +266,11 @@ def is_thread_local(variable: Cursor) -> bool:
 
 def is_internal(declaration: Cursor) -> bool:
     return bool(_on_cursor("clang_getCursorLinkage", ctypes.c_int)(declaration) == _INTERNAL_LINKAGE)
+
+
+def is_public(declaration: Cursor) -> bool:
+    """What is no member of a class is."""
+    return bool(_on_cursor("clang_getCXXAccessSpecifier", ctypes.c_int)(declaration) <= _PUBLIC)
 
 
 def is_anonymous(record: Cursor) -> bool:

@@ -10,7 +10,8 @@ from neurovec.refusal import Reason, RefusedError
 
 _PRAGMA = re.compile(
     rb"""^(?P<if>[ \t]*\#[ \t]*if(?:def[ \t]+_OPENMP|[ \t]+defined[ \t(]+_OPENMP[ \t)]*)[ \t]*\r?\n)?
-    [ \t]*\#[ \t]*pragma[ \t]+omp[ \t]+parallel[ \t]+for\b(?P<clauses>(?:[\w \t(),]|\\\r?\n)*)\r?\n
+    [ \t]*\#[ \t]*pragma[ \t]+omp[ \t]+parallel[ \t]+for\b(?P<clauses>(?:[\w \t(),]|\\\r?\n)*)
+    (?://[^\\\r\n]*|/\*[^*\r\n]*\*/[ \t]*)?\r?\n
     (?(if)[ \t]*\#[ \t]*endif[ \t]*\r?\n)\s*\Z""",
     re.VERBOSE | re.MULTILINE,
 )

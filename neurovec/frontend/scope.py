@@ -35,6 +35,8 @@ class Scope:
     """Named in a lambda, whose call may read or change it."""
     names: set[str] = field(default_factory=set)
     """Those of the variables, which hide any global of the same name."""
+    hides_uses: bool = False
+    """It has a statement that libclang doesn't show."""
     owner: int | None = None
     """The class of `this`."""
 
@@ -72,9 +74,9 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
             # libclang hides the first statement of `for (first; element : range)` and `switch (first; x)`.
             header = text[cursor.extent.start.offset : children(cursor)[0].extent.start.offset]
             if is_cxx and not _OWN_KEYWORD.match(header):  # A macro could hold any.
-                scope.escaped |= scope.declared
+                scope.escaped, scope.hides_uses = scope.escaped | scope.declared, True
             elif hidden := header.rpartition(b";")[0].partition(b"(")[2]:
-                words = set(re.findall(r"\w+", hidden.decode(errors="replace")))
+                words, scope.hides_uses = set(re.findall(r"\w+", hidden.decode(errors="replace"))), True
                 scope.escaped.update(
                     identity(variable) for variable in variables if variable.spelling in words
                 )

@@ -152,6 +152,8 @@ class Setting(NamedTuple):
     """The compiler may evaluate it."""
     threads: str = ""
     """If OpenMP shares out its outermost loop, the kind of schedule."""
+    captures: tuple[str, ...] = ()
+    """What its lambda captures by default and first mentions in it. That order lays out the closure."""
 
 
 RESULT = "neurovec_result"

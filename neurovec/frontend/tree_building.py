@@ -21,6 +21,7 @@ from neurovec.frontend.tree import (
     While,
     always_assigned,
     assigned,
+    read,
     statements,
     unconditional,
     values_in,
@@ -41,6 +42,7 @@ def build_tree(
     is_cxx: bool,
     clauses: Callable[[Cursor], ForClauses],
     check: Callable[[Cursor], None],
+    is_private: Callable[[Cursor], bool],
     has_threads: bool,
     is_stored: bool,
     is_lone: bool,
@@ -53,6 +55,7 @@ def build_tree(
     builder.lone_loop = loop if is_lone else None
     builder.returns_values = kind(function) != kinds.LAMBDA and not is_reference(function.result_type)
     builder.expressions.this_class = class_around(function)
+    builder.expressions.is_private = is_private
     builder.run([loop])
     body, outside = tuple(builder.expressions.output), builder.expressions.outside
     if any(isinstance(statement, Jump) for statement in statements(body)):
@@ -63,6 +66,12 @@ def build_tree(
         raise RefusedError(Reason.LOCAL_OBJECT(name=local.name))
     written = [variable for variable in assigned(body) if variable in outside]
     watched = scope.observed.intersection(identity(outside[x]) for x in written)
+    statics = [
+        x for x, at in outside.items() if identity(at) not in scope.declared and has_global_storage(at)
+    ]
+    watched |= {identity(outside[x]) for x in statics if x in written}
+    if is_stored and (static := next((x for x in statics if read(x) in values_in(body)), None)):
+        raise RefusedError(Reason.STATIC_IN_A_COPY(name=static.name.rpartition(":")[2]))
     if builder.calls_a_lambda:
         changed = (scope.assigned | scope.stepped).intersection(map(identity, outside.values()))
         watched |= (scope.captured & changed) - scope.escaped
@@ -71,7 +80,17 @@ def build_tree(
     ):  # A reference may lead to them, so they are read again as memory, which the guard looks after.
         scope = replace(scope, escaped=scope.escaped | watched)
         return build_tree(
-            loop, function, scope, liveness, is_cxx, clauses, check, has_threads, is_stored, is_lone
+            loop,
+            function,
+            scope,
+            liveness,
+            is_cxx,
+            clauses,
+            check,
+            is_private,
+            has_threads,
+            is_stored,
+            is_lone,
         )
 
     def is_live(declaration: Cursor) -> bool:

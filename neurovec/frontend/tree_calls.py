@@ -125,6 +125,9 @@ class TreeCalls:
         if name == "empty":
             return cast(Expr("==", INT, (container.size(), const(0, SIZE))), c_type(call.type))
         if name in ("data", "c_str", "get", "begin", "cbegin", "end", "cend"):
+            if container.is_valarray:  # libstdc++ gives a null pointer for an empty one.
+                test = Expr("<", INT, (const(0, SIZE), container.size()))
+                self._expressions.output.append(Assume(test, True, self._expressions.line))
             end = advanced(data, container.size()) if name.endswith("end") else data
             return cast(end, c_type(call.type))
         if name in ("operator*", "operator->", "front"):

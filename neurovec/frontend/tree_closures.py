@@ -26,15 +26,8 @@ class Closure:
         self.own: set[int] = set()
         """The lambda's parameters and local variables."""
         self._address, self._fields = address, dict[str, Cursor]()
-        body, mentions = children(function)[-1], list[Cursor]()
-
-        def note(cursor: Cursor, _: Cursor) -> int:
-            mentions.extend([cursor] * (kind(cursor) == kinds.NAME))
-            return VISIT_CHILDREN
-
-        walk(body, note)
-        for field in function.semantic_parent.type.get_fields():
-            if (name := _captured_name(field, body, mentions)) in self._fields or field.spelling:
+        for name, field in _captures(function):
+            if name in self._fields or field.spelling:
                 raise RefusedError(Reason.CALL_NOT_FOLLOWED(name="a lambda"))
             self._fields[name] = field
 
@@ -53,6 +46,27 @@ class Closure:
         if c_type(field.type).kind != "pointer":
             raise RefusedError(Reason.COPIES_OBJECT())
         return self.captured("this"), field.type.get_canonical().get_pointee().get_declaration()
+
+
+def first_captured_in(nest: Cursor, function: Cursor) -> tuple[str, ...]:
+    """The names that a lambda captures because this nest mentions them, in the order of their fields."""
+    span = range(nest.extent.start.offset, nest.extent.end.offset + 1)
+    own = [(name, field) for name, field in _captures(function) if field.location.offset in span]
+    if any(name == "this" and c_type(field.type).kind != "pointer" for name, field in own):
+        raise RefusedError(Reason.VARIABLE_LENGTH())  # The length of such an array is captured too.
+    return tuple(name for name, _ in own)
+
+
+def _captures(function: Cursor) -> list[tuple[str, Cursor]]:
+    body, mentions = children(function)[-1], list[Cursor]()
+
+    def note(cursor: Cursor, _: Cursor) -> int:
+        mentions.extend([cursor] * (kind(cursor) == kinds.NAME))
+        return VISIT_CHILDREN
+
+    walk(body, note)
+    closure = function if kind(function) == kinds.LAMBDA else function.semantic_parent
+    return [(_captured_name(x, body, mentions), x) for x in closure.type.get_canonical().get_fields()]
 
 
 def _captured_name(field: Cursor, body: Cursor, mentions: list[Cursor]) -> str:

@@ -62,6 +62,7 @@ class Container:
         record = canonical.get_declaration() if whole.kind == "record" else None
         name = record is not None and library_name(record)
         self._address, self._layout, self._count = address, None, None
+        self.is_valarray = name == "valarray"
         if whole.kind == "array":
             self.element = canonical.get_array_element_type()
         elif name in _NAMES and record is not None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from neurovec.frontend import kinds
-from neurovec.frontend.cursors import bare, is_temporary, names_an_object
+from neurovec.frontend.cursors import bare, is_null, is_temporary, names_an_object
 from neurovec.frontend.libclang import (
     Cursor,
     binary_operator,
@@ -19,6 +19,7 @@ from neurovec.frontend.libclang import (
     identity,
     initializer,
     is_anonymous,
+    is_public,
     is_static,
     kind,
     signature,
@@ -83,6 +84,8 @@ class TreeExpressions:
         """The place that each declaration names."""
         self.outside: dict[Variable, Cursor] = {}
         self.inlining = 0
+        self.is_private: Callable[[Cursor], bool] = lambda _: False
+        """Whether no pointer reaches a variable outside the function."""
         self.objects: dict[Variable, dict[int, Expr]] = {}
         """The variables that stand for the parts of each local array or struct, by offset."""
         self.this = read(THIS)
@@ -272,6 +275,8 @@ class TreeExpressions:
         in_register = type_.kind in ("int", "float", "pointer") and key in scope.declared - scope.escaped
         # Only its own function can reach a static variable. In C++, a call of that may be out of sight.
         is_private = not is_global or (is_static(declaration) and not self._is_cxx)
+        if is_global and key not in scope.declared and type_.kind in ("int", "float", "pointer"):
+            in_register = is_private = key not in scope.escaped and self.is_private(declaration)
         if in_register and is_private and not is_reference(declaration.type):
             return read(variable)
         return Expr("load", type_, (Expr("address", pointer_to(type_), value=variable),))
@@ -279,7 +284,9 @@ class TreeExpressions:
     def _global_name(self, declaration: Cursor, mention: Cursor) -> str:
         """The name by which the nest's function reaches a global, which an inlined function may have used."""
         names, parent = [declaration.spelling], declaration.semantic_parent
+        is_barred = not is_public(declaration)
         while parent is not None and kind(parent) not in kinds.FUNCTIONS:
+            is_barred |= not is_public(parent)
             if kind(parent) == kinds.NAMESPACE and not parent.spelling:
                 # No qualifier names this namespace: `::gamma` would find the C library's function first.
                 if self.inlining or mention.location != mention.extent.start:
@@ -288,7 +295,8 @@ class TreeExpressions:
             if kind(parent) == kinds.NAMESPACE or kind(parent) in kinds.CLASSES:
                 names[:0] = filter(None, [parent.displayname])
             parent = parent.semantic_parent
-        if parent is not None or (self.inlining and not self._is_cxx and names[0] in self._scope.names):
+        is_hidden = is_barred if self._is_cxx else names[0] in self._scope.names
+        if parent is not None or (self.inlining and is_hidden):
             raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
         return "::" * self._is_cxx + "::".join(names)
 
@@ -326,6 +334,8 @@ class TreeExpressions:
             and not _is_rewritten_comparison(cursor, parts[0])
         ):
             return _constant(cursor) or _unsupported(cursor)
+        if c_type(cursor.type).kind == "pointer" and is_null(parts[0]):
+            return const(0, c_type(cursor.type))
         type_, operand, source = c_type(cursor.type), self.place(parts[0]), pointed_to(parts[0].type)
         if (target := _class_pointed_to(cursor)) and _class_pointed_to(parts[0]) not in (None, target):
             is_base_alone = kind(cursor) == kinds.IMPLICIT and is_all_of(source, pointed_to(cursor.type))

@@ -15,10 +15,11 @@ from neurovec.frontend.openmp import check_private_copies, parallel_for, shared_
 from neurovec.frontend.placement import binding, placement_refusal
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.search import LoopCursor
+from neurovec.frontend.statics import Statics
 from neurovec.frontend.tokens import Tokens
 from neurovec.frontend.tree import Setting, Tree, values_in
 from neurovec.frontend.tree_building import build_tree
-from neurovec.frontend.tree_closures import is_lambda
+from neurovec.frontend.tree_closures import first_captured_in, is_lambda
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.database import Unit
 
@@ -26,6 +27,7 @@ _OWN_RULES = (b"target(", b"target_clones(", b"cpu_specific(", b"optnone", b"min
 _PRAGMA = re.compile(rb"#[ \t]*(pragma|include)\b(?:[^\\\r\n]|\\\r?\n|\\)*")
 _WORD = re.compile(rb"#|\w+")
 _OPENMP = re.compile(rb"pragma[\s\\]+omp\b")
+_OWN_COPY = re.compile(rb"private|reduction|linear")
 _THREADS = re.compile(rb"(?<!\S)-fopenmp(?:=libomp)?(?!\S)")
 _THREAD_LOCAL = re.compile(rb"threadprivate|[Tt]hread_local|__thread|\berrno\b")
 _OWN_LIBRARY = re.compile(rb"-fno-builtin|-ffreestanding")
@@ -47,6 +49,7 @@ class TreeReader:
         self._flags, self._stored, self._tokens, self._scope = flags, stored, tokens, scope
         self._liveness: dict[int, Liveness] = {}
         self._other_tokens: dict[str, Tokens] = {}
+        self._statics = Statics(tree, self._is_cxx)
 
     def read(self, loop: LoopCursor, outer: list[Cursor], instructions: set[str]) -> tuple[Tree, int | None]:
         """Raises RefusedError. If the nest's own pragma stands before it, it also gives where."""
@@ -73,7 +76,8 @@ class TreeReader:
             return self._liveness[identity(function)]
 
         span = function.extent.start.offset, function.extent.end.offset
-        has_threads = not self._ignores_openmp and bool(_OPENMP.search(self._tokens(function).text, *span))
+        own_text = self._tokens(function).text[slice(*span)]
+        has_threads = not self._ignores_openmp and bool(_OPENMP.search(own_text))
         try:
             tree = build_tree(
                 cursor,
@@ -83,6 +87,8 @@ class TreeReader:
                 self._is_cxx,
                 self._clauses,
                 self._check_callee,
+                # A clause of OpenMP's may give a thread its own copy of one.
+                (lambda _: False) if has_threads and _OWN_COPY.search(own_text) else self._statics.is_private,
                 has_threads and not pragma,
                 self._stored,
                 loop.is_innermost,
@@ -94,8 +100,10 @@ class TreeReader:
         if call and _OWN_LIBRARY.search(self._flags):
             raise RefusedError(Reason.CALL_UNSEEN(name=str(call.value)))
         if has_threads:
-            check_private_copies(tree, self._tokens(function).text[slice(*span)])
-        if is_lambda(function) or re.search(rb"\bconstexpr\b", signature):
+            check_private_copies(tree, own_text)
+        if is_lambda(function):
+            tree = replace(tree, setting=Setting(True, captures=first_captured_in(cursor, function)))
+        elif re.search(rb"\bconstexpr\b", signature):
             tree = replace(tree, setting=Setting(is_constexpr=True))
         if pragma is None:
             return tree, None

@@ -92,7 +92,9 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
             return bool(instances)
         closed = {x.site.key for x in instances if not x.site.is_whole and not _is_open(project, x)}
         hints = (x for x in instances if not x.site.is_whole and x.site.key not in closed)
-        rewrites = (x for x in instances if x.site.is_whole and _is_open(project, x) and _may_gain(x.subject))
+        rewrites = (
+            x for x in instances if x.site.is_whole and _is_open(project, x) and _may_gain(project, x.subject)
+        )
         return any(may_be_used(x.site) for x in itertools.chain(hints, rewrites))
 
     if instances and (profile := project.profile or (worth_a_probe() and _own_profile(project, unit))):
@@ -239,13 +241,14 @@ def _is_open(project: Project, instance: NestInstance) -> bool:
     return (may_round or not any(risks.rounding for risks in subject.risks)) and not is_cold
 
 
-def _may_gain(subject: Subject) -> bool:
+def _may_gain(project: Project, subject: Subject) -> bool:
     """Most files have lone loops, and few of those are worth a compile even if they prove to be scalar."""
-    return not (subject.region and subject.region.is_lone) or bool(promising_rewrites(subject))
+    is_planned = project.only is not None
+    return is_planned or not (subject.region and subject.region.is_lone) or bool(promising_rewrites(subject))
 
 
 def _unprobed(project: Project, instance: NestInstance) -> Refusal:
-    if not _is_open(project, instance) or _may_gain(instance.subject):
+    if not _is_open(project, instance) or _may_gain(project, instance.subject):
         return Reason.NO_COPY()
     return why_none(instance.subject)
 

@@ -17,6 +17,8 @@ from neurovec.toolchain.database import Unit
 from neurovec.toolchain.folding import Foldable, Folding
 from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, successors
 
+_LOCAL_OBJECT = re.compile(r" = alloca [%[]")
+
 
 class _Question(NamedTuple):
     unit: Unit
@@ -93,16 +95,45 @@ class _Judge:
         }
 
     def hiding(self, sites: Sequence[Site]) -> dict[Site, Refusal]:
-        """The nests whose call would hide, from an operation after it, a constant that was stored before."""
-        following = {site: self._following(site) for site in sites if self._folding.foldable}
-        if not (suspects := [site for site, operations in following.items() if operations]):
+        """The nests whose call would hide a constant from an operation, since it is given addresses."""
+        foldable = self._folding.foldable
+        statics = {site: self._statics(site) for site in sites if foldable}
+        following = {site: self._following(site) for site in statics}
+        # Any function may use a static variable, and a callee may be given a member of a local struct.
+        elsewhere = {site: foldable if statics[site] else self._in_callees(site) for site in statics}
+        if not (suspects := [site for site in statics if following[site] or elsewhere[site]]):
             return {}
         left = self._folding.foldable_behind_calls(
-            lambda frames: any(self._is_in(x, frames) for x in suspects)
+            lambda frames: any(self._is_in(x, frames) for x in suspects), set[str]().union(*statics.values())
         )
-        kept = {(operation.frames, operation.origins) for operation in left}
-        is_hidden = (x for x in suspects if any((y.frames, y.origins) not in kept for y in following[x]))
+        kept = {(x.frames[:depth], x.origins) for x in left for depth in (1, None)}
+        is_hidden = (
+            x
+            for x in suspects
+            if any((y.frames, y.origins) not in kept for y in following[x])
+            or any((y.frames[:1], y.origins) not in kept for y in elsewhere[x])
+        )
         return dict.fromkeys(is_hidden, Reason.FOLDED_NEARBY())
+
+    def _statics(self, site: Site) -> set[str]:
+        """The file's own variables that the nest uses, itself or through its calls."""
+        functions, variables = self._source.functions, self._source.variables
+        lines = (line for x in self._owners(site) for line in functions[x].body.split("\n") if "@" in line)
+        named = {
+            x
+            for line in lines
+            if self._is_in(site, self._source.frames_in(line))
+            for x in GLOBAL.findall(line)
+        }
+        called = _closure(named & functions.keys(), self._mentions)
+        named.update(*(GLOBAL.findall(functions[name].body) for name in called))
+        return {name for name in named if variables.get(name, "").startswith("internal global ")}
+
+    def _in_callees(self, site: Site) -> list[Foldable]:
+        owners = self._owners(site)
+        has_struct = any(_LOCAL_OBJECT.search(self._source.functions[name].body) for name in owners)
+        called = _closure(owners, self._mentions) - owners if has_struct else ()
+        return [operation for operation in self._folding.foldable if operation.function in called]
 
     def _following(self, site: Site) -> list[Foldable]:
         grown = self._grown(site, self._may_inline)

@@ -10,7 +10,7 @@ import math
 import re
 import struct
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,11 +69,15 @@ class Folding:
     def optimized(self) -> Module:
         return self._optimize(self._text) if self.has_inexact(self._text) else Module("")
 
-    def foldable_behind_calls(self, is_moved: Callable[[Sequence[Frame]], bool]) -> list[Foldable]:
-        """What LLVM could still fold if the code at these places were behind an opaque call."""
+    def foldable_behind_calls(
+        self, is_moved: Callable[[Sequence[Frame]], bool], statics: Container[str]
+    ) -> list[Foldable]:
+        """What LLVM could still fold if the code at these places were a call that gets these variables."""
         lines = []
         for line in self._text.split("\n"):
-            if (
+            if line.partition(" = internal ")[0] in statics:
+                lines.append(line.replace(" = internal ", " = ", 1))
+            elif (
                 "!dbg" not in line
                 or not line.startswith("  ")
                 or not is_moved(list(self.source.frames_in(line)))

@@ -5,7 +5,18 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from neurovec.analysis.lanes import is_invariant
-from neurovec.analysis.region import Body, Branch, Loop, Node, Region, loops, map_values, rebuild
+from neurovec.analysis.region import (
+    Body,
+    Branch,
+    Loop,
+    Node,
+    Region,
+    accesses,
+    loops,
+    map_values,
+    rebuild,
+    storage,
+)
 from neurovec.frontend.tree import Expr
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.target import InstructionSet
@@ -42,9 +53,12 @@ class Unswitch(Rewrite):
         tree = _split(loop)
         region, made = versions(region, loops((tree,)))
         in_turn = iter(made)
-        return region.replacing(
+        region = region.replacing(
             loop.counter, *rebuild((tree,), lambda x: (next(in_turn) if isinstance(x, Loop) else x,))
         )
+        # Where a test is repeated within its own branch, one side is gone, and perhaps its arrays too.
+        used = {storage(x.place) for x in accesses(region.body) if x.place.op == "element"}
+        return replace(region, arrays={name: x for name, x in region.arrays.items() if name in used})
 
 
 def _split(loop: Loop, depth: int = 0) -> Node:

@@ -7,7 +7,7 @@ float w[N * N], x[N], y[N * N], by_thread[N];
 void on_the_loop(float *out, const float *in, int n) {
   int j, k;
 #ifdef _OPENMP
-#pragma omp parallel for private(k)
+#pragma omp parallel for private(k) // Rows are independent.
 #endif
   for (j = 0; j < n; j++) {
     float sum = 0;
