@@ -16,19 +16,23 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from neurovec.cli.tune import tune
 from neurovec.errors import NeurovecError
 from neurovec.frontend.nest import Anchor
 from neurovec.model_store import load_model, save_model
+from neurovec.pipeline.model_policy import ModelPolicy
 from neurovec.plan import LoopEntry, Plan, PollyEntry, SizeEntry, editing, save_tuned
 from neurovec.toolchain.factors import ALL_FACTORS
 from neurovec.transform.schedule import Schedule
 from neurovec.tune.artifacts import backdated
+from neurovec.tune.history import History
 from neurovec.tune.hotspots import Hotspot, worth_trying
 from neurovec.tune.ratios import interval
-from neurovec.tune.search import History, Search
-from neurovec.tune.workload import RejectedError, Runner, Workload
+from neurovec.tune.run import _Tuning
+from neurovec.tune.search import Search
+from neurovec.tune.workload import ChangedOutputError, RejectedError, Runner, Workload
 from tests.support import CLANG, interruptible, neurovec, run, write, x86_only
-from tests.wrapper.support import clang_that
+from tests.wrapper.support import CC, clang_that
 
 COLUMNS = """#ifdef WITH_POLLY
 const int milliseconds = 25;
@@ -121,7 +125,42 @@ def test_a_choice_that_changes_the_output_is_rejected_even_without_sampling(proj
     done = neurovec("tune", "--build", "make LDFLAGS=-static", *workload)
     assert "timed one at a time" in done.stderr
     assert "rejected sweep.c: Polly for sweep: it changes the output" in done.stderr
+    assert "no --tolerance would accept it, since integers must be equal" in done.stderr
     assert done.stdout == "No gain found.\n"
+
+
+@x86_only
+def test_with_no_time_to_search_the_plan_is_what_the_wrapper_does(project, monkeypatch, capsys):
+    """The policy is also told the trip counts of the workload, which the source doesn't give."""
+    monkeypatch.delenv("NEUROVEC_REWRITE")
+    flip = "int count = 999, bits[999];\nvoid flip(int n) { for (int i = 0; i < n; i++) bits[i] ^= i; }\n"
+    nest = COLUMNS.replace("unsigned", "float").replace("^", "*")
+    write("sweep.c", flip + nest.replace("void sweep(void) {", "void sweep(void) {\n  flip(count);"))
+    write("main.c", MAIN.replace("unsigned", "float").replace("%u", "%a"))
+    run("make", f"CC={CC}", "sweep.o", env={"NEUROVEC_LOG": "log"})
+    by_default = re.findall(r"sweep.c:(\d+): (?:schedule|hint) (.*)", Path("log").read_text())
+    asked, speedups = [], ModelPolicy.speedups
+    monkeypatch.setattr(ModelPolicy, "speedups", lambda own, x: asked.extend(x) or speedups(own, x))
+    monkeypatch.setattr(_Tuning, "_check_budget", lambda *_: None)
+    monkeypatch.setattr(_Tuning, "_left", lambda _: 0)
+    tune("make", "./program", time_pattern=TOOK)
+    plan = Plan.load(Path("neurovec-plan.json"))
+    assert any(entry.schedule.is_rewrite for entry in plan.loops) and plan.about["speedup"] is None
+    assert [(str(entry.line), str(entry.schedule)) for entry in plan.loops] == by_default
+    assert "in sweep (not timed, the wrapper's default)" in capsys.readouterr().out
+    assert 999 in [x.description.usual_trips for x in asked if x.description]
+    assert 40 in [x.instance.heat.trips for x in asked if x.subject.region]
+
+
+@x86_only
+def test_a_build_that_takes_too_long_is_stopped_and_remembered(project, monkeypatch):
+    hanging = "echo >> builds; : > sweep-0123abcd.o.tmp; sleep 600"
+    monkeypatch.setenv("NEUROVEC_CC", clang_that(hanging, "*-header-include-file*")["NEUROVEC_CC"])
+    done = neurovec(*TUNE, "make", "--budget", "30")
+    assert "skipped sweep.c: Polly for sweep: the build took over its share" in done.stderr
+    assert not list(Path().glob("*.tmp"))
+    assert "What took too long is tried again once" in neurovec(*TUNE, "make", "--budget", "30").stderr
+    assert Path("builds").read_text() == "\n"
 
 
 @x86_only
@@ -232,6 +271,36 @@ def test_a_tolerance_covers_real_numbers_only():
         write("text", other)
         with pytest.raises(RejectedError):
             tolerant.run()
+
+
+def test_the_tolerance_that_a_rejection_names_covers_both_streams():
+    command = "sleep .03; cat out; cat err >&2"
+
+    def compare(tolerance):
+        write("out", "1.000 took 6"), write("err", "2.000")
+        workload = Workload(command, tolerance=tolerance, time_pattern=re.compile(TOOK))
+        own = Runner(workload, Path.cwd(), 60, may_reorder=False)
+        write("out", "1.001 took 2"), write("err", "2.05")
+        return own.run()
+
+    with pytest.raises(ChangedOutputError) as raised:
+        compare(0)
+    assert raised.value.speedup == 3
+    assert str(raised.value).split("\n  ") == [
+        "it changes the output",
+        "line 1: 1.001 instead of 1.000",
+        "line 1 of standard error: 2.05 instead of 2.000",
+        "--fp-reorder --tolerance 0.03 would accept it",
+    ]
+    assert compare(0.03) == 2
+
+
+def test_a_wide_tolerance_does_not_make_a_time_on_standard_error_count():
+    command = "sleep .03; echo took 1; echo x >> runs; echo $(cat time).$(wc -l < runs) s >&2"
+    write("time", "10")
+    tolerant = Runner(Workload(command, tolerance=0.1, time_pattern=re.compile(TOOK)), Path.cwd(), 60)
+    write("time", "3")
+    assert tolerant.run() == 1
 
 
 def test_the_program_may_time_itself():

@@ -58,7 +58,7 @@ def tune(
     cc: Compiler = None,
     jobs: Jobs = None,
 ) -> None:
-    """Search for the hints, and the functions for Polly, that speed up a whole program on its own workload.
+    """Search for the rewrites, hints and uses of Polly that speed up a whole program on its own workload.
 
     The sources are never edited. Run it again to go on after an interruption.
     """
@@ -88,23 +88,28 @@ def tune(
 
 def _print_result(result: "Result", output: Path, clang: str) -> None:
     plan = result.plan
-    entries = plan.loops + plan.polly
-    for entry in entries:
-        print(f"{entry} ({entry.speedup:.2f}x)")
+    for line in result.lines:
+        print(line)
     figure = ""
     if result.speedup and result.interval:
         figure = f"{result.speedup:.3f}x (95%: {result.interval[0]:.3f} to {result.interval[1]:.3f})"
-    if entries:
-        print(f"The program is faster by {figure}.", flush=True)
+    is_confirmed = bool(plan.about.get("speedup"))
+    if is_confirmed:
+        print(f"The program is faster by {figure}, against plain clang.", flush=True)
+    elif result.untried and not result.tried and not figure:
+        print("The budget ran out before any choice was timed.", flush=True)
+    else:
+        print(f"No gain found{f': the best choices gave {figure}' * bool(figure)}.", flush=True)
+    if plan.paths and result.is_saved:
+        if not is_confirmed:
+            say("The plan keeps the wrapper's defaults, unconfirmed.")
         variables = [
             f"NEUROVEC_PLAN={shlex.quote(str(output.absolute()))}",
             f"NEUROVEC_CC={shlex.quote(clang)}",
         ]
         variables += ["NEUROVEC_FP_REORDER=1"] * any(entry.reorders for entry in plan.loops)
         say(f"Build with: {' '.join(variables)} make CC=neurovec-cc CXX=neurovec-c++")
-    elif result.untried and not result.tried:
-        print("The budget ran out before any choice was timed.", flush=True)
-    else:
-        print(f"No gain found{f': the best choices gave {figure}' * bool(figure)}.", flush=True)
+    for note in result.notes:
+        say(note)
     if result.untried:
         say(f"The budget left {counted(result.untried, 'choice')} untried; run it again to go on.")

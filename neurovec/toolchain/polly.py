@@ -43,31 +43,46 @@ def uses_polly(clang: Clang, unit: Unit) -> bool:
     )
 
 
-def rewritten_functions(clang: Clang, unit: Unit) -> set[str]:
-    """Find the functions that Polly rewrites, by the names of the blocks that it makes."""
+def rewritten_functions(clang: Clang, unit: Unit, symbols: Collection[str], cpu_limit: int) -> set[str]:
+    """Find which of these functions Polly rewrites, by the names of the blocks that it makes.
+
+    Raises CutOffError once the compile has taken `cpu_limit` seconds.
+    """
     if uses_polly(clang, unit):
         return set()
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         output = Path(scratch, "polly.ll")
-        mode = ["-w", *POLLY_FLAGS, "-S", "-emit-llvm", "-fno-discard-value-names", "-o", str(output)]
+        mode = [
+            "-w",
+            *polly_flags(symbols),
+            "-S",
+            "-emit-llvm",
+            "-fno-discard-value-names",
+            "-o",
+            str(output),
+        ]
         try:
-            compile_unit(clang, unit, {}, mode, Path(scratch))
+            compile_unit(clang, unit, {}, mode, Path(scratch), cpu_limit)
         except SourceError:
             return set()
-        return {name for name, body in _FUNCTION.findall(output.read_text("latin-1")) if "\npolly." in body}
+        functions = _FUNCTION.findall(output.read_text("latin-1"))
+    return {name for name, body in functions if name in symbols and "\npolly." in body}
 
 
-def stack_risks(clang: Clang, units: Sequence[Unit], symbols: Collection[str]) -> dict[str, str]:
+def stack_risks(
+    clang: Clang, units: Sequence[Unit], symbols: Collection[str], cpu_limit: int | None = None
+) -> dict[str, str]:
     """Say why some of these functions, in any of these units, must not get Polly.
 
     It may copy whole blocks of a matrix to the stack. That passes a workload, and crashes a smaller thread.
+    Raises CutOffError once a compile has taken `cpu_limit` seconds.
     """
     risks, unseen = {}, set(symbols)
     for unit in units if symbols else ():
         try:
-            after = _frames(clang, unit, polly_flags(symbols))
+            after = _frames(clang, unit, polly_flags(symbols), cpu_limit)
             large = [name for name in symbols if after.get(name, 0) > _MAX_FRAME_GROWTH]
-            before = _frames(clang, unit, []) if large else {}
+            before = _frames(clang, unit, [], cpu_limit) if large else {}
         except SourceError as error:
             return dict.fromkeys(symbols, f"its stack frame can't be measured: {error.cause}")
         unseen -= after.keys()
@@ -78,11 +93,11 @@ def stack_risks(clang: Clang, units: Sequence[Unit], symbols: Collection[str]) -
     return risks | dict.fromkeys(unseen, "no function of that name is left after inlining")
 
 
-def _frames(clang: Clang, unit: Unit, flags: list[str]) -> dict[str, int]:
+def _frames(clang: Clang, unit: Unit, flags: list[str], cpu_limit: int | None) -> dict[str, int]:
     """Measure each function's stack frame, by its symbol."""
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         mode = ["-w", *flags, "-fstack-usage", "-S", "-o", str(Path(scratch, "code.s"))]
-        compile_unit(clang, unit, {}, mode, Path(scratch))
+        compile_unit(clang, unit, {}, mode, Path(scratch), cpu_limit)
         listing = Path(scratch, "code.su")  # A unit without functions gets none.
         rows = _FRAME.findall(listing.read_text("latin-1")) if listing.exists() else []
     return {name: int(size) for name, size in rows}

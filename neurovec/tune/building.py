@@ -1,5 +1,6 @@
 """Run the user's build through the wrapper, under a plan, and see to it that the plan reaches the program."""
 
+import glob
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from neurovec.toolchain.database import Unit
 from neurovec.tune.artifacts import Artifacts, Snapshot, backdate, backdated
 from neurovec.tune.commands import failure, run_shell
 from neurovec.tune.options import Options
-from neurovec.tune.workload import RejectedError
+from neurovec.tune.workload import RejectedError, TooSlowError
 from neurovec.wrapper import driving
 
 _NOTHING_COMPILED = (
@@ -20,6 +21,10 @@ _NOTHING_COMPILED = (
     " compiler, configure a new build folder inside --build; if it is up to date, give --clean CMD"
 )
 _CONFIGURE_FOLDERS = {"CMakeFiles", "meson-private"}
+
+
+class SlowBuildError(TooSlowError):
+    """A candidate's build was stopped, which says nothing of its speed."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +67,8 @@ class Builder:
     def build_counting(self) -> Build:
         return self._build_all(driving.COUNTING, "--build, with -fprofile-instr-generate,")
 
-    def build(self, plan: Plan, affected: Collection[Unit]) -> Build:
-        """Compile these units again under the plan, and relink the program. Raises RejectedError."""
+    def build(self, plan: Plan, affected: Collection[Unit], limit: float) -> Build:
+        """Compile these units again under the plan and relink, in `limit` seconds. Raises RejectedError."""
         self.artifacts.install(self.baseline.snapshot)
         commands = [
             command for command in self.baseline.commands if not set(command.units).isdisjoint(affected)
@@ -72,8 +77,14 @@ class Builder:
         # A Makefile may not know that a program depends on a library.
         linked = [path for command in self.baseline.commands if command.links for path in command.outputs]
         for _ in ("backdated", "deleted"):
-            with backdated([*outputs, *linked]):
-                built = self._run(plan, driving.SAMPLING, "the build")
+            earlier = _unfinished(outputs)
+            try:
+                with backdated([*outputs, *linked]):
+                    built = self._run(plan, driving.SAMPLING, "the build", min(limit, self._timeout))
+            except SlowBuildError:
+                for path in _unfinished(outputs) - earlier:
+                    path.unlink(missing_ok=True)
+                raise
             if not (missed := set(affected) - {unit for command in built.commands for unit in command.units}):
                 built.snapshot = {**self.baseline.snapshot, **built.snapshot}
                 return built
@@ -94,20 +105,22 @@ class Builder:
             raise NeurovecError(failure("--clean", done))
         try:
             with backdated([*self.artifacts.signatures(), *self.baseline.snapshot]):
-                built = self._run(Plan(), mode, what)
+                built = self._run(Plan(), mode, what, self._timeout)
         except RejectedError as error:
             raise NeurovecError(str(error)) from None
         if not any(command.units for command in built.commands):
             raise NeurovecError(_NOTHING_COMPILED)
         return built
 
-    def _run(self, plan: Plan, mode: dict[str, str], what: str) -> Build:
+    def _run(self, plan: Plan, mode: dict[str, str], what: str, limit: float) -> Build:
         plan.save(self._plan)
         self._journal.write_bytes(b"")
         before = self.artifacts.signatures()
-        done = run_shell(self._command, self._variables | mode, self._timeout)
+        done = run_shell(self._command, self._variables | mode, limit)
+        if done.timed_out and limit < self._timeout:
+            raise SlowBuildError(f"{what} took over its share of the budget, {limit:.0f} s")
         if done.returncode:
-            raise RejectedError(failure(what, done))
+            raise (SlowBuildError if done.timed_out else RejectedError)(failure(what, done))
         records = driving.read_journal(self._journal)
         commands = [_read(call) for call in records if call.directory]
         changed = [path for path, now in self.artifacts.signatures().items() if now != before.get(path)]
@@ -115,6 +128,14 @@ class Builder:
         hinted = {(Path(name), line) for record in records for name, line in record.hinted}
         flags = " ".join(flag for record in records for flag in record.flags)
         return Build(self.artifacts.keep(written), commands, done.seconds, hinted, flags)
+
+
+def _unfinished(outputs: Sequence[Path]) -> set[Path]:
+    """Find the files that clang writes in place of these, and leaves behind if it is killed."""
+    patterns = (
+        (path.parent, f"{glob.escape(path.stem)}-{'[0-9a-f]' * 8}{path.suffix}.tmp") for path in outputs
+    )
+    return {found for folder, pattern in patterns for found in folder.glob(pattern)}
 
 
 def _read(call: driving.Record) -> Command:

@@ -1,9 +1,10 @@
 """Find where a program spends its time, and what could be tried there."""
 
+import functools
 import itertools
 import math
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,28 +12,34 @@ from neurovec.agents.model import first_of_each_width
 from neurovec.codegen.inline import FUNCTION_PREFIX
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.errors import NeurovecError
+from neurovec.frontend.nest import Anchor
 from neurovec.model_store import load_model
 from neurovec.patterns import exclusion_rules, matches
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.model_policy import ModelPolicy
 from neurovec.pipeline.outcome import Outcome
 from neurovec.pipeline.policy import Candidate, LeaveAlone
-from neurovec.pipeline.project import Probing, Project
+from neurovec.pipeline.project import Probing, Project, Run
 from neurovec.pipeline.run import optimize
 from neurovec.plan import SYMBOL, Entry, LoopEntry, PollyEntry
 from neurovec.refusal import Reason
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.polly import has_polly, rewritten_functions, stack_risks
+from neurovec.toolchain.polly import has_polly
 from neurovec.toolchain.probe import Place
 from neurovec.toolchain.profile import Heat, read_heat
 from neurovec.transform.schedule import Schedule
+from neurovec.tune.defaults import Defaults, wrapper_choices
+from neurovec.tune.history import History
 from neurovec.tune.options import Options
+from neurovec.tune.polly_probes import PollyProbe, run_probes
 from neurovec.tune.sampling import Location, Samples
 from neurovec.workers import workers
 
 _SCHEDULES_PER_TRANSFORM = 8
 _HOPELESS = 0.75
 """A schedule that the model expects to be this slow isn't worth a build."""
+_POLLY_ESTIMATE = 2
+"""No policy has one. It puts Polly behind the best of a nest's good rewrites, and ahead of most hints."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,7 @@ class Hotspot:
     """A loop or a nest with schedules to try, or a function to try Polly on."""
 
     choices: tuple[Entry, ...]
-    """The most promising comes first."""
+    """The default comes first, and then the most promising."""
     units: frozenset[Unit]
     """These must be compiled again for any of the choices."""
     symbols: frozenset[str]
@@ -49,6 +56,10 @@ class Hotspot:
     lines: tuple[Path, range] | None = None
     offsets: range = range(0)
     """Only a loop has these two."""
+    estimates: tuple[float, ...] = ()
+    """The speed-up that is expected of each choice."""
+    default: Entry | None = None
+    """What the wrapper chooses with no plan."""
 
     def samples(self, samples: Samples) -> int:
         return sum(count for location, count in samples.items() if self._holds(location))
@@ -82,8 +93,10 @@ class HotspotFinder:
         if not self._with_polly:
             options.say(f"note: {options.clang.path} has no Polly, so only hints and rewrites are tried")
         self._policy = ModelPolicy(load_model(options.settings.model), cpu_family(cpu_name()))
+        self.choosing_seconds = 0.0
+        """What the wrapper adds to a build of the hot units. It is known after `find`."""
 
-    def find(self, units: Sequence[Unit], profile: Path) -> list[Hotspot]:
+    def find(self, units: Sequence[Unit], profile: Path, history: History) -> list[Hotspot]:
         """List the hotspots of these units, hottest first."""
         options = self._options
         project = Project(
@@ -102,46 +115,74 @@ class HotspotFinder:
             hot = {place for place in hot if not matches(place[0], rules)}
             busy = [unit for unit in units if not hot.isdisjoint(heats[unit])]
             results = optimize(project, busy, LeaveAlone(self._policy.needs), run)
-            rewritten = run(_polly_functions, results.units if self._with_polly else [], "Trying Polly")
-        for error in filter(None, (analysis.error for analysis in results.units)):
-            options.say(f"warning: {error}")
-        # The wrapper obeys a stored hint, whatever the plan says.
-        tunable = [x for x in results.outcomes if x.heat and not x.heat.is_cold and not x.active_hint]
-        hotspots = self._loops(tunable, results.outcomes, heats)
-        polly: dict[object, Hotspot] = {}
-        for unit, analysis, risks in zip(busy, results.units, rewritten, strict=False):
-            for symbol, risk in sorted(risks.items()):
-                if (found := _polly_hotspot(unit, analysis, symbol)) and risk:
-                    options.say(f"rejected {found.choices[0]}: {risk}")
-                elif found:  # libtool compiles each source twice.
-                    earlier = polly.get(found.choices, found)
-                    polly[found.choices] = replace(found, units=found.units | earlier.units)
-        return sorted([*hotspots, *polly.values()], key=lambda hotspot: -hotspot.heat)
+            for error in filter(None, (analysis.error for analysis in results.units)):
+                options.say(f"warning: {error}")
+            read = {unit: x for unit, x in zip(busy, results.units, strict=True) if x.instances}
+            # The wrapper obeys a stored hint, whatever the plan says.
+            tunable = [x for x in results.outcomes if x.heat and not x.heat.is_cold and not x.active_hint]
+            defaults = self._defaults(list(read), frozenset(x.site.anchor for x in tunable), run)
+            polly = self._polly(read, history, run) if self._with_polly else []
+        hotspots = [*self._loops(tunable, results.outcomes, heats, defaults), *polly]
+        return sorted(hotspots, key=lambda hotspot: -hotspot.heat)
+
+    def _defaults(self, units: Sequence[Unit], hot: frozenset[Anchor], run: Run) -> list[LoopEntry]:
+        job = functools.partial(wrapper_choices, policy=ModelPolicy(self._options.settings.model), hot=hot)
+        found = run(job, units, "Asking the wrapper", lambda _: Defaults())
+        self.choosing_seconds = sum(own.seconds for own in found)
+        return [entry for own in found for entry in own.entries]
+
+    def _polly(self, analyses: Mapping[Unit, UnitAnalysis], history: History, run: Run) -> list[Hotspot]:
+        possible: dict[tuple[Unit, str], Hotspot] = {}
+        probes = []
+        for unit, analysis in analyses.items():
+            symbols = sorted(analysis.functions) if analysis.target and not analysis.target.refusal else []
+            own = {symbol: found for symbol in symbols if (found := _polly_hotspot(unit, analysis, symbol))}
+            possible |= {(analysis.unit, symbol): found for symbol, found in own.items()}
+            heats = tuple(found.heat for found in own.values())
+            probes += [PollyProbe(analysis.unit, tuple(own), heats, analysis.cpu_seconds)] * bool(own)
+        risks, polly = run_probes(probes, self._options, history, run), dict[object, Hotspot]()
+        for key in sorted(risks, key=lambda key: (key[0].path, key[1])):
+            found = possible[key]
+            if risks[key]:
+                self._options.say(f"rejected {found.choices[0]}: {risks[key]}")
+            else:  # libtool compiles each source twice.
+                earlier = polly.get(found.choices, found)
+                polly[found.choices] = replace(found, units=found.units | earlier.units)
+        return list(polly.values())
 
     def _loops(
-        self, outcomes: Sequence[Outcome], loops: Sequence[Outcome], places: Mapping[Unit, Collection[Place]]
-    ) -> list[Hotspot]:
-        pairs = [(outcome, candidate) for outcome in outcomes for candidate in outcome.candidates]
-        predictions, hotspots = self._policy.speedups([candidate for _, candidate in pairs]), []
-        for (outcome, candidate), speedups in zip(pairs, predictions, strict=True):
-            site, subject, heat = outcome.site, candidate.subject, outcome.heat or Heat(0, 0)
+        self,
+        outcomes: Sequence[Outcome],
+        loops: Sequence[Outcome],
+        places: Mapping[Unit, Collection[Place]],
+        defaults: Sequence[LoopEntry],
+    ) -> Iterator[Hotspot]:
+        candidates = [candidate for outcome in outcomes for candidate in outcome.candidates]
+        predictions = dict(zip(candidates, self._policy.speedups(candidates), strict=True))
+        for outcome in outcomes:
+            site, heat = outcome.site, outcome.heat or Heat(0, 0)
             most_lanes = min(self._policy.model.max_lanes, max(2, 2 * heat.trips) if heat.trips else math.inf)
-            entries = tuple(
-                LoopEntry(
-                    site.anchor, site.line, schedule, subject.isa, candidate.legal[schedule].legal.reorders_fp
-                )
-                for schedule in worth_trying(candidate, speedups, most_lanes)
-            )
+            own = (x for x in defaults if x.anchor == site.anchor and x.schedule.is_rewrite == site.is_whole)
+            default_by_isa = {entry.isa: entry for entry in own}
+            # A header's nest may have a default in each unit, and no schedule that serves them all.
+            estimates: dict[str, dict[Entry, float]] = {isa: {x: 1} for isa, x in default_by_isa.items()}
+            for candidate in outcome.candidates:
+                isa, speedups = candidate.subject.isa, predictions[candidate]
+                if default := default_by_isa.get(isa):
+                    estimates[isa][default] = speedups.get(default.schedule, 1)
+                for schedule in worth_trying(candidate, speedups, most_lanes):
+                    reorders = candidate.legal[schedule].legal.reorders_fp
+                    entry = LoopEntry(site.anchor, site.line, schedule, isa, reorders)
+                    estimates.setdefault(isa, {})[entry] = speedups.get(schedule, 1)
             units = frozenset(unit for unit, own in places.items() if site.place in own)
-            offsets, lines = (
-                range(site.offset, site.end_offset),
-                (site.path, range(site.line, site.end_line + 1)),
-            )
+            offsets = range(site.offset, site.end_offset)
+            lines = site.path, range(site.line, site.end_line + 1)
             inside = (x for x in loops if x.site.path == site.path and x.site.offset in offsets)
             subjects = (instance.subject for loop in inside for instance in loop.instances)
             symbols = frozenset(copy.function for inner in subjects for copy in inner.copies)
-            hotspots += [Hotspot(entries, units, symbols, heat.share, lines, offsets)] * bool(entries)
-        return hotspots
+            for isa, choices in estimates.items():
+                hotspot = Hotspot(tuple(choices), units, symbols, heat.share, lines, offsets)
+                yield replace(hotspot, estimates=tuple(choices.values()), default=default_by_isa.get(isa))
 
 
 def worth_trying(
@@ -168,7 +209,10 @@ def _polly_hotspot(unit: Unit, analysis: UnitAnalysis, symbol: str) -> Hotspot |
     written = (loop.site.anchor for loop in loops if _obstacle(loop) is not Reason.IN_A_MACRO)
     anchors = tuple(anchor for anchor in written if anchor in hot)
     entry = PollyEntry(Path(os.path.realpath(unit.path)), symbol, anchors, loops[0].subject.isa)
-    return Hotspot((entry,), frozenset([unit]), frozenset([symbol]), sum(hot.values()))
+    # An outer loop's heat includes that of the loops in it.
+    innermost = sum(hot.get(anchor, 0) for anchor in {x.site.anchor for x in loops if x.site.is_innermost})
+    heat = max(innermost, *hot.values())
+    return Hotspot((entry,), frozenset([unit]), frozenset([symbol]), heat, estimates=(_POLLY_ESTIMATE,))
 
 
 def _obstacle(loop: NestInstance) -> Reason | None:
@@ -181,11 +225,3 @@ def _heat(project: Project, unit: Unit) -> dict[Place, Heat]:
         return read_heat(project.clang, unit, {}, project.profile)
     except NeurovecError:  # The build has removed a header that it made.
         return {}
-
-
-def _polly_functions(project: Project, analysis: UnitAnalysis) -> dict[str, object]:
-    """Find the functions that Polly would rewrite, each with any reason not to let it."""
-    if not analysis.instances or not analysis.target or analysis.target.refusal:
-        return {}
-    symbols = rewritten_functions(project.clang, analysis.unit)
-    return {**dict.fromkeys(symbols), **stack_risks(project.clang, [analysis.unit], symbols)}

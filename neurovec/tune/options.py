@@ -10,10 +10,10 @@ from pathlib import Path
 from neurovec.errors import NeurovecError
 from neurovec.settings import Settings
 from neurovec.toolchain.clang import Clang, find_clang
-from neurovec.tune.workload import Workload
+from neurovec.tune.workload import REORDERING_TOLERANCE, Workload
 from neurovec.workers import Track
 
-_REORDERING_TOLERANCE = 1e-4
+_SHARE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +46,18 @@ class Options:
     def fp_reorder(self) -> bool:
         return bool(self.settings.fp_reorder)
 
+    @property
+    def share(self) -> float:
+        """The seconds that a probe, a build or a run may take beyond its usual time."""
+        return min(_SHARE * self.budget, self.timeout)
+
     @cached_property
     def clang(self) -> Clang:
         return find_clang(self.settings.cc)
 
     @property
     def workload(self) -> Workload:
-        default = _REORDERING_TOLERANCE if self.fp_reorder else 0
+        default = REORDERING_TOLERANCE if self.fp_reorder else 0
         tolerance = default if self.tolerance is None else self.tolerance
         return Workload(self.run, self.check, tolerance, _compiled(self.time_pattern))
 

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -14,18 +14,19 @@ from statistics import median
 from neurovec import cache
 from neurovec.atomic import Replacing
 from neurovec.cpu import cpu_name
-from neurovec.errors import NeurovecError
+from neurovec.errors import NeurovecError, counted
 from neurovec.files import require_writable_folder
 from neurovec.plan import Plan, save_tuned
 from neurovec.toolchain import profile
 from neurovec.toolchain.database import Unit
-from neurovec.tune import ratios
-from neurovec.tune.building import Builder
+from neurovec.tune import ratios, report
+from neurovec.tune.building import Builder, SlowBuildError
 from neurovec.tune.commands import failure
+from neurovec.tune.history import RETRY_FACTOR, History
 from neurovec.tune.hotspots import Hotspot, HotspotFinder
 from neurovec.tune.options import Options
 from neurovec.tune.sampling import ELSEWHERE, Sampler, Samples
-from neurovec.tune.search import Choice, History, Search, is_profitable
+from neurovec.tune.search import Choice, Search, is_default, is_profitable
 from neurovec.tune.trials import Trials
 from neurovec.tune.workload import RejectedError, Runner
 from neurovec.wrapper.driving import source_digests
@@ -38,6 +39,9 @@ _PRUNING_PAIRS, _MOST_PAIRS = 8, 41
 _CONFIRMING_SHARE = 0.2
 _FEWEST_RUNS = 32
 """So many cover the baseline, the profile, one round and the confirmation."""
+_RETRYING = (
+    f"What took too long is tried again once --budget, and any --timeout, is {RETRY_FACTOR}x as large."
+)
 _NO_OUTPUT = (
     "warning: --run prints nothing, so only its exit status is compared. If it writes a file, add"
     " `&& cksum FILE` to it, or give --check"
@@ -52,6 +56,11 @@ class Result:
     """These are what the best choices gave, even if that was too little to keep them."""
     untried: int = 0
     tried: int = 0
+    lines: Sequence[str] = ()
+    """The plan's entries and their rivals, in words."""
+    notes: Sequence[str] = ()
+    """What another run could gain, with other options."""
+    is_saved: bool = True
 
 
 def tune(options: Options) -> Result:
@@ -70,6 +79,7 @@ def tune(options: Options) -> Result:
             builder.finish()
     if not save_tuned(result.plan, options.output):
         options.say(f"note: the earlier plan in {options.output} is left as it is")
+        return replace(result, is_saved=False)
     return result
 
 
@@ -84,35 +94,59 @@ class _Tuning:
         self._say("Building the baseline.")
         self.builder.build_baseline()
         units = self._units()
-        runner = Runner(self.options.workload, self.scratch, self.options.timeout, self._check_budget)
+        options = self.options
+        runner = Runner(
+            options.workload,
+            self.scratch,
+            options.timeout,
+            self._check_budget,
+            options.share,
+            options.fp_reorder,
+        )
         if not runner.sees_results:
             self._say(_NO_OUTPUT)
         self._say(f"The workload takes {runner.wall_seconds:.2f} s, and varies by {runner.spread:.1%}.")
         state = self._state_folder(folder, units)
-        hotspots = finder.find(units, self._profile(runner, state / "merged.profdata"))
-        sampler, shares = self._time_shares(runner, hotspots)
-        search = Search(shares, sampler is not None, History.load(state / "history.json"))
-        loops = sum(hotspot.lines is not None for hotspot in shares)
-        self._say(f"Trying schedules on {loops} hot loops, and Polly on {len(shares) - loops} functions.")
-        if done := len(search.history.speedups) + len(search.history.rejected):
-            self._say(f"Resuming: {done} choices have been tried already.")
-        trials = Trials(self.builder, runner, sampler, search, self._say)
+        history = History.load(saved := state / "history.json")
+        history.retry_timeouts(options.share)
         try:
-            self._search(trials, state / "history.json")
-            result = self._confirm(trials, self._prune(trials))
+            hotspots = finder.find(units, self._profile(runner, state / "merged.profdata"), history)
+            history.save(saved)
+            sampler, shares = self._time_shares(runner, hotspots)
+            minor = [hotspot for hotspot in hotspots if hotspot.default and hotspot not in shares]
+            search = Search(shares, sampler is not None, history, minor)
+            trials = Trials(
+                self.builder, runner, sampler, search, options, self.deadline, finder.choosing_seconds
+            )
+            result = self._choose(trials, saved)
+        finally:
+            history.save(saved)
+        if not (untried := len(search.untried())):
+            shutil.rmtree(state)
+            if history.timeouts:  # The next search starts afresh, but needn't wait for these again.
+                state.mkdir()
+                History(timeouts=history.timeouts).save(saved)
+        notes = list(report.rejection_lines(search))
+        notes += [_RETRYING] * bool(history.timeouts)
+        return replace(result, untried=untried, tried=_count_tried(history), notes=notes)
+
+    def _choose(self, trials: Trials, history: Path) -> Result:
+        search = trials.search
+        loops = counted(len({(x.lines, x.offsets) for x in search.shares if x.lines}), "hot loop")
+        functions = counted(sum(hotspot.lines is None for hotspot in search.shares), "function")
+        self._say(f"Trying schedules on {loops}, and Polly on {functions}.")
+        if done := _count_tried(search.history):
+            self._say(f"Resuming: {counted(done, 'choice')} tried already.")
+        try:
+            self._search(trials, history)
+            self._prune(trials)
+            return self._confirm(trials, search.best())
         except (KeyboardInterrupt, SystemExit):
             plan = search.plan(search.best(), self._about() | {"speedup": None})
             if plan.paths and save_tuned(plan, self.options.output):
                 self._say(f"Interrupted. {self.options.output} has the best choices so far, unconfirmed.")
             self._say("Run the same command to go on.")
             raise
-        finally:
-            search.history.save(state / "history.json")
-        if not (untried := len(search.untried())):
-            shutil.rmtree(state)
-        return replace(
-            result, untried=untried, tried=len(search.history.speedups) + len(search.history.rejected)
-        )
 
     def _say(self, text: str) -> None:
         self.options.say(text)
@@ -195,7 +229,7 @@ class _Tuning:
 
     def _search(self, trials: Trials, history: Path) -> None:
         search, pair_seconds, rounds = trials.search, 2.2 * trials.runner.wall_seconds, 0
-        confirming = min(_MOST_PAIRS * pair_seconds, _CONFIRMING_SHARE * self.options.budget)
+        confirming = self._confirming_seconds(pair_seconds)
         while True:
             # As long on runs as on the build, within limits.
             pairs = max(2 if search.is_sampled else 4, min(8, round(trials.build_seconds / pair_seconds)))
@@ -206,6 +240,7 @@ class _Tuning:
             spare = (self._left() - ending * bool(rounds and search.best())) / one_round
             untried, unsettled = search.untried(), search.unsettled()
             pending = (untried + unsettled) if spare > 2 else (unsettled + untried)
+            pending.sort(key=lambda choice: not is_default(choice) or choice in unsettled)
             if spare < 1 or not pending:
                 return
             choices, rounds = search.together(pending), rounds + 1
@@ -216,46 +251,75 @@ class _Tuning:
                 search.record(entry, speedups)
             search.history.save(history)
 
-    def _prune(self, trials: Trials) -> list[Choice]:
-        """Keep those of the best choices that are profitable on fresh runs too."""
-        search, kept = trials.search, list[Choice]()
-        if pending := search.best():
-            self._say(f"Timing the {len(pending)} best choices again.")
-        while pending:
+    def _confirming_seconds(self, pair_seconds: float) -> float:
+        return min(_MOST_PAIRS * pair_seconds, _CONFIRMING_SHARE * self.options.budget)
+
+    def _prune(self, trials: Trials) -> None:
+        """Time the winners on fresh runs. One that doesn't gain there gives way to the runner-up."""
+        search, pair_seconds, seen = trials.search, 2.2 * trials.runner.wall_seconds, list[Choice]()
+        first = search.best()
+        while pending := [
+            choice
+            for choice in search.best()
+            if choice[0] in search.shares and choice not in seen and not search.has_timed_out(choice[1])
+        ]:
             group = search.together(pending)
-            pending = [choice for choice in pending if choice not in group]
-            pair_seconds = 2.2 * trials.runner.wall_seconds
             spare = self._left() - 2 * trials.build_seconds - ratios.MIN_PAIRS * pair_seconds
+            spare -= 0 if group[0] in first else self._confirming_seconds(pair_seconds)
             if (pairs := min(_PRUNING_PAIRS, int(spare / pair_seconds))) < _PRUNING_PAIRS / 2:
-                return kept + group + pending  # The confirmation still times them together.
+                return  # The confirmation still times them together.
+            self._say(f"Timing the {counted(len(group), 'best choice')} again.")
+            seen += group
             fresh = trials.measure(group, pairs)
-            kept += [choice for choice in group if is_profitable(fresh.get(choice[1], ()))]
-            for entry, speedups in fresh.items():
-                search.record(entry, speedups)
-        return kept
+            for choice in (choice for choice in group if choice[1] in fresh):
+                search.record(choice[1], fresh[choice[1]])
+                if not is_profitable(fresh[choice[1]]):
+                    search.drop(choice[1])
 
     def _confirm(self, trials: Trials, choices: list[Choice]) -> Result:
-        if not choices:
-            return Result(Plan(about=self._about()))
+        """Time the whole plan. If that shows no gain, the plan falls back on the wrapper's defaults."""
+        search = trials.search
+        if not (affordable := [choice for choice in choices if not search.has_timed_out(choice[1])]):
+            return self._result(search, choices)
         try:
-            built = trials.build(choices)
+            built = trials.build(affordable)
             # The count is fixed beforehand: stopping at a good moment would make noise a gain.
             pairs = max(
                 ratios.MIN_PAIRS, min(_MOST_PAIRS, int(self._left() / (2.2 * trials.runner.wall_seconds)))
             )
-            self._say(f"Confirming {len(choices)} choices together, on {pairs} pairs of runs.")
+            self._say(f"Confirming {counted(len(affordable), 'choice')} together, on {pairs} pairs of runs.")
             speedups = trials.whole_program(built, pairs)
+        except SlowBuildError as error:
+            self._say(f"note: the choices can't be confirmed together: {error}")
+            return self._result(search, search.defaults())
         except RejectedError as error:
             self._say(f"rejected the choices together: {error}")
-            return Result(Plan(about=self._about()))
+            # First go the choices that have never run, and then those that the wrapper wouldn't make.
+            timed, defaults = (
+                [x for x in own if search.speedup(x[1])] for own in (choices, search.defaults())
+            )
+            return self._confirm(trials, next((x for x in (timed, defaults) if x != choices), []))
         speedup, interval = median(speedups), ratios.interval(speedups)
-        if interval[0] <= 1:
-            return Result(Plan(about=self._about()), speedup, interval)
-        figures = {"speedup": round(speedup, 3), "interval": [round(bound, 3) for bound in interval]}
-        return Result(trials.search.plan(choices, self._about() | figures), speedup, interval)
+        if interval[0] > 1:
+            figures = {"speedup": round(speedup, 3), "interval": [round(bound, 3) for bound in interval]}
+            result = self._result(search, choices, figures)
+        else:
+            are_slower = interval[1] < 1 and all(map(is_default, choices))
+            result = self._result(search, [] if are_slower else search.defaults())
+        return replace(result, speedup=speedup, interval=interval)
+
+    def _result(
+        self, search: Search, choices: list[Choice], figures: dict[str, object] | None = None
+    ) -> Result:
+        plan = search.plan(choices, {**self._about(), "speedup": None, **(figures or {})})
+        return Result(plan, lines=list(report.choice_lines(search, choices)))
 
     def _about(self) -> dict[str, object]:
         return {"cpu": cpu_name(), "clang": self.options.clang.version}
+
+
+def _count_tried(history: History) -> int:
+    return len(history.speedups.keys() | history.rejected.keys())
 
 
 @contextlib.contextmanager

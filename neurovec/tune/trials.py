@@ -1,6 +1,8 @@
 """Build a set of choices, and time it against the baseline in pairs of runs."""
 
+import math
 import random
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -8,15 +10,19 @@ from typing import TypeVar
 from neurovec.errors import NeurovecError
 from neurovec.plan import Entry, LoopEntry, PollyEntry
 from neurovec.toolchain.polly import polly_pattern
-from neurovec.tune.building import Build, Builder
+from neurovec.tune.building import Build, Builder, SlowBuildError
+from neurovec.tune.options import Options
 from neurovec.tune.sampling import Sampler
 from neurovec.tune.search import Choice, Search
-from neurovec.tune.workload import RejectedError, Runner
+from neurovec.tune.workload import ChangedOutputError, RejectedError, Runner, TooSlowError
 
 T = TypeVar("T")
 
 _MAX_SPEEDUP = 20
 """A larger speed-up means that the loop's samples were put down to other lines."""
+_BUILD_MARGIN = 2
+_LEAST_LOSS = 1
+"""In seconds."""
 
 
 @dataclass
@@ -25,15 +31,19 @@ class Trials:
     runner: Runner
     sampler: Sampler | None
     search: Search
-    say: Callable[[str], None]
+    options: Options
+    deadline: float
+    choosing_seconds: float
+    """What the wrapper adds to a build."""
     build_seconds: float = 0
     """How long the latest build took."""
 
     def build(self, choices: Sequence[Choice]) -> Build:
         """Build the program with these choices. Raises RejectedError."""
         self.builder.artifacts.forget_all_but(self.builder.baseline.snapshot)
+        limit = _BUILD_MARGIN * (self.builder.baseline.seconds + self.choosing_seconds) + self.options.share
         built = self.builder.build(
-            self.search.plan(choices), {unit for hotspot, _ in choices for unit in hotspot.units}
+            self.search.plan(choices), {unit for hotspot, _ in choices for unit in hotspot.units}, limit
         )
         self.build_seconds = built.seconds
         return built
@@ -45,21 +55,44 @@ class Trials:
             applied = [choice for choice in choices if self._was_applied(choice[1], built)]
             return self._speedups(applied, built, pairs) if applied else {}
         except RejectedError as error:
-            if len(choices) > 1:
-                half = len(choices) // 2
-                return self.measure(choices[:half], pairs) | self.measure(choices[half:], pairs)
-            self.search.reject(choices[0][1], str(error))
-            self.say(f"rejected {choices[0][1]}: {error}")
+            if len(choices) == 1:
+                self._reject(choices[0][1], error)
+            elif isinstance(error, TooSlowError):  # Bisection would wait as long again at each step.
+                self.options.say(f"note: {error}, so these {len(choices)} choices are tried one at a time")
+                self.search.suspect(choices)
+            else:
+                return self._bisect(choices, pairs)
             return {}
 
     def whole_program(self, built: Build, pairs: int) -> list[float]:
         """Return the whole program's speed-up in each pair of runs. Raises RejectedError."""
         return [before / after for before, after in self._pairs(built, pairs, lambda _: self.runner.run())]
 
+    def _bisect(self, choices: Sequence[Choice], pairs: int) -> dict[Entry, list[float]]:
+        found, half = dict[Entry, list[float]](), len(choices) // 2
+        for part in (choices[:half], choices[half:]):
+            if time.monotonic() + self.build_seconds < self.deadline:
+                found |= self.measure(part, pairs)
+            else:
+                self.search.suspect(part)
+        return found
+
+    def _reject(self, entry: Entry, error: RejectedError) -> None:
+        if isinstance(error, SlowBuildError):
+            self.search.time_out(entry, self.options.share)
+            self.options.say(f"skipped {entry}: {error}")
+        else:
+            speedup = error.speedup if isinstance(error, ChangedOutputError) else None
+            self.search.reject(entry, str(error), speedup)
+            self.options.say(f"rejected {entry}: {error}")
+
     def _speedups(self, choices: Sequence[Choice], built: Build, pairs: int) -> dict[Entry, list[float]]:
+        # A much slower choice needs few runs to show it.
+        most_lost = max(_LEAST_LOSS, pairs * self.runner.wall_seconds)
         if (sampler := self.sampler) is None:
-            return {choices[0][1]: self.whole_program(built, pairs)}
-        runs = self._pairs(built, pairs, lambda build: sampler.run(build.snapshot))
+            times = self._pairs(built, pairs, lambda _: self.runner.run(), most_lost)
+            return {choices[0][1]: [before / after for before, after in times]}
+        runs = self._pairs(built, pairs, lambda build: sampler.run(build.snapshot), most_lost)
         return {
             entry: [
                 min(_MAX_SPEEDUP, (hotspot.samples(before) + 1) / (hotspot.samples(after) + 1))
@@ -68,18 +101,27 @@ class Trials:
             for hotspot, entry in choices
         }
 
-    def _pairs(self, built: Build, count: int, run: Callable[[Build], T]) -> list[tuple[T, T]]:
-        """Run the baseline and the candidate in pairs. Each goes first in half of them."""
+    def _pairs(
+        self, built: Build, count: int, run: Callable[[Build], T], most_lost: float = math.inf
+    ) -> list[tuple[T, T]]:
+        """Run the baseline and the candidate in pairs. Each goes first in half of them.
+
+        It ends early once the candidate has taken `most_lost` seconds longer than the baseline.
+        """
+        lost = 0.0
 
         def one(build: Build) -> T:
+            nonlocal lost
             self.builder.artifacts.install(build.snapshot)
             try:
-                return run(build)
+                result = run(build)
             except RejectedError as error:
                 if build is built:
                     raise
                 advice = ". The sampler's signals cut sleeps short; try --no-sampling" * bool(self.sampler)
                 raise NeurovecError(f"with the baseline's build, {error}{advice}") from None
+            lost += self.runner.latest_seconds * (1 if build is built else -1)
+            return result
 
         pairs, first = [], random.randrange(2)
         for number in range(count):
@@ -88,6 +130,8 @@ class Trials:
             else:
                 after = one(built)
                 pairs.append((one(self.builder.baseline), after))
+            if lost > most_lost:
+                break
         return pairs
 
     def _was_applied(self, entry: Entry, built: Build) -> bool:
@@ -96,6 +140,6 @@ class Trials:
             return False
         if isinstance(entry, PollyEntry) and polly_pattern(entry.symbol) not in built.flags:
             self.search.reject(entry, reason := "the wrapper didn't apply it")
-            self.say(f"rejected {entry}: {reason}")
+            self.options.say(f"rejected {entry}: {reason}")
             return False
         return True

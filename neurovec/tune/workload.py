@@ -1,22 +1,26 @@
 """Run the user's workload: how long it takes, and whether it still gives the baseline's output."""
 
+import contextlib
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from neurovec.errors import NeurovecError
 from neurovec.processes import Finished
+from neurovec.tune import outputs
 from neurovec.tune.commands import failure, run_shell
 
+REORDERING_TOLERANCE = 1e-4
 _BASELINE_RUNS = 5
 _MIN_SECONDS = 0.02
 _MAX_SPREAD = 0.15
 _TIMEOUT_FACTOR, _TIMEOUT_SECONDS = 10, 5
-_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", re.ASCII)
+_HOPELESS_FACTOR = 3
+_NOTABLY_FASTER = 1.05
 _VARIES = (
     "the output of --run varies between runs of the same build. Judge it with --check CMD,"
     " or name a time that it prints with --time-pattern"
@@ -25,6 +29,19 @@ _VARIES = (
 
 class RejectedError(Exception):
     """A candidate doesn't behave as the baseline does. The message says how."""
+
+
+class TooSlowError(RejectedError):
+    """A candidate's run or build was stopped."""
+
+
+class ChangedOutputError(RejectedError):
+    """The last line of the message says what would accept the output."""
+
+    def __init__(self, message: str, speedup: float | None) -> None:
+        """The speed-up is that of the one run, if it was notably faster."""
+        super().__init__(message)
+        self.speedup = speedup
 
 
 @dataclass(frozen=True)
@@ -42,21 +59,33 @@ class Runner:
         scratch: Path,
         timeout: float,
         check_budget: Callable[[float], None] = lambda _: None,
+        share: float = math.inf,
+        may_reorder: bool = True,
     ) -> None:
-        """Run the baseline, which must be in place, a few times. `check_budget` is told the first time."""
+        """Run the baseline, which must be in place, a few times. `check_budget` is told the first time.
+
+        A later run that takes several times as long, and `share` seconds more, is stopped.
+        """
         self._workload, self._scratch = workload, scratch
+        self._accepting = "--tolerance" if may_reorder else "--fp-reorder --tolerance"
         self._expected = self._run_baseline(timeout)
         check_budget(self._expected.seconds)
         runs = [self._run_baseline(timeout) for _ in range(_BASELINE_RUNS)]
         self.wall_seconds = median(run.seconds for run in runs)
-        # Standard error counts only if it is steady, since timings and progress go there.
-        self._compares_stderr = all(self._same(run.stderr, self._expected.stderr) for run in runs)
+        self.latest_seconds = self.wall_seconds
+        self.seconds = median(self._time(run, NeurovecError) for run in runs)
+        self._longest = _TIMEOUT_FACTOR * self.wall_seconds + _TIMEOUT_SECONDS
+        self._limit = min(self._longest, _HOPELESS_FACTOR * self.wall_seconds + max(share, _TIMEOUT_SECONDS))
+        # Standard error counts only if it is steady, since timings and progress go there. A wide tolerance
+        # mustn't make them look steady, or it would reject what a narrow one accepts.
+        noise = [difference for run in runs for difference in self._in_stderr(run)]
+        self._is_stderr_steady = outputs.is_within(noise, REORDERING_TOLERANCE)
+        self._compares_stderr = self._is_stderr_steady and outputs.is_within(noise, workload.tolerance)
         try:
             times = [self._accepted(run) for run in runs]
         except RejectedError as error:
             problem = f"with no change to the build, {error}" if workload.check else _VARIES
             raise NeurovecError(problem) from None
-        self.seconds = median(times)
         self.spread = median(abs(seconds / self.seconds - 1) for seconds in times)
         if self.wall_seconds < _MIN_SECONDS:
             raise NeurovecError(
@@ -78,11 +107,12 @@ class Runner:
 
     def run(self, variables: Mapping[str, str] | None = None) -> float:
         """Time whichever build is in place. Raises RejectedError."""
-        return self._accepted(self.run_unchecked(variables or {}))
+        done = run_shell(self._workload.command, {**os.environ, **(variables or {})}, self._limit)
+        self.latest_seconds = done.seconds
+        return self._accepted(done)
 
-    def run_unchecked(self, variables: Mapping[str, str], slowdown: float = 1) -> Finished:
-        limit = slowdown * (_TIMEOUT_FACTOR * self.wall_seconds + _TIMEOUT_SECONDS)
-        return run_shell(self._workload.command, {**os.environ, **variables}, limit)
+    def run_unchecked(self, variables: Mapping[str, str], slowdown: float) -> Finished:
+        return run_shell(self._workload.command, {**os.environ, **variables}, slowdown * self._longest)
 
     def _run_baseline(self, timeout: float) -> Finished:
         done = run_shell(self._workload.command, os.environ, timeout)
@@ -92,15 +122,33 @@ class Runner:
         return done
 
     def _accepted(self, done: Finished) -> float:
+        if done.timed_out:
+            usual = f"it usually takes {self.wall_seconds:.2f} s"
+            raise TooSlowError(f"the run was stopped after {done.seconds:.0f} s; {usual}")
         if done.returncode:
             raise RejectedError(failure("the run", done))
         if self._workload.check:
             self._check(self._workload.check, done)
-        elif not self._same(done.stdout, self._expected.stdout):
-            raise RejectedError("it changes the output")
-        elif self._compares_stderr and not self._same(done.stderr, self._expected.stderr):
-            raise RejectedError("it changes standard error; if that holds a time, give --time-pattern")
+        else:
+            self._compare(done)
         return self._time(done, RejectedError)
+
+    def _compare(self, done: Finished) -> None:
+        tolerance = self._workload.tolerance
+        printed = list(self._differences(done.stdout, self._expected.stdout))
+        # The tolerance that we name must hold for all that would be compared under it.
+        logged = list(self._in_stderr(done)) if self._is_stderr_steady else []
+        if not outputs.is_within(printed, tolerance):
+            what = "it changes the output"
+        elif self._compares_stderr and not outputs.is_within(logged, tolerance):
+            what = "it changes standard error; if that holds a time, give --time-pattern"
+        else:
+            return
+        speedup = 0.0
+        with contextlib.suppress(RejectedError):  # The time may be missing too.
+            speedup = self.seconds / self._time(done, RejectedError)
+        lines = outputs.described(printed + logged, tolerance, self._accepting)
+        raise ChangedOutputError("\n  ".join([what, *lines]), speedup if speedup >= _NOTABLY_FASTER else None)
 
     def _check(self, command: str, done: Finished) -> None:
         files = {"NEUROVEC_OUTPUT": self._scratch / "output", "NEUROVEC_EXPECTED": self._scratch / "expected"}
@@ -126,16 +174,10 @@ class Runner:
             raise error("--time-pattern finds no positive number in what --run prints")
         return total
 
-    def _same(self, text: str, expected: str) -> bool:
+    def _in_stderr(self, done: Finished) -> Iterator[outputs.Difference]:
+        return self._differences(done.stderr, self._expected.stderr, " of standard error")
+
+    def _differences(self, text: str, expected: str, stream: str = "") -> Iterator[outputs.Difference]:
         if pattern := self._workload.time_pattern:
             text, expected = pattern.sub("", text), pattern.sub("", expected)
-        if text == expected or not self._workload.tolerance:
-            return text == expected
-        mine, theirs = _NUMBER.split(text), _NUMBER.split(expected)
-        return mine[::2] == theirs[::2] and all(map(self._is_close, mine[1::2], theirs[1::2]))
-
-    def _is_close(self, one: str, other: str) -> bool:
-        if one.lstrip("+-").isdigit() and other.lstrip("+-").isdigit():
-            return one == other
-        tolerance = self._workload.tolerance  # Near zero, as for a residual, its square counts.
-        return math.isclose(float(one), float(other), rel_tol=tolerance, abs_tol=tolerance**2)
+        return outputs.differences(text, expected, stream)
