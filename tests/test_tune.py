@@ -11,7 +11,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -369,7 +368,7 @@ def test_a_transform_that_the_model_does_not_know_gets_its_turn():
     hints = {Schedule.of_factors(factors): 1 + factors.lanes / 100 for factors in ALL_FACTORS}
     hints[Schedule.parse("16,1")] = 0.5
     others = [Schedule([Unroll(2)]), Schedule([Unroll(4)])]
-    tried = worth_trying(SimpleNamespace(legal=[*hints, *others]), hints, 16)
+    tried = worth_trying([*hints, *others], hints, 16)
     assert tried[1:4:2] == others
     factors = [schedule.factors for schedule in tried if schedule.factors]
     assert len(factors) == 8 and {width for width, _ in factors[:5]} == {1, 2, 4, 8, 16}

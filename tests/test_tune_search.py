@@ -205,7 +205,7 @@ def test_a_much_slower_choice_gets_few_runs():
 @x86_only
 def test_a_slow_polly_probe_costs_only_its_own_function_and_only_once():
     clang = find_clang(
-        clang_that("echo >> slow; while :; do :; done", "*-polly-only-func=*slow*")["NEUROVEC_CC"]
+        clang_that("echo >> slow; while :; do :; done", "*-polly-only-func=?slow*")["NEUROVEC_CC"]
     )
     source = write("a.c", COLUMNS + COLUMNS[COLUMNS.index("void") :].replace("sweep", "slow")).resolve()
     unit, history, said = Unit(source, Path.cwd(), "c", ("-O2",)), History(), []

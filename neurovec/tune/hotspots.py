@@ -18,7 +18,7 @@ from neurovec.patterns import exclusion_rules, matches
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.model_policy import ModelPolicy
 from neurovec.pipeline.outcome import Outcome
-from neurovec.pipeline.policy import Candidate, LeaveAlone
+from neurovec.pipeline.policy import LeaveAlone
 from neurovec.pipeline.project import Probing, Project, Run
 from neurovec.pipeline.run import optimize
 from neurovec.plan import SYMBOL, Entry, LoopEntry, PollyEntry
@@ -33,6 +33,7 @@ from neurovec.tune.history import History
 from neurovec.tune.options import Options
 from neurovec.tune.polly_probes import PollyProbe, run_probes
 from neurovec.tune.sampling import Location, Samples
+from neurovec.tune.sizes import rewrites_at, trip_counts
 from neurovec.workers import workers
 
 _SCHEDULES_PER_TRANSFORM = 8
@@ -66,6 +67,8 @@ class Hotspot:
 
     def excludes(self, other: "Hotspot") -> bool:
         """Polly or a rewrite replaces the loops in its nest, so the two can't both be chosen."""
+        if self.choices[0].isa != other.choices[0].isa:  # No compile gets both.
+            return False
         if self.lines and other.lines:
             is_nested = self.offsets.start <= other.offsets.start < self.offsets.stop
             return is_nested and self.lines[0] == other.lines[0] and self != other
@@ -154,42 +157,47 @@ class HotspotFinder:
         self,
         outcomes: Sequence[Outcome],
         loops: Sequence[Outcome],
-        places: Mapping[Unit, Collection[Place]],
+        heats: Mapping[Unit, Mapping[Place, Heat]],
         defaults: Sequence[LoopEntry],
     ) -> Iterator[Hotspot]:
         candidates = [candidate for outcome in outcomes for candidate in outcome.candidates]
         predictions = dict(zip(candidates, self._policy.speedups(candidates), strict=True))
         for outcome in outcomes:
             site, heat = outcome.site, outcome.heat or Heat(0, 0)
+            holders = [unit for unit, own in heats.items() if site.place in own]
             most_lanes = min(self._policy.model.max_lanes, max(2, 2 * heat.trips) if heat.trips else math.inf)
             own = (x for x in defaults if x.anchor == site.anchor and x.schedule.is_rewrite == site.is_whole)
             default_by_isa = {entry.isa: entry for entry in own}
             # A header's nest may have a default in each unit, and no schedule that serves them all.
             estimates: dict[str, dict[Entry, float]] = {isa: {x: 1} for isa, x in default_by_isa.items()}
             for candidate in outcome.candidates:
-                isa, speedups = candidate.subject.isa, predictions[candidate]
+                isa, legal, speedups = candidate.subject.isa, candidate.legal, predictions[candidate]
+                if region := candidate.subject.region:
+                    counts = (trip_counts(region, heats[unit], unit.directory) for unit in holders)
+                    rewrites = rewrites_at(candidate, next(filter(None, counts), {}))
+                    legal = {schedule: checked for schedule, (checked, _) in rewrites.items()}
+                    speedups = {schedule: speedup for schedule, (_, speedup) in rewrites.items()}
                 if default := default_by_isa.get(isa):
                     estimates[isa][default] = speedups.get(default.schedule, 1)
-                for schedule in worth_trying(candidate, speedups, most_lanes):
-                    reorders = candidate.legal[schedule].legal.reorders_fp
+                for schedule in worth_trying(legal, speedups, most_lanes):
+                    reorders = legal[schedule].legal.reorders_fp
                     entry = LoopEntry(site.anchor, site.line, schedule, isa, reorders)
                     estimates.setdefault(isa, {})[entry] = speedups.get(schedule, 1)
-            units = frozenset(unit for unit, own in places.items() if site.place in own)
             offsets = range(site.offset, site.end_offset)
             lines = site.path, range(site.line, site.end_line + 1)
             inside = (x for x in loops if x.site.path == site.path and x.site.offset in offsets)
             subjects = (instance.subject for loop in inside for instance in loop.instances)
             symbols = frozenset(copy.function for inner in subjects for copy in inner.copies)
             for isa, choices in estimates.items():
-                hotspot = Hotspot(tuple(choices), units, symbols, heat.share, lines, offsets)
+                hotspot = Hotspot(tuple(choices), frozenset(holders), symbols, heat.share, lines, offsets)
                 yield replace(hotspot, estimates=tuple(choices.values()), default=default_by_isa.get(isa))
 
 
 def worth_trying(
-    candidate: Candidate, speedups: Mapping[Schedule, float], most_lanes: float
+    legal: Collection[Schedule], speedups: Mapping[Schedule, float], most_lanes: float
 ) -> list[Schedule]:
     """Pick the most promising schedules. Transforms take turns, since the model may not know them all."""
-    ranked = sorted(candidate.legal, key=lambda schedule: -speedups.get(schedule, 1))
+    ranked = sorted(legal, key=lambda schedule: -speedups.get(schedule, 1))
     ranked = [schedule for schedule in ranked if speedups.get(schedule, 1) > _HOPELESS]
     hints = [schedule.factors for schedule in ranked if schedule.factors and schedule.growth <= most_lanes]
     by_transforms: dict[object, list[Schedule]] = {}
