@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -21,11 +22,15 @@ from neurovec.frontend.nest import Anchor
 from neurovec.model_store import load_model, save_model
 from neurovec.pipeline.model_policy import ModelPolicy
 from neurovec.plan import LoopEntry, Plan, PollyEntry, SizeEntry, editing, save_tuned
+from neurovec.settings import Settings
+from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.database import Unit
 from neurovec.toolchain.factors import ALL_FACTORS
+from neurovec.toolchain.profile import merge
 from neurovec.transform.schedule import Schedule
 from neurovec.tune.artifacts import backdated
 from neurovec.tune.history import History
-from neurovec.tune.hotspots import Hotspot, worth_trying
+from neurovec.tune.hotspots import Hotspot, HotspotFinder, worth_trying
 from neurovec.tune.ratios import interval
 from neurovec.tune.run import _Tuning
 from neurovec.tune.search import Search
@@ -99,7 +104,7 @@ def test_an_interrupted_run_keeps_its_plan_and_the_next_one_confirms_it(project,
     expected = run("./program").stdout
     command = [sys.executable, "-m", "neurovec", *TUNE, "make"]
     with interruptible(command) as process:
-        next(line for line in process.stderr if line.startswith("Timing the"))
+        next(line for line in process.stderr if line.startswith("Timing 1 winner"))
         process.send_signal(signal.SIGINT)
         assert "best choices so far" in process.stderr.read()
     assert process.returncode == 130
@@ -148,7 +153,38 @@ def test_with_no_time_to_search_the_plan_is_what_the_wrapper_does(project, monke
     assert [(str(entry.line), str(entry.schedule)) for entry in plan.loops] == by_default
     assert "in sweep (not timed, the wrapper's default)" in capsys.readouterr().out
     assert 999 in [x.description.usual_trips for x in asked if x.description]
-    assert 40 in [x.instance.heat.trips for x in asked if x.subject.region]
+
+
+NARROW = """static float dot(const float *row, const float *column, int m, int p) {
+  float sum = 0;
+  for (int k = 0; k < p; k++) sum += row[k] * column[k * m];
+  return sum;
+}
+void product(float *c, const float *a, const float *b, int n, int m, int p) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++) c[i * m + j] = dot(a + i * p, b + j, m, p);
+}
+float a[9000], b[9000], c[9000];
+int main(int argc, char **argv) { product(c, a, b, 90 * argc, 4 * argc, 100 * argc); }
+"""
+
+
+@x86_only
+def test_a_nest_is_offered_what_suits_its_real_sizes_and_knows_the_loops_that_it_calls():
+    source = write("a.c", NARROW).resolve()
+    run(CLANG, "-O1", "-fprofile-instr-generate", source, "-o", "counting")
+    run("./counting")
+    clang, unit = find_clang(CLANG), Unit(source, Path.cwd(), "c", ("-O2",))
+    merge(clang, [Path("default.profraw").resolve()], profile := Path("merged.profdata").resolve())
+    options = SimpleNamespace(clang=clang, settings=Settings(), fp_reorder=False, jobs=1, say=print)
+    options.share, options.track = 10, lambda items, *_: items
+    found = HotspotFinder(options).find([unit], profile, History())
+    nests = [x for x in found if x.lines and x.lines[1].start in (7, 8)]
+    for nest in nests:
+        assert nest.called == {(source, range(3, 4))} and "product" in nest.symbols
+    ranked = sorted(pair for x in nests for pair in zip(x.estimates, map(str, x.choices), strict=True))
+    assert "(j,4,1)" in ranked[-1][1]
+    assert {estimate for estimate, name in ranked if "(j,8," in name} == {1}
 
 
 @x86_only
@@ -284,7 +320,7 @@ def test_the_tolerance_that_a_rejection_names_covers_both_streams():
 
     with pytest.raises(ChangedOutputError) as raised:
         compare(0)
-    assert raised.value.speedup == 3
+    assert raised.value.seconds == 2
     assert str(raised.value).split("\n  ") == [
         "it changes the output",
         "line 1: 1.001 instead of 1.000",

@@ -3,6 +3,7 @@
 import math
 import random
 import time
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,6 +20,7 @@ from neurovec.tune.history import History
 from neurovec.tune.hotspots import Hotspot
 from neurovec.tune.polly_probes import PollyProbe, run_probes
 from neurovec.tune.run import _Tuning
+from neurovec.tune.sampling import Location, Samples
 from neurovec.tune.search import Search
 from neurovec.tune.trials import Trials
 from neurovec.tune.workload import ChangedOutputError, RejectedError
@@ -98,6 +100,45 @@ def test_a_version_for_short_rows_leaves_the_inner_hint():
     assert names(search_with({"4,1": [2, 2]}, [version, INNER]).best()) == ["short(j)", "4,1"]
 
 
+CALLER = replace(NEST, called=frozenset([BESIDE.lines]))
+
+
+@pytest.mark.parametrize(
+    ("times", "winners"),
+    [
+        ({}, ["jam(i,2)", "2,2"]),
+        ({"jam(i,2)": [3] * 8, "2,2": [2] * 8}, ["jam(i,2)", "2,2"]),
+        ({"jam(i,2)": [2] * 8, "2,2": [3] * 8}, ["2,2"]),
+    ],
+)
+def test_a_rewrite_must_beat_the_choice_for_a_loop_that_it_calls(times, winners):
+    search = search_with(times, [CALLER, BESIDE])
+    assert names(search.best()) == winners
+    assert len(search.together(search.untried())) == 1  # The rewrite would take the other's samples.
+
+
+def test_a_nest_has_the_samples_of_a_callee_unless_they_show_another_caller():
+    inlined_here, inlined_elsewhere, called = (
+        Location("f", tuple((SOURCE, line) for line in lines)) for lines in ((7, 2), (7, 20), (7,))
+    )
+    assert CALLER.samples(Samples({inlined_here: 1, inlined_elsewhere: 10, called: 100})) == 101
+
+
+def test_a_header_keeps_a_choice_for_each_instruction_set():
+    entries = tuple(replace(entry, isa="AVX2") for entry in NEST.choices)
+    wide = replace(NEST, choices=entries, default=entries[0])
+    assert [entry.isa for _, entry in search_with({}, [NEST, wide]).best()] == ["SSE2", "AVX2"]
+
+
+def test_once_reordering_has_changed_the_output_the_loops_other_reorderings_go_last():
+    summing = replace(INNER, choices=tuple(replace(entry, reorders=True) for entry in INNER.choices))
+    search = search_with({}, [summing, BESIDE])
+    search.reject(summing.choices[0], "it changes the output", 1)
+    assert names(search.untried()) == ["2,2", "2,4", "8,1"]
+    assert names(search.together(search.untried())) == ["2,2"]
+    assert not list(report.rejection_lines(search))
+
+
 def test_the_report_names_the_rivals_and_a_default_that_lost():
     times = {"jam(i,2)": [2] * 8, "jam(i,4)": [3] * 8, "8,1": [1.1], "4,1": [1], "Polly": [1.5], "2,2": [0.5]}
     search = search_with(times, (NEST, INNER, POLLY, BESIDE))
@@ -116,7 +157,7 @@ def test_the_report_names_the_rivals_and_a_default_that_lost():
 class Program:
     """It stands for the builder and the runner. A run takes a second, times a factor for each choice."""
 
-    wall_seconds = latest_seconds = 1
+    seconds = wall_seconds = latest_seconds = 1
 
     def __init__(self, search, factors=(), errors=(), seconds=1000):
         self.factors, self.errors, self.builds, self.runs = dict(factors), dict(errors), [], 0
@@ -196,6 +237,13 @@ def test_bisection_ends_with_the_budget():
     assert len(program.builds) == 1 and names(search.together(search.untried())) == ["jam(i,2)"]
 
 
+def test_a_rejected_choice_is_called_faster_only_against_a_fresh_run():
+    program = Program(search := search_with({}, [INNER]), errors={"4,1": ChangedOutputError("wrong", 0.5)})
+    program.seconds = 3
+    program.trials.measure(search.untried()[:1], 2)
+    assert search.rejected_though_faster() == [(INNER.choices[0], 2, "wrong")]
+
+
 def test_a_much_slower_choice_gets_few_runs():
     program = Program(search := search_with({}, [INNER]), {"4,1": 8})
     assert program.trials.measure(search.untried()[:1], 8) == {INNER.choices[0]: [1 / 8] * 2}
@@ -219,6 +267,18 @@ def test_a_slow_polly_probe_costs_only_its_own_function_and_only_once():
         assert found == {(unit, "sweep"): None} and Path("slow").read_text() == "\n" * 2
     skipped = "skipped a.c: Polly for slow: it took over its share of the budget"
     assert said == [skipped, f"{skipped} in an earlier run"]
+
+
+def test_of_a_large_unit_only_the_hottest_functions_are_probed_one_by_one():
+    unit, asked, said = Unit(SOURCE, Path.cwd(), "c", ()), [], []
+
+    def time_out(job, items, label):
+        asked.extend(probe.symbols for probe, _ in items)
+        return [None] * len(items)
+
+    probe = PollyProbe(unit, tuple("abcd"), (0.1, 0.4, 0.2, 0.3), plain_seconds=2)
+    run_probes([probe], SimpleNamespace(share=10, jobs=1, say=said.append), History(), time_out)
+    assert asked == [probe.symbols, ("b",), ("d",)] and "2 cooler functions" in said[0]
 
 
 def test_a_history_of_the_first_release_opens():

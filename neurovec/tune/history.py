@@ -15,8 +15,8 @@ class History:
     speedups: dict[str, list[float]] = field(default_factory=dict)
     """Each choice has one speed-up for each pair of runs."""
     rejected: dict[str, str] = field(default_factory=dict)
-    faster: dict[str, float] = field(default_factory=dict)
-    """Of the choices that were rejected for their output, those that sped up the program, and by how much."""
+    changed_output: dict[str, float] = field(default_factory=dict)
+    """The choices that were rejected for their output, each with the program's speed-up in that run."""
     timeouts: dict[str, float] = field(default_factory=dict)
     """The probes and builds that were stopped, each with the share that it had, in seconds."""
     suspects: list[str] = field(default_factory=list)

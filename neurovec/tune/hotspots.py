@@ -12,7 +12,7 @@ from neurovec.agents.model import first_of_each_width
 from neurovec.codegen.inline import FUNCTION_PREFIX
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.errors import NeurovecError
-from neurovec.frontend.nest import Anchor
+from neurovec.frontend.nest import Anchor, Site
 from neurovec.model_store import load_model
 from neurovec.patterns import exclusion_rules, matches
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
@@ -33,7 +33,7 @@ from neurovec.tune.history import History
 from neurovec.tune.options import Options
 from neurovec.tune.polly_probes import PollyProbe, run_probes
 from neurovec.tune.sampling import Location, Samples
-from neurovec.tune.sizes import rewrites_at, trip_counts
+from neurovec.tune.sizes import loop_places, rewrites_at, trip_counts
 from neurovec.workers import workers
 
 _SCHEDULES_PER_TRANSFORM = 8
@@ -41,6 +41,8 @@ _HOPELESS = 0.75
 """A schedule that the model expects to be this slow isn't worth a build."""
 _POLLY_ESTIMATE = 2
 """No policy has one. It puts Polly behind the best of a nest's good rewrites, and ahead of most hints."""
+
+Lines = tuple[Path, range]
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,15 @@ class Hotspot:
     symbols: frozenset[str]
     """The functions that hold it, after inlining."""
     heat: float
-    lines: tuple[Path, range] | None = None
+    lines: Lines | None = None
     offsets: range = range(0)
     """Only a loop has these two."""
     estimates: tuple[float, ...] = ()
     """The speed-up that is expected of each choice."""
     default: Entry | None = None
     """What the wrapper chooses with no plan."""
+    called: frozenset[Lines] = frozenset()
+    """The loops of the functions that a nest calls. Its rewrite has its own copies of them."""
 
     def samples(self, samples: Samples) -> int:
         return sum(count for location, count in samples.items() if self._holds(location))
@@ -77,17 +81,24 @@ class Hotspot:
     def overlaps(self, other: "Hotspot") -> bool:
         """Say whether a sample could belong to both."""
         if self.lines and other.lines:
-            return self.lines[0] == other.lines[0] and not set(self.lines[1]).isdisjoint(other.lines[1])
+            pairs = itertools.product((self.lines, *self.called), (other.lines, *other.called))
+            return any(one[0] == two[0] and not set(one[1]).isdisjoint(two[1]) for one, two in pairs)
         return not self.symbols.isdisjoint(other.symbols)
 
     def _holds(self, location: Location) -> bool:
         if self.lines is None:
             return location.symbol in self.symbols
         is_near = location.symbol in self.symbols or FUNCTION_PREFIX in location.symbol
-        path, span = self.lines
-        files = (file for file, line in location.lines if line in span)
+        # Where a call isn't inlined, a sample doesn't show the caller, so all of the callee's time counts.
+        frames = itertools.chain(
+            itertools.product(location.lines, [self.lines]),
+            itertools.product(location.lines[-1:], self.called),
+        )
         # Of a path that -ffile-prefix-map has changed, only the name can be trusted.
-        return any(file == path or (is_near and file.name == path.name) for file in files)
+        return any(
+            line in span and (file == path or (is_near and file.name == path.name))
+            for (file, line), (path, span) in frames
+        )
 
 
 class HotspotFinder:
@@ -162,6 +173,7 @@ class HotspotFinder:
     ) -> Iterator[Hotspot]:
         candidates = [candidate for outcome in outcomes for candidate in outcome.candidates]
         predictions = dict(zip(candidates, self._policy.speedups(candidates), strict=True))
+        spans = {outcome.site.place: _lines(outcome.site) for outcome in loops}
         for outcome in outcomes:
             site, heat = outcome.site, outcome.heat or Heat(0, 0)
             holders = [unit for unit, own in heats.items() if site.place in own]
@@ -170,9 +182,11 @@ class HotspotFinder:
             default_by_isa = {entry.isa: entry for entry in own}
             # A header's nest may have a default in each unit, and no schedule that serves them all.
             estimates: dict[str, dict[Entry, float]] = {isa: {x: 1} for isa, x in default_by_isa.items()}
+            places = set[Place]()
             for candidate in outcome.candidates:
                 isa, legal, speedups = candidate.subject.isa, candidate.legal, predictions[candidate]
                 if region := candidate.subject.region:
+                    places |= {place for unit in holders for place in loop_places(region, unit.directory)}
                     counts = (trip_counts(region, heats[unit], unit.directory) for unit in holders)
                     rewrites = rewrites_at(candidate, next(filter(None, counts), {}))
                     legal = {schedule: checked for schedule, (checked, _) in rewrites.items()}
@@ -184,13 +198,20 @@ class HotspotFinder:
                     entry = LoopEntry(site.anchor, site.line, schedule, isa, reorders)
                     estimates.setdefault(isa, {})[entry] = speedups.get(schedule, 1)
             offsets = range(site.offset, site.end_offset)
-            lines = site.path, range(site.line, site.end_line + 1)
-            inside = (x for x in loops if x.site.path == site.path and x.site.offset in offsets)
-            subjects = (instance.subject for loop in inside for instance in loop.instances)
-            symbols = frozenset(copy.function for inner in subjects for copy in inner.copies)
+            inside = [x for x in loops if x.site.path == site.path and x.site.offset in offsets]
+            called = frozenset(spans[at] for at in places - {x.site.place for x in inside} if at in spans)
             for isa, choices in estimates.items():
-                hotspot = Hotspot(tuple(choices), frozenset(holders), symbols, heat.share, lines, offsets)
-                yield replace(hotspot, estimates=tuple(choices.values()), default=default_by_isa.get(isa))
+                yield Hotspot(
+                    tuple(choices),
+                    frozenset(holders),
+                    _symbols(inside),
+                    heat.share,
+                    _lines(site),
+                    offsets,
+                    tuple(choices.values()),
+                    default_by_isa.get(isa),
+                    called,
+                )
 
 
 def worth_trying(
@@ -206,6 +227,18 @@ def worth_trying(
         by_transforms.setdefault(tuple(map(type, schedule)), []).append(schedule)
     turns = itertools.islice(itertools.zip_longest(*by_transforms.values()), _SCHEDULES_PER_TRANSFORM)
     return [schedule for turn in turns for schedule in turn if schedule]
+
+
+def _symbols(nest: Sequence[Outcome]) -> frozenset[str]:
+    """LLVM's remarks name the function of each innermost loop. If a nest has none, its callees' must do."""
+    subjects = [instance.subject for loop in nest for instance in loop.instances]
+    own = [copy for subject in subjects for copy in subject.copies]
+    called = (copy for subject in subjects for copies in subject.loop_copies.values() for copy in copies)
+    return frozenset(copy.function for copy in own or called)
+
+
+def _lines(site: Site) -> Lines:
+    return site.path, range(site.line, site.end_line + 1)
 
 
 def _polly_hotspot(unit: Unit, analysis: UnitAnalysis, symbol: str) -> Hotspot | None:

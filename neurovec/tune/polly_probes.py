@@ -1,10 +1,11 @@
 """Find the hot functions that Polly would rewrite, within a share of the budget. It can take hours on one."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from neurovec.errors import shown
+from neurovec.errors import counted, shown
 from neurovec.pipeline.project import Project, Run
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.polly import rewritten_functions, stack_risks
@@ -52,13 +53,23 @@ def run_probes(
             if len(probe.symbols) == 1:
                 when = "" if probe in by_probe else " in an earlier run"
                 options.say(f"skipped {probe}: it took over its share of the budget{when}")
-        probes = [
-            probe._replace(symbols=(symbol,), heats=(own,))
-            for probe in slow
-            if probe.symbols[1:]
-            for symbol, own in zip(probe.symbols, probe.heats, strict=True)
-        ]
+        probes = _one_by_one([probe for probe in slow if probe.symbols[1:]], options)
     return found
+
+
+def _one_by_one(probes: Sequence[PollyProbe], options: Options) -> list[PollyProbe]:
+    """Each function costs the compiles of its whole unit, so only the hottest that fit a share are kept."""
+    singles = [
+        probe._replace(symbols=(symbol,), heats=(heat,))
+        for probe in probes
+        for symbol, heat in zip(probe.symbols, probe.heats, strict=True)
+    ]
+    singles.sort(key=lambda probe: -probe.heats[0])
+    costs = itertools.accumulate(_COMPILES * probe.plain_seconds for probe in singles)
+    count = max(1, sum(cost <= options.share * options.jobs for cost in costs))
+    if left := singles[count:]:
+        options.say(f"skipped Polly for {counted(len(left), 'cooler function')}: the budget is too small")
+    return singles[:count]
 
 
 def _probe(project: Project, job: tuple[PollyProbe, float]) -> Mapping[str, str | None] | None:

@@ -1,9 +1,10 @@
 """Say what a search chose, what each choice was up against, and what it had to leave."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from neurovec.plan import Entry
-from neurovec.tune.search import Choice, Search, excludes, is_default
+from neurovec.tune.hotspots import Hotspot
+from neurovec.tune.search import Choice, Search, bypasses, excludes, is_default
 
 _DEFAULT = "the wrapper's default"
 
@@ -13,7 +14,7 @@ def choice_lines(search: Search, choices: Sequence[Choice]) -> Iterator[str]:
     shown = set(choices)
     for choice in sorted(choices, key=lambda choice: (-search.shares.get(choice[0], 0), -choice[0].heat)):
         yield _line(search, choice)
-        for rival in _rivals(search, choice):
+        for rival in _rivals(search, choice, {hotspot for hotspot, _ in choices}):
             shown.add(rival)
             yield f"  in place of {_line(search, rival)}"
     for hotspot in search.shares:
@@ -28,7 +29,7 @@ def rejection_lines(search: Search) -> Iterator[str]:
         yield f"{entry} made the program {speedup:.2f}x as fast in one run, but changes the output: {advice}"
 
 
-def _rivals(search: Search, choice: Choice) -> Iterator[Choice]:
+def _rivals(search: Search, choice: Choice, chosen: Container[Hotspot]) -> Iterator[Choice]:
     """Give the loop's own default, and the default and the best choice of each hotspot that it shuts out."""
 
     def speedup(entry: Entry) -> float:
@@ -39,6 +40,7 @@ def _rivals(search: Search, choice: Choice) -> Iterator[Choice]:
         for entry in dict.fromkeys(filter(None, (hotspot.default, best))):
             rival = hotspot, entry
             competes = hotspot == choice[0] or excludes(choice, rival) or excludes(rival, choice)
+            competes |= bypasses(rival, choice) and hotspot not in chosen
             if competes and entry != choice[1] and speedup(entry):
                 yield rival
 

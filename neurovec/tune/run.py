@@ -244,9 +244,8 @@ class _Tuning:
             if spare < 1 or not pending:
                 return
             choices, rounds = search.together(pending), rounds + 1
-            self._say(
-                f"Round {rounds}: timing {len(choices)} of {len(pending)} choices, {self._left():.0f} s left."
-            )
+            progress = f"{len(choices)} of {counted(len(pending), 'open choice')}"
+            self._say(f"Round {rounds}: timing {progress}, {self._left():.0f} s left.")
             for entry, speedups in trials.measure(choices, pairs).items():
                 search.record(entry, speedups)
             search.history.save(history)
@@ -268,7 +267,7 @@ class _Tuning:
             spare -= 0 if group[0] in first else self._confirming_seconds(pair_seconds)
             if (pairs := min(_PRUNING_PAIRS, int(spare / pair_seconds))) < _PRUNING_PAIRS / 2:
                 return  # The confirmation still times them together.
-            self._say(f"Timing the {counted(len(group), 'best choice')} again.")
+            self._say(f"Timing {counted(len(group), 'winner')} again.")
             seen += group
             fresh = trials.measure(group, pairs)
             for choice in (choice for choice in group if choice[1] in fresh):

@@ -19,6 +19,7 @@ _FINAL_PAIRS = 8
 _MIN_GAIN = 1.02
 _MIN_WINS = 0.75
 _CLEARLY_SLOWER = 0.9
+_NOTABLY_FASTER = 1.05
 
 
 @dataclass
@@ -37,9 +38,10 @@ class Search:
         self.history.suspects = [key for key in self.history.suspects if key != _key(entry)]
 
     def reject(self, entry: Entry, reason: str, speedup: float | None = None) -> None:
+        """A speed-up goes with a choice that changed the output."""
         self.history.rejected[_key(entry)] = escaped(reason)
         if speedup:
-            self.history.faster[_key(entry)] = speedup
+            self.history.changed_output[_key(entry)] = speedup
 
     def time_out(self, entry: Entry, share: float) -> None:
         self.history.time_out(_key(entry), share)
@@ -60,15 +62,15 @@ class Search:
 
     def rejected_though_faster(self) -> list[tuple[Entry, float, str]]:
         """List each hotspot's fastest choice that changed the output, with its speed-up and the reason."""
-        faster, fastest = self.history.faster, []
+        faster, fastest = self.history.changed_output, []
         for hotspot in self.shares:
-            if own := [entry for entry in hotspot.choices if _key(entry) in faster]:
+            if own := [entry for entry in hotspot.choices if faster.get(_key(entry), 0) >= _NOTABLY_FASTER]:
                 key = _key(entry := max(own, key=lambda entry: faster[_key(entry)]))
                 fastest.append((entry, faster[key], self.history.rejected[key]))
         return fastest
 
     def untried(self) -> list[Choice]:
-        """List the defaults, then the others by their promise. Those that may be slow to build go last."""
+        """List the defaults, then the others by their promise. Those that are likely to fail go last."""
         promises = {
             (hotspot, entry): self._promise(hotspot, rank)
             for hotspot in self.shares
@@ -76,7 +78,8 @@ class Search:
             if not self._speedups(entry) and self._is_open(entry)
         }
         return sorted(
-            promises, key=lambda choice: (not is_default(choice), self._is_slow(choice[0]), -promises[choice])
+            promises,
+            key=lambda choice: (not is_default(choice), self._is_doubtful(choice), -promises[choice]),
         )
 
     def unsettled(self) -> list[Choice]:
@@ -117,11 +120,19 @@ class Search:
         return Plan(loops, tuple(entry for entry in entries if isinstance(entry, PollyEntry)), about or {})
 
     def _without_rivals(self, winners: list[Choice]) -> list[Choice]:
-        for outer in sorted(winners, key=lambda choice: len(choice[0].offsets) or math.inf):
-            if outer in winners and (rivals := [choice for choice in winners if excludes(outer, choice)]):
-                losers = rivals if self._saving(outer) > sum(map(self._saving, rivals)) else [outer]
+        """Decide from the inside out. A callee keeps its choice either way, for its other callers."""
+        for outer in sorted(winners, key=lambda x: (not x[0].offsets, len(x[0].called), len(x[0].offsets))):
+            rivals = [choice for choice in winners if excludes(outer, choice)]
+            lost = sum(self._saving_within(outer[0], choice) for choice in winners if bypasses(outer, choice))
+            if outer in winners and (rivals or lost > 0):
+                losers = rivals if self._saving(outer) > lost + sum(map(self._saving, rivals)) else [outer]
                 winners = [choice for choice in winners if choice not in losers]
         return winners
+
+    def _saving_within(self, caller: Hotspot, choice: Choice) -> float:
+        if not self._speedups(choice[1]) or not (share := self.shares.get(choice[0])):
+            return 0
+        return self._saving(choice) * min(1, self.shares.get(caller, 0) / share)
 
     def _standing(self, hotspots: Iterable[Hotspot]) -> list[Choice]:
         return [
@@ -160,12 +171,19 @@ class Search:
     def _is_open(self, entry: Entry) -> bool:
         return _key(entry) not in self.history.rejected and not self.has_timed_out(entry)
 
-    def _is_slow(self, hotspot: Hotspot) -> bool:
+    def _is_doubtful(self, choice: Choice) -> bool:
+        """Say whether its loop was slow to build, or can't be reordered without changing the output."""
+        (hotspot, entry), changed = choice, self.history.changed_output
+        reorders = isinstance(entry, LoopEntry) and entry.reorders
+        if reorders and any(_key(other) in changed for other in hotspot.choices):
+            return True
         return bool(self.history.timeouts) and any(map(self.has_timed_out, hotspot.choices))
 
     def _is_suspect(self, choice: Choice) -> bool:
-        hotspot, entry = choice
-        return _key(entry) in self.history.suspects or (not self._speedups(entry) and self._is_slow(hotspot))
+        entry = choice[1]
+        return _key(entry) in self.history.suspects or (
+            not self._speedups(entry) and self._is_doubtful(choice)
+        )
 
     def _speedups(self, entry: Entry) -> list[float]:
         return self.history.speedups.get(_key(entry), [])
@@ -178,13 +196,21 @@ def is_default(choice: Choice) -> bool:
 def excludes(outer: Choice, inner: Choice) -> bool:
     """A version for short rows leaves the loops in its nest to run at other sizes, so they keep theirs."""
     hotspot, entry = outer
-    is_version = isinstance(entry, LoopEntry) and entry.schedule.is_for_some_sizes
-    return hotspot.excludes(inner[0]) and (not is_version or hotspot.offsets == inner[0].offsets)
+    return hotspot.excludes(inner[0]) and (not _is_version(entry) or hotspot.offsets == inner[0].offsets)
+
+
+def bypasses(outer: Choice, inner: Choice) -> bool:
+    """A nest's rewrite runs its own copy of a loop that it calls, without that loop's choice."""
+    return inner[0].lines in outer[0].called and not _is_version(outer[1])
 
 
 def is_profitable(speedups: Sequence[float]) -> bool:
     wins = sum(speedup > 1 for speedup in speedups)
     return bool(speedups) and median(speedups) >= _MIN_GAIN and wins >= _MIN_WINS * len(speedups)
+
+
+def _is_version(entry: Entry) -> bool:
+    return isinstance(entry, LoopEntry) and entry.schedule.is_for_some_sizes
 
 
 def _is_harmful(speedups: Sequence[float]) -> bool:

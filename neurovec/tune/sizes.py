@@ -22,12 +22,16 @@ TripCounts = Mapping[Polynomial, int]
 """The mean of each trip count that the source leaves open."""
 
 
+def loop_places(region: Region, directory: Path) -> dict[Place, Loop]:
+    """Give the loops by their places in a profile. Some may be in functions that the nest calls."""
+    return {((directory / x.place[0]).resolve(), *x.place[1:]): x for x in loops(region.body)}
+
+
 def trip_counts(region: Region, heats: Mapping[Place, Heat], directory: Path) -> TripCounts:
     """A triangle's rows keep their bounds, since the cost of its ragged edge depends on them."""
     counters, found = {loop.counter for loop in loops(region.body)}, {}
-    for loop in loops(region.body):
-        name, line, column = loop.place
-        heat = heats.get(((directory / name).resolve(), line, column))
+    for place, loop in loop_places(region, directory).items():
+        heat = heats.get(place)
         if heat and heat.trips and loop.trips.constant is None and not loop.trips.names & counters:
             found[loop.trips] = max(1, round(heat.trips))
     return found

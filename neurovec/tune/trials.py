@@ -18,7 +18,7 @@ from neurovec.tune.workload import ChangedOutputError, RejectedError, Runner, To
 
 T = TypeVar("T")
 
-_MAX_SPEEDUP = 20
+_MAX_SPEEDUP = 100
 """A larger speed-up means that the loop's samples were put down to other lines."""
 _BUILD_MARGIN = 2
 _LEAST_LOSS = 1
@@ -82,9 +82,19 @@ class Trials:
             self.search.time_out(entry, self.options.share)
             self.options.say(f"skipped {entry}: {error}")
         else:
-            speedup = error.speedup if isinstance(error, ChangedOutputError) else None
+            speedup = self._one_speedup(error.seconds) if isinstance(error, ChangedOutputError) else None
             self.search.reject(entry, str(error), speedup)
             self.options.say(f"rejected {entry}: {error}")
+
+    def _one_speedup(self, seconds: float | None) -> float:
+        """Judge a lone run. The machine may have been busier when the baseline was first timed."""
+        if seconds is None or seconds >= self.runner.seconds:
+            return 1
+        self.builder.artifacts.install(self.builder.baseline.snapshot)
+        try:
+            return min(self.runner.seconds, self.runner.run()) / seconds
+        except RejectedError:  # The next pair of runs reports it.
+            return 1
 
     def _speedups(self, choices: Sequence[Choice], built: Build, pairs: int) -> dict[Entry, list[float]]:
         # A much slower choice needs few runs to show it.

@@ -20,7 +20,6 @@ _MIN_SECONDS = 0.02
 _MAX_SPREAD = 0.15
 _TIMEOUT_FACTOR, _TIMEOUT_SECONDS = 10, 5
 _HOPELESS_FACTOR = 3
-_NOTABLY_FASTER = 1.05
 _VARIES = (
     "the output of --run varies between runs of the same build. Judge it with --check CMD,"
     " or name a time that it prints with --time-pattern"
@@ -38,10 +37,10 @@ class TooSlowError(RejectedError):
 class ChangedOutputError(RejectedError):
     """The last line of the message says what would accept the output."""
 
-    def __init__(self, message: str, speedup: float | None) -> None:
-        """The speed-up is that of the one run, if it was notably faster."""
+    def __init__(self, message: str, seconds: float | None) -> None:
+        """The run's time is None if `--time-pattern` found none."""
         super().__init__(message)
-        self.speedup = speedup
+        self.seconds = seconds
 
 
 @dataclass(frozen=True)
@@ -144,11 +143,11 @@ class Runner:
             what = "it changes standard error; if that holds a time, give --time-pattern"
         else:
             return
-        speedup = 0.0
+        seconds = None
         with contextlib.suppress(RejectedError):  # The time may be missing too.
-            speedup = self.seconds / self._time(done, RejectedError)
+            seconds = self._time(done, RejectedError)
         lines = outputs.described(printed + logged, tolerance, self._accepting)
-        raise ChangedOutputError("\n  ".join([what, *lines]), speedup if speedup >= _NOTABLY_FASTER else None)
+        raise ChangedOutputError("\n  ".join([what, *lines]), seconds)
 
     def _check(self, command: str, done: Finished) -> None:
         files = {"NEUROVEC_OUTPUT": self._scratch / "output", "NEUROVEC_EXPECTED": self._scratch / "expected"}
