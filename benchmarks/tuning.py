@@ -86,7 +86,7 @@ def _unpack(program: Program, folder: Path, seed: int) -> str:
 def main(names: list[str]) -> None:
     pin(usable_cores()[-1])
     labels, numeric = list(_BUILDS)[1:], []
-    print(f"| Program | {' | '.join(labels)} | Hints | Polly |\n{'|---' * (len(labels) + 3)}|")
+    print(f"| Program | {' | '.join(labels)} | Schedules | Polly |\n{'|---' * (len(labels) + 3)}|")
     for program in (program for program in PROGRAMS if program.name in names or not names):
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             speedups = compare(program, Path(scratch))
