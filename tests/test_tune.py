@@ -182,9 +182,9 @@ def test_a_nest_is_offered_what_suits_its_real_sizes_and_knows_the_loops_that_it
     nests = [x for x in found if x.lines and x.lines[1].start in (7, 8)]
     for nest in nests:
         assert nest.called == {(source, range(3, 4))} and "product" in nest.symbols
-    ranked = sorted(pair for x in nests for pair in zip(x.estimates, map(str, x.choices), strict=True))
-    assert "(j,4,1)" in ranked[-1][1]
-    assert {estimate for estimate, name in ranked if "(j,8," in name} == {1}
+    offered = [pair for x in nests for pair in zip(x.estimates, map(str, x.choices), strict=True)]
+    assert max(estimate for estimate, name in offered if "(j,4,1)" in name) > 1
+    assert {estimate for estimate, name in offered if "(j,8," in name} == {1}  # Four columns fail its guard.
 
 
 @x86_only

@@ -14,7 +14,7 @@ from neurovec.plan import LoopEntry, PollyEntry
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.transform.schedule import Schedule
-from neurovec.tune import outputs, report
+from neurovec.tune import outputs, polly_probes, report
 from neurovec.tune.building import Build, SlowBuildError
 from neurovec.tune.history import History
 from neurovec.tune.hotspots import Hotspot
@@ -251,13 +251,14 @@ def test_a_much_slower_choice_gets_few_runs():
 
 
 @x86_only
-def test_a_slow_polly_probe_costs_only_its_own_function_and_only_once():
+def test_a_slow_polly_probe_costs_only_its_own_function_and_only_once(monkeypatch):
     clang = find_clang(
         clang_that("echo >> slow; while :; do :; done", "*-polly-only-func=?slow*")["NEUROVEC_CC"]
     )
     source = write("a.c", COLUMNS + COLUMNS[COLUMNS.index("void") :].replace("sweep", "slow")).resolve()
     unit, history, said = Unit(source, Path.cwd(), "c", ("-O2",)), History(), []
     options = SimpleNamespace(share=2, jobs=1, say=said.append)
+    monkeypatch.setattr(polly_probes, "_BUSY_SHARES", math.inf)
 
     def run(job, items, label):
         return [job(SimpleNamespace(clang=clang), item) for item in items]
@@ -279,6 +280,23 @@ def test_of_a_large_unit_only_the_hottest_functions_are_probed_one_by_one():
     probe = PollyProbe(unit, tuple("abcd"), (0.1, 0.4, 0.2, 0.3), plain_seconds=2)
     run_probes([probe], SimpleNamespace(share=10, jobs=1, say=said.append), History(), time_out)
     assert asked == [probe.symbols, ("b",), ("d",)] and "2 cooler functions" in said[0]
+
+
+def test_on_a_busy_machine_the_second_pass_of_probes_waits_for_the_next_run():
+    probe, asked, history = (
+        PollyProbe(Unit(SOURCE, Path.cwd(), "c", ()), ("a", "b"), (1, 1), 0),
+        [],
+        History(),
+    )
+
+    def time_out(job, items, label):
+        asked.append([own.symbols for own, _ in items])
+        time.sleep(0.01)
+        return [None] * len(items)
+
+    for share in (0.001, 100):
+        run_probes([probe], SimpleNamespace(share=share, jobs=1, say=print), history, time_out)
+    assert asked == [[("a", "b")], [], [("a",), ("b",)]]
 
 
 def test_a_history_of_the_first_release_opens():

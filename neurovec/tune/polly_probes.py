@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from neurovec.tune.options import Options
 _COMPILES = 2
 """A probe runs Polly twice: for the code, and for the stack frames."""
 _PLAIN_MARGIN = 1.5
+_BUSY_SHARES = 2
+"""On a busy machine a share of CPU time takes longer. After so many by the clock, no second pass starts."""
 
 
 class PollyProbe(NamedTuple):
@@ -38,6 +41,7 @@ def run_probes(
     If a unit's probe times out, its functions are probed one by one, so that only the slow one is lost.
     """
     found: dict[tuple[Unit, str], str | None] = {}
+    latest = time.monotonic() + _BUSY_SHARES * options.share
     while probes:
         # The probes of a pass divide one share by their heat, whether or not they are remembered to be slow.
         heat = sum(sum(probe.heats) for probe in probes)
@@ -53,7 +57,11 @@ def run_probes(
             if len(probe.symbols) == 1:
                 when = "" if probe in by_probe else " in an earlier run"
                 options.say(f"skipped {probe}: it took over its share of the budget{when}")
-        probes = _one_by_one([probe for probe in slow if probe.symbols[1:]], options)
+        probes = [probe for probe in slow if probe.symbols[1:]]
+        if probes and time.monotonic() > latest:
+            options.say(f"skipped Polly in {counted(len(probes), 'slow file')}, until the next run")
+            break
+        probes = _one_by_one(probes, options)
     return found
 
 
