@@ -52,3 +52,12 @@ class Description:
     """The mean trip count in a profile, if it isn't a constant."""
     ir: str = ""
     """The loop's LLVM IR, if the model reads IR. It is never stored."""
+
+
+@dataclass(frozen=True)
+class NestDescription:
+    contexts: list[Context]
+    """Of its statements, with macros expanded and calls inlined."""
+    features: dict[str, float]
+    candidates: dict[str, dict[str, float]]
+    """The features of each legal schedule, in the cost rule's order."""

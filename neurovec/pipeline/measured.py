@@ -97,7 +97,7 @@ def job_for(candidate: Candidate) -> NestJob | None:
 
 
 def proven(times: Mapping[Schedule, Times]) -> list[Schedule]:
-    """The best schedules of the choosing rounds, if they gain on the other rounds too, and lose at no size."""
+    """The best schedules of the choosing rounds, if they gain on the others too, and lose at no size."""
     safe = [
         x for x, own in times.items() if not own.harms and own.speedup("choose") >= _LEAST_GAIN[x.is_rewrite]
     ]

@@ -1,4 +1,4 @@
-"""Gather the loops of a real project as kernels to measure."""
+"""Gather the loops of a real project, to measure them."""
 
 import os
 import zlib
@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from neurovec.errors import SourceError
+from neurovec.loop_gen.nests import FAMILIES
 from neurovec.measure.kernels import Job
 from neurovec.pipeline.lifted import TARGET_FLAGS, TUNING_FLAGS
-from neurovec.pipeline.policy import LeaveAlone
-from neurovec.pipeline.project import Needs, Project
+from neurovec.pipeline.policy import Candidate, LeaveAlone
+from neurovec.pipeline.project import Needs, Probing, Project
 from neurovec.pipeline.run import optimize
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
 from neurovec.toolchain.clang import Clang
@@ -23,12 +25,29 @@ _REPLACED = (*TUNING_FLAGS, *TARGET_FLAGS, "-fprofile-")
 """A kernel is timed for the target that was asked for, at every trip count."""
 
 
+class Found(NamedTuple):
+    name: str
+    family: str
+    """Its project, or the family that `generate --nests` drew it from."""
+    flags: tuple[str, ...]
+    candidate: Candidate
+
+
 class Harvest:
-    def __init__(self, clang: Clang, folder: Path, builds: Builds, nests: bool = True) -> None:
+    def __init__(
+        self, clang: Clang, folder: Path, builds: Builds, nests: bool = True, rewrites: bool = False
+    ) -> None:
+        """With `rewrites`, it gathers whole nests in place of the loops that could take a hint."""
         self.errors: list[SourceError] = []
         self.skipped: Counter[str] = Counter()
         """How many loops have a legal schedule and can't be lifted, by reason."""
         self._project = Project(clang, stored=False, fp_reorder=True, with_outer_traces=nests)
+        self._needs = Needs(code=True, kernels=True)
+        if rewrites:
+            self._project = Project(
+                clang, stored=False, hints=False, rewrites=True, probing=Probing.CHANGEABLE
+            )
+            self._needs = Needs(code=True, originals=True)
         self._root = (folder if folder.is_dir() else folder.parent).resolve()
         self._family = "_".join(_storable(self._root.name).replace(",", " ").split())  # Lists use both.
         self._seen: set[object] = set()
@@ -37,30 +56,34 @@ class Harvest:
         self.units = Units(builds).of_sources(path for path in paths if path.suffix in SOURCE_LANGUAGES)
 
     def jobs(self, unit: Unit, flag_sets: Sequence[tuple[str, ...]], spread: bool) -> list[Job]:
-        """Lift a unit's loops under every set of flags, or with `spread` under one."""
+        """Lift a unit's loops into kernels."""
+        jobs = []
+        for name, family, _, candidate in self.candidates(unit, flag_sets, spread):
+            if job := candidate.instance.job:
+                jobs.append(job._replace(kernel=replace(job.kernel, name=name, family=family)))
+            else:
+                self.skipped[str(candidate.instance.not_lifted)] += 1
+        return jobs
+
+    def candidates(self, unit: Unit, flag_sets: Sequence[tuple[str, ...]], spread: bool) -> Iterator[Found]:
+        """Under every set of flags, or with `spread` under one. A header's loop comes once for each."""
         if spread:
             flag_sets = [flag_sets[zlib.crc32(os.fsencode(unit.path.name)) % len(flag_sets)]]
         kept = (option for option in options(list(unit.flags)) if not option[0].startswith(_REPLACED))
         own = [flag for option in kept for flag in option]
-        jobs: list[Job] = []
         for flags in flag_sets:
-            jobs += self._lift(unit.with_flags([*own, *flags]), None if spread else flags)
-        return jobs
-
-    def _lift(self, unit: Unit, turn: object) -> Iterator[Job]:
-        """A header's loop is lifted once in each `turn`."""
-        results = optimize(self._project, [unit], LeaveAlone(Needs(code=True, kernels=True)))
-        self.errors += [analysis.error for analysis in results.units if analysis.error]
-        for candidate in (candidate for outcome in results.outcomes for candidate in outcome.candidates):
-            site, job = candidate.subject.site, candidate.instance.job
-            if site.path not in self._files or (site.key, turn) in self._seen or not candidate.legal:
-                continue
-            self._seen.add((site.key, turn))
-            if job:
-                name = f"{_storable(os.path.relpath(site.path, self._root))}:{site.line}"
-                yield job._replace(kernel=replace(job.kernel, name=name, family=self._family))
-            else:
-                self.skipped[str(candidate.instance.not_lifted)] += 1
+            results = optimize(self._project, [unit.with_flags([*own, *flags])], LeaveAlone(self._needs))
+            self.errors += [analysis.error for analysis in results.units if analysis.error]
+            for candidate in (candidate for outcome in results.outcomes for candidate in outcome.candidates):
+                site = candidate.subject.site
+                key = site.key, None if spread else flags
+                if site.path in self._files and key not in self._seen and candidate.legal:
+                    self._seen.add(key)
+                    name, folder = _storable(os.path.relpath(site.path, self._root)), site.path.parent.name
+                    is_generated = folder in FAMILIES and site.path.name.startswith(f"{folder}_")
+                    yield Found(
+                        f"{name}:{site.line}", folder if is_generated else self._family, flags, candidate
+                    )
 
 
 def _storable(name: str) -> str:

@@ -209,11 +209,11 @@ def _partial(schedule: Schedule, draft: Draft, legal: Legal) -> _Partial:
     assert region is not None
     if any(math.prod(x.copies for x in around) > _MOST_COPIES for _, around in nodes(region.body)):
         return _Partial(math.inf, schedule, draft, legal)
-    price = _STEP_PRICE * len(schedule) + _STATEMENT_PRICE * _statements(region.body)
+    price = _STEP_PRICE * len(schedule) + _STATEMENT_PRICE * generated_statements(region.body)
     return _Partial(cost.cycles(draft, region) * (1 + price), schedule, draft, legal)
 
 
-def _statements(body: Body) -> int:
+def generated_statements(body: Body) -> int:
     """About how many the generated code has. Transposing makes several of each."""
     total = 0
     for node in body:
@@ -221,10 +221,12 @@ def _statements(body: Body) -> int:
             total += (
                 sum(count for _, count in steps(node))
                 * (4 if node.transposes else 1)
-                * _statements(node.body)
+                * generated_statements(node.body)
             )
         else:
-            total += 1 + (2 * _statements(node.then + node.otherwise) if isinstance(node, Branch) else 0)
+            total += 1 + (
+                2 * generated_statements(node.then + node.otherwise) if isinstance(node, Branch) else 0
+            )
     return total
 
 

@@ -25,7 +25,10 @@ _UNDEFINED_BYTES = 1 << 26
 """The room for a variable that another file defines, unless the nest knows a larger one."""
 _NAME = r'@(?:"[^"]*"|[-\w$.]+)'
 _DEFINITION = re.compile(rf"^define ([^@\n]*)({_NAME})([^\n]*\n)(.*?^}}\n)", re.MULTILINE | re.DOTALL)
-_LINKAGE = r"\b(?:private|internal|available_externally|linkonce(?:_odr)?|weak(?:_odr)?|common|dso_local|hidden|protected) "
+_LINKAGE = (
+    r"\b(?:private|internal|available_externally|(?:linkonce|weak)(?:_odr)?|common"
+    r"|dso_local|hidden|protected) "
+)
 _VARIABLE = re.compile(rf"^({_NAME} = )(?!extern)(?:{_LINKAGE})*", re.MULTILINE)
 _UNDEFINED = re.compile(r"^@([\w.]+) = extern", re.MULTILINE)
 _ROOTS = re.compile(r"^(?:@llvm\.|module asm ).*\n", re.MULTILINE)

@@ -97,9 +97,16 @@ class Closures:
         )
         closures.append(self._closure(SETUP, "void", [], " ".join(addresses).encode()))
         # Within a test they are part of the nest's own statement, whatever stands before that.
-        inserted = [b"if (__extension__({", *map(str.encode, self._types), *closures, b"0; })) {} else"]
+        inserted = [
+            b"if (__extension__({",
+            *map(str.encode, self._types),
+            *closures,
+            b"!nv_globals[0]; })) {} else",
+        ]
         at = self._site.offset
-        return b"\n".join(header), self._text[:at] + b"\n".join(inserted) + self._from(at, len(self._text))
+        return b"\n".join(dict.fromkeys(header)), self._text[:at] + b"\n".join(inserted) + self._from(
+            at, len(self._text)
+        )
 
     def _bind(self, variable: Variable, is_in_memory: bool) -> None:
         name, declaration = variable.name, self._tree.declarations[variable]

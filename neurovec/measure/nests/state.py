@@ -42,7 +42,7 @@ class _Address(NamedTuple):
 
 class _Rows(NamedTuple):
     table: _Address
-    count: int
+    number: int
     step: int
     first_row: _Address
     row_bytes: int
@@ -63,7 +63,7 @@ class _State:
         self._fills: list[str] = []
         self._cells: list[str] = []
         tables = (x.room // x.elements.stride - 1 for x in shape.references if x.is_indirect and x.room)
-        self._largest = max(1, min(_LARGEST_DATUM, *tables, _LARGEST_DATUM))
+        self._largest = max(1, min([_LARGEST_DATUM, *tables]))
 
     def script(self) -> str:
         for key, binding in self._bindings.items():
@@ -75,13 +75,13 @@ class _State:
         for x in self._shape.references:
             if x.rows:
                 step = x.rows.stride or _POINTER_BYTES
-                key = self._pointer(x.base), step, self._values.of_form(x.rows.first) % step
-                by_table.setdefault(key, []).append(x)  # type: ignore[arg-type]
+                phase = self._values.of_form(x.rows.first) % step
+                by_table.setdefault((self._pointer(x.base), step, phase), []).append(x)
         for (table, step, _), own in by_table.items():
             self._lay_rows(table, step, own)
         for leaf, count in list(self._values.leaves.items()):
             if leaf.op == "distance":
-                self._set_apart(*leaf.args, count * unit_of(leaf))  # type: ignore[call-arg]
+                self._set_apart(leaf.args[0], leaf.args[1], count * unit_of(leaf))
         for reference in (x for x in self._shape.references if not x.rows):
             self._fill(self._pointer(reference.base), reference)
         stored: set[Expr] = set()
@@ -93,19 +93,16 @@ class _State:
         return self._spelled()
 
     def _spelled(self) -> str:
-        rows = [
-            f"pointers {x.table.touch(x.count * x.step)} {x.count} {x.step} {x.first_row.touch(0)} {x.row_bytes}"
-            for x in self._rows
-        ]
+        tables = [*self._rows, *(_Rows(at, 1, _POINTER_BYTES, to, 0) for at, to in self._pointers.items())]
         pointers = [
-            f"pointers {at.touch(_POINTER_BYTES)} 1 0 {to.block.number} {to.offset} 0"
-            for at, to in self._pointers.items()
+            f"pointers {table.touch(number * step)} {number} {step} {first.block.number} {first.offset} {gap}"
+            for table, number, step, first, gap in tables
         ]
         if sum(x.high - x.low for x in self._blocks) > _MOST_BYTES:
             raise RefusedError(Reason.LARGE_ARRAYS())
         blocks = [f"block {x.global_number} {x.low} {x.high} {int(x.is_written)}" for x in self._blocks]
         slots = max((x.number for x in self._bindings.values() if x.number < INTEGER_SLOTS), default=0)
-        return "\n".join([*blocks, *self._fills, *rows, *self._cells, *pointers, f"run {slots + 1}", ""])
+        return "\n".join([*blocks, *self._fills, *self._cells, *pointers, f"run {slots + 1}", ""])
 
     def _new_block(self, global_number: int = -1) -> _Address:
         self._blocks.append(block := _Block(len(self._blocks), global_number, high=0))
@@ -149,7 +146,7 @@ class _State:
             raise RefusedError(Reason.POINTERS_IN_KERNEL())
         for rows in self._rows:
             number, rest = divmod(place.offset - rows.table.offset, rows.step)
-            if place.block is rows.table.block and not rest and 0 <= number < rows.count:
+            if place.block is rows.table.block and not rest and 0 <= number < rows.number:
                 return rows.first_row.plus(number * rows.row_bytes)
         return self._pointers.get(place) or self._pointers.setdefault(place, self._new_block())
 

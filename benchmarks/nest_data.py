@@ -1,0 +1,76 @@
+"""Measure the rewrites of generated nests and of Debian's source packages. Run it again to resume."""
+
+import re
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks import debian
+from benchmarks.real_loops import configure
+from neurovec.cli.measure import REPORTER
+from neurovec.loop_gen.nests import FAMILIES, generate_nests
+from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.database import Builds
+from neurovec.train import nest_data
+from neurovec.train.harvest import Harvest
+
+# Each was assigned before it was measured. None is part of a well-known compiler benchmark.
+TEST_PACKAGES = ("alglib", "libfann", "liquid-dsp", "newmat", "sphinxbase", "wcslib")
+TRAINING_PACKAGES = (
+    "cminpack",
+    "gsl",
+    "leptonlib",
+    "meschach",
+    "nlopt",
+    "opus",
+    "speexdsp",
+    "sundials",
+    "swarp",
+)
+TEST_FAMILIES = tuple(sorted(FAMILIES)[2::6])
+FLAGS = (("-O2",), ("-O3", "-march=native"), ("-O2", "-march=x86-64-v3"), ("-O3",), ("-O2", "-mno-avx2"))
+_NESTED = re.compile(rb"\bfor\s*\([^\n]*\n(?:[^\n]*\n){0,3}?\s*for\s*\(")
+
+
+def main(
+    output: Path,
+    package: Annotated[list[str] | None, typer.Argument(help="By default, generated nests.")] = None,
+    first: Annotated[int, typer.Option(help="The seed of the first nest of each family.")] = 0,
+    rounds: Annotated[int, typer.Option(help="How many nests of each family.")] = 10,
+    held_out: Annotated[bool, typer.Option(help="Of the held-out families alone.")] = False,
+    seconds: Annotated[int, typer.Option(help="For each package. Its densest sources come first.")] = 120,
+    seed: Annotated[int, typer.Option(help="Another runs the same nests at other addresses.")] = 0,
+    cc: str = "clang-19",
+) -> None:
+    clang = find_clang(cc)
+    for name in package or [str(number) for number in range(first, first + rounds)]:
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+            folder = Path(scratch, name)
+            if package:
+                debian.unpack(name, folder)
+                configure(folder)
+            else:
+                _generate(folder, int(name), TEST_FAMILIES if held_out else sorted(FAMILIES))
+            harvest = Harvest(clang, folder, Builds(None, () if package else ("-w",)), rewrites=True)
+            harvest.units = sorted(harvest.units, key=lambda unit: -_density(unit.path))
+            deadline = time.monotonic() + (seconds if package else 1e9)
+            nest_data.measure(clang, harvest, FLAGS, True, output, REPORTER, seed=seed, deadline=deadline)
+
+
+def _generate(folder: Path, seed: int, families: tuple[str, ...] | list[str]) -> None:
+    for nest in generate_nests(len(families), seed, families):
+        (folder / nest.family).mkdir(parents=True)
+        (folder / nest.family / (nest.name + nest.suffix)).write_text(nest.source)
+
+
+def _density(path: Path) -> float:
+    """Nests for each byte that must be compiled, headers included."""
+    text = path.read_bytes()
+    return len(_NESTED.findall(text)) / (len(text) + 20_000)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,93 @@
+"""Measure the rewrites of a folder's nests, and store the times with what the model is told of each nest."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from neurovec import records
+from neurovec.cpu import cpu_name
+from neurovec.embeddings.description import NestDescription
+from neurovec.measure import store
+from neurovec.measure.local_pool import local_pool
+from neurovec.measure.nests.job import NestJob, Times
+from neurovec.measure.worker import worker_count
+from neurovec.pipeline.describe_nest import describe_nest
+from neurovec.pipeline.measured import job_for
+from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.database import Unit
+from neurovec.train.harvest import Harvest
+from neurovec.train.reporter import Reporter
+from neurovec.transform.search import predicted_speedup
+from neurovec.workers import usable_cores
+
+
+class NestRow(msgspec.Struct, omit_defaults=True):
+    """One nest under one set of flags. It holds none of the source."""
+
+    nest: str
+    family: str
+    cpu: str
+    clang: str
+    flags: tuple[str, ...]
+    isa: str
+    seed: int = 0
+    untimed: str | None = None
+    description: NestDescription | None = None
+    estimates: dict[str, float] = {}
+    """The cost rule's speed-ups."""
+    sizes: list[tuple[int, ...]] = []
+    times: dict[str, Times] = {}
+    control: Times | None = None
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.family, self.nest, self.cpu, self.clang, self.flags
+
+
+def load(path: Path) -> list[NestRow]:
+    return store.read_rows(path, lambda line: records.decode(line, NestRow), "measurement of rewrites")
+
+
+def measure(
+    clang: Clang,
+    harvest: Harvest,
+    flag_sets: Sequence[tuple[str, ...]],
+    spread: bool,
+    output: Path,
+    report: Reporter,
+    workers: int | None = None,
+    seed: int = 0,
+    deadline: float = math.inf,
+) -> None:
+    """Add to `output` what it lacks. Under another seed, the same nests run at other addresses."""
+    done = {row.key for row in load(output) if row.seed == seed} if output.exists() else set()
+    cores = len(usable_cores())
+    with local_pool(clang, min(cores, workers or worker_count(cores))) as pool:
+        for unit in report.track(harvest.units, "Measuring", len(harvest.units)):
+            planned = [
+                x for x in _planned(clang, harvest, unit, flag_sets, spread, seed) if x[0].key not in done
+            ]
+            for (row, _), result in zip(planned, pool.time_nests([job for _, job in planned]), strict=True):
+                if result.untimed:
+                    row.untimed, row.description, row.estimates = result.untimed.reason.name, None, {}
+                row.sizes, row.control = result.sizes, result.control
+                row.times = {str(schedule): times for schedule, times in result.schedules.items()}
+                store.append_row(output, records.encode(row))
+            if time.monotonic() > deadline:
+                break
+
+
+def _planned(
+    clang: Clang, harvest: Harvest, unit: Unit, flag_sets: Sequence[tuple[str, ...]], spread: bool, seed: int
+) -> Iterator[tuple[NestRow, NestJob]]:
+    for name, family, flags, candidate in harvest.candidates(unit, flag_sets, spread):
+        if job := job_for(candidate):
+            row = NestRow(name, family, cpu_name(), clang.version, flags, candidate.subject.isa, seed)
+            row.description = describe_nest(candidate.subject, candidate.legal)
+            row.estimates = {
+                str(x): round(predicted_speedup(own.draft), 3) for x, own in candidate.legal.items()
+            }
+            yield row, job._replace(seed=seed)
