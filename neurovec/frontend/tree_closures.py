@@ -61,7 +61,11 @@ def _captures(function: Cursor) -> list[tuple[str, Cursor]]:
     body, mentions = children(function)[-1], list[Cursor]()
 
     def note(cursor: Cursor, _: Cursor) -> int:
-        mentions.extend([cursor] * (kind(cursor) == kinds.NAME))
+        # The name of an overloaded operator may stand at the same place as its operand.
+        if kind(cursor) == kinds.NAME and (
+            cursor.referenced is None or kind(cursor.referenced) not in kinds.FUNCTIONS
+        ):
+            mentions.append(cursor)
         return VISIT_CHILDREN
 
     walk(body, note)
