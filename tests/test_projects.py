@@ -169,6 +169,17 @@ def test_a_debug_build_keeps_the_hints_that_it_has():
     assert "hints need -O2 or -O3" in report["notes"][0] and PRAGMA in source.read_bytes()
 
 
+def test_cmakes_debug_database_neither_hides_the_release_nor_drops_its_hints():
+    source = write("a.c")
+    for name, flags in (("debug", "-g"), ("release", "-O2 -DNDEBUG")):
+        entry = {"directory": str(Path.cwd()), "file": "a.c", "command": f"cc {flags} -c a.c"}
+        write(f"cmake-build-{name}/compile_commands.json", json.dumps([entry]))
+    report = annotate(source)
+    assert hinted(report) and not report["notes"]
+    report = annotate(source, "-p", "cmake-build-debug", hint=None)
+    assert "hints need -O2 or -O3" in report["notes"][0] and not report["changed"]
+
+
 def test_a_file_outside_the_working_folder():
     assert hinted(annotate(write("../beside/a.c").resolve(), "--", "-O2"))
 

@@ -4,6 +4,7 @@ import codecs
 import functools
 import json
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +12,12 @@ from pathlib import Path
 
 from neurovec.errors import NeurovecError, shown
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES
-from neurovec.toolchain.flags import code_flags, split_language
+from neurovec.toolchain.flags import code_flags, sets_optimization, split_language
 
 DATABASE = "compile_commands.json"
 FLAGS_FILE = "compile_flags.txt"
+_OPTIMIZING = {"-O2", "-O3", "-Ofast"}
+_DEBUGGING = re.compile(r"-g(gdb|dwarf-?)?[1-5]?")
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,12 @@ class Build:
     flags: tuple[str, ...]
     listed: dict[Path, list[Unit]] | None = None
 
+    @property
+    def is_optimized(self) -> bool:
+        """A debug build says little of the loops that a release runs."""
+        units = (unit for own in (self.listed or {}).values() for unit in own)
+        return self.listed is None or any(_OPTIMIZING.intersection(unit.flags) for unit in units)
+
     def units(self, path: Path) -> list[Unit]:
         if self.listed is not None:
             return self.listed.get(path.resolve(), [])
@@ -87,9 +96,9 @@ class Builds:
         return self._fixed or self._nearest(path.parent)
 
     def _search(self, folder: Path) -> Build:
-        found = _build_file([folder, folder / "build", *sorted(folder.glob("*build*/"))])
-        if found:
-            return self._load(found)
+        folders = dict.fromkeys([folder, folder / "build", *sorted(folder.glob("*build*/"))])
+        if found := list(filter(None, (_build_file([x]) for x in folders))):
+            return next((x for x in map(self._load, found) if x.is_optimized), self._load(found[0]))
         at_top = folder.parent == folder or (folder / ".git").exists()
         return self._plain if at_top else self._nearest(folder.parent)
 
@@ -162,7 +171,9 @@ def _read_entry(entry: _Entry, base: Path, extra: Sequence[str]) -> Unit | None:
         "++" in Path(word).name for word in arguments[:2] if word[:1] != "-" and ".c" not in word
     )
     words = [word for word in arguments[1:] if not _is_unbuilt_module_map(word, directory)]
-    unit = Unit.from_arguments(source, directory, [*words, *extra], cxx_driver)
+    # CMake's Debug has `-g` alone. Taken for an optimized build, it would replace the release's hints.
+    is_debug = any(map(_DEBUGGING.fullmatch, words)) and not sets_optimization([*words, *extra])
+    unit = Unit.from_arguments(source, directory, [*["-O0"] * is_debug, *words, *extra], cxx_driver)
     return unit if unit.language in ("c", "c++") else None
 
 
