@@ -163,6 +163,8 @@ class Reason(enum.Enum):
     CONDITIONAL_LOOP = "an inner loop runs under a condition that depends on '{counter}'"
     IMPERFECT = "the loop over '{counter}' has statements of its own beside its inner loop"
     INDIVISIBLE = "dependences tie the statements of the loop over '{counter}' together"
+    AFTER_TILES = "the step {name} must come before the tiles"
+    LOST_BETWEEN_TILES = "no element can hold '{name}' from one tile over '{counter}' to the next"
     VECTORIZED_ALREADY = "LLVM vectorizes it already"
     STAYS_SCALAR = "LLVM would leave it scalar even with its arrays apart and its invariants in registers"
     NOT_KNOWN_READABLE = (

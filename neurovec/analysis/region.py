@@ -56,6 +56,21 @@ class Form(enum.Enum):
     """Its vectors cover it at once, and the last ends where it does."""
 
 
+class Tiling(NamedTuple):
+    """A loop runs `size` iterations at a time, under a loop over its tiles that stands further out."""
+
+    size: int
+    outside: str
+    """The counter of the outermost loop that runs once for each tile."""
+    repeated: frozenset[str] = frozenset()
+    """The scalars that each tile sets again. Other statements before the loop run in the first tile alone,
+    and those after it in the last."""
+    parked: tuple[tuple[Expr, Expr], ...] = ()
+    """The scalars that last from one tile to the next, each with the element that holds it meanwhile."""
+    least_sizes: tuple[tuple[tuple[Polynomial, ...], int], ...] = ()
+    """Products of trip counts, and the least that each must be. Below that, a copy without tiles runs."""
+
+
 @dataclass(frozen=True)
 class Set:
     """An assignment to a scalar or an element."""
@@ -99,6 +114,7 @@ class Loop:
     """Below this, the source's own code is as quick."""
     place: tuple[str, int, int] = ("", 0, 0)
     form: Form = Form.LANES
+    tiling: Tiling | None = None
 
     @property
     def trips(self) -> Polynomial:

@@ -1,5 +1,6 @@
 """Write the loops of a region, with their lanes and jammed copies."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable
@@ -23,7 +24,7 @@ from neurovec.analysis.region import (
     has_loop,
     loops,
 )
-from neurovec.codegen import innermost
+from neurovec.codegen import innermost, tiles
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.vectors import block_columns, mask_type
 from neurovec.codegen.writer import NO_VECTORS, Copy, Writer
@@ -63,7 +64,8 @@ def _block(body: Body, copies: list[Copy], siblings: Body | None = None) -> None
             _peeled_loop(node, copies, body[position + 1 :])
             return
         if isinstance(node, Loop):
-            (_peeled_loop if variation and variation.moves(node) else _loop)(node, copies)
+            with tiles.around(node, writer):
+                (_peeled_loop if variation and variation.moves(node) else _loop)(node, copies)
         elif isinstance(node, Branch) and has_loop((node,)):
             _branch_around_loops(node, copies)
         else:
@@ -163,6 +165,8 @@ def _in_each_lane(body: Body, copy: Copy) -> None:
 def _loop(loop: Loop, copies: list[Copy]) -> None:
     first, writer = copies[0], copies[0].writer
     counter, lower, upper = writer.name(loop.counter), first.index(loop.lower), first.index(loop.upper)
+    if loop.tiling:
+        lower, upper = tiles.bounds(loop, lower, upper, writer)
     transposed = (
         first.variation.transposed(loop) if first.variation and first.variation.loop.transposes else []
     )
@@ -183,7 +187,7 @@ def _loop(loop: Loop, copies: list[Copy]) -> None:
         return
     with writer.block():
         writer.add(f"long {counter} = {lower};")
-        left = loop.trips.constant
+        left = None if loop.tiling else loop.trips.constant
         for width, count in (
             [(1, block_columns(transposed[0].type, first.width)), (1, 1)] if transposed else steps(loop)
         ):
@@ -232,7 +236,9 @@ def _jammed(loop: Loop, copies: list[Copy], width: int, count: int) -> list[Copy
 
 def _iteration(loop: Loop, copies: list[Copy]) -> None:
     _declare(copies, loop.counter)
-    _block(loop.body, copies)
+    for test, part in tiles.parts(loop, copies[0].writer):
+        with copies[0].writer.block(f"if ({test})") if test else contextlib.nullcontext():
+            _block(part, copies, loop.body)
 
 
 def _transposed_iterations(loop: Loop, copies: list[Copy], elements: list[Expr]) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import DECLINE, Branch, Form, Node, Region, stores
+from neurovec.codegen import tiles
 from neurovec.codegen.body import write_body
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.size_tests import iterations
@@ -51,6 +52,8 @@ def helpers(region: Region) -> list[str]:
 def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
     """It returns 0, having changed nothing, if the guard fails. `prefix` starts all the names in it."""
     writer = Writer(region, prefix)
+    if tiles.size_test(region, writer):
+        return _with_and_without_tiles(name, region, guard, prefix)
     _write_arithmetic_checks(writer, guard)
     _write_overlap_checks(writer, guard)
     part = _write_threads(name, writer, guard) if region.setting.threads else []
@@ -59,6 +62,19 @@ def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list
     if not has_head(region):
         return part + _function(name, writer, guard)
     return _function(f"{name}_rest", writer, guard) + _head(name, region, guard, prefix)
+
+
+def _with_and_without_tiles(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
+    """Small sizes keep a function of their own. Run as one tile, they would be up to a quarter slower."""
+    large, small = Writer(region, prefix), Writer(tiles.without_tiles(region), prefix)
+    for writer in (large, small):
+        _write_arithmetic_checks(writer, guard)
+        if writer is small:
+            call = f"{name}_tiled({_arguments(writer, guard)})"
+            writer.add(f"if ({tiles.size_test(region, writer)}) return {call};")
+        _write_overlap_checks(writer, guard)
+        _write_region(writer)
+    return _function(f"{name}_tiled", large, guard) + _function(name, small, guard)
 
 
 def has_head(region: Region) -> bool:
@@ -85,10 +101,7 @@ def _head(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
     writer.add(f"if ({writer.index(root.trips)} < {_HEAD_TRIPS}) return 0;")
     _write_outputs(writer)
     write_body(writer, (*before, replace(head, body=tuple(map(declining, head.body)))))
-    arguments = (
-        x.removesuffix(_MAYBE_UNSET).rpartition(" ")[2].lstrip("*") for x in _parameters(writer, guard)
-    )
-    call = f"{name}_rest({', '.join(arguments)})"
+    call = f"{name}_rest({_arguments(writer, guard)})"
     writer.add(f"return {f'{HAS_AVX2}() ? {call} : 0' if region.is_wide else call};")
     return _function(name, writer, guard, "always_inline")
 
@@ -170,6 +183,12 @@ def _parameters(writer: Writer, guard: Guard) -> list[str]:
         ),
         *(f"const void *{name(f'hoisted{number}_')}" for number in range(len(region.hoisted))),
     ]
+
+
+def _arguments(writer: Writer, guard: Guard) -> str:
+    """To pass its own parameters on."""
+    names = (x.removesuffix(_MAYBE_UNSET).rpartition(" ")[2].lstrip("*") for x in _parameters(writer, guard))
+    return ", ".join(names)
 
 
 def _write_arithmetic_checks(writer: Writer, guard: Guard) -> None:

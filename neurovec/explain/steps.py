@@ -25,6 +25,7 @@ _WORDS = {
         " each sum in its order"
     ),
     "jam": "runs {copies} iterations of {loop} together, so that they share loads",
+    "tile": "runs the nest for {size} iterations of {loop} at a time, where its data outgrow the cache",
     "short": "adds versions of {loop} without a loop or a remainder, for rows of up to 24 elements",
 }
 

@@ -25,6 +25,8 @@ class Stage(enum.IntEnum):
     REORDER = enum.auto()
     VECTORIZE = enum.auto()
     JAM = enum.auto()
+    TILE = enum.auto()
+    """No other step may follow it, since none knows of tiles."""
     VERSION = enum.auto()
     """It serves only some sizes, so no other step goes with it."""
 

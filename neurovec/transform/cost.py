@@ -35,7 +35,7 @@ _SHORT_ROW = 12
 """The usual length of the rows that a version for short ones is used on."""
 _LOOP_ENTRY, _RELOAD, _COMPARE_AND_CHOOSE = 6, 10, 4
 _TWO_BRANCHES = 1.5
-_LINE_BYTES, _PIECE_BYTES = 64, 16
+LINE_BYTES, _PIECE_BYTES = 64, 16
 _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
 _FAR_JUMP = 8.0
@@ -88,7 +88,7 @@ def _walks_columns(region: Region, isa: InstructionSet) -> bool:
 
 def _is_near(reference: Reference, counter: str) -> bool:
     stride = reference.strides.get(counter, 0)
-    return stride is not None and abs(stride) * reference.size < _LINE_BYTES
+    return stride is not None and abs(stride) * reference.size < LINE_BYTES
 
 
 class _Estimate:
@@ -265,7 +265,7 @@ def _traffic(
         block.width if block.stride(reference) != 0 else 1,
         block.stride(reference) in (1, -1),
     )
-    element = reference.size / _LINE_BYTES * _LINE
+    element = reference.size / LINE_BYTES * _LINE
     if is_near[-1]:
         is_window = is_contiguous and block.lanes and block.lanes.counter != around[-1] and sum(is_near) > 1
         rows = 1 / block.copies[block.lanes.counter] if is_contiguous and block.lanes else lanes

@@ -87,6 +87,10 @@ def with_terms_in_scalars(region: Region, counter: str) -> Region:
     return region.replacing(counter, replace(loop, body=tuple(body)))
 
 
+def has_iterations(loop: Loop) -> Expr:
+    return Expr("<", INT, tuple(Expr("polynomial", LONG, value=bound) for bound in (loop.lower, loop.upper)))
+
+
 def _accumulator(loop: Loop, region: Region) -> Expr | None:
     """An element that the loop is sure to write if it runs, and that no other access in it can touch."""
     counters = {inner.counter for inner in loops((loop,))}
@@ -106,9 +110,7 @@ def _promoted(region: Region, loop: Loop, place: Expr) -> Region:
     load: tuple[Node, ...] = (Set(local, place, loop.line),)
     store: tuple[Node, ...] = (Set(place, local, loop.line),)
     if not loop.always_runs:  # An empty loop neither reads nor writes it.
-        runs = Expr(
-            "<", INT, tuple(Expr("polynomial", LONG, value=bound) for bound in (loop.lower, loop.upper))
-        )
+        runs = has_iterations(loop)
         nothing = Set(local, Expr("cast", place.type, (Expr("const", INT, value=0),)), loop.line)
         load, store = (Branch(runs, load, (nothing,), loop.line),), (Branch(runs, store, (), loop.line),)
     changed = region.replacing(loop.counter, *load, inner, *store)

@@ -1,5 +1,6 @@
 """Schedules, and the table of the transforms that they are made of."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -23,6 +24,7 @@ from neurovec.transform.lanes import Lanes
 from neurovec.transform.short_rows import ShortRows
 from neurovec.transform.square_roots import SquareRoots
 from neurovec.transform.subject import Subject
+from neurovec.transform.tile import Tile
 from neurovec.transform.transposed_lanes import TransposedLanes
 from neurovec.transform.unswitch import Unswitch
 from neurovec.transform.wider_version import WiderVersion
@@ -41,6 +43,7 @@ TRANSFORMS: list[type[Transform]] = [
     Lanes,
     TransposedLanes,
     Jam,
+    Tile,
     ShortRows,
 ]
 
@@ -107,6 +110,9 @@ class Schedule(tuple[Transform, ...]):
     def check(self, subject: Subject) -> Checked | Refusal:
         if subject.region and self and not self.is_rewrite:
             return Reason.NOT_INNERMOST()
+        for before, step in itertools.pairwise(self):
+            if before.stage is Stage.TILE and step.stage is not Stage.TILE:
+                return Reason.AFTER_TILES(name=str(step))
         draft, legal = Draft(subject, region=subject.region), Legal()
         for transform in self:
             if isinstance(verdict := transform.check(draft), Refusal):

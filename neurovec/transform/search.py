@@ -10,12 +10,13 @@ from neurovec.analysis.region import Body, Branch, Loop, Region, exits, loops, n
 from neurovec.codegen.body import steps
 from neurovec.codegen.size_tests import is_too_small
 from neurovec.refusal import Reason, Refusal, RefusedError
-from neurovec.transform import cost
+from neurovec.transform import cost, locality
 from neurovec.transform import schedule as table
 from neurovec.transform.base import Draft, Legal, Stage, Transform
 from neurovec.transform.rewrite import Rewrite
 from neurovec.transform.schedule import Checked, Schedule, guarded
 from neurovec.transform.subject import Subject
+from neurovec.transform.tile import Tile
 from neurovec.transform.transposed_lanes import TransposedLanes
 
 LEAST_SPEEDUP = 1.5
@@ -106,7 +107,26 @@ def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
         is_wanted = len(legal) < _KEPT or partial.schedule.is_for_some_sizes
         if is_wanted and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             legal[partial.schedule] = checked
-    return legal
+    return _with_tiles(legal)
+
+
+def _with_tiles(legal: dict[Schedule, Checked]) -> dict[Schedule, Checked]:
+    """Add tiles to the best schedule. At the rule's usual sizes they change nothing, so their own rule says
+    whether they come before it. The others are for measuring."""
+    schedule, best = next(iter(legal.items()), (Schedule(), None))
+    if best is None or schedule.is_for_some_sizes or not (region := best.draft.region):
+        return legal
+    if not (matrix := next(iter(locality.matrices(region)), None)) or not matrix.may_be_large:
+        return legal
+    tiled = dict[Schedule, Checked]()
+    for shape in matrix.tile_shapes:
+        partial: _Partial | None = _Partial(0, schedule, best.draft, best.legal)
+        for counter, size in shape.items():
+            partial = partial and next(_extended(partial, [Tile(counter, size)]), None)
+        if partial and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
+            tiled[partial.schedule] = checked
+    first = dict(itertools.islice(tiled.items(), locality.is_sure_to_gain(matrix, region)))
+    return first | legal | tiled
 
 
 def _prepared(subject: Subject) -> _Partial:

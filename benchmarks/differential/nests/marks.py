@@ -8,7 +8,7 @@ import re
 
 DEFINITION = 'int path_mark __attribute__((visibility("protected")));\n'
 _DECLARATION = b'extern int path_mark __asm__("path_mark");'
-_HEADER = re.compile(rb"static int neurovec_\w+_[0-9a-f]{8}(?:_block|_rest)?\(.*?\) \{")
+_HEADER = re.compile(rb"static int neurovec_\w+_[0-9a-f]{8}(?:_block|_rest|_tiled)?\(.*?\) \{")
 _LABEL = re.compile(r"\w*neurovec_\w+_(\d+)_[0-9a-f]{8}\w*:")
 _ENTERED = ["\tcmpl\t$1, path_mark(%rip)", "\tsbbl\t$0, path_mark(%rip)"]
 """It takes one from zero, and nothing from any other mark."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from neurovec.analysis.region import loops
 from neurovec.pipeline.policy import Candidate, Policy, Proposal
 from neurovec.refusal import Reason, Refusal
 from neurovec.transform.base import Draft, Stage, Transform
@@ -14,10 +15,12 @@ from neurovec.transform.hoist import Hoist
 from neurovec.transform.jam import Jam
 from neurovec.transform.lanes import Lanes
 from neurovec.transform.schedule import TRANSFORMS, Schedule
+from neurovec.transform.tile import Tile
 from neurovec.transform.wider_version import WiderVersion
 
 _CHANCES = {Stage.REORDER: (0.45, 0.5, 0.5), Stage.VECTORIZE: (0.75, 0.5), Stage.JAM: (0.45, 0.25)}
 """For each stage of a nest, the chance of a first step, and of each further one."""
+_TILE_CHANCES = (0.3, 0.6)
 _TRIES = 3
 _INNER_NESTS = 0.05
 """How often a nest is passed over, so that those inside it are rewritten."""
@@ -83,9 +86,24 @@ class RandomSchedules(Policy):
                     if not (longer := self._step(drawn, _of_stage(stage))):
                         break
                     drawn = longer
-            if drawn is not prepared:
+            if (drawn := self._with_tiles(drawn)) is not prepared:
                 return [drawn]
         return []
+
+    def _with_tiles(self, drawn: _Drawn) -> _Drawn:
+        """Of any inner loop, and so small that the driver's sizes span several."""
+        for chance in _TILE_CHANCES:
+            region = drawn.draft.region
+            assert region is not None
+            inner = [x for x in loops(region.body) if region.around(x.counter) and not x.tiling]
+            if not self._maybe(chance):
+                break
+            options = (
+                Tile(x.counter, self._rng.choice([1, 2, 3, 5, 8, x.block, x.block + 3, 2 * x.block]))
+                for x in self._rng.sample(inner, min(len(inner), _TRIES))
+            )
+            drawn = self._first(drawn, options) or drawn
+        return drawn
 
     def _first(self, drawn: _Drawn, options: Iterable[Transform]) -> _Drawn | None:
         for step in options:

@@ -1,0 +1,115 @@
+"""The cost rule for nests that outgrow the cache: which matrices gain from tiles, and from what size on.
+
+Nothing that keeps results rests on it.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from neurovec.analysis.bounds import greatest
+from neurovec.analysis.polynomial import ONE, Polynomial
+from neurovec.analysis.region import Access, Loop, Region, accesses
+from neurovec.transform.cost import LINE_BYTES, is_short
+
+CACHE_BYTES = 1 << 20
+"""A smaller matrix stays in a second-level cache, or near it."""
+_FEW_ROWS, _MANY_ROWS = 16, 64
+"""Few suit the prefetcher and the cache's ways. Many are for a loop that also walks along other rows."""
+_LONG_PIECE, _SHORT_PIECE = 2048, 256
+"""The bytes that a tile takes of each row, if it has only some of the rows, and if it has all."""
+_NARROWEST = 64
+"""With fewer columns, tiles save less than it costs to walk another matrix's rows in pieces."""
+
+Need = tuple[tuple[Polynomial, ...], int]
+
+
+class Matrix(NamedTuple):
+    """An array that the two innermost long loops around an access walk."""
+
+    access: Access
+    rows: Loop
+    columns: Loop
+    reuser: Loop | None
+    """The loop around both, if each of its iterations walks the same elements again."""
+    is_walked_down: bool
+
+    @property
+    def least_sizes(self) -> tuple[Need, ...]:
+        """Products of trip counts, and the least that each must be for tiles to pay."""
+        area = self._trips(self.rows), self._trips(self.columns)
+        needs: list[Need] = [(area, CACHE_BYTES // self.access.place.type.size)]
+        # Unless an outer loop has a second block, nothing comes back to a row.
+        if self.reuser:
+            needs.append(((self._trips(self.reuser),), self.reuser.block + 1))
+        if self.is_walked_down:
+            needs.append((area[1:], max(self.columns.block + 1, _NARROWEST * self._cuts_rows)))
+        return tuple(needs)
+
+    @property
+    def may_be_large(self) -> bool:
+        """Unless its constant trip counts say otherwise."""
+        products = ((math.prod(factors, start=ONE).constant, least) for factors, least in self.least_sizes)
+        return all(product is None or product >= least for product, least in products)
+
+    @property
+    def tile_shapes(self) -> list[dict[str, int]]:
+        """Sizes by counter, the best first. Each is a whole number of blocks."""
+        size = self.access.place.type.size
+        rows = self.rows, _MANY_ROWS if self._cuts_rows else _FEW_ROWS
+        shapes = [[rows]]
+        if self.reuser:
+            shapes = [
+                [rows, (self.columns, _LONG_PIECE // size)],
+                [rows],
+                [(self.columns, _SHORT_PIECE // size)],
+            ]
+        return [
+            {loop.counter: math.ceil(trips / loop.block) * loop.block for loop, trips in shape}
+            for shape in shapes
+            if all((loop.trips.constant or math.inf) > trips for loop, trips in shape)
+        ]
+
+    @property
+    def _cuts_rows(self) -> bool:
+        """Whether the loop over its rows also walks along the rows of another matrix."""
+        around = self.access.loops[: self.access.loops.index(self.rows) + 1]
+        return any(
+            _is_near(x, self.rows) and sum(loop.counter in x.element.names for loop in x.loops) > 1
+            for x in accesses(self.rows.body, around)
+            if x.place.op == "element"
+        )
+
+    def _trips(self, loop: Loop) -> Polynomial:
+        return greatest(loop.trips, self.access.loops[: self.access.loops.index(loop)], set())
+
+
+def matrices(region: Region) -> list[Matrix]:
+    """Those that are walked again or down their columns. The deepest come first, and then the reused."""
+    found = (x for x in _walked(region) if x.reuser or x.is_walked_down)
+    return sorted(found, key=lambda x: (-len(x.access.loops), x.reuser is None))
+
+
+def is_sure_to_gain(matrix: Matrix, region: Region) -> bool:
+    """Not in a transposition: what tiles save on the columns of one matrix, they lose on another's rows."""
+    return bool(matrix.reuser) or not any(x.columns is matrix.rows for x in _walked(region))
+
+
+def _walked(region: Region) -> Iterator[Matrix]:
+    for access in accesses(region.body):
+        long = [x for x in access.loops if not is_short(x)]
+        if access.place.op != "element" or not long[1:]:
+            continue
+        (*others, outer, inner), names = long, access.element.names
+        if {outer.counter, inner.counter} <= names and _is_near(access, outer) != _is_near(access, inner):
+            reuser = others[-1] if others and others[-1].counter not in names else None
+            is_down = _is_near(access, outer)
+            yield Matrix(access, *((inner, outer) if is_down else (outer, inner)), reuser, is_down)
+
+
+def _is_near(access: Access, loop: Loop) -> bool:
+    """Whether it moves along a row, by less than a cache line in each iteration."""
+    element = access.element
+    stride = element.index.coefficient(loop.counter).constant
+    is_in_one_row = element.row is None or loop.counter not in element.row.names
+    return is_in_one_row and 0 < abs(stride or 0) * access.place.type.size < LINE_BYTES
