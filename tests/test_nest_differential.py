@@ -99,3 +99,11 @@ def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, fla
     run(wrapper, *command, "rewritten", env={"NEUROVEC_HINT": schedule, "NEUROVEC_LOG": "log"})
     assert run("./rewritten").stdout == run("./plain").stdout
     assert len(re.findall(r":\d+: schedule", Path("log").read_text())) >= fewest
+
+
+def test_tiles_change_no_result_at_the_sizes_that_they_are_for():
+    command = [CLANG, "-O2", "-march=native", CASES / "large_nests.c", "-o"]
+    run(*command, "plain")
+    run(Path(sys.executable).with_name("neurovec-cc"), *command, "rewritten", env={"NEUROVEC_LOG": "log"})
+    assert run("./rewritten").stdout == run("./plain").stdout
+    assert len(re.findall(r":\d+: schedule .* tile\(k,", Path("log").read_text())) == 3

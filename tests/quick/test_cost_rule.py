@@ -21,8 +21,8 @@ ALONG_ROW_POINTERS = ROWS + COLUMNS + "y[i] += r[i][j];"
 TRIANGLE = ROWS + "{ float s = 0; for (int j = 0; j < i; j++) s += x[i * n + j] * z[j]; y[i] = s; }"
 
 CHOICES = {
-    DOWN_COLUMNS: r"lanes\(i,\d+,\d\)",
-    PRODUCT: r"lanes\(j,\d+,\d\) jam\(i,\d\)",
+    DOWN_COLUMNS: r"lanes\(i,\d+,\d\) tile\(j,16\)",
+    PRODUCT: r"lanes\(j,\d+,\d\) jam\(i,\d\) tile\(k,64\) tile\(j,512\)",
     ALONG_ROW_POINTERS: r"rows\(i,(4,2|8,1)\)",  # More than eight rows may evict each other.
     ROWS + COLUMNS + "y[j * n + i] = 2 * x[j * n + i];": r"interchange\(i\)",
     ROWS + COLUMNS + "y[i * m + j] = 2 * x[i * m + j];": r"short\(j\)",
@@ -46,6 +46,29 @@ def test_each_kind_of_nest_gets_its_kind_of_schedule(isa):
         choice = chosen(replace(subject, target=target))
         wrong += [(body, choice)] * (not re.fullmatch(pattern, choice))
     assert wrong == []
+
+
+def test_tiles_are_chosen_where_they_should_pay_and_offered_where_they_may():
+    def tiles(subject):
+        found = [re.findall(r"tile\(\w+,\d+\)", str(x)) for x in promising_rewrites(subject)]
+        return " ".join(found[0]), sum(map(bool, found))
+
+    dot = ROWS + COLUMNS + "{ float s = 0; for (int k = 0; k < on; k++) s += x[i * on + k] * z[%s]; %s }"
+    wanted = {
+        dot % ("j * on + k", "y[i * m + j] = s;"): ("tile(j,64) tile(k,512)", 3),
+        dot % ("k * m + j", "y[i * m + j] += 2 * s;"): ("tile(j,64)", 1),  # Nothing can hold the sum.
+        ROWS + COLUMNS + "y[j * n + i] = x[i * m + j];": ("", 1),
+        re.sub(r"\b(n|m|on)\b", "200", PRODUCT): ("", 0),
+        ALONG_ROW_POINTERS: ("", 0),
+    }
+    assert dict(zip(wanted, map(tiles, subjects(wanted)), strict=True)) == wanted
+
+
+def test_tiles_wait_for_a_matrix_that_outgrows_the_cache():
+    (subject,) = subjects([PRODUCT])
+    tiling = Schedule.parse("lanes(j,8,2) jam(i,4) tile(k,64)").check(subject).draft.region.loop("k").tiling
+    needs = {" * ".join(map(str, x)): least for x, least in tiling.least_sizes}
+    assert (tiling.outside, needs) == ("i", {"on * m": 1 << 18, "n": 5, "m": 64})
 
 
 def test_one_guard_goes_around_a_lone_inner_nest():

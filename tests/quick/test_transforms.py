@@ -34,7 +34,9 @@ IJK = IJ + "for (int k = 1; k < 9; k++) "
 ROWS = "for (int i = 0; i < n; i++) "
 COLUMNS = "for (int j = 0; j < m; j++) "
 SIDE_BY_SIDE = ("lanes(i,4,2)", "rows(i,4,1)", "jam(i,2)")
-REORDERINGS = (*SIDE_BY_SIDE, "interchange(i)")
+REORDERINGS = (*SIDE_BY_SIDE, "interchange(i)", "tile(j,4)")
+SUM = ROWS + "{ float s = 0; " + COLUMNS + "s += x[j]; %s }"
+TILES = ("tile(j,4)", "lanes(i,4,1) tile(j,4)", "jam(i,2) tile(j,4)")
 
 CASES = [
     # Dependences of each direction
@@ -101,6 +103,29 @@ CASES = [
     ),
     (ROWS + "if (c[i]) " + COLUMNS + "y[i] += x[j];", ["jam(i,2)"], "legal"),
     (ROWS + "if (y[i]) " + COLUMNS + "y[j] += x[j];", ["jam(i,2)"], "CARRIED_DEPENDENCE"),
+    # Tiles: a sum waits in an element that is sure to be stored, and that nothing looks at until then.
+    (SUM % "y[i] = s / m;", TILES, "legal"),
+    (SUM % "y[i] = s; y[i] *= y[i];", TILES, "legal"),
+    (SUM % "y[i] += s;", TILES, "LOST_BETWEEN_TILES"),
+    (SUM % "c[i] = s;", TILES, "LOST_BETWEEN_TILES"),
+    (SUM % "if (on) y[i] = s;", TILES, "LOST_BETWEEN_TILES"),
+    (SUM % "y[0] = s;", TILES[:1], "LOST_BETWEEN_TILES"),
+    (SUM % "z[i] += y[i + 1]; y[i] = s;", TILES[:1], "LOST_BETWEEN_TILES"),
+    (ROWS + "{ float s = 0; " + COLUMNS + "s += y[i]; y[i] = s; }", TILES, "LOST_BETWEEN_TILES"),
+    (ROWS + COLUMNS + "y[i] += x[j];", TILES, "legal"),
+    (ROWS + "{ float s = x[i]; " + COLUMNS + "A(j, i) = s; }", TILES, "legal"),
+    (ROWS + "{ float s = A(0, i); " + COLUMNS + "A(j, i) += s; }", TILES, "LOST_BETWEEN_TILES"),
+    (ROWS + "{ float s = expf(x[i]); " + COLUMNS + "A(j, i) = s; }", TILES[:1], "LOST_BETWEEN_TILES"),
+    # What stands before a tiled loop runs in the first tile, and what follows it in the last.
+    (ROWS + "{ y[i + 1] = y[i]; " + COLUMNS + "y[i + 1] += x[j]; }", TILES[:1], "CARRIED_DEPENDENCE"),
+    (ROWS + "{ " + COLUMNS + "y[i] += z[i]; z[i + 1] = x[i]; }", TILES[:1], "CARRIED_DEPENDENCE"),
+    (ROWS + "{ " + COLUMNS + "y[i] += z[i + 1]; z[i] = x[i]; }", TILES[:1], "legal"),
+    (ROWS + "for (int j = 0; j < i; j++) y[i] += x[j];", TILES[:1], "legal"),
+    (ROWS + "for (int j = 0; j < i; j++) y[i] += x[j];", TILES[1:2], "MOVING_BOUNDS"),
+    (ROWS + "if (on) " + COLUMNS + "y[i] += x[j];", TILES, "IMPERFECT"),
+    (IJ + "y[i] += x[j];", ["tile(i,4)", "tile(j,0)", "tile(j,4) tile(j,2)"], "BAD_PARAMETERS"),
+    (IJ + "y[i] += x[j];", ["tile(j,4) jam(i,2)", "tile(j,4) interchange(i)"], "AFTER_TILES"),
+    (IJK + "A(i, j) += x[k];", ["tile(j,4) tile(k,4)", "lanes(j,4,1) tile(k,4) tile(j,8)"], "legal"),
     # What no guard can check
     (IJ + "if (x[i] > 0) r[i][j] = 1;", REORDERINGS, "CONDITIONAL_ROWS"),
     (
@@ -285,6 +310,7 @@ def test_only_independent_iterations_of_a_parallel_loop_get_lanes():
 
     assert in_parallel("y[i] += x[j];", "lanes(i,4,1)") == "legal"
     assert in_parallel("y[i] += x[j];", "interchange(i)") == "PARALLEL_LOOP"
+    assert in_parallel("y[i] += x[j];", "lanes(i,4,1) tile(j,4)") == "PARALLEL_LOOP"
     assert in_parallel("A(i, j) = A(i - 1, j);", "lanes(i,4,1)") == "PARALLEL_LOOP"
 
 
