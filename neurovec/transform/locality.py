@@ -12,8 +12,9 @@ from neurovec.analysis.polynomial import ONE, Polynomial
 from neurovec.analysis.region import Access, Loop, Region, accesses
 from neurovec.transform.cost import LINE_BYTES, is_short
 
-CACHE_BYTES = 1 << 20
-"""A smaller matrix stays in a second-level cache, or near it."""
+_SECOND_LEVEL, _LAST_LEVEL = 1 << 20, 8 << 20
+"""In bytes. Beyond the first, tiles pay for a matrix that is walked down its columns again and again. Any
+other walk is quick enough until it outgrows the second."""
 _FEW_ROWS, _MANY_ROWS = 16, 64
 """Few suit the prefetcher and the cache's ways. Many are for a loop that also walks along other rows."""
 _LONG_PIECE, _SHORT_PIECE = 2048, 256
@@ -38,7 +39,8 @@ class Matrix(NamedTuple):
     def least_sizes(self) -> tuple[Need, ...]:
         """Products of trip counts, and the least that each must be for tiles to pay."""
         area = self._trips(self.rows), self._trips(self.columns)
-        needs: list[Need] = [(area, CACHE_BYTES // self.access.place.type.size)]
+        cache = _SECOND_LEVEL if self.reuser and self.is_walked_down else _LAST_LEVEL
+        needs: list[Need] = [(area, cache // self.access.place.type.size)]
         # Unless an outer loop has a second block, nothing comes back to a row.
         if self.reuser:
             needs.append(((self._trips(self.reuser),), self.reuser.block + 1))

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #define NEST(name) __attribute__((noinline)) void name(int n, int m, int p, float *c, const float *a, const float *b)
-enum { ROOM = 600 * 600 };
-static float out[ROOM], as[ROOM], bs[ROOM];
+enum { ROOM = 1500 * 1500 };
+static float out[19 * 1500], as[ROOM], bs[ROOM];
 
 NEST(product) {
   for (int i = 0; i < n; i++)
@@ -32,7 +32,7 @@ NEST(column_means) {
 }
 
 int main(void) {
-  static const int sizes[][3] = {{19, 70, 90}, {19, 587, 461}, {13, 512, 512}};
+  static const int sizes[][3] = {{19, 70, 90}, {19, 587, 461}, {13, 1499, 1450}};
   void (*const nests[])(int, int, int, float *, const float *, const float *) = {product, covariance, column_means};
   for (int at = 0; at < ROOM; at++) as[at] = at % 997 / 7.f, bs[at] = at % 991 / 9.f;
   for (int at = 0; at < 9; at++) {
