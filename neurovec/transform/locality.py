@@ -92,11 +92,6 @@ def matrices(region: Region) -> list[Matrix]:
     return sorted(found, key=lambda x: (-len(x.access.loops), x.reuser is None))
 
 
-def is_sure_to_gain(matrix: Matrix, region: Region) -> bool:
-    """Not in a transposition: what tiles save on the columns of one matrix, they lose on another's rows."""
-    return bool(matrix.reuser) or not any(x.columns is matrix.rows for x in _walked(region))
-
-
 def _walked(region: Region) -> Iterator[Matrix]:
     for access in accesses(region.body):
         long = [x for x in access.loops if not is_short(x)]

@@ -125,7 +125,8 @@ def _with_tiles(legal: dict[Schedule, Checked]) -> dict[Schedule, Checked]:
             partial = partial and next(_extended(partial, [Tile(counter, size)]), None)
         if partial and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             tiled[partial.schedule] = checked
-    first = dict(itertools.islice(tiled.items(), locality.is_sure_to_gain(matrix, region)))
+    # A matrix that is walked only once gains at some sizes and loses at others.
+    first = dict(itertools.islice(tiled.items(), 1 if matrix.reuser else 0))
     return first | legal | tiled
 
 

@@ -23,17 +23,18 @@ NEST(covariance) {
     }
 }
 
-NEST(column_means) {
-  for (int j = 0; j < m; j++) {
-    float s = 0;
-    for (int k = 0; k < p; k++) s += a[k * m + j];
-    c[j] = s / p;
-  }
+NEST(distances) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++) {
+      float s = 0;
+      for (int k = 0; k < p; k++) s += (a[i * p + k] - b[j * p + k]) * (a[i * p + k] - b[j * p + k]);
+      c[i * m + j] = s;
+    }
 }
 
 int main(void) {
   static const int sizes[][3] = {{19, 70, 90}, {19, 587, 461}, {13, 1499, 1450}};
-  void (*const nests[])(int, int, int, float *, const float *, const float *) = {product, covariance, column_means};
+  void (*const nests[])(int, int, int, float *, const float *, const float *) = {product, covariance, distances};
   for (int at = 0; at < ROOM; at++) as[at] = at % 997 / 7.f, bs[at] = at % 991 / 9.f;
   for (int at = 0; at < 9; at++) {
     unsigned long hash = 0;

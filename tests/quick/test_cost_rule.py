@@ -21,7 +21,7 @@ ALONG_ROW_POINTERS = ROWS + COLUMNS + "y[i] += r[i][j];"
 TRIANGLE = ROWS + "{ float s = 0; for (int j = 0; j < i; j++) s += x[i * n + j] * z[j]; y[i] = s; }"
 
 CHOICES = {
-    DOWN_COLUMNS: r"lanes\(i,\d+,\d\) tile\(j,16\)",
+    DOWN_COLUMNS: r"lanes\(i,\d+,\d\)",
     PRODUCT: r"lanes\(j,\d+,\d\) jam\(i,\d\) tile\(k,64\) tile\(j,512\)",
     ALONG_ROW_POINTERS: r"rows\(i,(4,2|8,1)\)",  # More than eight rows may evict each other.
     ROWS + COLUMNS + "y[j * n + i] = 2 * x[j * n + i];": r"interchange\(i\)",
@@ -59,6 +59,7 @@ def test_tiles_are_chosen_where_they_should_pay_and_offered_where_they_may():
         dot % ("k * m + j", "y[i * m + j] += 2 * s;"): ("tile(j,64)", 1),  # Nothing can hold the sum.
         ROWS + COLUMNS + "y[j * n + i] = x[i * m + j];": ("", 1),
         re.sub(r"\b(n|m|on)\b", "200", PRODUCT): ("", 0),
+        DOWN_COLUMNS: ("", 1),
         ALONG_ROW_POINTERS: ("", 0),
     }
     assert dict(zip(wanted, map(tiles, subjects(wanted)), strict=True)) == wanted
