@@ -1,9 +1,9 @@
 /* Whether the processor and the system let us use AVX2. It needs no library, and works before main. */
-static int neurovec_has_avx2_known; /* 1 for no, 2 for yes. */
+__attribute__((nodebug)) static int neurovec_has_avx2_known; /* 1 for no, 2 for yes. */
 #if __clang_major__ >= 19
 __attribute__((preserve_most))
 #endif
-__attribute__((noinline, cold)) static int neurovec_has_avx2_asked(void) {
+__attribute__((noinline, cold, nodebug)) static int neurovec_has_avx2_asked(void) {
   unsigned a, b, c, d;
   int answer = __atomic_load_n(&neurovec_has_avx2_known, __ATOMIC_RELAXED);
   if (answer) return answer - 1;
@@ -22,6 +22,6 @@ __attribute__((noinline, cold)) static int neurovec_has_avx2_asked(void) {
   __atomic_store_n(&neurovec_has_avx2_known, answer, __ATOMIC_RELAXED);
   return answer - 1;
 }
-__attribute__((always_inline)) static int neurovec_has_avx2(void) {
+__attribute__((always_inline, nodebug)) static int neurovec_has_avx2(void) {
   return __atomic_load_n(&neurovec_has_avx2_known, __ATOMIC_RELAXED) == 2 || neurovec_has_avx2_asked();
 }

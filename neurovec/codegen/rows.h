@@ -1,6 +1,7 @@
 /* Whether no row of one table of pointers overlaps a row of another, or two rows of one table overlap.
    A table has a row at every `step` pointers. Each row is the bytes from `from` up to `to`. Rows that aren't in order are compared in pairs,
    unless that would take long beside the nest's `iterations`. */
+__attribute__((nodebug))
 static int neurovec_rows_apart(const void *one, long step, long count, long from, long to, const void *other,
                                long other_step, long other_count, long other_from, long other_to, double iterations) {
   typedef long __attribute__((may_alias)) neurovec_address;

@@ -140,7 +140,7 @@ def test_each_switch_turns_a_rewrite_off():
 def test_a_plan_names_the_schedule(monkeypatch):
     source, clang = write("a.c", NEST).resolve(), find_clang(CLANG)
     project = Project(clang, stored=False, hints=False, rewrites=True)
-    (nest,) = optimize(project, [Unit(source, Path.cwd(), "c", ("-O2",))], LeaveAlone()).outcomes
+    _, nest = optimize(project, [Unit(source, Path.cwd(), "c", ("-O2",))], LeaveAlone()).outcomes
     entry = LoopEntry(nest.site.anchor, 3, Schedule.parse("lanes(j,4,2)"), "SSE2")
     Plan((entry,)).save(Path("plan.json"))
     monkeypatch.setenv("NEUROVEC_PLAN", str(Path("plan.json").resolve()))
