@@ -1,74 +1,118 @@
-"""Score the choices of `annotate --measure` on held-out packages, against brute force in a run of its own.
+"""Score the hints of the model and of `annotate --measure` on held-out packages, in each loop's own text.
 
-Usage: measured_hints [PACKAGE...]
-Brute force's rows come from benchmarks/data if this CPU made them, and are otherwise measured first.
+Every hint is timed twice, at other addresses. Choices are made on the first run, and scored on the second.
 """
 
-import shutil
-import sys
+import math
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
 
 from benchmarks import debian
-from benchmarks.held_out import MEASUREMENTS
 from benchmarks.projects import CLANG
 from benchmarks.real_loops import configure
-from neurovec.cli.common import track
-from neurovec.cli.measure import REPORTER
-from neurovec.measure import campaign, store
-from neurovec.measure.local_pool import local_pool
-from neurovec.measure.record import merged
-from neurovec.model_store import load_model
-from neurovec.pipeline.measured import favourites_first, proven
-from neurovec.toolchain.clang import find_clang
-from neurovec.train import examples, score
-from neurovec.train.dataset import Sources, plan_jobs
-from neurovec.train.fit import USEFUL_LANES
+from neurovec.cli.common import say
+from neurovec.measure.nests.job import NestTimes, Times
+from neurovec.measure.nests.timing import time_nest
+from neurovec.pipeline.measured import job_for, proven
+from neurovec.pipeline.model_policy import ModelPolicy
+from neurovec.pipeline.project import Needs, Probing, Project
+from neurovec.pipeline.run import optimize
+from neurovec.tables import markdown_table
+from neurovec.toolchain.clang import Clang, find_clang
+from neurovec.toolchain.database import Builds
+from neurovec.train.harvest import Harvest
 from neurovec.transform.schedule import Schedule
 
-_PACKAGES = ("libde265", "libtheora", "libxmp", "lp-solve", "openjpeg2", "wavpack")
+_PACKAGES = ["libde265", "libtheora", "libxmp", "lp-solve", "openjpeg2", "wavpack"]
+_FLAGS = (("-O3",), ("-O3", "-march=native"))
 
 
-def main(packages: list[str], scratch: Path) -> None:
-    clang, model, jobs = find_clang(CLANG["CC"]), load_model(None), []
-    scope = campaign.scope(clang, USEFUL_LANES, polly=False, compile_times=False)
+class _Loop(NamedTuple):
+    by_model: Schedule | None
+    first: NestTimes
+    second: NestTimes
+
+
+class _ModelWithOriginals(ModelPolicy):
+    @property
+    def needs(self) -> Needs:
+        return super().needs._replace(originals=True)
+
+
+def main(
+    packages: Annotated[list[str], typer.Argument()] = _PACKAGES,
+    seconds: Annotated[int, typer.Option(help="For each package.")] = 120,
+) -> None:
+    clang, untimed, loops = find_clang(CLANG["CC"]), Counter[str](), list[_Loop]()
     for package in packages:
-        debian.unpack(package, scratch / package)
-        configure(scratch / package)
-        jobs += [
-            job._replace(scope=scope)
-            for job in plan_jobs(clang, Sources(scratch / package, march=("none", "native")), REPORTER)
-        ]
-        shutil.rmtree(scratch / package)
-    by_key = {job.key: job for job in jobs}
-    with local_pool(clang, 1) as pool:
-        rows = [
-            row for path in MEASUREMENTS for row in store.load(path) if row.setup.machine in pool.machines
-        ]
-        left = campaign.remaining(list(by_key.values()), merged(rows), pool.machines)
-        rows += track(pool.measure(left), "Brute force", len(left))
-        described = examples.examples(clang, examples.usable(row for row in rows if row.job_key in by_key))
-        loops = [loop for loop in examples.distinct(described) if loop.allowed(False)]
-        quick = []
-        for loop, gains in zip(loops, model.log_gains([loop.in_own_source for loop in loops]), strict=True):
-            own = {Schedule.of_factors(hint): gains[hint] for hint in loop.offered(False)}
-            quick.append(favourites_first(by_key[loop.measurement.job_key], own, model.max_lanes))
-        start = time.monotonic()
-        timed = list(track(pool.in_order(quick), "As annotate --measure", len(quick)))
-        seconds = (time.monotonic() - start) / len(loops)
-    picks = (
-        proven(row, map(Schedule.of_factors, loop.allowed(False)))
-        for row, loop in zip(timed, loops, strict=True)
-    )
-    choices: dict[str, list[score.Choice]] = {
-        "`--measure`": [schedules[0].factors if schedules else None for schedules in picks],
-        "The model": score.bandit_choices(model, loops, False),
+        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
+            debian.unpack(package, folder := Path(scratch, package))
+            configure(folder)
+            loops += _timed(clang, folder, time.monotonic() + seconds, untimed)
+            say(f"{package}: {len(loops)} loops so far")
+    print(markdown_table(["Untimed, because", "Loops"], untimed.most_common()), end="\n\n")
+    print(_scores(loops))
+
+
+def _timed(clang: Clang, folder: Path, deadline: float, untimed: Counter[str]) -> Iterator[_Loop]:
+    project, seen = Project(clang, stored=False, probing=Probing.CHANGEABLE), set()
+    for number, unit in enumerate(Harvest(clang, folder, Builds(None, ())).units):
+        kept = [flag for flag in unit.flags if not flag.startswith(("-O", "-m"))]
+        results = optimize(
+            project, [unit.with_flags([*kept, *_FLAGS[number % 2]])], _ModelWithOriginals(None)
+        )
+        for outcome in results.outcomes:
+            if time.monotonic() > deadline:
+                return
+            candidate = next((x for x in outcome.candidates if x.legal), None)
+            if candidate is None or (key := (outcome.site.path, outcome.site.fingerprint)) in seen:
+                continue
+            seen.add(key)
+            job = job_for(candidate)
+            first = time_nest(clang, job) if job else NestTimes(untimed=candidate.instance.not_lifted)
+            if job and not first.untimed:
+                chosen = next((choice.schedule for choice in outcome.choices), None)
+                yield _Loop(chosen, first, time_nest(clang, job._replace(seed=1)))
+            else:
+                untimed[first.untimed.reason.value if first.untimed else ""] += 1
+
+
+def _scores(loops: list[_Loop]) -> str:
+    def best(times: dict[Schedule, Times]) -> Schedule | None:
+        return max([None, *times], key=lambda x: times[x].speedup("choose") if x else 1)
+
+    choices = {
+        "The model": [loop.by_model for loop in loops],
+        "`--measure`": [next(iter(proven(loop.first.schedules)), None) for loop in loops],
+        "Brute force": [best(loop.first.schedules) for loop in loops],
     }
-    print(score.markdown("Policy", {name: score.score(loops, own, False) for name, own in choices.items()}))
-    print(f"Timing took {seconds:.2f} s a loop.")
+    scored = {
+        name: [
+            loop.second.schedules[x]
+            for loop, x in zip(loops, own, strict=True)
+            if x and x in loop.second.schedules
+        ]
+        for name, own in choices.items()
+    } | {"A copy of the source": [loop.second.control for loop in loops if loop.second.control]}
+    gains = {name: sum(math.log(times.speedup("score")) for times in own) for name, own in scored.items()}
+    rows = [
+        [
+            name,
+            len(own),
+            f"{math.exp(gains[name] / len(loops)):.3f}x",
+            f"{gains[name] / gains['Brute force']:.0%}",
+            f"{sum(times.harms for times in own) / len(loops):.1%}",
+        ]
+        for name, own in scored.items()
+    ]
+    return markdown_table([f"{len(loops)} loops, chosen by", "Hinted", "Speed-up", "Share", "Harmed"], rows)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="neurovec-") as folder:
-        main(sys.argv[1:] or list(_PACKAGES), Path(folder))
+    typer.run(main)

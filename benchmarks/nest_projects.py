@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 from benchmarks import debian
 from benchmarks.projects import CLANG, Finished, shell
-from neurovec.pipeline.cost_policy import CostRulePolicy
 from neurovec.pipeline.project import Probing, Project
+from neurovec.pipeline.rewrite_policy import RewritePolicy
 from neurovec.pipeline.run import optimize
 from neurovec.refusal import Reason
 from neurovec.toolchain.clang import find_clang
@@ -160,7 +160,7 @@ def count(folder: Path) -> Counter[str]:
     project = Project(find_clang(CLANG["CC"]), False, hints=False, rewrites=True, probing=Probing.CHANGEABLE)
     fates: Counter[str] = Counter()
     for unit in units(folder):
-        results = optimize(project, [unit], CostRulePolicy())
+        results = optimize(project, [unit], RewritePolicy())
         if error := results.units[0].error:
             raise error
         sites = [outcome.site for outcome in results.outcomes]

@@ -1,4 +1,4 @@
-"""Everything that a model is told about a nest and the rewrites that it could get, and the numbers for that."""
+"""Numbers for a nest, and for each rewrite that it could get."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence

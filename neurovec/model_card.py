@@ -16,3 +16,15 @@ class Card(msgspec.Struct):
     max_risk: float
     about: dict[str, Any]
     version: int = 1
+
+
+class RewriteCard(msgspec.Struct):
+    chooses_for: list[str]
+    """Kinds of nest, such as `AVX2 nests` and `SSE2 lone loops`. The cost rule chooses for the others."""
+    min_confidence: float
+    max_risk: float
+    about: dict[str, Any]
+
+
+def kind_of(isa: str, is_lone: bool) -> str:
+    return f"{isa} {'lone loops' if is_lone else 'nests'}"

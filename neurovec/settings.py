@@ -9,6 +9,8 @@ from neurovec.errors import NeurovecError, shown
 
 CONFIG = "neurovec.toml"
 DEFAULT_MODEL = Path(__file__).parent / "models" / "default"
+REWRITES = "rewrites"
+"""The folder, in a model's, for its agent for rewrites."""
 _VERSION = 1
 _KEYS: dict[str, tuple[type, str]] = {
     "version": (int, "a number"),
@@ -130,3 +132,8 @@ def _problem(values: dict[str, Any]) -> str | None:
         if not isinstance(value, _KEYS[key][0]) or "\0" in str(value):
             return f"{key} must be {_KEYS[key][1]}"
     return None
+
+
+def rewrite_model_in(model: Path | None) -> Path:
+    """A model without an agent for rewrites of its own uses the shipped one."""
+    return model / REWRITES if model and (model / REWRITES).is_dir() else DEFAULT_MODEL / REWRITES

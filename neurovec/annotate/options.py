@@ -11,9 +11,9 @@ from neurovec.cpu import cpu_family, cpu_name
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.errors import NeurovecError
 from neurovec.model_store import load_model
-from neurovec.pipeline.cost_policy import CostRulePolicy
 from neurovec.pipeline.model_policy import ModelPolicy, policy_for
 from neurovec.pipeline.policy import Policy
+from neurovec.pipeline.rewrite_policy import RewritePolicy
 from neurovec.toolchain.clang import Clang, find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.toolchain.factors import Factors
@@ -67,5 +67,5 @@ def measuring(what_if: Policy, clang: Clang, jobs: int | None, track: Track) -> 
 
 
 def rewrite_policy(chosen: settings.Settings) -> Policy:
-    """The cost rule, unless the settings name a plan, or a schedule in place of a hint."""
-    return policy_for(chosen) if chosen.plan or "(" in (chosen.hint or "") else CostRulePolicy()
+    """The agent, unless the settings name a plan, or a schedule in place of a hint."""
+    return policy_for(chosen) if chosen.plan or "(" in (chosen.hint or "") else RewritePolicy(chosen.model)

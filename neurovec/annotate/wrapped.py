@@ -10,7 +10,6 @@ from neurovec.errors import SourceError
 from neurovec.frontend.directives import read_text
 from neurovec.frontend.nest import Site
 from neurovec.pipeline.analyze import analyze
-from neurovec.pipeline.cost_policy import rewrite_speedups
 from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.outcome import Outcome
 from neurovec.pipeline.policy import Policy
@@ -38,7 +37,7 @@ class NestReport:
     """How many of its template's are rewritten, and how many there are. The rest is of the best one."""
 
     speedups: Mapping[Schedule, float] = field(default_factory=dict)
-    """The cost rule's estimates."""
+    """The policy's estimates."""
     code: Sequence[str] = ()
     lines: Mapping[str, int] = field(default_factory=dict)
     """Of the loops that the schedule names."""
@@ -127,10 +126,10 @@ def _of_unit(stored: Project, job: tuple[Unit, Needs], policy: Policy) -> list[N
     for outcome in results.outcomes:
         if outcome.site.path in stored.texts and outcome.site.is_whole:
             by_loop.setdefault(outcome.site.key, []).append(outcome)
-    return [_report(outcomes, stored.probing is Probing.ALL) for outcomes in by_loop.values()]
+    return [_report(outcomes, policy, stored.probing is Probing.ALL) for outcomes in by_loop.values()]
 
 
-def _report(outcomes: Sequence[Outcome], in_detail: bool) -> NestReport:
+def _report(outcomes: Sequence[Outcome], policy: Policy, in_detail: bool) -> NestReport:
     """A template's loop has an outcome for each group of instantiations."""
     outcome = max(outcomes, key=lambda own: max((choice.speedup or 1 for choice in own.choices), default=0))
     choice = next(iter(outcome.choices), None)
@@ -144,7 +143,7 @@ def _report(outcomes: Sequence[Outcome], in_detail: bool) -> NestReport:
     )
     if in_detail and outcome.candidates:
         report = replace(
-            report, speedups=rewrite_speedups(outcome.candidates[0]), subject=outcome.candidates[0].subject
+            report, speedups=policy.speedups(outcome.candidates)[0], subject=outcome.candidates[0].subject
         )
     if in_detail and choice and (checked := choice.checked) and checked.draft.region and checked.guard:
         from neurovec.codegen.stored import function_lines

@@ -11,6 +11,7 @@ from neurovec.cli.common import Compiler, track
 from neurovec.cli.extras import THROUGHPUT_PACKAGES, require
 from neurovec.cli.measure import REPORTER
 from neurovec.cli.train import Projects, pretrain_encoder
+from neurovec.errors import NeurovecError
 
 if TYPE_CHECKING:
     from neurovec.toolchain.clang import Clang
@@ -25,6 +26,9 @@ def evaluate(
         typer.Option(metavar="NAME", help="Score on these. The default is all that the model never saw."),
     ] = None,
     real: Annotated[bool, typer.Option("--real", help="Score only on loops lifted from real code.")] = False,
+    rewrites: Annotated[
+        bool, typer.Option("--rewrites", help="Score the agent for rewrites, on `measure --rewrites`.")
+    ] = False,
     fp_reorder: Annotated[bool, typer.Option("--fp-reorder", help="Allow hints that reorder.")] = False,
     ablations: Annotated[
         bool, typer.Option("--ablations", help="Also train policies on parts of the embedding's input.")
@@ -40,13 +44,20 @@ def evaluate(
     cc: Compiler = None,
 ) -> None:
     """Compare a model with the other methods, on loops that it never saw. Needs the [train] extra."""
+    chosen = settings.Settings(cc=cc, model=model).over(settings.from_environment())
+    if rewrites:
+        if fp_reorder or ablations or transformers or projects or limit or charts:
+            raise NeurovecError("--rewrites takes only --model, --family and --real")
+        from neurovec.train import nest_run
+
+        nest_run.evaluate(measurements, chosen.model, family, real, REPORTER)
+        return
     require("evaluating", ("sklearn", "matplotlib", *("torch", "gensim") * (ablations or transformers)))
     require("evaluating transformers", (*THROUGHPUT_PACKAGES, "sentencepiece") * transformers)
     from neurovec.model_store import load_model
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
     from neurovec.train.evaluate import Evaluation
 
-    chosen = settings.Settings(cc=cc, model=model).over(settings.from_environment())
     loaded = load_model(chosen.model)
     if charts:
         charts.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ import typer
 from neurovec import settings
 from neurovec.cli.common import BuildDir, Compiler, Jobs, compiler_flags, progress, say, track
 from neurovec.cli.extras import require
-from neurovec.errors import counted
+from neurovec.errors import NeurovecError, counted
 from neurovec.train.reporter import Reporter
 
 if TYPE_CHECKING:
@@ -51,6 +51,9 @@ def measure(
     nests: Annotated[
         bool, typer.Option("--nests/--innermost", help="Lift the loops around a real loop too, or it alone.")
     ] = True,
+    rewrites: Annotated[
+        bool, typer.Option("--rewrites", help="Time the rewrites of each nest's own text, and no hints.")
+    ] = False,
     build_dir: BuildDir = None,
     ray_address: RayAddress = None,
     cc: Compiler = None,
@@ -64,12 +67,17 @@ def measure(
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang
     from neurovec.train import dataset
 
+    if rewrites and (ray_address or polly or compile_times or max_lanes):
+        raise NeurovecError("--rewrites takes no --ray-address, --polly, --compile-times or --max-lanes")
     if ray_address:
         require("--ray-address", ("ray",))
     clang = find_clang(cc or settings.from_environment().cc, prefer=MEASURING_VERSION)
     scope = campaign.scope(clang, max_lanes, polly, compile_times)
     sources = dataset.Sources(folder, build_dir, compiler_flags(ctx), march or (), spread, nests)
-    _summarise(dataset.measure(clang, sources, scope, output, jobs, ray_address, REPORTER))
+    if rewrites:
+        dataset.measure_rewrites(clang, sources, output, jobs, REPORTER)
+    else:
+        _summarise(dataset.measure(clang, sources, scope, output, jobs, ray_address, REPORTER))
 
 
 def _summarise(measurements: list["Measurement"]) -> None:

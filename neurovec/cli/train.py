@@ -44,6 +44,9 @@ def train(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder.")] = Path(
         "model"
     ),
+    rewrites: Annotated[
+        bool, typer.Option("--rewrites", help="Train the agent for rewrites, on `measure --rewrites`.")
+    ] = False,
     start: Annotated[
         str | None, typer.Option("--from", metavar="DIR", help="Adapt this model, or `default`.")
     ] = None,
@@ -67,7 +70,8 @@ def train(
         int | None, typer.Option(min=1, metavar="TRIALS", help="First search for settings with Ray Tune.")
     ] = None,
     validate: Annotated[
-        list[str] | None, typer.Option(metavar="FAMILY", help="With --search: score the trials on these.")
+        list[str] | None,
+        typer.Option(metavar="FAMILY", help="Judge --search, or --rewrites against the cost rule, on these."),
     ] = None,
     embedding: Annotated[
         Embedding, typer.Option(help="Read a loop by its syntax tree, or by its IR.")
@@ -105,7 +109,9 @@ def train(
         ),
         "--embedding transformer takes no --live, --from or --search": reads_ir and (live or start or search),
         "--projects is for --embedding transformer": projects and not reads_ir,
-        "--search and --validate go together": bool(search) != bool(validate),
+        "of the options for training, --rewrites takes only --steps, --epochs and --seed": rewrites
+        and (start or live or search or reads_ir or size_weight or compile_weight or not warm_start),
+        "--search and --validate go together": bool(search) != bool(validate) and not rewrites,
         "--search trains from nothing, so it takes no --from": search and start,
         "with --steps 0 and no warm start, the policy would learn nothing": steps == 0
         and (live or not warm_start),
@@ -113,6 +119,13 @@ def train(
     if mistake := next((message for message, is_made in mistakes.items() if is_made), None):
         raise NeurovecError(mistake)
     require("training", TRAINING_PACKAGES + ("sentencepiece",) * reads_ir)
+    if rewrites:
+        from neurovec.train import nest_fit, nest_run
+
+        own = replace(nest_fit.CONFIG, seed=seed, epochs=epochs or nest_fit.CONFIG.epochs)
+        own = own if steps is None else replace(own, ppo_steps=steps)
+        nest_run.train(measurements or (), output, own, hold_out or (), validate or (), ray_address, REPORTER)
+        return
     from neurovec.measure import store
     from neurovec.model_store import load_model
     from neurovec.toolchain.clang import MEASURING_VERSION, find_clang

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from neurovec.embeddings.description import ANY_CPU, Description
 from neurovec.errors import NeurovecError
-from neurovec.pipeline.cost_policy import CostRulePolicy, by_cost_rule, rewrite_speedups
 from neurovec.pipeline.policy import Candidate, FixedSchedule, PlanPolicy, Policy, Proposal, Review, Tried
 from neurovec.pipeline.project import Needs
+from neurovec.pipeline.rewrite_policy import RewritePolicy
 from neurovec.refusal import Reason
 from neurovec.settings import DEFAULT_MODEL, Settings
 from neurovec.toolchain.target import MARCH
@@ -26,6 +26,7 @@ class ModelPolicy(Policy):
     def __init__(self, model: "Model | Path | None", cpu: str = ANY_CPU) -> None:
         """A model in a folder is loaded only once a loop needs it, since NumPy is slow to import."""
         self._source, self.cpu = model or DEFAULT_MODEL, cpu
+        self._rewrites = RewritePolicy(model if isinstance(model, Path) else None)
 
     @functools.cached_property
     def model(self) -> "Model":
@@ -76,7 +77,7 @@ class ModelPolicy(Policy):
         proposals = []
         for candidate in candidates:
             if candidate.subject.region:
-                proposals.append(by_cost_rule(candidate))
+                proposals += self._rewrites.propose([candidate])
             elif (isa := candidate.subject.isa) not in self.instruction_sets:
                 proposals.append(Proposal([], Reason.NOT_TRAINED(isa=isa)))
             else:
@@ -88,7 +89,7 @@ class ModelPolicy(Policy):
         known = self._described(candidates)
         rows = dict(zip(known, self.model.log_gains(list(known.values())), strict=True)) if known else {}
         return [
-            rewrite_speedups(candidate)
+            self._rewrites.speedups([candidate])[0]
             | {
                 x: math.exp(rows[candidate][x.factors])
                 for x in candidate.legal
@@ -99,7 +100,7 @@ class ModelPolicy(Policy):
 
     def review(self, trials: Sequence[Tried]) -> list[Review]:
         if all(trial.candidate.subject.region for trial in trials):
-            return CostRulePolicy().review(trials)
+            return self._rewrites.review(trials)
         readable = {
             number: (replace(candidate.description, cpu=self.cpu), schedule.factors, code)
             for number, (candidate, schedule, code) in enumerate(trials)

@@ -39,6 +39,10 @@ class Candidate:
     def legal(self) -> dict[Schedule, Checked]:
         return legal_schedules(self.subject)
 
+    @functools.cached_property
+    def untiled(self) -> dict[Schedule, Checked]:
+        return {schedule: checked for schedule, checked in self.legal.items() if schedule.untiled == schedule}
+
 
 class Tried(NamedTuple):
     """A schedule that LLVM has obeyed in a trial compile."""

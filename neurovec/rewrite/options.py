@@ -7,7 +7,7 @@ from neurovec import settings
 from neurovec.annotate.options import measuring, rewrite_policy
 from neurovec.annotate.run import Options
 from neurovec.errors import NeurovecError
-from neurovec.pipeline.cost_policy import CostRulePolicy
+from neurovec.pipeline.rewrite_policy import CostRulePolicy
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.workers import Track, untracked, usable_cores

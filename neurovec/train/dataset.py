@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from neurovec.measure.kernels import Job, Scope
 from neurovec.measure.record import Measurement
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds
+from neurovec.train import nest_data
 from neurovec.train.harvest import Harvest
 from neurovec.train.reporter import Reporter
 
@@ -50,6 +52,23 @@ def measure(
             pass
     wanted, rows = {job.key for job in planned}, campaign.finished(output)
     return [row for row in rows if row.setup.machine in pool.machines and row.job_key in wanted]
+
+
+def measure_rewrites(
+    clang: Clang, sources: Sources, output: Path, workers: int | None, report: Reporter
+) -> None:
+    if output.suffix == ".xz":
+        raise NeurovecError(f"can't add to the compressed file {output}; unpack it or name another")
+    harvest = Harvest(clang, sources.folder, Builds(sources.build_dir, sources.flags), rewrites=True)
+    if not harvest.units and not harvest.errors:
+        raise NeurovecError(f"{sources.folder} holds no C or C++ sources")
+    targets = campaign.flag_sets(clang, sources.march, ())
+    rows = nest_data.measure(clang, harvest, targets, sources.spread, output, report, workers)
+    for error in harvest.errors:
+        report.say(str(error))
+    for reason, count in Counter(row.untimed for row in rows if row.untimed).most_common():
+        report.say(f"skipped {count}: {reason}")
+    report.say(f"Timed {counted(sum(not row.untimed for row in rows), 'more nest')} into {output}.")
 
 
 def plan_jobs(clang: Clang, sources: Sources, report: Reporter, deadline: float = math.inf) -> list[Job]:

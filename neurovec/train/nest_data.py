@@ -61,23 +61,29 @@ def measure(
     workers: int | None = None,
     seed: int = 0,
     deadline: float = math.inf,
-) -> None:
-    """Add to `output` what it lacks. Under another seed, the same nests run at other addresses."""
+) -> list[NestRow]:
+    """Add to `output` what it lacks, and give that. Under another seed, the same nests run at other addresses."""
     done = {row.key for row in load(output) if row.seed == seed} if output.exists() else set()
-    cores = len(usable_cores())
+    cores, added = len(usable_cores()), []
     with local_pool(clang, min(cores, workers or worker_count(cores))) as pool:
         for unit in report.track(harvest.units, "Measuring", len(harvest.units)):
             planned = [
                 x for x in _planned(clang, harvest, unit, flag_sets, spread, seed) if x[0].key not in done
             ]
             for (row, _), result in zip(planned, pool.time_nests([job for _, job in planned]), strict=True):
-                if result.untimed:
-                    row.untimed, row.description, row.estimates = result.untimed.reason.name, None, {}
+                if result.untimed:  # A compiler's message may quote the source.
+                    row.untimed, row.description, row.estimates = (
+                        result.untimed.reason.value.partition(":")[0],
+                        None,
+                        {},
+                    )
                 row.sizes, row.control = result.sizes, result.control
                 row.times = {str(schedule): times for schedule, times in result.schedules.items()}
                 store.append_row(output, records.encode(row))
+                added.append(row)
             if time.monotonic() > deadline:
                 break
+    return added
 
 
 def _planned(
@@ -86,8 +92,8 @@ def _planned(
     for name, family, flags, candidate in harvest.candidates(unit, flag_sets, spread):
         if job := job_for(candidate):
             row = NestRow(name, family, cpu_name(), clang.version, flags, candidate.subject.isa, seed)
-            row.description = describe_nest(candidate.subject, candidate.legal)
+            row.description = describe_nest(candidate.subject, candidate.untiled)
             row.estimates = {
-                str(x): round(predicted_speedup(own.draft), 3) for x, own in candidate.legal.items()
+                str(x): round(predicted_speedup(own.draft), 3) for x, own in candidate.untiled.items()
             }
-            yield row, job._replace(seed=seed)
+            yield row, NestJob(job.original, candidate.untiled, seed)

@@ -48,18 +48,18 @@ def score(examples: Sequence[Example], choices: Sequence[Choice], fp_reorder: bo
     ).T
     gains, harmed = -np.log(times), np.maximum(times, short_times) > CLEARLY_SLOWER
     best_gains = -np.log([_outcome(loop, loop.best(fp_reorder)).time("score") for loop in examples])
-    weights = _resampled(examples)
+    weights = resampled([f"{x.family} {x.measurement.kernel.name.partition(':')[0]}" for x in examples])
     return Score(
         loops=len(examples),
         hinted=sum(choice is not None for choice in choices),
         speedup=float(np.exp(gains.mean())),
         brute_force=float(np.exp(best_gains.mean())),
         share=float(gains.sum() / max(best_gains.sum(), 1e-9)),
-        share_interval=_interval(weights @ gains / (weights @ best_gains).clip(min=1e-9)),
+        share_interval=interval(weights @ gains / (weights @ best_gains).clip(min=1e-9)),
         slower=int((times > CLEARLY_SLOWER).sum()),
         slower_when_short=int((short_times > CLEARLY_SLOWER).sum()),
         harmed=int(harmed.sum()),
-        harmed_interval=_interval(weights @ harmed / weights.sum(1)),
+        harmed_interval=interval(weights @ harmed / weights.sum(1)),
         changed_outputs=sum(outcome.status == "wrong-output" for outcome in outcomes),
         control_error=float(np.median([loop.measurement.control_error for loop in examples])),
     )
@@ -71,15 +71,14 @@ def _outcome(example: Example, choice: Choice) -> Outcome:
     return example.outcomes[choice] if choice else _AS_LLVM
 
 
-def _resampled(examples: Sequence[Example]) -> np.ndarray:
+def resampled(files: Sequence[str]) -> np.ndarray:
     """How often each loop occurs in each resample. The loops of one source file are drawn together."""
-    files = [f"{loop.family} {loop.measurement.kernel.name.partition(':')[0]}" for loop in examples]
     names, numbers = np.unique(files, return_inverse=True)
     draws = np.random.default_rng(0).multinomial(len(names), [1 / len(names)] * len(names), _RESAMPLES)
     return draws[:, numbers].astype(float)
 
 
-def _interval(samples: np.ndarray) -> tuple[float, float]:
+def interval(samples: np.ndarray) -> tuple[float, float]:
     return float(np.quantile(samples, 0.025)), float(np.quantile(samples, 0.975))
 
 

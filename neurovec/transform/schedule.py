@@ -99,6 +99,10 @@ class Schedule(tuple[Transform, ...]):
         return any(transform.stage is Stage.VERSION for transform in self)
 
     @property
+    def untiled(self) -> "Schedule":
+        return Schedule(transform for transform in self if transform.stage is not Stage.TILE)
+
+    @property
     def label(self) -> str:
         """As reports name it."""
         return f"{'hint' if self.factors else 'schedule'} {self}"

@@ -107,10 +107,10 @@ def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
         is_wanted = len(legal) < _KEPT or partial.schedule.is_for_some_sizes
         if is_wanted and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             legal[partial.schedule] = checked
-    return _with_tiles(legal)
+    return with_tiles(legal)
 
 
-def _with_tiles(legal: dict[Schedule, Checked]) -> dict[Schedule, Checked]:
+def with_tiles(legal: dict[Schedule, Checked]) -> dict[Schedule, Checked]:
     """Add tiles to the best schedule. At the rule's usual sizes they change nothing, so their own rule says
     whether they come before it. The others are for measuring."""
     schedule, best = next(iter(legal.items()), (Schedule(), None))

@@ -37,7 +37,8 @@ def of_settings(sources: list[str]) -> tuple[object, ...]:
 
         chosen = settings.resolve(settings.Settings(), Path(sources[0]))
         model, plan = str(chosen.model or ""), str(chosen.plan or "")
-    card = _read(os.path.join(model or os.path.join(_PACKAGE, "models", "default"), "card.json"))
+    folder = model or os.path.join(_PACKAGE, "models", "default")
+    card = [_read(os.path.join(folder, part, "card.json")) for part in ("", "rewrites")]
     variables = [os.environ.get(name) for name in (*_SETTINGS, *_SEARCH_PATHS)]
     # Any install rewrites every file, so one stands for the code between releases.
     code = inputs.signature(os.path.join(_PACKAGE, "analysis", "risks.py"))

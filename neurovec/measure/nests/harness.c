@@ -18,7 +18,7 @@
 #endif
 
 enum { PLACEMENTS = 4, INTEGERS = 32, FLOATS = 8, MOST_BLOCKS = 256, PAGE = 4096, MARGIN = 1 << 20 };
-enum { SAMPLE_NS = 20000, MOST_RESTORED = 1 << 20, MOST_ROUNDS = 24 };
+enum { SAMPLE_NS = 20000, MOST_RESTORED = 1 << 20, MOST_ROUNDS = 24, ROUNDS_IN_DOUBT = 12 };
 
 extern const int nv_variant_count;
 extern void (*const nv_variants[])(void);
@@ -138,6 +138,18 @@ static double compare(int *same) {
   return time;
 }
 
+/* Large sizes get few rounds, and memory is noisy enough to make a variant seem a little slower in them. */
+static int is_in_doubt(int count, int rounds, double times[][count]) {
+  double least[count];
+  for (int variant = 0; variant < count; variant++) {
+    least[variant] = times[0][variant];
+    for (int round = 1; round < rounds; round++)
+      if (times[round][variant] < least[variant]) least[variant] = times[round][variant];
+    if (least[variant] > 1.08 * least[0] && least[variant] < 1.5 * least[0]) return 1;
+  }
+  return 0;
+}
+
 static void time_size(int number) {
   int count = nv_variant_count, same[count], order[count];
   double times[MOST_ROUNDS][count], time = compare(same);
@@ -158,6 +170,7 @@ static void time_size(int number) {
     }
     for (int turn = 0; turn < count; turn++)
       times[round][order[turn]] = sample(order[turn], round / 2 % PLACEMENTS, calls);
+    if (round == rounds - 1 && rounds < ROUNDS_IN_DOUBT && time < 5e7 && is_in_doubt(count, rounds, times)) rounds += 2;
   }
   printf("size %d\nsame", number);
   for (int variant = 0; variant < count; variant++) printf(" %d", same[variant]);

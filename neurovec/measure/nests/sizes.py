@@ -15,12 +15,12 @@ _ROWS = (4, 12, 24, 48, 100, 512)
 _LONG_ROW, _FEW_ROWS = 1000, 4
 _LARGE = {1: (4000, 1 << 22), 2: (1000, 2048)}
 """The sides that outgrow the caches, by how many loops of unknown length are nested."""
-_DEEP_SIDE, _DEEP_ROOT = 1024, 16
+_DEEP_SIDE, _TILED_SIDE, _DEEP_ROOT = 1024, 2048, 16
 """A deeper nest would take seconds at such a side, so its outermost loop is kept short."""
 _COLUMNS = ((200, 3), (200, 1000), (1024, 1024))
 """The trips and the stride of a lone loop that doesn't know its stride."""
 _SMALL_WORK, _MOST_ROWS = 40_000, 64
-_MOST_WORK, _MOST_FIXED_WORK = 1 << 24, 2e9
+_MOST_FIXED_WORK = 2e9
 _REPAIRS, _LEAP = 60, 64
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -103,7 +103,7 @@ class Values:
         high = math.ceil(-now * _LEAP / (slopes[leaf] - now))
         low = high - 1 if after(leaf, high - 1) < 0 else 0
         while after(leaf, high) < 0:
-            if high > _MOST_WORK**2:
+            if high > _MOST_FIXED_WORK**2:
                 return False
             low, high = high, 2 * high
         while high - low > 1:
@@ -133,9 +133,9 @@ def unit_of(distance: Expr) -> int:
     return next((x.size for x in pointees if x and x.size), 1)
 
 
-def sizes_for(shape: Shape, usual_trips: int | None) -> list[Size]:
+def sizes_for(shape: Shape, usual_trips: int | None, has_tiles: bool = False) -> list[Size]:
     """With a mean trip count from a profile, only those near it. Raises RefusedError."""
-    ladder = _Ladder(shape)
+    ladder = _Ladder(shape, has_tiles)
     found = ladder.near(usual_trips) if usual_trips and ladder.depth else ladder.all()
     distinct = {tuple(size.values.leaves.values()): size for size in found if size}
     if not distinct:
@@ -144,8 +144,8 @@ def sizes_for(shape: Shape, usual_trips: int | None) -> list[Size]:
 
 
 class _Ladder:
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
+    def __init__(self, shape: Shape, has_tiles: bool) -> None:
+        self._shape, self._side = shape, _TILED_SIDE if has_tiles else _DEEP_SIDE
         self._unknown = [[trips for trips in chain if trips.constant is None] for chain in shape.chains]
         self.depth = max(map(len, self._unknown))
         """The most loops of unknown length that are nested."""
@@ -153,7 +153,7 @@ class _Ladder:
         if not Values(shape).satisfy([*self._needs, *self._wishes(_SQUARES[1], _SQUARES[1], _SQUARES[1])]):
             self._needs = sorted(shape.needs)
         fixed = max(math.prod(trips.constant or 1 for trips in chain) for chain in shape.chains)
-        self._most_work = min(_MOST_FIXED_WORK, max(_MOST_WORK, fixed * _SQUARES[2]))
+        self._most_work = min(_MOST_FIXED_WORK, max(_DEEP_ROOT * self._side**2, fixed * _SQUARES[2]))
 
     def all(self) -> Iterator[Size | None]:
         if not self.depth:
@@ -164,7 +164,7 @@ class _Ladder:
         yield from map(self._rows, _ROWS)
         yield self._size(_FEW_ROWS, _FEW_ROWS, _LONG_ROW)
         large = [self._size(side, side, side) for side in _LARGE.get(self.depth, ())]
-        large += [self._size(_DEEP_ROOT, _DEEP_SIDE, _DEEP_SIDE)] if self.depth > 2 else []
+        large += [self._size(_DEEP_ROOT, self._side, self._side)] if self.depth > 2 else []
         yield from large
         if not all(large):
             yield self._largest(max((side for side, size in squares.items() if size), default=1))

@@ -38,7 +38,7 @@ def time_nest(clang: Clang, job: NestJob) -> NestTimes:
 def _timed(clang: Clang, job: NestJob, enclosure: Enclosure, folder: Path) -> NestTimes:
     original, shape = job.original, shape_of(enclosure.tree)
     closures, scripts = Closures(original, enclosure), []
-    sizes = sizes_for(shape, original.usual_trips)
+    sizes = sizes_for(shape, original.usual_trips, any(x.untiled != x for x in job.schedules))
     scripts.append((sizes[0].trips, script(shape, closures, sizes[0].values)))
     for size in sizes[1:]:
         with contextlib.suppress(RefusedError):

@@ -1,0 +1,92 @@
+"""Choose a nest's rewrite by the agent, or by the cost rule for the kinds of nest where that did better."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
+from neurovec.refusal import Reason
+from neurovec.settings import rewrite_model_in
+from neurovec.transform.schedule import Schedule, is_left_to_llvm
+from neurovec.transform.search import LEAST_SPEEDUP, predicted_speedup, why_none, with_tiles
+
+if TYPE_CHECKING:
+    from neurovec.agents.rewrite_model import RewriteModel
+
+
+class _Opinion(NamedTuple):
+    speedups: dict[Schedule, float]
+    ranked: list[Schedule]
+    """Those that are worth having, best first."""
+
+
+class CostRulePolicy(Policy):
+    def __init__(self) -> None:
+        self._opinions: dict[Candidate, _Opinion] = {}
+
+    def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
+        return list(map(self._proposal, candidates))
+
+    def review(self, trials: Sequence[Tried]) -> list[Review]:
+        return [Review(self._opinion(x.candidate).speedups.get(x.schedule.untiled)) for x in trials]
+
+    def speedups(self, candidates: Sequence[Candidate]) -> list[dict[Schedule, float]]:
+        opinions = zip(candidates, map(self._opinion, candidates), strict=True)
+        return [
+            {x: own[x.untiled] for x in candidate.legal if x.untiled in own}
+            for candidate, (own, _) in opinions
+        ]
+
+    def _proposal(self, candidate: Candidate) -> Proposal:
+        if candidate.subject.region is None:
+            return Proposal([], Reason.ONLY_HINTS())
+        if not (ranked := self._opinion(candidate).ranked):
+            return Proposal([], why_none(candidate.subject))
+        # LLVM may not vectorize a copy that is left to it, so one that needs nothing of LLVM comes second.
+        sure = (x for x in ranked if not is_left_to_llvm(candidate.legal[x]))
+        tiled = next(iter(with_tiles({ranked[0]: candidate.legal[ranked[0]]})))
+        return Proposal([tiled, *(x for x in itertools.islice(sure, 1) if x != ranked[0])])
+
+    def _opinion(self, candidate: Candidate) -> _Opinion:
+        if candidate not in self._opinions:
+            is_open = candidate.subject.region and candidate.legal
+            self._opinions[candidate] = self._judge(candidate) if is_open else _Opinion({}, [])
+        return self._opinions[candidate]
+
+    def _judge(self, candidate: Candidate) -> _Opinion:
+        speedups = {x: predicted_speedup(checked.draft) for x, checked in candidate.untiled.items()}
+        return _Opinion(speedups, [x for x, speedup in speedups.items() if speedup >= LEAST_SPEEDUP])
+
+
+class RewritePolicy(CostRulePolicy):
+    """Tiles show only at sizes that take too long to learn from, so their rule adds them to either choice."""
+
+    def __init__(self, model: Path | None = None) -> None:
+        """The model is loaded only once a nest needs it, since NumPy is slow to import."""
+        super().__init__()
+        self._folder = rewrite_model_in(model)
+
+    @functools.cached_property
+    def _model(self) -> "RewriteModel":
+        from neurovec.rewrite_model_store import load_rewrite_model
+
+        return load_rewrite_model(self._folder)
+
+    def _judge(self, candidate: Candidate) -> _Opinion:
+        from neurovec.model_card import kind_of
+        from neurovec.pipeline.describe_nest import describe_nest
+
+        subject, by_name = candidate.subject, {str(schedule): schedule for schedule in candidate.untiled}
+        assert subject.region is not None
+        description = describe_nest(subject, candidate.untiled)
+        is_known = all(
+            f"step {x.name}" in self._model.vocabulary.candidate_features for y in by_name.values() for x in y
+        )
+        if not is_known or kind_of(subject.isa, subject.region.is_lone) not in self._model.coverage:
+            return super()._judge(candidate)
+        ((speedups, trusted),) = self._model.judge([description])
+        return _Opinion(
+            {by_name[x]: speedup for x, speedup in speedups.items()}, [by_name[x] for x in trusted]
+        )

@@ -1,0 +1,116 @@
+"""Score choices of rewrites against the best schedule, on times that no choice has seen."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neurovec.agents.rewrite_model import RewriteModel
+from neurovec.measure.nests.job import Times
+from neurovec.model_card import kind_of
+from neurovec.pipeline.measured import proven
+from neurovec.tables import markdown_table
+from neurovec.train.nest_data import NestRow
+from neurovec.train.score import interval, resampled
+from neurovec.transform.schedule import Schedule
+from neurovec.transform.search import LEAST_SPEEDUP
+
+Choices = Sequence[str | None]
+_UNCHANGED = Times("ignored")
+
+
+class Example(NamedTuple):
+    row: NestRow
+    """Choices are made from this."""
+    scored: Mapping[str, Times]
+    """They are scored on a run at other addresses if there is one, and else on the row's other rounds."""
+
+    @property
+    def kind(self) -> str:
+        assert self.row.description is not None
+        return kind_of(self.row.isa, "lone" in self.row.description.features)
+
+    def gain(self, choice: str | None) -> float:
+        return math.log(self.scored.get(choice or "", _UNCHANGED).speedup("score"))
+
+    def is_harmed_by(self, choice: str | None) -> bool:
+        return self.scored.get(choice or "", _UNCHANGED).harms
+
+
+class Score(NamedTuple):
+    rewritten: int
+    speedup: float
+    share: float
+    """Of the best schedule's log speed-up."""
+    share_interval: tuple[float, float]
+    harmed: float
+    """The share of the nests that are over 10% slower at some size."""
+
+
+def examples(rows: Iterable[NestRow]) -> list[Example]:
+    """Of nests that the model is told the same about, such as a routine for each type, one is kept."""
+    runs: dict[object, list[NestRow]] = {}
+    for row in sorted((row for row in rows if row.times and row.description), key=lambda row: row.seed):
+        runs.setdefault(row.key, []).append(row)
+    distinct = {repr((own[0].clang, own[0].description)): own for own in reversed(runs.values())}
+    return [Example(own[0], own[-1].times) for own in reversed(distinct.values())]
+
+
+def by_brute_force(nests: Sequence[Example]) -> Choices:
+    """The fastest on the whole, even if it loses at some size."""
+    speedups = (
+        {None: 1.0} | {x: own.speedup("choose") for x, own in nest.row.times.items()} for nest in nests
+    )
+    return [max(own, key=own.__getitem__) for own in speedups]
+
+
+def by_measuring(nests: Sequence[Example]) -> Choices:
+    picks = (proven({Schedule.parse(x): own for x, own in nest.row.times.items()}) for nest in nests)
+    return [str(own[0]) if own else None for own in picks]
+
+
+def by_cost_rule(nests: Sequence[Example]) -> Choices:
+    return [
+        next((x for x, own in nest.row.estimates.items() if own >= LEAST_SPEEDUP), None) for nest in nests
+    ]
+
+
+def by_agent(model: RewriteModel, nests: Sequence[Example]) -> Choices:
+    """The cost rule chooses for the kinds of nest that the model doesn't cover."""
+    verdicts = model.judge([nest.row.description for nest in nests if nest.row.description])
+    return [
+        next(iter(verdict.trusted), None) if nest.kind in model.coverage else rule
+        for nest, verdict, rule in zip(nests, verdicts, by_cost_rule(nests), strict=True)
+    ]
+
+
+def score(nests: Sequence[Example], choices: Choices) -> Score:
+    gains, best = (np.array(list(map(Example.gain, nests, own))) for own in (choices, by_brute_force(nests)))
+    weights = resampled([f"{nest.row.family} {nest.row.nest.partition(':')[0]}" for nest in nests])
+    return Score(
+        sum(map(bool, choices)),
+        float(np.exp(gains.mean())),
+        float(gains.sum() / max(best.sum(), 1e-9)),
+        interval(weights @ gains / (weights @ best).clip(min=1e-9)),
+        sum(map(Example.is_harmed_by, nests, choices)) / len(nests),
+    )
+
+
+def comparison(model: RewriteModel, nests: Sequence[Example], label: str) -> str:
+    choices = {
+        "The cost rule": by_cost_rule(nests),
+        "The agent": by_agent(model, nests),
+        "`--measure`": by_measuring(nests),
+        "Brute force": by_brute_force(nests),
+    }
+    rows = []
+    for name, own in choices.items():
+        rewritten, speedup, share, (low, high), harmed = score(nests, own)
+        shares = f"{share:.0%} ({100 * low:.0f} to {100 * high:.0f})"
+        rows.append([name, rewritten, f"{speedup:.2f}x", shares, f"{harmed:.1%}"])
+    controls = sum(bool(nest.row.control and nest.row.control.harms) for nest in nests) / len(nests)
+    rows.append(["A copy of the source", "", "", "", f"{controls:.1%}"])
+    return markdown_table(
+        [f"{len(nests)} {label} nests, chosen by", "Rewritten", "Speed-up", "Share", "Harmed"], rows
+    )
