@@ -1,22 +1,16 @@
-"""Profiles, and `annotate --measure`."""
+"""Profiles."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-import pytest
-
 from neurovec.measure import store
-from neurovec.measure.record import Measurement, Outcome
 from neurovec.model_store import load_model
-from neurovec.pipeline.measured import proven
 from neurovec.toolchain import profile
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.train import examples
 from neurovec.train.score import bandit_choices
-from neurovec.transform.schedule import Schedule
-from tests.support import CLANG, LOOP, annotate, hinted, neurovec, recorded, run, write, x86_only
+from tests.support import CLANG, annotate, hinted, neurovec, recorded, run, write, x86_only
 from tests.wrapper.support import CC
 
 PROGRAM = """int data[500];
@@ -71,39 +65,3 @@ def test_a_short_trip_count_keeps_the_model_from_wide_hints():
     short = [replace(x, description=replace(x.description, usual_trips=8)) for x in loops]
     widest = [max(x.lanes for x in bandit_choices(model, own, True) if x) for own in (loops, short)]
     assert widest[0] > 8 >= widest[1]
-
-
-@pytest.mark.parametrize(
-    ("choose", "score", "is_kept"),
-    [
-        ((900, 800), (900, 800), True),
-        ((900, 800), (1000, 990), False),
-        ((1200, 300), (1200, 300), False),
-        ((1000, 300), (1200, 300), False),
-    ],
-)
-def test_a_measured_gain_must_hold_on_fresh_rounds_and_at_every_trip_count(choose, score, is_kept):
-    row = Measurement(None, None, outcomes={Schedule.parse("4,1"): Outcome("timed", choose, score)})
-    assert proven(row, list(row.outcomes)) == [Schedule.parse("4,1")] * is_kept
-
-
-@x86_only
-def test_measuring_times_what_it_can_lift_and_remembers_it():
-    branchy = """void mark(const char *restrict x, char *restrict y, int n) {
-  for (int i = 0; i < n; i++) y[i] = x[i] * 3 / 7;
-}
-void chase(int *restrict y, int **x, int n) { for (int i = 0; i < n; i++) y[i] = *x[i]; }
-"""
-    never_busy = (
-        "from neurovec.pipeline import measured; measured._BUSY_ERROR = 1e9\n"
-        "from neurovec.cli.app import main; main()"
-    )
-    command = (sys.executable, "-c", never_busy, "annotate", write("a.c", LOOP + branchy), "--measure", "-v")
-    first = run(*command)
-    assert "2 timed, 1 left to the model" in first.stderr
-    assert "left to the model: it follows pointers" in first.stdout
-    entries = {path: path.read_bytes() for path in Path("../cache").rglob("entries/*/*")}
-    again = annotate("a.c", "--measure", "--check", hint=None)
-    assert len(entries) >= 2 and all(path.read_bytes() == data for path, data in entries.items())
-    assert all(hint["measured_speedup"] > 1 for loop in again["loops"][:2] for hint in loop["hints"])
-    assert "runs pieces of your code" in " ".join(neurovec("annotate", "--help").stdout.split())

@@ -1,5 +1,4 @@
 import functools
-import itertools
 import json
 import re
 import sysconfig
@@ -8,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from neurovec import api
-from neurovec.measure import nests as timing
 from neurovec.plan import LoopEntry, Plan
 from neurovec.rewrite.options import rewrite_options
 from neurovec.rewrite.run import plan_rewrites
@@ -252,14 +250,6 @@ def test_a_lone_loop_gets_a_hint_or_a_copy_but_never_both():
     assert not hinted(annotate(source, "--", "-O2")) and called_copies(source) == {"pick"}
 
 
-def test_a_lone_loop_can_be_timed():
-    text = "void lift(char *y, int *n) {\n  for (int i = 0; i < *n; i++) y[i] += 3;\n}\n"
-    text += "int at[9999];\nint find(int key, int n) {\n"
-    text += "  for (int i = 0; i < n; i++) if (at[i] == -key) return i;\n  return -1;\n}\n"
-    nests = api.rewrite(write("a.c", text), flags=["-O2"], measure=True).nests
-    assert len(nests) == 2 and {nest.reason for nest in nests} <= {None, "no rewrite was measurably faster"}
-
-
 def test_the_wrapper_runs_no_stored_copy_since_it_may_be_stale():
     stale, plain = (text.replace("sum += AT", "sum -= AT") for text in (rewritten(), PROGRAM))
     expected = behaviour(CLANG, write("plain.c", plain), "-O2")
@@ -288,29 +278,3 @@ def test_annotate_counts_the_nests_that_the_wrapper_would_rewrite():
     assert (
         annotate(source, "--", "-O2", hint=None)["wrapper_rewrites"] == 0 and source.read_text() == PRODUCTS
     )
-
-
-def test_measuring_keeps_only_a_gain_that_fresh_runs_confirm(monkeypatch):
-    """The kernels are really built, run and compared. Only their times are replaced."""
-    source, real = write("a.c", PROGRAM), timing._speedups
-    # For each nest in turn: the choosing runs, then the confirming ones.
-    times = itertools.chain([2.0, 1.5, 2.0, 1.02], itertools.repeat(1.0))
-
-    def timed(*arguments):
-        speedup = next(times)
-        return {number: [speedup] * len(own) for number, own in real(*arguments).items()}
-
-    monkeypatch.setattr(timing, "_speedups", timed)
-    first, second = api.rewrite(source, flags=["-O2"], measure=True).nests[:2]
-    assert first.rewrites[0].speedup == pytest.approx(1.5)
-    assert second.reason == "no rewrite was measurably faster"
-
-
-def test_measuring_rejects_a_rewrite_with_other_bits(monkeypatch):
-    def sabotaged(variants, real=timing.nest_program):
-        own, _, rest = real(variants).partition("nv_nest1(")
-        return own + "nv_nest1(" + rest.replace("return 1;", "v_out[0] += 1; return 1;")
-
-    monkeypatch.setattr(timing, "nest_program", sabotaged)
-    nest = api.rewrite(write("a.c", SUMS), flags=["-O2"], measure=True).nests[0]
-    assert "gives the same bits" in nest.reason

@@ -165,6 +165,8 @@ class Region:
     setting: Setting = Setting()  # noqa: RUF009
     is_wide: bool = False
     """It is compiled for AVX2, and runs where the processor has that."""
+    size_range: tuple[int, int] = (0, 0)
+    """The fewest and the most iterations that it is run for, where those are not 0."""
 
     @property
     def is_lone(self) -> bool:

@@ -6,7 +6,7 @@ from neurovec.analysis.region import Form, Region, exits, loops
 from neurovec.codegen.body import status
 from neurovec.codegen.function import HAS_AVX2, has_head, pointer_type
 from neurovec.codegen.scalars import operand, operation, spell
-from neurovec.codegen.size_tests import least_sizes
+from neurovec.codegen.size_tests import iterations, least_sizes
 from neurovec.frontend.tree import ITERATOR, RESULT, Expr, Field, Variable
 
 
@@ -87,7 +87,10 @@ def size_tests(region: Region) -> list[str]:
             tests.append(f"{_operand(region.symbols[symbol])} >= {bound}")
         else:
             tests.append(f"{' * '.join(operand(estimate(x)) for x in (first, *others))} >= {least}")
-    return tests
+    work = " * ".join(operand(estimate(trips)) for trips in iterations(region))
+    return tests + [
+        f"{work} {op} {limit}" for op, limit in zip((">=", "<="), region.size_range, strict=True) if limit
+    ]
 
 
 def at_site(value: Expr) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -92,6 +92,16 @@ def find_compiled_nests(
         else ()
     )
     return Compiled([nest for _, nest in found], names, contents, may_be_used)
+
+
+def find_whole_nests(
+    clang: Clang, unit: Unit, target: Target, texts: Mapping[Path, bytes], changed: Container[Path]
+) -> list[Nest]:
+    """Read the nests in `texts` for this one compile. Those in `changed` differ from what is on disk."""
+    given = {path: text for path, text in texts.items() if path in changed}
+    tree = libclang.parse(clang, unit, target, given, instantiations=True)
+    found = NestReader(clang, tree, unit, texts, False, stored=False).nests(is_template, with_trees=True)
+    return [nest for _, nest in found if nest.site.is_whole]
 
 
 def _used_functions(tree: Any) -> set[str]:

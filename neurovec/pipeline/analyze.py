@@ -14,7 +14,7 @@ from neurovec.edit import copies
 from neurovec.edit.conditions import HEADERS, HEADERS_ON
 from neurovec.edit.stored import Edited, strip
 from neurovec.errors import MachineError, NeurovecError, SourceError, UnreadableError
-from neurovec.frontend.compiled import find_compiled_nests
+from neurovec.frontend.compiled import find_compiled_nests, find_whole_nests
 from neurovec.frontend.find import find_nests
 from neurovec.frontend.nest import Nest, Site
 from neurovec.pipeline.instance import ActiveHint, NestInstance, UnitAnalysis
@@ -355,16 +355,19 @@ def _with_originals(
     from neurovec.pipeline.originals import with_original
 
     assert found.target is not None
+    plain = {
+        x: project.texts[x] if project.stored else found.contents[name] for x, name in found.names.items()
+    }
+    plain, changed = plain | dict(found.blanked), remapped(project, found)
+    wholes = [nest for nest in nests if nest.site.is_whole]
     if not project.rewrites and not all(instance.subject.refusal for instance in instances):
-        find = _find_stored if project.stored else _find_compiled
-        _, nests, _ = find(replace(project, rewrites=True), found.unit, found.target)
-    wholes, texts = [nest for nest in nests if nest.site.is_whole], remapped(project, found)
-
-    def texts_for(site: Site) -> dict[str, bytes]:
-        name = found.names[site.path]
-        return {name: project.texts[site.path] if project.stored else found.contents[name]} | texts
-
-    return [with_original(x, wholes, found, texts_for(x.site), probed) for x in instances]
+        wholes = find_whole_nests(
+            project.clang, found.unit, found.target, plain, {*project.changed, *found.blanked}
+        )
+    return [
+        with_original(x, wholes, found, changed | {found.names[x.site.path]: plain[x.site.path]}, probed)
+        for x in instances
+    ]
 
 
 def _with_ir(instances: list[NestInstance], project: Project, found: UnitAnalysis) -> list[NestInstance]:

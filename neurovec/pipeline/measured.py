@@ -1,7 +1,10 @@
 """Choose by timing each nest's own text on this CPU. A nest that can't be timed is left alone."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import geometric_mean
 
 from neurovec import cache
 from neurovec.cpu import cpu_name
@@ -14,10 +17,12 @@ from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.clang import Clang
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.search import why_none
+from neurovec.transform.size_range import SizeRange
 from neurovec.workers import Track, untracked
 
 _LEAST_GAIN = {False: 1.03, True: 1.1}
 """Of a hint, and of a rewrite, which adds code."""
+_WORTH_A_RANGE, _NEARLY_HARMED = 1.1, 1070
 _BUSY_ERROR = 0.1
 _MOST_LANES = 32
 """Wider hints take most of the time to compile, and hardly ever win."""
@@ -41,7 +46,11 @@ class MeasuringPolicy(Policy):
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         jobs = {x: job for x in candidates if (job := job_for(x))}
-        self._times |= zip(jobs, self._measure(list(jobs.values())), strict=True)
+        for candidate, times in zip(jobs, self._measure(list(jobs.values())), strict=True):
+            self._times[candidate] = replace(times, schedules=dict(times.schedules))
+        again = {x: job for x in jobs if (job := _for_some_sizes(x, jobs[x], self._times[x]))}
+        for candidate, more in zip(again, self._measure(list(again.values())), strict=True):
+            self._times[candidate].schedules.update(more.schedules)
         return list(map(self._proposal, candidates))
 
     def review(self, trials: Sequence[Tried]) -> list[Review]:
@@ -86,7 +95,7 @@ class MeasuringPolicy(Policy):
                     is_busy = row.control_error > _BUSY_ERROR
                     rows[key] = NestTimes(untimed=Reason.MACHINE_BUSY()) if is_busy else row
                     if not rows[key].untimed:
-                        cache.save(key, [(str(x), tuple(own)) for x, own in row.schedules.items()])
+                        cache.save(key, (row.sizes, {str(x): tuple(own) for x, own in row.schedules.items()}))
         return [rows[key] for key in keys]
 
 
@@ -105,8 +114,30 @@ def proven(times: Mapping[Schedule, Times]) -> list[Schedule]:
     return [x for x in safe[:ATTEMPTS] if times[x].speedup("score") >= _LEAST_GAIN[x.is_rewrite]]
 
 
-def _unpacked(stored: list[tuple[str, tuple[object, ...]]]) -> NestTimes:
-    return NestTimes(schedules={Schedule.parse(text): Times._make(own) for text, own in stored})
+def _for_some_sizes(candidate: Candidate, job: NestJob, times: NestTimes) -> NestJob | None:
+    """If a rewrite loses only at its smallest or largest sizes, it is tried once more without those."""
+    works = [math.prod(trips) for trips in times.sizes]
+    best = (
+        max((times.schedules[x].speedup("choose") for x in proven(times.schedules)), default=1)
+        * _WORTH_A_RANGE
+    )
+    found = None
+    for schedule, own in times.schedules.items():
+        losing = {
+            x for x, *both in zip(works, own.choose, own.score, strict=False) if min(both) > _NEARLY_HARMED
+        }
+        for is_losing, group in itertools.groupby(sorted(set(works)), losing.__contains__):
+            kept = list(group)
+            ratios = [ratio if work in kept else 1000 for work, ratio in zip(works, own.choose, strict=False)]
+            if schedule.is_rewrite and own.harms and not is_losing and 1000 / geometric_mean(ratios) > best:
+                limits = SizeRange(kept[0] * (kept[0] > min(works)), kept[-1] * (kept[-1] < max(works)))
+                best, found = 1000 / geometric_mean(ratios), Schedule([limits, *schedule])
+    checked = found and found.check(candidate.subject)
+    return job._replace(schedules={found: checked}) if found and isinstance(checked, Checked) else None
+
+
+def _unpacked(stored: tuple[list[tuple[int, ...]], dict[str, tuple[object, ...]]]) -> NestTimes:
+    return NestTimes(stored[0], {Schedule.parse(text): Times._make(own) for text, own in stored[1].items()})
 
 
 def _cache_key(job: NestJob, clang: Clang) -> str:

@@ -62,7 +62,7 @@ def measure(
     seed: int = 0,
     deadline: float = math.inf,
 ) -> list[NestRow]:
-    """Add to `output` what it lacks, and give that. Under another seed, the same nests run at other addresses."""
+    """Add to `output` what it lacks, and give that. Another seed runs the nests at other addresses."""
     done = {row.key for row in load(output) if row.seed == seed} if output.exists() else set()
     cores, added = len(usable_cores()), []
     with local_pool(clang, min(cores, workers or worker_count(cores))) as pool:

@@ -22,6 +22,7 @@ from neurovec.transform.invariant_calls import InvariantCalls
 from neurovec.transform.jam import Jam
 from neurovec.transform.lanes import Lanes
 from neurovec.transform.short_rows import ShortRows
+from neurovec.transform.size_range import SizeRange
 from neurovec.transform.square_roots import SquareRoots
 from neurovec.transform.subject import Subject
 from neurovec.transform.tile import Tile
@@ -31,6 +32,7 @@ from neurovec.transform.wider_version import WiderVersion
 
 TRANSFORMS: list[type[Transform]] = [
     Hint,
+    SizeRange,
     WiderVersion,
     InvariantCalls,
     SquareRoots,
