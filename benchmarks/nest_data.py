@@ -1,6 +1,7 @@
 """Measure the rewrites of generated nests and of Debian's source packages. Run it again to resume."""
 
 import re
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -32,6 +33,7 @@ TRAINING_PACKAGES = (
 )
 TEST_FAMILIES = tuple(sorted(FAMILIES)[2::6])
 FLAGS = (("-O2",), ("-O3", "-march=native"), ("-O2", "-march=x86-64-v3"), ("-O3",), ("-O2", "-mno-avx2"))
+_PREPARATIONS = {"gsl": "make -C gsl", "newmat": "touch config.h"}
 _NESTED = re.compile(rb"\bfor\s*\([^\n]*\n(?:[^\n]*\n){0,3}?\s*for\s*\(")
 
 
@@ -52,6 +54,7 @@ def main(
             if package:
                 debian.unpack(name, folder)
                 configure(folder)
+                subprocess.run(_PREPARATIONS.get(name, ":"), shell=True, cwd=folder, capture_output=True)
             else:
                 _generate(folder, int(name), TEST_FAMILIES if held_out else sorted(FAMILIES))
             harvest = Harvest(clang, folder, Builds(None, () if package else ("-w",)), rewrites=True)

@@ -40,7 +40,7 @@ def _never_busy(monkeypatch):
 def jobs(source, rewrites, compiler=CLANG):
     """By line, with one schedule each."""
     project = Project(find_clang(compiler), stored=False, hints=not rewrites, rewrites=rewrites)
-    unit = Unit.from_arguments(source.resolve(), Path.cwd(), ["-O2"])
+    unit = Unit.from_arguments(source.resolve(), Path.cwd(), ["-O2", "-fPIC"])
     for outcome in optimize(project, [unit], LeaveAlone(Needs(code=True, originals=True))).outcomes:
         for candidate in (x for x in outcome.candidates if x.legal):
             yield (

@@ -12,8 +12,8 @@ PLACEMENTS = 4
 _STEP = 16
 _FUNCTION = re.compile(r"^[^\n]*-- Begin function (\S+)\n.*?-- End function\n", re.MULTILINE | re.DOTALL)
 _DEBUG_LINE = re.compile(r"^\t\.(?:loc\t|file\t\d|cfi_).*\n", re.MULTILINE)
-_LABEL = re.compile(r"^([\w.]+):", re.MULTILINE)
-_WORD = re.compile(r"[\w.]+")
+_LABEL = re.compile(r"^([\w.][\w.$]*):", re.MULTILINE)
+_WORD = re.compile(r"[\w.][\w.$]*")
 _TEXT = "\t.text\n"
 
 

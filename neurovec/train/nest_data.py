@@ -15,11 +15,13 @@ from neurovec.measure.local_pool import local_pool
 from neurovec.measure.nests.job import NestJob, Times
 from neurovec.measure.worker import worker_count
 from neurovec.pipeline.describe_nest import describe_nest
-from neurovec.pipeline.measured import job_for
+from neurovec.pipeline.project import Project
+from neurovec.pipeline.vectorized import are_vectorized
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.train.harvest import Harvest
 from neurovec.train.reporter import Reporter
+from neurovec.transform.schedule import is_left_to_llvm
 from neurovec.transform.search import predicted_speedup
 from neurovec.workers import usable_cores
 
@@ -90,10 +92,16 @@ def _planned(
     clang: Clang, harvest: Harvest, unit: Unit, flag_sets: Sequence[tuple[str, ...]], spread: bool, seed: int
 ) -> Iterator[tuple[NestRow, NestJob]]:
     for name, family, flags, candidate in harvest.candidates(unit, flag_sets, spread):
-        if job := job_for(candidate):
+        if not (original := candidate.instance.original):
+            continue
+        # A copy that is left to LLVM, and that LLVM leaves scalar, is never taken.
+        left = {x: own for x, own in candidate.untiled.items() if is_left_to_llvm(own)}
+        answers = (
+            are_vectorized(Project(clang, stored=False), (original.unit, [*left.values()])) if left else []
+        )
+        scalar = {x for x, is_vectorized in zip(left, answers, strict=True) if not is_vectorized}
+        if legal := {x: own for x, own in candidate.untiled.items() if x not in scalar}:
             row = NestRow(name, family, cpu_name(), clang.version, flags, candidate.subject.isa, seed)
-            row.description = describe_nest(candidate.subject, candidate.untiled)
-            row.estimates = {
-                str(x): round(predicted_speedup(own.draft), 3) for x, own in candidate.untiled.items()
-            }
-            yield row, NestJob(job.original, candidate.untiled, seed)
+            row.description = describe_nest(candidate.subject, legal)
+            row.estimates = {str(x): round(predicted_speedup(own.draft), 3) for x, own in legal.items()}
+            yield row, NestJob(original, legal, seed)
