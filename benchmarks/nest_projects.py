@@ -28,6 +28,7 @@ from neurovec.toolchain.database import Unit
 
 _PROGRAMS = Path(__file__).resolve().with_name("nest_programs")
 _BIN = Path(sys.executable).parent
+_LONE = "lone loops rewritten"
 _FACT = re.compile(r"'?\{\w+\}'?")
 _ROUNDS = 21
 _OLD_C = "-O2 -std=gnu89 -w"
@@ -163,8 +164,10 @@ def count(folder: Path) -> Counter[str]:
         results = optimize(project, [unit], RewritePolicy())
         if error := results.units[0].error:
             raise error
-        sites = [outcome.site for outcome in results.outcomes]
-        for outcome in results.outcomes:
+        nests = [outcome for outcome in results.outcomes if not outcome.site.is_innermost]
+        sites = [outcome.site for outcome in nests]
+        fates[_LONE] += sum(x.site.is_innermost and bool(x.choices) for x in results.outcomes)
+        for outcome in nests:
             site = outcome.site
             if not any(x.path == site.path and site.offset < x.offset < site.end_offset for x in sites):
                 fate = (
@@ -209,7 +212,8 @@ def measure(name: str, folder: Path, only_count: bool) -> Counter[str]:
     version = step(folder / "configure.json", lambda: configure(name, folder))
     plain = step(folder / "plain.json", lambda: build_plainly(package, folder))
     fates: Counter[str] = Counter(step(folder / "count.json", lambda: count(folder)))
-    cells = [version, f"{fates['rewritten']} of {fates.total()}"]
+    lone = fates.pop(_LONE, 0)
+    cells = [version, f"{fates['rewritten']} of {fates.total()}", str(lone)]
     if not only_count:
         wrapped = step(folder / "wrapped.json", lambda: build_wrapped(package, folder))
         if wrapped["warnings"] != plain["warnings"]:
@@ -235,6 +239,7 @@ def main() -> None:
     headings = [
         "Package",
         "Nests rewritten",
+        "Lone loops",
         *["Build time", "Text size", "Program"] * (not options.only_count),
     ]
     print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
