@@ -19,9 +19,8 @@ from neurovec.train import nest_data
 from neurovec.train.harvest import Harvest
 
 # Each was assigned before it was measured. None is part of a well-known compiler benchmark.
-TEST_PACKAGES = ("alglib", "libfann", "liquid-dsp", "newmat", "sphinxbase", "wcslib")
+TEST_PACKAGES = ("libfann", "liquid-dsp", "newmat", "sphinxbase", "swarp", "wcslib")
 TRAINING_PACKAGES = (
-    "cminpack",
     "gsl",
     "leptonlib",
     "meschach",
@@ -29,7 +28,6 @@ TRAINING_PACKAGES = (
     "opus",
     "speexdsp",
     "sundials",
-    "swarp",
 )
 TEST_FAMILIES = tuple(sorted(FAMILIES)[2::6])
 FLAGS = (("-O2",), ("-O3", "-march=native"), ("-O2", "-march=x86-64-v3"), ("-O3",), ("-O2", "-mno-avx2"))
@@ -44,7 +42,7 @@ def main(
     rounds: Annotated[int, typer.Option(help="How many nests of each family.")] = 10,
     held_out: Annotated[bool, typer.Option(help="Of the held-out families alone.")] = False,
     seconds: Annotated[int, typer.Option(help="For each package. Its densest sources come first.")] = 120,
-    seed: Annotated[int, typer.Option(help="Another runs the same nests at other addresses.")] = 0,
+    runs: Annotated[int, typer.Option(help="With 2, choices are scored on a run at other addresses.")] = 1,
     cc: str = "clang-19",
 ) -> None:
     clang = find_clang(cc)
@@ -60,7 +58,7 @@ def main(
             harvest = Harvest(clang, folder, Builds(None, () if package else ("-w",)), rewrites=True)
             harvest.units = sorted(harvest.units, key=lambda unit: -_density(unit.path))
             deadline = time.monotonic() + (seconds if package else 1e9)
-            nest_data.measure(clang, harvest, FLAGS, True, output, REPORTER, seed=seed, deadline=deadline)
+            nest_data.measure(clang, harvest, FLAGS, True, output, REPORTER, runs=runs, deadline=deadline)
 
 
 def _generate(folder: Path, seed: int, families: tuple[str, ...] | list[str]) -> None:

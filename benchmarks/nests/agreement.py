@@ -79,11 +79,10 @@ def main(files: list[Path]) -> None:
     factors = [max(own) / min(own) for own in pairs.values()]
     ours, theirs = ([math.log(own[side]) for own in pairs.values()] for side in (0, 1))
     agreeing = sum((one > 1) == (other > 1) for one, other in pairs.values())
+    print(f"\nOf {len(pairs)} choices, {agreeing} agree on gain or loss.")
+    print(f"The log speed-ups correlate by {correlation(ours, theirs):.2f}.")
     print(
-        f"\nOf {len(pairs)} choices, {agreeing} agree on gain or loss. Log speed-ups correlate by {correlation(ours, theirs):.2f}."
-    )
-    print(
-        f"The median factor between the two is {median(factors):.2f}, and {sum(x < 1.5 for x in factors)} are within 1.5."
+        f"The two lie a median {median(factors):.2f}x apart, and {sum(x < 1.5 for x in factors)} within 1.5x."
     )
 
 

@@ -1,6 +1,7 @@
 """Measure the rewrites of a folder's nests, and store the times with what the model is told of each nest."""
 
 import math
+import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from neurovec.cpu import cpu_name
 from neurovec.embeddings.description import NestDescription
 from neurovec.measure import store
 from neurovec.measure.local_pool import local_pool
-from neurovec.measure.nests.job import NestJob, Times
+from neurovec.measure.nests.job import NestJob, NestTimes, Times
 from neurovec.measure.worker import worker_count
 from neurovec.pipeline.describe_nest import describe_nest
 from neurovec.pipeline.project import Project
@@ -61,35 +62,40 @@ def measure(
     output: Path,
     report: Reporter,
     workers: int | None = None,
-    seed: int = 0,
+    runs: int = 1,
     deadline: float = math.inf,
 ) -> list[NestRow]:
-    """Add to `output` what it lacks, and give that. Another seed runs the nests at other addresses."""
-    done = {row.key for row in load(output) if row.seed == seed} if output.exists() else set()
+    """Add to `output` what it lacks, and give that. Each of a nest's runs is at other addresses."""
+    done = {(row.key, row.seed) for row in load(output)} if output.exists() else set()
     cores, added = len(usable_cores()), []
     with local_pool(clang, min(cores, workers or worker_count(cores))) as pool:
         for unit in report.track(harvest.units, "Measuring", len(harvest.units)):
             planned = [
-                x for x in _planned(clang, harvest, unit, flag_sets, spread, seed) if x[0].key not in done
+                (msgspec.structs.replace(row, seed=seed), job._replace(seed=seed))
+                for row, job in _planned(clang, harvest, unit, flag_sets, spread)
+                for seed in range(runs)
+                if (row.key, seed) not in done
             ]
             for (row, _), result in zip(planned, pool.time_nests([job for _, job in planned]), strict=True):
-                if result.untimed:  # A compiler's message may quote the source.
-                    row.untimed, row.description, row.estimates = (
-                        result.untimed.reason.value.partition(":")[0],
-                        None,
-                        {},
-                    )
-                row.sizes, row.control = result.sizes, result.control
-                row.times = {str(schedule): times for schedule, times in result.schedules.items()}
-                store.append_row(output, records.encode(row))
-                added.append(row)
+                added.append(_completed(row, result))
+                store.append_row(output, records.encode(added[-1]))
+                if time.monotonic() > deadline and row.seed == runs - 1:
+                    return added
             if time.monotonic() > deadline:
                 break
     return added
 
 
+def _completed(row: NestRow, result: NestTimes) -> NestRow:
+    if result.untimed:  # Its facts may quote the source.
+        reason = re.sub(r"\{\w+\}", "…", result.untimed.reason.value)
+        return msgspec.structs.replace(row, untimed=reason, description=None, estimates={})
+    times = {str(schedule): own for schedule, own in result.schedules.items()}
+    return msgspec.structs.replace(row, sizes=result.sizes, times=times, control=result.control)
+
+
 def _planned(
-    clang: Clang, harvest: Harvest, unit: Unit, flag_sets: Sequence[tuple[str, ...]], spread: bool, seed: int
+    clang: Clang, harvest: Harvest, unit: Unit, flag_sets: Sequence[tuple[str, ...]], spread: bool
 ) -> Iterator[tuple[NestRow, NestJob]]:
     for name, family, flags, candidate in harvest.candidates(unit, flag_sets, spread):
         if not (original := candidate.instance.original):
@@ -101,7 +107,7 @@ def _planned(
         )
         scalar = {x for x, is_vectorized in zip(left, answers, strict=True) if not is_vectorized}
         if legal := {x: own for x, own in candidate.untiled.items() if x not in scalar}:
-            row = NestRow(name, family, cpu_name(), clang.version, flags, candidate.subject.isa, seed)
+            row = NestRow(name, family, cpu_name(), clang.version, flags, candidate.subject.isa)
             row.description = describe_nest(candidate.subject, legal)
             row.estimates = {str(x): round(predicted_speedup(own.draft), 3) for x, own in legal.items()}
-            yield row, NestJob(original, legal, seed)
+            yield row, NestJob(original, legal)

@@ -1,6 +1,7 @@
 """Score choices of rewrites against the best schedule, on times that no choice has seen."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from neurovec.transform.schedule import Schedule
 from neurovec.transform.search import LEAST_SPEEDUP
 
 Choices = Sequence[str | None]
+_MOST_OF_A_FILE = 25
+"""A machine-written source may hold hundreds that are much alike."""
 _UNCHANGED = Times("ignored")
 
 
@@ -54,7 +57,11 @@ def examples(rows: Iterable[NestRow]) -> list[Example]:
     for row in sorted((row for row in rows if row.times and row.description), key=lambda row: row.seed):
         runs.setdefault(row.key, []).append(row)
     distinct = {repr((own[0].clang, own[0].description)): own for own in reversed(runs.values())}
-    return [Example(own[0], own[-1].times) for own in reversed(distinct.values())]
+    found, counts = [], Counter[tuple[str, str]]()
+    for own in reversed(distinct.values()):
+        counts[file := (own[0].family, own[0].nest.partition(":")[0])] += 1
+        found += [Example(own[0], own[-1].times)] * (counts[file] <= _MOST_OF_A_FILE)
+    return found
 
 
 def by_brute_force(nests: Sequence[Example]) -> Choices:

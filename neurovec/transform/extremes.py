@@ -15,7 +15,8 @@ from neurovec.toolchain.target import InstructionSet
 from neurovec.transform.base import Stage
 from neurovec.transform.rewrite import Rewrite, carried, dependences, is_untouched
 
-_FEWEST_TRIPS = 48
+_FEWEST_TRIPS = 128
+"""Below this, the source's loop is quicker whenever its branch is predicted."""
 """Fewer don't repay comparing the lanes at the end."""
 
 
