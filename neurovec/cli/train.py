@@ -71,7 +71,7 @@ def train(
     ] = None,
     validate: Annotated[
         list[str] | None,
-        typer.Option(metavar="FAMILY", help="Judge --search, or --rewrites against the cost rule, on these."),
+        typer.Option(metavar="FAMILY", help="With --search: score the trials on these."),
     ] = None,
     embedding: Annotated[
         Embedding, typer.Option(help="Read a loop by its syntax tree, or by its IR.")
@@ -109,9 +109,9 @@ def train(
         ),
         "--embedding transformer takes no --live, --from or --search": reads_ir and (live or start or search),
         "--projects is for --embedding transformer": projects and not reads_ir,
-        "of the options for training, --rewrites takes only --steps, --epochs and --seed": rewrites
+        "for training, --rewrites takes only --hold-out, --steps, --epochs and --seed": rewrites
         and (start or live or search or reads_ir or size_weight or compile_weight or not warm_start),
-        "--search and --validate go together": bool(search) != bool(validate) and not rewrites,
+        "--search and --validate go together": bool(search) != bool(validate),
         "--search trains from nothing, so it takes no --from": search and start,
         "with --steps 0 and no warm start, the policy would learn nothing": steps == 0
         and (live or not warm_start),
@@ -124,7 +124,7 @@ def train(
 
         own = replace(nest_fit.CONFIG, seed=seed, epochs=epochs or nest_fit.CONFIG.epochs)
         own = own if steps is None else replace(own, ppo_steps=steps)
-        nest_run.train(measurements or (), output, own, hold_out or (), validate or (), ray_address, REPORTER)
+        nest_run.train(measurements or (), output, own, hold_out or (), ray_address, REPORTER)
         return
     from neurovec.measure import store
     from neurovec.model_store import load_model

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -24,19 +25,22 @@ CONFIG = TrainingConfig(
     word_size=8,
     code_size=16,
     hidden_size=48,
-    feature_dropout=0.1,
-    epochs=40,
+    code_dropout=0.8,
+    feature_dropout=0.2,
+    weight_decay=0.5,
+    epochs=35,
     real_repeats=2,
     ppo_steps=20_000,
     trial_cost=0.15,
     min_gain=0.15,
-    max_risk=0.3,
+    min_confidence=0.4,
+    max_risk=0.5,
 )
 """A rewrite adds kilobytes of code and a longer compile, so it must gain more than a hint."""
 _HARM_COST, _LOSS_WEIGHT = 0.3, 2.0
 """Of a loss of over 10% at some size: a part that is fixed, and a multiple of its worst log slowdown."""
 _WRONG_OUTPUT = -2.0
-_FEWEST_TO_JUDGE = 10
+_FOLDS, _FEWEST_TO_JUDGE, _LEAST_LEAD = 3, 30, 0.02
 
 
 def reward(times: Times) -> float:
@@ -61,44 +65,69 @@ def reward_table(nests: Sequence[Example], vocabulary: NestVocabulary, config: T
     return RewardTable(vocabulary.encode(descriptions), allowed, rewards, measured, harms, repeats)
 
 
-def train(trainer: Trainer, nests: Sequence[Example], validation: Sequence[Example]) -> RewriteModel:
-    """The model covers each kind of which it does better on `validation`, or all that it saw without that."""
-    config = trainer.config
-    vocabulary = NestVocabulary.gather([nest.row.description for nest in nests if nest.row.description])
-    table = reward_table(nests, vocabulary, config)
-    first = Bandit({}, [{}] * config.critics, config.min_confidence, config.max_risk)
-    bandit = trainer.with_critics(vocabulary.size, first, table)
-    priced = table.rewards - np.float32(config.trial_cost) * (np.arange(1 + MOST_CANDIDATES) > 0)
-    table = replace(table, rewards=priced.astype(np.float32))
-    policy = trainer.fitted("warm-start", vocabulary.size, {}, table, supervised.policy_loss)
-    policy, rewards = trainer.improved(vocabulary.size, policy, table)
-    machines = Counter(
-        f"{nest.row.cpu}, clang {nest.row.clang}, {' '.join(nest.row.flags)}" for nest in nests
-    )
+def step_count(config: TrainingConfig) -> int:
+    return (1 + _FOLDS) * config.epochs * (1 + config.critics) + config.ppo_iterations
+
+
+def train(trainer: Trainer, nests: Sequence[Example]) -> RewriteModel:
+    """The model covers the kinds of nest on which cross-validation finds it better than the cost rule."""
+    advantages = _advantages(trainer, nests)
+    coverage = {
+        x for x, own in advantages.items() if len(own) >= _FEWEST_TO_JUDGE and fmean(own) > _LEAST_LEAD
+    }
+    model, rewards = _fitted(trainer, nests)
+    machines = Counter(f"{x.row.cpu}, clang {x.row.clang}, {' '.join(x.row.flags)}" for x in nests)
     about: dict[str, Any] = {
         "nests": len(nests),
         "real_nests": sum(nest.row.family not in FAMILIES for nest in nests),
         "measured_on": dict(sorted(machines.items())),
         "families": " ".join(sorted({nest.row.family for nest in nests})),
-        "validated_on": " ".join(sorted({nest.row.family for nest in validation})),
-        "config": for_card(config),
+        "lead_in_reward": {kind: round(fmean(own), 3) for kind, own in sorted(advantages.items())},
+        "config": for_card(trainer.config),
         "ppo_mean_reward": " ".join(f"{value:.4f}" for value in rewards),
     }
-    model = RewriteModel(replace(bandit, policy=policy), vocabulary, {nest.kind for nest in nests}, about)
-    if validation:
-        model = replace(
-            model, coverage={kind for kind in model.coverage if _beats_the_rule(model, validation, kind)}
+    return replace(model, coverage=coverage, about=about)
+
+
+def _fitted(trainer: Trainer, nests: Sequence[Example]) -> tuple[RewriteModel, list[float]]:
+    """Also the mean reward of each iteration of PPO."""
+    config = trainer.config
+    vocabulary = NestVocabulary.gather([nest.row.description for nest in nests if nest.row.description])
+    table = reward_table(nests, vocabulary, config)
+    first = Bandit({}, [{}] * config.critics, config.min_confidence, config.max_risk)
+    bandit = trainer.with_critics(vocabulary.size, first, table)
+    priced = table.rewards - config.trial_cost * (np.arange(1 + MOST_CANDIDATES) > 0)
+    table = replace(table, rewards=priced.astype(np.float32))
+    policy = trainer.fitted("warm-start", vocabulary.size, {}, table, supervised.policy_loss)
+    policy, rewards = trainer.improved(vocabulary.size, policy, table)
+    return RewriteModel(replace(bandit, policy=policy), vocabulary, {x.kind for x in nests}, {}), rewards
+
+
+def _advantages(trainer: Trainer, nests: Sequence[Example]) -> dict[str, list[float]]:
+    """By kind: how much more than the cost rule a model earns on each nest of a family that it never saw."""
+    by_family = len({nest.row.family for nest in nests}) >= 2 * _FOLDS
+    groups = [nest.row.family if by_family else nest.row.nest.partition(":")[0] for nest in nests]
+    folds = {
+        group: n % _FOLDS for n, group in enumerate(sorted(set(groups), key=lambda x: (x in FAMILIES, x)))
+    }
+    found: dict[str, list[float]] = {}
+
+    def earned(nest: Example, choice: str | None) -> float:
+        return reward(nest.row.times[choice]) - trainer.config.trial_cost if choice else 0
+
+    for fold in range(_FOLDS):
+        held, others = (
+            [x for x, y in zip(nests, groups, strict=True) if (folds[y] == fold) == side]
+            for side in (True, False)
         )
-    return model
-
-
-def _beats_the_rule(model: RewriteModel, validation: Sequence[Example], kind: str) -> bool:
-    nests = [nest for nest in validation if nest.kind == kind]
-    agent, rule = (
-        sum(reward(nest.scored[x]) for nest, x in zip(nests, choices, strict=True) if x in nest.scored and x)
-        for choices in (by_agent(model, nests), by_cost_rule(nests))
-    )
-    return len(nests) >= _FEWEST_TO_JUDGE and agent > rule
+        if held and others:
+            checkpoint = replace(trainer.checkpoint, run=f"{trainer.checkpoint.run}-{fold}")
+            model, _ = _fitted(
+                replace(trainer, config=replace(trainer.config, ppo_steps=0), checkpoint=checkpoint), others
+            )
+            for nest, ours, rule in zip(held, by_agent(model, held), by_cost_rule(held), strict=True):
+                found.setdefault(nest.kind, []).append(earned(nest, ours) - earned(nest, rule))
+    return found
 
 
 def _gain(times: Times) -> float:

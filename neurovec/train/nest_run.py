@@ -24,7 +24,6 @@ def train(
     folder: Path,
     config: TrainingConfig,
     hold_out: Sequence[str],
-    validate: Sequence[str],
     ray_address: str | None,
     report: Reporter,
 ) -> None:
@@ -32,17 +31,15 @@ def train(
     from neurovec.train import fit, nest_fit
 
     nests = _read(files)
-    held, validating = (
-        families(names, {nest.row.family for nest in nests}) for names in (hold_out, validate)
-    )
-    training = [nest for nest in nests if nest.row.family not in {*held, *validating}]
+    held = families(hold_out, {nest.row.family for nest in nests})
+    training = [nest for nest in nests if nest.row.family not in held]
     if len(training) < _FEWEST_NESTS:
         raise NeurovecError(f"training needs {_FEWEST_NESTS} timed nests or more, and has {len(training)}")
     (own := folder / REWRITES).mkdir(parents=True, exist_ok=True)
     checkpoint = fit.checkpoint_in(folder, config, [(nest.row.key, nest.row.control) for nest in training])
-    with report.progress("Training", fit.step_count(config)) as advance:
+    with report.progress("Training", nest_fit.step_count(config)) as advance:
         trainer = fit.Trainer(config, advance, checkpoint, ray_address=ray_address)
-        model = nest_fit.train(trainer, training, [nest for nest in nests if nest.row.family in validating])
+        model = nest_fit.train(trainer, training)
     save_rewrite_model(model, own)
     checkpoint.clear()
     for name in () if (folder / cards.CARD).exists() else (cards.WEIGHTS, cards.CARD):
@@ -59,7 +56,7 @@ def evaluate(
 ) -> None:
     model, nests = load_rewrite_model(rewrite_model_in(folder)), _read(files)
     known = {nest.row.family for nest in nests}
-    seen = {*model.about["families"].split(), *model.about["validated_on"].split()}
+    seen = set(model.about["families"].split())
     wanted = set(families(names, known) if names else known - seen) - (FAMILIES.keys() if real else set())
     if not wanted:
         raise NeurovecError("the measurements have no nest from a family that the model never saw")
