@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CASES, CLANG, CLANGS, ROOT, run, x86_only
+from tests.support import CASES, CLANG, CLANGS, ROOT, run, write, x86_only
 
 pytestmark = x86_only
 COLUMNS = ("generated", "rewritten", "compared", "calls", "fast", "declined", "faults")
@@ -107,3 +107,17 @@ def test_tiles_change_no_result_at_the_sizes_that_they_are_for():
     run(Path(sys.executable).with_name("neurovec-cc"), *command, "rewritten", env={"NEUROVEC_LOG": "log"})
     assert run("./rewritten").stdout == run("./plain").stdout
     assert len(re.findall(r":\d+: schedule .* tile\(k,", Path("log").read_text())) == 3
+
+
+@x86_only
+def test_a_copy_that_only_hands_on_to_its_tiles_keeps_its_callers_registers():
+    text = "float a[2048][2048], y[2048];\nvoid f(int n) {\n  for (int j = 0; j < 2048; j++)\n"
+    source = write("a.c", text + "    for (int k = 0; k < 2048; k++) y[j] += a[k][j];\n}\n")
+    environment = {"NEUROVEC_HINT": "lanes(j,4,1) tile(k,16)"}
+    run(Path(sys.executable).with_name("neurovec-cc"), CLANG, "-O2", "-S", source, env=environment)
+    (copy,) = re.findall(
+        r"^neurovec_f_3_[0-9a-f]{8}:.*?cfi_endproc", Path("a.s").read_text(), re.MULTILINE | re.DOTALL
+    )
+    assert "_tiled" in copy and set(re.findall(r"popq\s+(%\w+)", copy)) <= set(
+        re.findall(r"pushq\s+(%\w+)", copy)
+    )

@@ -27,6 +27,8 @@ _KEEPS_REGISTERS = (
     "#endif",
 )
 """The caller then saves none on its way to the source's loop. An older clang would lose the result."""
+_SAVES_A_REGISTER = (_KEEPS_REGISTERS[0], '__asm__ __volatile__("" ::: "rcx");', "#endif")
+"""If such a function saves none, LLVM may realign its stack by popping into one that the caller relies on."""
 _HEAD_TRIPS = 16
 _HELPER_FILES = {ROWS_APART: "rows.h", HAS_AVX2: "avx2.h"}
 
@@ -161,7 +163,8 @@ def _function(name: str, writer: Writer, guard: Guard, inlining: str = "noinline
     header = f"__attribute__(({attributes})) static int {name}({parameters}) {{"
     declarations = [Line(text, 1, line) for text in (*types, *writer.declarations)]
     keeps = [Line(text, 0, line) for text in _KEEPS_REGISTERS] * (inlining == "noinline")
-    return [*keeps, Line(header, 0, line), *declarations, *writer.lines, Line("}", 0, line)]
+    saves = [Line(text, 1, line) for text in _SAVES_A_REGISTER] * bool(keeps)
+    return [*keeps, Line(header, 0, line), *declarations, *saves, *writer.lines, Line("}", 0, line)]
 
 
 def pointer_type(region: Region, guard: Guard, array: str) -> str:
