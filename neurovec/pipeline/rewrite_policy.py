@@ -11,9 +11,11 @@ from neurovec.refusal import Reason
 from neurovec.settings import rewrite_model_in
 from neurovec.transform.schedule import Schedule, is_left_to_llvm
 from neurovec.transform.search import LEAST_SPEEDUP, predicted_speedup, why_none, with_tiles
+from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:
     from neurovec.agents.rewrite_model import RewriteModel
+    from neurovec.model_card import RewriteCard
 
 
 class _Opinion(NamedTuple):
@@ -67,6 +69,7 @@ class RewritePolicy(CostRulePolicy):
         """The model is loaded only once a nest needs it, since NumPy is slow to import."""
         super().__init__()
         self._folder = rewrite_model_in(model)
+        self._card: RewriteCard | None = None
 
     @functools.cached_property
     def _model(self) -> "RewriteModel":
@@ -74,18 +77,23 @@ class RewritePolicy(CostRulePolicy):
 
         return load_rewrite_model(self._folder)
 
+    def _covers(self, subject: Subject) -> bool:
+        from neurovec import cards
+        from neurovec.model_card import RewriteCard, kind_of
+
+        self._card = self._card or cards.card(self._folder, RewriteCard, "a model of rewrites")
+        return bool(subject.region and kind_of(subject.isa, subject.region.is_lone) in self._card.chooses_for)
+
     def _judge(self, candidate: Candidate) -> _Opinion:
-        from neurovec.model_card import kind_of
+        steps = {f"step {step.name}" for schedule in candidate.untiled for step in schedule}
+        if not self._covers(candidate.subject) or not steps.issubset(
+            self._model.vocabulary.candidate_features
+        ):
+            return super()._judge(candidate)
         from neurovec.pipeline.describe_nest import describe_nest
 
-        subject, by_name = candidate.subject, {str(schedule): schedule for schedule in candidate.untiled}
-        assert subject.region is not None
-        description = describe_nest(subject, candidate.untiled)
-        is_known = all(
-            f"step {x.name}" in self._model.vocabulary.candidate_features for y in by_name.values() for x in y
-        )
-        if not is_known or kind_of(subject.isa, subject.region.is_lone) not in self._model.coverage:
-            return super()._judge(candidate)
+        description = describe_nest(candidate.subject, candidate.untiled)
+        by_name = {str(schedule): schedule for schedule in candidate.untiled}
         ((speedups, trusted),) = self._model.judge([description])
         return _Opinion(
             {by_name[x]: speedup for x, speedup in speedups.items()}, [by_name[x] for x in trusted]
