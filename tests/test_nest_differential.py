@@ -114,7 +114,16 @@ def test_a_copy_that_only_hands_on_to_its_tiles_keeps_its_callers_registers():
     text = "float a[2048][2048], y[2048];\nvoid f(int n) {\n  for (int j = 0; j < 2048; j++)\n"
     source = write("a.c", text + "    for (int k = 0; k < 2048; k++) y[j] += a[k][j];\n}\n")
     environment = {"NEUROVEC_HINT": "lanes(j,4,1) tile(k,16)"}
-    run(Path(sys.executable).with_name("neurovec-cc"), CLANG, "-O2", "-S", source, env=environment)
+    run(
+        Path(sys.executable).with_name("neurovec-cc"),
+        CLANGS[-1],
+        "-O2",
+        "-std=c89",
+        "-w",
+        "-S",
+        source,
+        env=environment,
+    )
     (copy,) = re.findall(
         r"^neurovec_f_3_[0-9a-f]{8}:.*?cfi_endproc", Path("a.s").read_text(), re.MULTILINE | re.DOTALL
     )

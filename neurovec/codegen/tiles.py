@@ -46,7 +46,8 @@ def _over_tiles(loop: Loop, size: int, writer: Writer) -> Iterator[None]:
     with writer.block():
         writer.add(f"const long {start} = {writer.index(lower)}, {end} = {writer.index(upper)};")
         writer.add(NO_VECTORS)
-        with writer.block(f"for (long {first} = {start};; {first} += {size})"):
+        # In C89, clang 22 crashes on a loop that declares its counter and has no test.
+        with writer.block(f"for (long {first} = {start}; 1; {first} += {size})"):
             writer.add(f"const long {last} = {first} + {size} < {end} ? {first} + {size} : {end};")
             yield
             writer.add(f"if ({last} == {end}) break;")
