@@ -39,6 +39,8 @@ class Kernel:
     """Set when the innermost loop ignores `n`."""
     outer_loops: int = 0
     """How many outer loops were lifted along with a real loop."""
+    usual_trips: int | None = None
+    """The mean trip count in a profile. The kernel is then timed only near this `n`."""
 
     @property
     def digest(self) -> str:

@@ -10,7 +10,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import correlation, geometric_mean, median
+from statistics import correlation, median
 
 from benchmarks.nests.builds import FLAGS, KERNELS, WRAPPER
 from benchmarks.nests.everyday import EVERYDAY
@@ -25,8 +25,8 @@ from neurovec.pipeline.run import optimize
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 
-_CACHED_WORK = range(1000, 1 << 20)
-"""The harness's sizes that stand for the benchmark's cached one, by their iterations."""
+_CACHED_WORK = 1 << 20
+"""The harness's largest size with fewer iterations stands for the benchmark's cached one."""
 
 
 class _PolicyWithOriginals(RewritePolicy):
@@ -50,9 +50,9 @@ def in_the_harness(unit: str, flags: str) -> Iterator[tuple[str, float]]:
             result = time_nest(clang, NestJob(original, {choice.schedule: choice.checked}))
             times = result.schedules[choice.schedule].score if result.schedules else ()
             if ratios := [
-                x for trips, x in zip(result.sizes, times, strict=False) if math.prod(trips) in _CACHED_WORK
+                x for trips, x in zip(result.sizes, times, strict=False) if math.prod(trips) < _CACHED_WORK
             ]:
-                yield name, 1000 / geometric_mean(ratios)
+                yield name, 1000 / ratios[-1]
 
 
 def _kernel(site: Site) -> str:

@@ -48,9 +48,13 @@ class Timing:
 
 
 def scenarios(kernel: Kernel) -> tuple[Scenario, ...]:
-    if not kernel.trip_count:
+    if kernel.trip_count:
+        counts = (kernel.trip_count,) * 4
+    elif kernel.usual_trips:  # It is only a mean.
+        usual = min(kernel.usual_trips, MAX_TRIP_COUNT)
+        counts = usual, max(1, usual * 3 // 4), usual, min(MAX_TRIP_COUNT, usual * 5 // 4)
+    else:
         return _UNKNOWN_BOUND
-    counts = (kernel.trip_count,) * 4
     return Scenario("noisy", False, MAX_WINDOW, counts), Scenario("smooth", True, 1024, counts)
 
 

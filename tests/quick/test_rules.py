@@ -9,6 +9,7 @@ from clang import cindex
 
 from neurovec import limits
 from neurovec.analysis.risks import Risks, assess
+from neurovec.analysis.shape import shape_of
 from neurovec.frontend import reader
 from neurovec.refusal import Reason, Refusal, RefusedError
 from neurovec.toolchain.factors import ALL_FACTORS, Factors
@@ -187,6 +188,23 @@ def test_the_legal_schedules_are_those_that_pass_their_checks(subject):
     assert not legal_schedules(replace(subject, copies=[]))
 
 
+@pytest.mark.parametrize(("other", "reason"), [("n = m", Reason.STATIC_IN_A_COPY), ("*p = &n", None)])
+def test_no_stored_copy_takes_the_address_of_a_static_that_had_none(other, reason):
+    text = f"static int n;\nvoid set(int m, int **p) {{ {other}; }}\n"
+    text += "void f(char *y) { for (int i = 0; i < n; i++) y[i] += 3; }\n"
+    (_, whole), _ = read(text, with_trees=True)
+    assert (whole.refusal and whole.refusal.reason) is reason
+
+
+def test_a_nest_that_follows_pointers_twice_has_no_shape():
+    (nest,), _ = read_compiled(
+        "void f(int *y, int ***x) { for (int i = 0; i < 99; i++) y[i] = **x[i]; }", lone=True
+    )
+    with pytest.raises(RefusedError) as raised:
+        shape_of(nest.tree)
+    assert raised.value.refusal.reason is Reason.CHANGING_POINTERS
+
+
 def test_every_rule_has_a_case():
     packages = (ROOT / "neurovec" / name for name in ("frontend", "analysis", "transform", "toolchain"))
     source = "".join(path.read_text() for package in packages for path in package.glob("*.py"))
@@ -195,8 +213,10 @@ def test_every_rule_has_a_case():
         *wanted(NEST_RULES).values(),
         *wanted(LONE_RULES).values(),
         *REASONS,
+        "CHANGING_POINTERS",
         "HIDDEN_NAME",
         "NOT_INNERMOST",
+        "STATIC_IN_A_COPY",
     ]
     tested = {*" ".join(cases).split(), "INCLUDED_IN_FUNCTION", "PATH_NOT_UTF8", "UNRESOLVED"}
     assert set(re.findall(r"\bReason\.([A-Z_0-9]+)", source)) - tested == set()

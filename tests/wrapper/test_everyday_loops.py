@@ -58,14 +58,7 @@ def test_a_rewrite_leaves_closures_statics_and_other_loops_as_they_were(compiler
     functions = run("objdump", "-dC", "program").stdout.split("\n\n")
     assert sum("paddb" in x for x in functions if re.search(r"<(brighten|fast_by_value)\(.*>:", x)) == 2
     assert set(copies()) == set(re.findall(r"fast_\w+(?=\()", source.read_text()))
-    assert "cpp:10: schedule" in log() and "cpp:17: schedule" in log()
-    assert "cpp:25: schedule" in log()
-
-
-def test_no_stored_copy_takes_the_address_of_a_static_that_had_none():
-    text = "static int n;\nvoid set(int m) { n = m; }\nvoid f(float *y, const float *x, int m) {\n"
-    text += "  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += x[k * m + j];\n}\n"
-    assert "the address of 'n'" in neurovec("rewrite", "-v", write("a.c", text), "--", "-O2").stderr
+    assert {"10", "17", "25"} <= set(re.findall(r"cpp:(\d+): schedule", log()))
 
 
 def test_avx2_stays_in_the_copies_and_needs_no_library():

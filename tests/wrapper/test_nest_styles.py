@@ -42,6 +42,7 @@ def test_each_style_has_a_schedule_and_keeps_its_bits(name, plain, wrapper, flag
     rewritten = rewritten_lines(name)
 
     nests, target = read_compiled(STYLES, *flags, name=name)
+    nests += read_compiled(STYLES, *flags, name=name, lone=True)[0]
     outermost = {x.site.function: x for x in nests if x.depth == 1 and x.site.function.startswith("style_")}
     own = re.sub(
         r"#ifdef __cplusplus(.*?)#else(.*?)#endif", r"\1" if wrapper is CXX else r"\2", STYLES, flags=re.S
