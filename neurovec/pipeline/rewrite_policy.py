@@ -63,7 +63,7 @@ class CostRulePolicy(Policy):
 
 
 class RewritePolicy(CostRulePolicy):
-    """Tiles show only at sizes that take too long to learn from, so their rule adds them to either choice."""
+    """Tiles and versions for short rows gain at too few sizes to show in a reward, so the rule adds those."""
 
     def __init__(self, model: Path | None = None) -> None:
         """The model is loaded only once a nest needs it, since NumPy is slow to import."""
@@ -95,6 +95,6 @@ class RewritePolicy(CostRulePolicy):
         description = describe_nest(candidate.subject, candidate.untiled)
         by_name = {str(schedule): schedule for schedule in candidate.untiled}
         ((speedups, trusted),) = self._model.judge([description])
-        return _Opinion(
-            {by_name[x]: speedup for x, speedup in speedups.items()}, [by_name[x] for x in trusted]
-        )
+        versions = [] if trusted else [x for x in super()._judge(candidate).ranked[:1] if x.is_for_some_sizes]
+        ranked = [by_name[name] for name in trusted] + versions
+        return _Opinion({by_name[name]: speedup for name, speedup in speedups.items()}, ranked)

@@ -84,12 +84,12 @@ def by_cost_rule(nests: Sequence[Example]) -> Choices:
 
 
 def by_agent(model: RewriteModel, nests: Sequence[Example]) -> Choices:
-    """The cost rule chooses for the kinds of nest that the model doesn't cover."""
-    verdicts = model.judge([nest.row.description for nest in nests if nest.row.description])
-    return [
-        next(iter(verdict.trusted), None) if nest.kind in model.coverage else rule
-        for nest, verdict, rule in zip(nests, verdicts, by_cost_rule(nests), strict=True)
-    ]
+    """As `RewritePolicy` chooses."""
+    verdicts, choices = model.judge([nest.row.description for nest in nests if nest.row.description]), []
+    for nest, verdict, rule in zip(nests, verdicts, by_cost_rule(nests), strict=True):
+        version = rule if rule and Schedule.parse(rule).is_for_some_sizes else None
+        choices.append(next(iter(verdict.trusted), version) if nest.kind in model.coverage else rule)
+    return choices
 
 
 def score(nests: Sequence[Example], choices: Choices) -> Score:
