@@ -84,8 +84,7 @@ static void point(const long *word) {
 #define FLOAT_ARGUMENTS SIX(f, 0), f[6], f[7]
 typedef void Function(long, ...);
 
-static void run(int variant, int placement, long calls) {
-  Function *function = (Function *)nv_variants[variant * PLACEMENTS + placement];
+__attribute__((always_inline)) static inline void call(Function *function, long calls) {
   const long *i = (const long *)blocks[0].base;
   const double *f = (const double *)(i + INTEGERS);
   if (integer_count <= 6)
@@ -94,6 +93,20 @@ static void run(int variant, int placement, long calls) {
     while (calls--) function(SIX(i, 0), SIX(i, 6), FLOAT_ARGUMENTS);
   else
     while (calls--) function(SIX(i, 0), SIX(i, 6), SIX(i, 12), SIX(i, 18), SIX(i, 24), i[30], i[31], FLOAT_ARGUMENTS);
+}
+
+/* Each copy has a caller of its own. A processor reaches the first target of a shared call sooner than the others. */
+#define FOUR(DO, n) DO(n##0) DO(n##1) DO(n##2) DO(n##3)
+#define SIXTEEN(DO, n) FOUR(DO, n##0) FOUR(DO, n##1) FOUR(DO, n##2) FOUR(DO, n##3)
+#define SIXTY_FOUR(DO, n) SIXTEEN(DO, n##0) SIXTEEN(DO, n##1) SIXTEEN(DO, n##2) SIXTEEN(DO, n##3)
+#define CALLER(n) __attribute__((aligned(64))) static void caller##n(Function *function, long calls) { call(function, calls); }
+#define NAME(n) caller##n,
+SIXTY_FOUR(CALLER, 0) SIXTY_FOUR(CALLER, 1)
+static void (*const callers[])(Function *, long) = {SIXTY_FOUR(NAME, 0) SIXTY_FOUR(NAME, 1)};
+
+static void run(int variant, int placement, long calls) {
+  int number = variant * PLACEMENTS + placement;
+  callers[number % (sizeof callers / sizeof *callers)]((Function *)nv_variants[number], calls);
 }
 
 #define EACH_WRITTEN(block) \
