@@ -103,7 +103,9 @@ def test_a_new_transform_is_measured_and_stored_and_kept_from_the_bandit(measure
     assert store.load(Path("m.jsonl")) == [measured] and measured.best() == unrolled
     (example,) = examples.examples(find_clang(CLANG), [measured])
     assert list(example.outcomes) == [hint.factors] and example.best(True) in (None, hint.factors)
-    assert tables.reward_table([example], load_model(None).vocabulary, TrainingConfig()).allowed.sum() == 2
+    vocabulary = load_model(None).vocabulary
+    example = replace(example, description=replace(example.description, cpu=vocabulary.costs.cpus[0]))
+    assert tables.reward_table([example], vocabulary, TrainingConfig()).allowed.sum() == 2
 
 
 def test_reordering_hints_are_recorded_apart(measure):

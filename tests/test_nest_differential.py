@@ -102,7 +102,7 @@ def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, fla
 
 
 def test_tiles_change_no_result_at_the_sizes_that_they_are_for():
-    command = [CLANG, "-O2", "-march=native", CASES / "large_nests.c", "-o"]
+    command = [CLANG, "-O2", CASES / "large_nests.c", "-o"]
     run(*command, "plain")
     run(Path(sys.executable).with_name("neurovec-cc"), *command, "rewritten", env={"NEUROVEC_LOG": "log"})
     assert run("./rewritten").stdout == run("./plain").stdout

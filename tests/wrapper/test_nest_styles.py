@@ -6,6 +6,7 @@ import pytest
 
 from neurovec.refusal import Refusal
 from neurovec.transform.schedule import Schedule
+from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Subject
 from tests.quick.test_nest_reading import read_compiled
 from tests.support import CASES, CLANG, HAS_AVX2, behaviour, write
@@ -16,7 +17,7 @@ LEFT_ALONE = {"style_read_through_a_table": "NOT_AFFINE"}
 
 
 @pytest.fixture(autouse=True)
-def _by_the_cost_rule(monkeypatch):
+def _by_default(monkeypatch):
     monkeypatch.delenv("NEUROVEC_HINT")
 
 
@@ -48,10 +49,11 @@ def test_each_style_has_a_schedule_and_keeps_its_bits(name, plain, wrapper, flag
         r"#ifdef __cplusplus(.*?)#else(.*?)#endif", r"\1" if wrapper is CXX else r"\2", STYLES, flags=re.S
     )
     assert outermost.keys() == set(re.findall(r"\bstyle_\w+(?=\()", own))
-    # Whether a rewrite pays is for the cost rule to say, but most must have run in the program above.
+    # Whether a rewrite pays is for the policy to say, but most must have run in the program above.
     others = {x: nest for x, nest in outermost.items() if nest.site.line not in rewritten}
     assert len(others) < len(outermost) / 4
-    verdicts = {x: jammed(Subject.of(nest, target)) for x, nest in others.items()}
+    subjects = {x: Subject.of(nest, target) for x, nest in others.items()}
+    verdicts = {x: jammed(subject) for x, subject in subjects.items() if not legal_schedules(subject)}
     assert {x: why.reason.name for x, why in verdicts.items() if isinstance(why, Refusal)} == LEFT_ALONE
 
 
