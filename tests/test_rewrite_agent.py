@@ -52,6 +52,7 @@ def test_measuring_stores_no_source_and_resumes():
     assert row.times.keys() == row.description.candidates.keys() == row.estimates.keys()
     assert "sums" not in Path("m.jsonl").read_text() and "Timed 0 more nests" in neurovec(*command).stderr
     assert "takes no" in neurovec(*command, "--polly", status=2).stderr
+    assert "no such file" in neurovec("measure", "nowhere", "--rewrites", status=2).stderr
 
 
 def test_training_makes_a_model_that_the_wrapper_and_evaluate_take():

@@ -60,8 +60,12 @@ def measure_rewrites(
     if output.suffix == ".xz":
         raise NeurovecError(f"can't add to the compressed file {output}; unpack it or name another")
     harvest = Harvest(clang, sources.folder, Builds(sources.build_dir, sources.flags), rewrites=True)
-    if not harvest.units and not harvest.errors:
-        raise NeurovecError(f"{sources.folder} holds no C or C++ sources")
+    if not harvest.units:
+        raise (
+            harvest.errors[0]
+            if harvest.errors
+            else NeurovecError(f"{sources.folder} holds no C or C++ sources")
+        )
     targets = campaign.flag_sets(clang, sources.march, ())
     rows = nest_data.measure(clang, harvest, targets, sources.spread, output, report, workers)
     for error in harvest.errors:
