@@ -39,6 +39,19 @@ def save(
     write_together(folder, {WEIGHTS: data, CARD: records.encode(fields, version, indent=2)})
 
 
+def flattened(parts: Mapping[str, Weights]) -> Arrays:
+    """Several networks' weights as one file's, each under its part's name."""
+    return {f"{part}/{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
+
+
+def by_part(arrays: Weights) -> dict[str, Arrays]:
+    parts: dict[str, Arrays] = {}
+    for key, array in sorted(arrays.items()):
+        part, _, name = key.partition("/")
+        parts.setdefault(part, {})[name] = array
+    return parts
+
+
 def card(folder: Path, kind: type[T], what: str, version: int = 1) -> T:
     """The card alone, which takes no import of NumPy."""
     with _reading(folder, what):

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -49,10 +49,10 @@ def save_model(model: Model, folder: Path) -> None:
         model.about,
         VERSION if vocabulary.encoder else 1,
     )
-    exact = _flattened(parts) | {
+    exact = cards.flattened(parts) | {
         "names": np.frombuffer(json.dumps(records.to_fields(names)).encode(), np.uint8)
     }
-    cards.save(folder, _flattened({"policy": bandit.policy, **networks}), card, card.version, exact)
+    cards.save(folder, cards.flattened({"policy": bandit.policy, **networks}), card, card.version, exact)
 
 
 def load_model(folder: Path | None) -> Model:
@@ -60,10 +60,7 @@ def load_model(folder: Path | None) -> Model:
     folder = folder or DEFAULT_MODEL
     with cards.opened(folder, Card, "a model", VERSION) as (arrays, card):
         names = records.convert(json.loads(arrays.pop("names").tobytes()), _Names)
-        parts: dict[str, cards.Arrays] = {}
-        for key, array in sorted(arrays.items()):
-            part, _, name = key.partition("/")
-            parts.setdefault(part, {})[name] = array
+        parts = cards.by_part(arrays)
         words = {word: number for number, word in enumerate(names.words, start=UNKNOWN + 1)}
         costs = Costs.from_arrays(parts.pop("costs"))
         encoder = _encoder(parts.pop("encoder"), folder) if "encoder" in parts else None
@@ -76,10 +73,6 @@ def load_model(folder: Path | None) -> Model:
         if encoder is None:  # One would need a loop's IR.
             _check_fit(model)
         return model
-
-
-def _flattened(parts: dict[str, Any]) -> cards.Arrays:
-    return {f"{part}/{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
 
 
 def _check_fit(model: Model) -> None:

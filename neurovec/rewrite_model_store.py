@@ -15,18 +15,14 @@ from neurovec.model_card import RewriteCard
 def save_rewrite_model(model: RewriteModel, folder: Path) -> None:
     bandit = model.bandit
     networks = {"policy": bandit.policy} | {f"critic{n}": critic for n, critic in enumerate(bandit.critics)}
-    weights = {f"{part}/{name}": array for part, own in networks.items() for name, array in own.items()}
     names = np.frombuffer(json.dumps(records.to_fields(model.vocabulary)).encode(), np.uint8)
     card = RewriteCard(sorted(model.coverage), bandit.min_confidence, bandit.max_risk, model.about)
-    cards.save(folder, weights, card, exact={"names": names})
+    cards.save(folder, cards.flattened(networks), card, exact={"names": names})
 
 
 def load_rewrite_model(folder: Path) -> RewriteModel:
     with cards.opened(folder, RewriteCard, "a model of rewrites") as (arrays, card):
         vocabulary = records.convert(json.loads(arrays.pop("names").tobytes()), NestVocabulary)
-        parts: dict[str, cards.Arrays] = {}
-        for key, array in sorted(arrays.items()):
-            part, _, name = key.partition("/")
-            parts.setdefault(part, {})[name] = array
+        parts = cards.by_part(arrays)
         bandit = Bandit(parts.pop("policy"), list(parts.values()), card.min_confidence, card.max_risk)
         return RewriteModel(bandit, vocabulary, card.chooses_for, card.about)

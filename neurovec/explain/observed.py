@@ -17,7 +17,7 @@ from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.project import Project
 from neurovec.toolchain import probe_cache
 from neurovec.toolchain.factors import Factors
-from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, Module, successors
+from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, Module, loop_blocks, successors
 from neurovec.toolchain.probe import Place, compile_unit
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 
@@ -140,7 +140,7 @@ class _Reader:
         for latch, text in blocks.items():
             if node := _LATCH.search(text):
                 # Its other successors lead out of the loop, and would take in more.
-                ways = {target: _between(target, latch, before) for target in successors(text)}
+                ways = {target: loop_blocks(target, latch, before) for target in successors(text)}
                 header = min(ways, key=lambda target: len(ways[target]))
                 # From clang 22 on, only its branch has the place of a loop that was vectorized.
                 parts = [*_NODES.findall(self._module.nodes[node[1]])[1:], *_DEBUG.findall(text)[-1:]]
@@ -228,12 +228,3 @@ class _Reader:
 
     def _place(self, frame: Frame) -> Place:
         return self._path(frame.file), frame.line, frame.column
-
-
-def _between(header: str, latch: str, before: Mapping[str, list[str]]) -> set[str]:
-    found, pending = {header}, [latch]
-    while pending:
-        if (block := pending.pop()) not in found:
-            found.add(block)
-            pending += before.get(block, ())
-    return found

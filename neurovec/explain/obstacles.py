@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from neurovec.explain.causes import Cause, Kind
 from neurovec.toolchain import remark_words
-from neurovec.toolchain.ir_module import GLOBAL, LOCAL, NAME, successors
+from neurovec.toolchain.ir_module import GLOBAL, LOCAL, NAME, reached, successors
 from neurovec.toolchain.remarks import Copy
 
 _INSTRUCTION = re.compile(rf"^  (?:(%{NAME}) = )?(?:\w*tail )?(\w+)(.*(?:\n(?:   |  \]).*)*)", re.MULTILINE)
@@ -202,13 +202,13 @@ class _Loop:
         """What differs between iterations even if no store reaches a load."""
         working = [x for x in self._cycles() if any(self._all[name].opcode != "phi" for name in x)]
         choices = (phi.name for phi in self._with("phi") if not phi.operands)
-        return _reached([*(name for cycle in working for name in cycle), *choices], self._users)
+        return reached([*(name for cycle in working for name in cycle), *choices], self._users)
 
     def _cycles(self) -> list[frozenset[str]]:
         found: list[frozenset[str]] = []
         for phi in self._with("phi"):
             if not any(phi.name in cycle for cycle in found) and phi.name in self._sources(phi.operands):
-                found.append(frozenset(self._sources([phi.name]) & _reached([phi.name], self._users)))
+                found.append(frozenset(self._sources([phi.name]) & reached([phi.name], self._users)))
         return found
 
     def _link(self) -> None:
@@ -219,16 +219,7 @@ class _Loop:
                 self._users[operand].append(name)
 
     def _sources(self, names: Iterable[str]) -> set[str]:
-        return _reached(names, self._operands)
+        return reached(names, self._operands)
 
     def _with(self, opcode: str) -> list[_Instruction]:
         return [instruction for instruction in self._all.values() if instruction.opcode == opcode]
-
-
-def _reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
-    found, pending = set[str](), list(starts)
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += edges.get(name, ())
-    return found

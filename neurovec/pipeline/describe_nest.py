@@ -19,6 +19,7 @@ from neurovec.analysis.region import (
 )
 from neurovec.codegen.size_tests import least_sizes
 from neurovec.embeddings.description import Context, NestDescription
+from neurovec.embeddings.rewrites import MOST_CONTEXTS
 from neurovec.frontend.tree import COMPARISONS, Expr
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform import cost
@@ -30,8 +31,7 @@ from neurovec.transform.workload import Reference, recurrence, variation, worklo
 ESTIMATE = "estimate"
 """The feature with the cost rule's log speed-up."""
 _USUAL_TRIPS = 64
-_LINE_BYTES, _PAGE_BYTES = 64, 4096
-_MOST_CONTEXTS = 24
+_PAGE_BYTES = 4096
 
 _Chain = tuple[Loop, ...]
 """An innermost loop, after those around it."""
@@ -63,7 +63,7 @@ def describe_nest(subject: Subject, legal: Mapping[Schedule, Checked]) -> NestDe
     best = max((own[ESTIMATE] for own in candidates.values()), default=0)
     for own in candidates.values():
         own["behind the best estimate"] = 2 * (own[ESTIMATE] - best)
-    contexts = list(itertools.islice(dict.fromkeys(_contexts(chain)), _MOST_CONTEXTS))
+    contexts = list(itertools.islice(dict.fromkeys(_contexts(chain)), MOST_CONTEXTS))
     features["best estimate"] = best
     return NestDescription(contexts, _rounded(features), {x: _rounded(own) for x, own in candidates.items()})
 
@@ -207,7 +207,7 @@ def _step(reference: Reference, counter: str) -> str:
     if abs(stride) <= 1:
         return ("fixed", "next", "back")[stride]
     distance = abs(stride) * reference.size
-    return "near" if distance < _LINE_BYTES else "far" if distance % (_PAGE_BYTES // 4) else "aliased"
+    return "near" if distance < cost.LINE_BYTES else "far" if distance % (_PAGE_BYTES // 4) else "aliased"
 
 
 def _busiest(region: Region) -> _Chain:

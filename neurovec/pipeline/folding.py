@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.folding import Foldable, Folding
-from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, successors
+from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, reached, successors
 
 _LOCAL_OBJECT = re.compile(r" = alloca [%[]")
 
@@ -67,8 +67,8 @@ class _Judge:
 
     def has_inexact(self, site: Site) -> bool:
         """Whether the nest's function, or one that could be inlined in it, has anything to fold."""
-        reached = _closure(self._owners(site), self._mentions)
-        return any(Folding.has_inexact(self._source.functions[name].body) for name in reached)
+        names = reached(self._owners(site), self._mentions)
+        return any(Folding.has_inexact(self._source.functions[name].body) for name in names)
 
     def of_change(self, site: Site) -> Refusal | None:
         if site.is_whole and self._may_change_target(site):
@@ -125,14 +125,14 @@ class _Judge:
             if self._is_in(site, self._source.frames_in(line))
             for x in GLOBAL.findall(line)
         }
-        called = _closure(named & functions.keys(), self._mentions)
+        called = reached(named & functions.keys(), self._mentions)
         named.update(*(GLOBAL.findall(functions[name].body) for name in called))
         return {name for name in named if variables.get(name, "").startswith("internal global ")}
 
     def _in_callees(self, site: Site) -> list[Foldable]:
         owners = self._owners(site)
         has_struct = any(_LOCAL_OBJECT.search(self._source.functions[name].body) for name in owners)
-        called = _closure(owners, self._mentions) - owners if has_struct else ()
+        called = reached(owners, self._mentions) - owners if has_struct else ()
         return [operation for operation in self._folding.foldable if operation.function in called]
 
     def _following(self, site: Site) -> list[Foldable]:
@@ -149,7 +149,7 @@ class _Judge:
 
     def _grown(self, site: Site, is_inlined: Callable[[str], bool]) -> set[str]:
         inlinable = {name: callers for name, callers in self._callers.items() if is_inlined(name)}
-        return _closure(self._owners(site), inlinable)
+        return reached(self._owners(site), inlinable)
 
     def _moves(self, site: Site, is_inlined: Callable[[str], bool]) -> bool:
         """Whether an operation that LLVM may fold could end up in another function than before."""
@@ -220,19 +220,10 @@ class _Judge:
         blocks = self._folding.optimized.functions[operation.function].blocks()
         starts = list(self._blocks_of(site, self._folding.optimized.functions[operation.function], grown))
         edges = {label: successors(code) for label, code in blocks.items()}
-        return not starts or operation.block in _closure(starts, edges)
+        return not starts or operation.block in reached(starts, edges)
 
     def _blocks_of(self, site: Site, function: Function, grown: set[str]) -> Iterator[str]:
         for label, code in function.blocks().items():
             calls_it = not grown.isdisjoint(GLOBAL.findall(code))
             if calls_it or self._is_in(site, self._folding.optimized.frames_in(code)):
                 yield label
-
-
-def _closure(starts: Iterable[str], edges: Mapping[str, Sequence[str]]) -> set[str]:
-    reached, pending = set[str](), list(starts)
-    while pending:
-        if (node := pending.pop()) not in reached:
-            reached.add(node)
-            pending += edges.get(node, ())
-    return reached

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
@@ -46,6 +46,20 @@ class Function(NamedTuple):
 
 def successors(block: str) -> list[str]:
     return _SUCCESSOR.findall(block)
+
+
+def reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
+    """The starts, and all that the edges lead to from them."""
+    found, pending = set[str](), list(starts)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += edges.get(name, ())
+    return found
+
+
+def loop_blocks(header: str, latch: str, predecessors: Mapping[str, Iterable[str]]) -> set[str]:
+    return reached([latch], {**predecessors, header: ()}) | {header}
 
 
 class Module:

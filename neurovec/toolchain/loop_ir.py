@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.ir_module import loop_blocks
 from neurovec.toolchain.probe import compile_unit
 
 _SCALAR = ("-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops")
@@ -53,14 +54,5 @@ def _loops(body: str) -> Iterator[tuple[str, str]]:
     for latch, text in blocks.items():
         if loop := _LATCH.search(text):
             # The latch may also leave for the header of an outer loop, which would take in more.
-            members = min((_between(header, latch, before) for header in _TARGET.findall(text)), key=len)
+            members = min((loop_blocks(header, latch, before) for header in _TARGET.findall(text)), key=len)
             yield loop[1], "\n".join(block for name, block in blocks.items() if name in members)
-
-
-def _between(header: str, latch: str, before: Mapping[str, list[str]]) -> set[str]:
-    found, pending = {header}, [latch]
-    while pending:
-        if (block := pending.pop()) not in found:
-            found.add(block)
-            pending += before.get(block, ())
-    return found

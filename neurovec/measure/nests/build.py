@@ -14,6 +14,7 @@ from neurovec.measure.placement import placed_names, with_placements
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, Assembly
 from neurovec.toolchain.clang import Clang
+from neurovec.toolchain.ir_module import GLOBAL
 from neurovec.toolchain.probe import CutOffError, Place, compile_unit
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 from neurovec.transform.schedule import Checked
@@ -23,13 +24,14 @@ _SECONDS = 60
 _LENGTH_TOLERANCE = 1.25
 _UNDEFINED_BYTES = 1 << 26
 """The room for a variable that another file defines, unless the nest knows a larger one."""
-_NAME = r'@(?:"[^"]*"|[-\w$.]+)'
-_DEFINITION = re.compile(rf"^define ([^@\n]*)({_NAME})([^\n]*\n)(.*?^}}\n)", re.MULTILINE | re.DOTALL)
+_DEFINITION = re.compile(
+    rf"^define ([^@\n]*)({GLOBAL.pattern})([^\n]*\n)(.*?^}}\n)", re.MULTILINE | re.DOTALL
+)
 _LINKAGE = (
     r"\b(?:private|internal|available_externally|(?:linkonce|weak)(?:_odr)?|common"
     r"|dso_local|hidden|protected) "
 )
-_VARIABLE = re.compile(rf"^({_NAME} = )(?!extern)(?:{_LINKAGE})*", re.MULTILINE)
+_VARIABLE = re.compile(rf"^({GLOBAL.pattern} = )(?!extern)(?:{_LINKAGE})*", re.MULTILINE)
 _UNDEFINED = re.compile(r"^@([\w.]+) = extern", re.MULTILINE)
 _ROOTS = re.compile(r"^(?:@llvm\.|module asm ).*\n", re.MULTILINE)
 _COMDAT = re.compile(r",? comdat(?:\([^)\n]*\))?(?! any)")
@@ -142,7 +144,7 @@ def _closures_alone(module: str, symbol: str) -> tuple[str, list[str]]:
     undefined = [name for name in _UNDEFINED.findall(module) if re.search(rf"@{re.escape(name)}\b", named)]
     module = _DEFINITION.sub(relinked, _MARK.sub("", _COMDAT.sub("", _ROOTS.sub("", module))))
     module = _VARIABLE.sub(r"\1internal ", module)
-    return re.sub(_NAME, lambda name: names.get(name[0], name[0]), module), undefined
+    return GLOBAL.sub(lambda name: names.get(name[0], name[0]), module), undefined
 
 
 def _harness(clang: Clang, scratch: Path) -> bytes:
