@@ -1,4 +1,4 @@
-"""Measure the rewrites of generated nests and of Debian's source packages. Run it again to resume."""
+"""Measure the schedules of generated nests and of Debian's source packages. Run it again to resume."""
 
 import re
 import subprocess
@@ -10,13 +10,15 @@ from typing import Annotated
 import typer
 
 from benchmarks import debian
+from benchmarks import held_out as held
 from benchmarks.real_loops import configure
 from neurovec.cli.measure import REPORTER
+from neurovec.loop_gen import corpus, families
 from neurovec.loop_gen.nests import FAMILIES, generate_nests
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.train import nest_data
-from neurovec.train.harvest import Harvest
+from neurovec.train.harvest import Harvest, Wanted
 
 # Each was assigned before it was measured. None is part of a well-known compiler benchmark.
 TEST_PACKAGES = ("libfann", "liquid-dsp", "newmat", "sphinxbase", "swarp", "wcslib")
@@ -31,6 +33,8 @@ TRAINING_PACKAGES = (
 )
 TEST_FAMILIES = tuple(sorted(FAMILIES)[2::6])
 FLAGS = (("-O2",), ("-O3", "-march=native"), ("-O2", "-march=x86-64-v3"), ("-O3",), ("-O2", "-mno-avx2"))
+_KERNELS = 2000
+"""No lifted kernel came from a seed this high."""
 _PREPARATIONS = {"gsl": "make -C gsl", "newmat": "touch config.h"}
 _NESTED = re.compile(rb"\bfor\s*\([^\n]*\n(?:[^\n]*\n){0,3}?\s*for\s*\(")
 
@@ -43,6 +47,7 @@ def main(
     held_out: Annotated[bool, typer.Option(help="Of the held-out families alone.")] = False,
     seconds: Annotated[int, typer.Option(help="For each package. Its densest sources come first.")] = 120,
     runs: Annotated[int, typer.Option(help="With 2, choices are scored on a run at other addresses.")] = 1,
+    hints: Annotated[bool, typer.Option(help="Time hints, and no rewrites.")] = False,
     cc: str = "clang-19",
 ) -> None:
     clang = find_clang(cc)
@@ -54,17 +59,26 @@ def main(
                 configure(folder)
                 subprocess.run(_PREPARATIONS.get(name, ":"), shell=True, cwd=folder, capture_output=True)
             else:
-                _generate(folder, int(name), TEST_FAMILIES if held_out else sorted(FAMILIES))
-            harvest = Harvest(clang, folder, Builds(None, () if package else ("-w",)), rewrites=True)
+                _generate(folder, int(name), held_out, hints)
+            builds = Builds(None, () if package else ("-w",))
+            harvest = Harvest(clang, folder, builds, Wanted.HINTS if hints else Wanted.REWRITES)
             harvest.units = sorted(harvest.units, key=lambda unit: -_density(unit.path))
             deadline = time.monotonic() + (seconds if package else 1e9)
-            nest_data.measure(clang, harvest, FLAGS, True, output, REPORTER, runs=runs, deadline=deadline)
+            flags = FLAGS[:4] if hints else FLAGS  # The last only keeps rewrites from AVX2.
+            nest_data.measure(clang, harvest, flags, True, output, REPORTER, runs=runs, deadline=deadline)
 
 
-def _generate(folder: Path, seed: int, families: tuple[str, ...] | list[str]) -> None:
-    for nest in generate_nests(len(families), seed, families):
-        (folder / nest.family).mkdir(parents=True)
-        (folder / nest.family / (nest.name + nest.suffix)).write_text(nest.source)
+def _generate(folder: Path, seed: int, held_out: bool, hints: bool) -> None:
+    own = [x for x in sorted(FAMILIES) if (x in TEST_FAMILIES) == held_out]
+    sources = [(x.family, x.name + x.suffix, x.source) for x in generate_nests(len(own), seed, own)]
+    if hints:
+        own = [x for x in sorted(families.FAMILIES) if (x in held.TEST_FAMILIES) == held_out]
+        sources += [
+            (x.family, f"{x.name}.c", x.source) for x in corpus.generate(len(own), _KERNELS + seed, own)
+        ]
+    for family, name, source in sources:
+        (folder / family).mkdir(parents=True, exist_ok=True)
+        (folder / family / name).write_text(source)
 
 
 def _density(path: Path) -> float:

@@ -14,7 +14,7 @@ from neurovec.measure.record import Measurement
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Builds
 from neurovec.train import nest_data
-from neurovec.train.harvest import Harvest
+from neurovec.train.harvest import Harvest, Wanted
 from neurovec.train.reporter import Reporter
 
 
@@ -59,7 +59,7 @@ def measure_rewrites(
 ) -> None:
     if output.suffix == ".xz":
         raise NeurovecError(f"can't add to the compressed file {output}; unpack it or name another")
-    harvest = Harvest(clang, sources.folder, Builds(sources.build_dir, sources.flags), rewrites=True)
+    harvest = Harvest(clang, sources.folder, Builds(sources.build_dir, sources.flags), Wanted.REWRITES)
     if not harvest.units:
         raise (
             harvest.errors[0]
@@ -88,7 +88,8 @@ def plan_jobs(clang: Clang, sources: Sources, report: Reporter, deadline: float 
 
 def _lift_project(clang: Clang, sources: Sources, report: Reporter, deadline: float) -> list[Job]:
     targets = campaign.flag_sets(clang, sources.march, ())
-    harvest = Harvest(clang, sources.folder, Builds(sources.build_dir, sources.flags), sources.nests)
+    wanted = Wanted.NESTED_KERNELS if sources.nests else Wanted.KERNELS
+    harvest = Harvest(clang, sources.folder, Builds(sources.build_dir, sources.flags), wanted)
     if not harvest.units and not harvest.errors:
         raise NeurovecError(
             f"{sources.folder} holds neither kernels from `neurovec generate` nor C or C++ sources"

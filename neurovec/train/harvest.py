@@ -1,5 +1,6 @@
 """Gather the loops of a real project, to measure them."""
 
+import enum
 import os
 import zlib
 from collections import Counter
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurovec.errors import SourceError
-from neurovec.loop_gen.nests import FAMILIES
+from neurovec.loop_gen import families, nests
 from neurovec.measure.kernels import Job
 from neurovec.pipeline.lifted import TARGET_FLAGS, TUNING_FLAGS
 from neurovec.pipeline.policy import Candidate, LeaveAlone
@@ -23,6 +24,16 @@ from neurovec.toolchain.units import Units
 
 _REPLACED = (*TUNING_FLAGS, *TARGET_FLAGS, "-fprofile-")
 """A kernel is timed for the target that was asked for, at every trip count."""
+GENERATED = {*families.FAMILIES, *nests.FAMILIES}
+
+
+class Wanted(enum.Enum):
+    KERNELS = enum.auto()
+    """The loops that could take a hint, lifted alone."""
+    NESTED_KERNELS = enum.auto()
+    HINTS = enum.auto()
+    """Those loops in their own text."""
+    REWRITES = enum.auto()
 
 
 class Found(NamedTuple):
@@ -34,20 +45,19 @@ class Found(NamedTuple):
 
 
 class Harvest:
-    def __init__(
-        self, clang: Clang, folder: Path, builds: Builds, nests: bool = True, rewrites: bool = False
-    ) -> None:
-        """With `rewrites`, it gathers whole nests in place of the loops that could take a hint."""
+    def __init__(self, clang: Clang, folder: Path, builds: Builds, wanted: Wanted = Wanted.KERNELS) -> None:
         self.errors: list[SourceError] = []
         self.skipped: Counter[str] = Counter()
         """How many loops have a legal schedule and can't be lifted, by reason."""
-        self._project = Project(clang, stored=False, fp_reorder=True, with_outer_traces=nests)
-        self._needs = Needs(code=True, kernels=True)
-        if rewrites:
-            self._project = Project(
-                clang, stored=False, hints=False, rewrites=True, probing=Probing.CHANGEABLE
+        is_lifted = wanted in (Wanted.KERNELS, Wanted.NESTED_KERNELS)
+        self._needs = Needs(code=True, kernels=is_lifted, originals=not is_lifted)
+        self._project = (
+            Project(clang, stored=False, hints=False, rewrites=True, probing=Probing.CHANGEABLE)
+            if wanted is Wanted.REWRITES
+            else Project(
+                clang, stored=False, fp_reorder=is_lifted, with_outer_traces=wanted is Wanted.NESTED_KERNELS
             )
-            self._needs = Needs(code=True, originals=True)
+        )
         self._root = (folder if folder.is_dir() else folder.parent).resolve()
         self._family = "_".join(_storable(self._root.name).replace(",", " ").split())  # Lists use both.
         self._seen: set[object] = set()
@@ -80,7 +90,7 @@ class Harvest:
                 if site.path in self._files and key not in self._seen and candidate.legal:
                     self._seen.add(key)
                     name, folder = _storable(os.path.relpath(site.path, self._root)), site.path.parent.name
-                    is_generated = folder in FAMILIES and site.path.name.startswith(f"{folder}_")
+                    is_generated = folder in GENERATED and site.path.name.startswith(f"{folder}_")
                     yield Found(
                         f"{name}:{site.line}", folder if is_generated else self._family, flags, candidate
                     )

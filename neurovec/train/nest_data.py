@@ -4,18 +4,20 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from neurovec import records
 from neurovec.cpu import cpu_name
-from neurovec.embeddings.description import NestDescription
+from neurovec.embeddings.description import Description, MachineCode, NestDescription
 from neurovec.measure import store
 from neurovec.measure.local_pool import local_pool
 from neurovec.measure.nests.job import NestJob, NestTimes, Times
 from neurovec.measure.worker import worker_count
 from neurovec.pipeline.describe_nest import describe_nest
+from neurovec.pipeline.measured import job_for
 from neurovec.pipeline.project import Project
 from neurovec.pipeline.vectorized import are_vectorized
 from neurovec.toolchain.clang import Clang
@@ -44,10 +46,18 @@ class NestRow(msgspec.Struct, omit_defaults=True):
     sizes: list[tuple[int, ...]] = []
     times: dict[str, Times] = {}
     control: Times | None = None
+    loop: Description | None = None
+    """For hints, in place of `description`."""
+    codes: dict[str, MachineCode] = {}
 
     @property
     def key(self) -> tuple[object, ...]:
         return self.family, self.nest, self.cpu, self.clang, self.flags
+
+    @property
+    def shape(self) -> str:
+        """The same for nests that the model can't tell apart, such as a routine for each type."""
+        return repr((self.clang, self.description or (self.loop and replace(self.loop, contexts=[]))))
 
 
 def load(path: Path) -> list[NestRow]:
@@ -67,12 +77,13 @@ def measure(
 ) -> list[NestRow]:
     """Add to `output` what it lacks, and give that. Each of a nest's runs is at other addresses."""
     done = {(row.key, row.seed) for row in load(output)} if output.exists() else set()
-    cores, added = len(usable_cores()), []
+    cores, added, firsts = len(usable_cores()), [], dict[str, object]()
     with local_pool(clang, min(cores, workers or worker_count(cores))) as pool:
         for unit in report.track(harvest.units, "Measuring", len(harvest.units)):
             planned = [
                 (msgspec.structs.replace(row, seed=seed), job._replace(seed=seed))
                 for row, job in _planned(clang, harvest, unit, flag_sets, spread)
+                if firsts.setdefault(row.shape, row.key) == row.key
                 for seed in range(runs)
                 if (row.key, seed) not in done
             ]
@@ -89,9 +100,10 @@ def measure(
 def _completed(row: NestRow, result: NestTimes) -> NestRow:
     if result.untimed:  # Its facts may quote the source.
         reason = re.sub(r"\{\w+\}", "…", result.untimed.reason.value)
-        return msgspec.structs.replace(row, untimed=reason, description=None, estimates={})
+        return msgspec.structs.replace(row, untimed=reason, description=None, estimates={}, loop=None)
     times = {str(schedule): own for schedule, own in result.schedules.items()}
-    return msgspec.structs.replace(row, sizes=result.sizes, times=times, control=result.control)
+    codes = {str(schedule): code for schedule, code in result.codes.items()}
+    return msgspec.structs.replace(row, sizes=result.sizes, times=times, control=result.control, codes=codes)
 
 
 def _planned(
@@ -100,6 +112,11 @@ def _planned(
     for name, family, flags, candidate in harvest.candidates(unit, flag_sets, spread):
         if not (original := candidate.instance.original):
             continue
+        row = NestRow(name, family, cpu_name(), clang.version, flags, candidate.subject.isa)
+        if not candidate.subject.region:
+            if (job := job_for(candidate)) and candidate.description:
+                yield msgspec.structs.replace(row, loop=candidate.description), job
+            continue
         # A copy that is left to LLVM, and that LLVM leaves scalar, is never taken.
         left = {x: own for x, own in candidate.untiled.items() if is_left_to_llvm(own)}
         answers = (
@@ -107,7 +124,6 @@ def _planned(
         )
         scalar = {x for x, is_vectorized in zip(left, answers, strict=True) if not is_vectorized}
         if legal := {x: own for x, own in candidate.untiled.items() if x not in scalar}:
-            row = NestRow(name, family, cpu_name(), clang.version, flags, candidate.subject.isa)
             row.description = describe_nest(candidate.subject, legal)
             row.estimates = {str(x): round(predicted_speedup(own.draft), 3) for x, own in legal.items()}
             yield row, NestJob(original, legal)

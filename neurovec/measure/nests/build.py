@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurovec import cache
+from neurovec.embeddings.description import MachineCode
 from neurovec.errors import NeurovecError, SourceError
 from neurovec.measure.limits import run_limited
 from neurovec.measure.nests.closures import MARK, SETUP, Closures, symbol_of
@@ -86,17 +87,21 @@ class Build:
     def digest(self, number: int) -> bytes:
         return self._assembly.digest(symbol_of(number))
 
+    def machine_code(self, number: int) -> MachineCode | None:
+        site = self._original.site
+        span = (site.line, site.column), (site.end_line, site.end_column - 1)
+        return self._assembly.machine_code(symbol_of(number), site.path, *span)
+
     def check_likeness(self) -> None:
         """Refuse unless LLVM makes of the plain closure what it makes of the nest in its own function."""
-        original, site = self._original, self._original.site
+        original = self._original
         for place, real in original.factors.items():
             own = {copy.outcome for copy in self.copies(0, place)}
             if max(own, default=None) not in (real or {None}):
                 raise RefusedError(Reason.KERNEL_CHOICE_DIFFERS())
-        span = (site.line, site.column), (site.end_line, site.end_column - 1)
         here, there = (
             code and sum(code.instructions.values()) / code.lanes
-            for code in (self._assembly.machine_code(symbol_of(0), site.path, *span), original.code)
+            for code in (self.machine_code(0), original.code)
         )
         if there and (not here or max(here / there, there / here) > _LENGTH_TOLERANCE):
             raise RefusedError(Reason.KERNEL_CODE_DIFFERS())

@@ -75,6 +75,8 @@ class NestTimes:
     control: Times | None = None
     """Of a second copy of the source."""
     untimed: Refusal | None = None
+    codes: dict[Schedule, MachineCode] = field(default_factory=dict)
+    """What the loop compiles to with each hint, and under the empty schedule with none."""
 
     @property
     def control_error(self) -> float:

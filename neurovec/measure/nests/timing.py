@@ -15,6 +15,7 @@ from neurovec.measure.nests.sizes import sizes_for
 from neurovec.measure.nests.state import script
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.clang import Clang
+from neurovec.transform.schedule import Schedule
 
 _SECONDS = 120
 _SIGNALLED = 128
@@ -65,7 +66,11 @@ def _timed(clang: Clang, job: NestJob, enclosure: Enclosure, folder: Path) -> Ne
         x: times(numbers.index(twins[x]), checked.legal.reorders_fp) if x in twins else Times("ignored")
         for x, checked in job.schedules.items()
     }
-    return NestTimes([scripts[number][0] for number in ran], schedules, times(len(numbers) - 1))
+    hints = {Schedule(): 0} | {x: number for x, number in twins.items() if not x.is_rewrite}
+    codes = {
+        x: code for x, number in hints.items() if len(hints) > 1 and (code := build.machine_code(number))
+    }
+    return NestTimes([scripts[number][0] for number in ran], schedules, times(len(numbers) - 1), codes=codes)
 
 
 def _run(program: Path, path: Path, seed: int) -> tuple[list[int], list[list[bool]], list[list[_Round]]]:
