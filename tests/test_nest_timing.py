@@ -61,6 +61,13 @@ def test_each_nest_runs_at_its_sizes_and_gives_the_same_bits(name, compiler):
         assert [x.status for x in times.schedules.values()] == ["timed"], line
 
 
+@pytest.mark.parametrize("length", ["n", "64"])
+def test_a_rewrite_gets_a_local_array_as_the_nest_does(length):
+    own = f"void fill(float *); void sums(float *y, int n, int m) {{ float x[{length} * 64]; fill(x);"
+    ((_, job),) = jobs(write("own.c", own + SUMS.partition("{")[2]), rewrites=True)
+    assert [x.status for x in time_nest(find_clang(CLANG), job).schedules.values()] == ["timed"]
+
+
 def test_a_nest_that_compiles_otherwise_apart_from_its_function_is_untimed():
     ((_, job),) = jobs(write("a.c"), rewrites=False)
     factors = dict.fromkeys(job.original.factors, frozenset([Factors(64, 1)]))

@@ -107,7 +107,8 @@ def _leaf(value: Expr) -> str | None:
             return f"__builtin_addressof({value.value.name})"
         if op == "variable" and value.type.name == ITERATOR:
             return at_site(Expr("load", value.type, (Expr("address", value.type, value=value.value),)))
-        return f"&{value.value.name}" if op == "address" else value.value.name
+        # An array's name gives its address also where it stands for a pointer, as in a timed closure.
+        return "&" * (op == "address" and value.value.type.kind != "array") + value.value.name
     if op == "length":
         rows = _typed(value.args[0])
         return f"(long)(sizeof *{rows} / sizeof **{rows})"
