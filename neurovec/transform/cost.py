@@ -171,7 +171,12 @@ class _Estimate:
         latency, is_reduction, is_in_memory = recurrence(loop.counter, loop.body, self._isa)
         alone = self._workload(loop, None)
         strides = {reference.strides.get(loop.counter, 0) for reference in alone.references}
-        if not block.lanes and is_reduction and trips > _UNROLLED and self._expects_vectors(loop, strides):
+        # LLVM can't group interleaved stores with those of a jammed copy between them.
+        scatters = block.times() > 1 and any(
+            x.is_write and x.strides.get(loop.counter) in _INTERLEAVED for x in alone.references
+        )
+        is_open = not block.lanes and not scatters and is_reduction and trips > _UNROLLED
+        if is_open and self._expects_vectors(loop, strides):
             size = max((reference.size for reference in alone.references), default=4)
             lanes, width = variation(loop.counter, loop.body), max(1, self._vector_bytes // size)
             vectors = _Block({**block.copies, loop.counter: 1}, lanes, width)

@@ -105,6 +105,7 @@ def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
     is_known = all(loop.trips.constant for loop in loops(subject.region.root.body))
     for partial in [*versions, *found] if is_known else [*found, *versions]:
         is_wanted = len(legal) < _KEPT or partial.schedule.is_for_some_sizes
+        is_wanted = is_wanted and not is_too_small(partial.region)
         if is_wanted and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             legal[partial.schedule] = checked
     return with_tiles(legal)

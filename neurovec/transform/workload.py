@@ -168,7 +168,9 @@ def recurrence(counter: str, body: Body, isa: InstructionSet) -> Recurrence:
         if not value.args:
             return ready.get(_storage(value), -math.inf)
         is_quick = value.type.kind == "int" or (value.op == "*" and isa.usually_has_fma)
-        own = {"/": _DIVISION, "%": _DIVISION, "root": _DIVISION, "call": _CALL}.get(
+        # An integer is divided by a constant with shifts, and at most one multiplication.
+        division = 3 if value.type.kind == "int" and value.args[-1].op == "const" else _DIVISION
+        own = {"/": division, "%": division, "root": _DIVISION, "call": _CALL}.get(
             value.op, 1 if is_quick else 3
         )
         return (own if value.op != "call" or is_lane_wise(value) else 1) + max(map(depth, value.args))

@@ -13,7 +13,7 @@ from neurovec.toolchain.target import INSTRUCTION_SETS
 from neurovec.transform.schedule import Schedule
 from neurovec.transform.search import promising_rewrites
 from tests.quick.test_transforms import COLUMNS, ROWS, subjects
-from tests.support import CLANG, write
+from tests.support import CLANG, write, x86_only
 
 DOWN_COLUMNS = ROWS + "{ float s = 0; " + COLUMNS + "s += x[j * n + i]; y[i] = s; }"
 PRODUCT = ROWS + COLUMNS + "for (int k = 0; k < on; k++) y[i * m + j] += x[i * on + k] * z[k * m + j];"
@@ -46,6 +46,28 @@ def test_each_kind_of_nest_gets_its_kind_of_schedule(isa):
         choice = chosen(replace(subject, target=target))
         wrong += [(body, choice)] * (not re.fullmatch(pattern, choice))
     assert wrong == []
+
+
+@x86_only
+def test_kinds_that_were_measured_to_lose_are_not_chosen():
+    complex_product = (
+        "for (int k = 0; k < on; k++) "
+        + ROWS
+        + "{ float a = z[2 * (i * on + k)], b = z[2 * (i * on + k) + 1];"
+        + COLUMNS
+        + "{ float p = x[2 * (k * m + j)], q = x[2 * (k * m + j) + 1];"
+        " y[2 * (i * m + j)] += a * p - b * q; y[2 * (i * m + j) + 1] += a * q + b * p; } }"
+    )
+    cells = [f"c[i * 900 + j + {offset}]" for offset in (901, 900, 1, 902, 1801)]
+    losing = {
+        complex_product: "^(?!.*lanes).*jam",
+        # Lanes would run most of a small triangle alone.
+        TRIANGLE.replace("i < n", "i < 40").replace("i * n + j", "j * 40 + i"): "lanes",
+        # Dividing by a constant is quick, so there is no long recurrence to hide.
+        ROWS + COLUMNS + f"{cells[0]} = ({' + '.join(cells[1:])}) / 4;": r"\w",
+    }
+    choices = zip(losing.values(), map(chosen, subjects(losing, "-mavx2", "-mfma")), strict=True)
+    assert [choice for step, choice in choices if re.search(step, choice)] == []
 
 
 def test_tiles_are_chosen_where_they_should_pay_and_offered_where_they_may():
