@@ -19,6 +19,7 @@ _LATER_GAIN = 0.05
 """Each proposal costs a compile. The first must promise a gain, and a later one this much."""
 _CAUTION = 0.1
 """The further confidence that a hint needs on a CPU that the model wasn't measured on."""
+_SHORT_TRIPS = (4, 8, 12, 16, 24, 32, 48, 64, 100)
 
 Hint = tuple[int, int]
 H = TypeVar("H", bound=Hint)
@@ -104,6 +105,22 @@ class Model:
                     is_trusted &= gain > _LATER_GAIN / 2
                 estimates.append(Estimate(math.exp(gain), bool(is_trusted)))
         return estimates
+
+    def loses_when_short(self, loop: Description, code: MachineCode) -> bool:
+        """Whether the hinted code is estimated to be slower at a trip count that the loop may have.
+
+        The critics judge a mix of trip counts, in which a loss at one of them hardly shows.
+        """
+        if loop.trip_count or loop.usual_trips:
+            return False
+        placed, _ = self._place([loop])
+        before, after = (
+            self.vocabulary.costs.features(
+                [Run(variant, trips, own.cpu) for own in placed for trips in _SHORT_TRIPS]
+            )[:, 1]  # With smooth data.
+            for variant in (loop.code, code)
+        )
+        return bool((after - before).reshape(len(placed), -1).mean(0).max() > 0)
 
     def _gain_from_trips(self, loop: Description, code: MachineCode) -> float:
         """Estimate how much more a hint gains at the usual trip count than at the critics' mix of them."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 ANY_CPU = ""
+ALIASED_BYTES = 1024
+"""Steps of a multiple of this fall into a few sets of the cache, so each misses it."""
 
 Context = tuple[str, str, str]
 """Two leaves of a syntax tree, with the path between them in the middle."""
@@ -52,6 +54,11 @@ class Description:
     """The mean trip count in a profile, if it isn't a constant."""
     ir: str = ""
     """The loop's LLVM IR, if the model reads IR. It is never stored."""
+
+    def may_wait_for_memory(self, width: int) -> bool:
+        """Whether a walk down columns could undo the gain of this width. Kernels are timed in the cache."""
+        is_open = "load unknown stride" in self.counts or "store unknown stride" in self.counts
+        return "aliased stride" in self.counts or (is_open and width == 1 < self.llvm_width)
 
 
 @dataclass(frozen=True)

@@ -202,6 +202,7 @@ class Reason(enum.Enum):
     # Policies
     NOT_ASKED = "no change was asked for"
     NOT_CONFIDENT = "the model isn't confident of a gain of 5% or more"
+    SLOWER_WHEN_SHORT = "a hint should gain on long runs and lose on short ones; a profile or `tune` can tell"
     NOT_TRAINED = "the model wasn't trained for {isa}"
     NO_MACHINE_CODE = "its machine code can't be found"
     NOT_PLANNED = "the plan has no hint for it"

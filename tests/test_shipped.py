@@ -77,6 +77,21 @@ def test_the_model_hints_some_loops_and_leaves_others():
     assert any("isn't confident" in (loop["reason"] or "") for loop in report["loops"])
 
 
+@x86_only
+def test_the_model_gives_no_hint_that_would_lose_at_another_size():
+    def judged(march, *loops):
+        head = "(float *restrict y, const float *x, double *restrict d, const short *s, long n)"
+        write("a.c", "".join(f"void f{number}{head} {{ {loop} }}\n" for number, loop in enumerate(loops)))
+        return annotate("a.c", "--any-cpu", "--", "-O3", f"-march={march}", hint=None)["loops"]
+
+    widen = "for (int i = 0; i < %s; i++) d[i] = s[i];"
+    fixed, unknown = judged("x86-64", widen % 4096, widen % "n")
+    assert fixed["hints"] and "lose on short ones" in unknown["reason"]
+    column = "for (int i = 0; i < 256; i++) y[i] = x[i * %s] * 2;"
+    columns = judged("icelake-server", column % 20, column % 1024, column % "n")
+    assert [any(x["vf"] == 1 for x in loop["hints"]) for loop in columns] == [True, False, False]
+
+
 def test_the_model_leaves_an_unknown_instruction_set_alone():
     report = annotate(write("a.c"), "--", "-O2", "--target=aarch64-linux-gnu", hint=None)
     assert [loop["reason"] for loop in report["loops"]] == ["the model wasn't trained for NEON"]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from neurovec.analysis.estimates import Estimate, Stream
-from neurovec.embeddings.description import Description, MachineCode
+from neurovec.embeddings.description import ALIASED_BYTES, Description, MachineCode
 from neurovec.embeddings.paths import path_contexts
 from neurovec.frontend.machine import COMPARISONS
 from neurovec.frontend.nest import Nest
@@ -106,6 +106,7 @@ class _OperationCounts:
         if abs(stride) <= size:
             return "fixed" if stride == 0 else "contiguous" if stride > 0 else "reversed"
         if abs(stride) > _LARGEST_GROUP * size:
+            self.counts["aliased stride"] += stride % ALIASED_BYTES == 0
             return "large stride"
         self.largest_stride = max(self.largest_stride, abs(stride) // size)
         siblings = (other for other in streams if other.access.is_store == stream.access.is_store)

@@ -18,7 +18,7 @@ from neurovec.analysis.region import (
     nodes,
 )
 from neurovec.codegen.size_tests import least_sizes
-from neurovec.embeddings.description import Context, NestDescription
+from neurovec.embeddings.description import ALIASED_BYTES, Context, NestDescription
 from neurovec.embeddings.rewrites import MOST_CONTEXTS
 from neurovec.frontend.tree import COMPARISONS, Expr
 from neurovec.toolchain.target import InstructionSet
@@ -31,7 +31,6 @@ from neurovec.transform.workload import Reference, recurrence, variation, worklo
 ESTIMATE = "estimate"
 """The feature with the cost rule's log speed-up."""
 _USUAL_TRIPS = 64
-_PAGE_BYTES = 4096
 
 _Chain = tuple[Loop, ...]
 """An innermost loop, after those around it."""
@@ -207,7 +206,7 @@ def _step(reference: Reference, counter: str) -> str:
     if abs(stride) <= 1:
         return ("fixed", "next", "back")[stride]
     distance = abs(stride) * reference.size
-    return "near" if distance < cost.LINE_BYTES else "far" if distance % (_PAGE_BYTES // 4) else "aliased"
+    return "near" if distance < cost.LINE_BYTES else "far" if distance % ALIASED_BYTES else "aliased"
 
 
 def _busiest(region: Region) -> _Chain:

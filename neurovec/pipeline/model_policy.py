@@ -70,7 +70,14 @@ class ModelPolicy(Policy):
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         known = self._described(candidates)
-        actions = [[x.factors for x in candidate.legal if x.factors] for candidate in known]
+        actions = [
+            [
+                x.factors
+                for x in candidate.legal
+                if x.factors and not loop.may_wait_for_memory(x.factors.width)
+            ]
+            for candidate, loop in known.items()
+        ]
         ranked = (
             dict(zip(known, self.model.propose(list(known.values()), actions), strict=True)) if known else {}
         )
@@ -109,12 +116,14 @@ class ModelPolicy(Policy):
         estimates = (
             dict(zip(readable, self.model.review(list(readable.values())), strict=True)) if readable else {}
         )
-        return [
-            Review(estimate.speedup)
-            if estimate and estimate.is_confident
-            else Review(refusal=Reason.NOT_CONFIDENT())
-            for estimate in map(estimates.get, range(len(trials)))
-        ]
+        reviews = [Review(refusal=Reason.NOT_CONFIDENT())] * len(trials)
+        for number, (loop, _, code) in readable.items():
+            if (estimate := estimates[number]).is_confident:
+                loses = self.model.loses_when_short(loop, code)
+                reviews[number] = (
+                    Review(refusal=Reason.SLOWER_WHEN_SHORT()) if loses else Review(estimate.speedup)
+                )
+        return reviews
 
     def _described(self, candidates: Sequence[Candidate]) -> dict[Candidate, Description]:
         return {x: replace(x.description, cpu=self.cpu) for x in candidates if x.description and x.legal}

@@ -65,7 +65,7 @@ def evaluate(
 
 
 def _read(files: Sequence[Path]) -> list[Example]:
-    return nest_scores.examples(row for path in files for row in nest_data.load(path))
+    return nest_scores.examples(row for path in files for row in nest_data.load(path) if row.description)
 
 
 def _compare(model: RewriteModel, nests: Sequence[Example], report: Reporter) -> None:

@@ -54,9 +54,9 @@ class Score(NamedTuple):
 def examples(rows: Iterable[NestRow]) -> list[Example]:
     """Of nests that the model is told the same about, such as a routine for each type, one is kept."""
     runs: dict[object, list[NestRow]] = {}
-    for row in sorted((row for row in rows if row.times and row.description), key=lambda row: row.seed):
+    for row in sorted((row for row in rows if row.times), key=lambda row: row.seed):
         runs.setdefault(row.key, []).append(row)
-    distinct = {repr((own[0].clang, own[0].description)): own for own in reversed(runs.values())}
+    distinct = {own[0].shape: own for own in reversed(runs.values())}
     found, counts = [], Counter[tuple[str, str]]()
     for own in reversed(distinct.values()):
         counts[file := (own[0].family, own[0].nest.partition(":")[0])] += 1
@@ -105,19 +105,19 @@ def score(nests: Sequence[Example], choices: Choices) -> Score:
 
 
 def comparison(model: RewriteModel, nests: Sequence[Example], label: str) -> str:
-    choices = {
-        "The cost rule": by_cost_rule(nests),
-        "The agent": by_agent(model, nests),
-        "`--measure`": by_measuring(nests),
-        "Brute force": by_brute_force(nests),
-    }
+    choices = {"The cost rule": by_cost_rule(nests), "The agent": by_agent(model, nests)}
+    return table(nests, choices, f"{label} nests", "Rewritten")
+
+
+def table(nests: Sequence[Example], choices: Mapping[str, Choices], subject: str, changed: str) -> str:
+    choices = {**choices, "`--measure`": by_measuring(nests), "Brute force": by_brute_force(nests)}
     rows = []
     for name, own in choices.items():
         rewritten, speedup, share, (low, high), harmed = score(nests, own)
         shares = f"{share:.0%} ({100 * low:.0f} to {100 * high:.0f})"
-        rows.append([name, rewritten, f"{speedup:.2f}x", shares, f"{harmed:.1%}"])
+        rows.append([name, rewritten, f"{speedup:.3f}x", shares, f"{harmed:.1%}"])
     controls = sum(bool(nest.row.control and nest.row.control.harms) for nest in nests) / len(nests)
     rows.append(["A copy of the source", "", "", "", f"{controls:.1%}"])
     return markdown_table(
-        [f"{len(nests)} {label} nests, chosen by", "Rewritten", "Speed-up", "Share", "Harmed"], rows
+        [f"{len(nests)} {subject}, chosen by", changed, "Speed-up", "Share", "Harmed"], rows
     )
