@@ -15,7 +15,7 @@ _REASONS = {
     reasons.NOT_VECTORIZING: "-fno-vectorize -fno-tree-vectorize -DNEUROVEC_OFF",
     reasons.SANITIZERS: "-fsanitize=* -fsanitize-coverage*",
     reasons.COVERAGE: """--coverage -coverage -fprofile-arcs -ftest-coverage -fcoverage-mapping -p -pg
-        -fprofile-generate* -fprofile-instr-generate* -fcs-profile-generate*""",
+        -fprofile-generate* -fprofile-instr-generate* -fcs-profile-generate* -finstrument-function*""",
     reasons.RECORDED: """-v -MJ* -grecord-* -frecord-* -gembed-source
         -fembed-bitcode* -save-* --save-*""",
     reasons.REPORT: """-R* -ftime-* -fproc-stat-report* -fsave-optimization-record*

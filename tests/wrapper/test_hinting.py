@@ -197,6 +197,7 @@ def test_a_filter_and_a_limit_narrow_the_hints_down_to_one():
         ("-O2 -fno-vectorize -c a.c", "switched off"),
         ("-O2 -fsanitize=address -c a.c", "sanitizers"),
         ("-O2 --coverage -c a.c", "coverage"),
+        ("-O2 -finstrument-functions -c a.c", "profiling"),
         ("-O2 -g -grecord-command-line -c a.c", "recorded"),
         ("-O2 --target=riscv64-linux-gnu -c a.c", "instruction set"),
         ("-O2 -Xclang -disable-llvm-passes -c a.c", "not understood"),
