@@ -100,14 +100,21 @@ def _head(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
     root = region.root
     head = replace(root, upper=root.lower + _HEAD_TRIPS, lanes=1, copies=1, form=Form.LANES)
     before = region.body[: region.body.index(root)]
-    writer = Writer(replace(region, is_wide=False), prefix)
+    # In the caller, the elements may have another type, such as an enum, and stores of that must be seen.
+    types = {x.element.name: f"{name}_{x.element.name.replace(' ', '_')}" for x in region.arrays.values()}
+    arrays = {
+        array: x._replace(element=x.element._replace(name=types[x.element.name]))
+        for array, x in region.arrays.items()
+    }
+    writer = Writer(replace(region, is_wide=False, arrays=arrays), prefix)
     _write_arithmetic_checks(writer, guard)
     writer.add(f"if ({writer.index(root.trips)} < {_HEAD_TRIPS}) return 0;")
     _write_outputs(writer)
     write_body(writer, (*before, replace(head, body=tuple(map(declining, head.body)))))
     call = f"{name}_rest({_arguments(writer, guard)})"
     writer.add(f"return {f'{HAS_AVX2}() ? {call} : 0' if region.is_wide else call};")
-    return _function(name, writer, guard, "always_inline")
+    aliases = [Line(f"typedef {x} __attribute__((may_alias)) {y};", 0, root.line) for x, y in types.items()]
+    return aliases + _function(name, writer, guard, "always_inline")
 
 
 def _write_outputs(writer: Writer) -> None:

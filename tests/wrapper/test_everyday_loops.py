@@ -119,3 +119,16 @@ def test_a_call_moves_with_the_scalars_that_feed_it_and_fuses_none():
     expected = behaviour(CLANG, source, "-O2", "-march=native", "-lm")
     run_compiler(CC, "-O2", "-march=native", source, "-lm", "-o", "program")
     assert "calls(i)" in log() and run("./program").stdout == expected[1]
+
+
+def test_the_part_of_a_search_that_is_inlined_may_read_any_type():
+    text = """enum Cell { EMPTY, WALL } cells[999];
+    int find() {
+      for (int i = 0; i < 999; i++) if (cells[i] == WALL) return i;
+      return -1;
+    }"""
+    neurovec("rewrite", "--write", write("a.cpp", text), "--", "-O2")
+    module = run(CLANGXX, "-O2", "-S", "-emit-llvm", "a.cpp", "-o", "-").stdout
+    caller = re.search(r"define [^\n]*@_Z4findv.*?\n}", module, re.DOTALL)[0]
+    types = {re.search(rf"{x} = !{{(!\d+)", module)[1] for x in re.findall(r"load .*!tbaa (!\d+)", caller)}
+    assert {re.search(rf'{x} = !{{!"(.*?)"', module)[1] for x in types} == {"_ZTS4Cell", "omnipotent char"}
