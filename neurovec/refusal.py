@@ -40,6 +40,7 @@ class Reason(enum.Enum):
     LEAVES_EARLY = "it can leave early, by break, return or goto"
     SWITCH = "it holds a switch"
     UNKNOWN_STATEMENT = "it holds a label, assembly or exception handling"
+    UNSEEN_JUMP = "its function uses `defer`, or a `break` or `continue` that names a loop"
     UNKNOWN_EXPRESSION = "it holds an expression that can't be vectorized safely"
     DECLARES_IN_CONDITION = "it declares a variable in a condition"
     IF_WITH_STATEMENT = "it has an `if` with a statement before its condition"

@@ -59,8 +59,10 @@ def _handing_back(region: Region, output: str, copy: str) -> tuple[str, str]:
             stored = f"__builtin_memcpy((void *)__builtin_addressof({name}), &{start}, sizeof {start});"
         before = f"char *{start} = (char *){_operand(value.args[0])}; long {copy} = 0; "
         return before, f"if (neurovec_done) {{ {start} += {copy}; {stored} }} "
-    name = at_site(value)
-    return f"{type_} {copy} = {name}; ", f"{name} = (__typeof__({name})){copy}; " * (value.op == "variable")
+    before = f"{type_} {copy} = {at_site(value)}; "
+    if not isinstance(value.value, Variable):
+        return before, ""
+    return before, f"{value.value.name} = (__typeof__({value.value.name})){copy}; "
 
 
 def size_tests(region: Region) -> list[str]:
@@ -107,6 +109,8 @@ def _leaf(value: Expr) -> str | None:
             return f"__builtin_addressof({value.value.name})"
         if op == "variable" and value.type.name == ITERATOR:
             return at_site(Expr("load", value.type, (Expr("address", value.type, value=value.value),)))
+        if op == "variable" and value.value.is_enum:
+            return f"({value.type.name}){value.value.name}"
         # An array's name gives its address also where it stands for a pointer, as in a timed closure.
         return "&" * (op == "address" and value.value.type.kind != "array") + value.value.name
     if op == "length":
@@ -118,7 +122,8 @@ def _leaf(value: Expr) -> str | None:
         end, start = (f"(unsigned long){_operand(x)}" for x in value.args)
         return f"(long)({end} - {start})" + f" / {value.value}" * (value.value != 1)
     if op == "load" and value.args[0].op == "address" and value.type.name != ITERATOR:
-        return at_site(value.args[0]).removeprefix("&")
+        is_enum = isinstance(variable := value.args[0].value, Variable) and variable.is_enum
+        return f"({value.type.name})" * is_enum + at_site(value.args[0]).removeprefix("&")
     if op == "load":
         # Its declared type may be any pointer or an enum, which a load of another type wouldn't alias.
         type_, copy = "char *" if value.type.kind == "pointer" else value.type.name, "neurovec_loaded"

@@ -65,13 +65,23 @@ def at_the_top(
     texts.append("".join(lines))
     start = len(codecs.BOM_UTF8) * source.startswith(codecs.BOM_UTF8)
     back = f"#line 1 {_quoted(source_name)}\n"
-    return [insertion(start, os.fsencode("\n".join([*_shielded(text), back]))) for text in texts]
+
+    def once(own_name: str, text: str) -> bytes:
+        """A source may include itself, to repeat some text with other macros."""
+        mark = f"__{own_name}_is_defined"
+        return os.fsencode(
+            "\n".join([f"#ifndef {mark}", *_shielded(f"#define {mark}", text), "#endif", back])
+        )
+
+    return [insertion(start, once(*x)) for x in zip([*helpers(region), name], texts, strict=True)]
 
 
 def _shielded(*lines: str) -> list[str]:
     """No macro changes these lines, and they draw no warning. Any word can be a macro, even `double`."""
     code = re.sub(r"(?m)^#.*|/\*[\s\S]*?\*/", "", "\n".join(lines))
-    words = sorted(set(re.findall(r"(?<![\w$.])(?!__|_Pragma|defined\b)(?:[^\W\d]|\$)[\w$]*", code)))
+    words = sorted(
+        set(re.findall(r"(?<![\w$.])(?!__neurovec_|__ATOMIC_|_Pragma|defined\b)(?:[^\W\d]|\$)[\w$]*", code))
+    )
     words = [word for word in words if word not in _OPERATORS]
     return [
         "#pragma clang diagnostic push",

@@ -30,7 +30,7 @@ _BINARY_OPERATORS, _UNARY_OPERATORS = _BINARY.split(), _UNARY.split()
 _EVALUATES_TO_INT, _EVALUATES_TO_FLOAT = 1, 2
 _TERSE_OUTPUT = 17
 _INTERNAL_LINKAGE, _PUBLIC = 2, 1
-_EXTERN, _STATIC = 2, 3
+_EXTERN, _STATIC, _REGISTER = 2, 3, 7
 _RECORD_MACROS, _KEEP_GOING = 0x1, 0x200
 
 _STOP, SKIP_CHILDREN, VISIT_CHILDREN = 0, 1, 2
@@ -290,6 +290,14 @@ def is_extern(variable: Cursor) -> bool:
     return bool(_on_cursor("clang_Cursor_getStorageClass", ctypes.c_int)(variable) == _EXTERN)
 
 
+def is_register(variable: Cursor) -> bool:
+    return bool(_on_cursor("clang_Cursor_getStorageClass", ctypes.c_int)(variable) == _REGISTER)
+
+
+def is_inline(function: Cursor) -> bool:
+    return bool(_on_cursor("clang_Cursor_isFunctionInlined", ctypes.c_uint)(function))
+
+
 def pattern(instantiation: Cursor) -> Cursor | None:
     """The template that it was made from."""
     found = _on_cursor("clang_getSpecializedCursorTemplate", cindex.Cursor)(instantiation)
@@ -320,6 +328,14 @@ def constant(cursor: Cursor) -> int | float | None:
 def signature(function: Cursor) -> bytes:
     """A function's declaration with macros expanded, attributes included."""
     return printed(function, has_body=False)
+
+
+def with_inherited_attributes(function: Cursor) -> bytes:
+    """A signature lacks those of earlier declarations, so the first one's is added, and each one's name."""
+    places = (part.location for part in children(function) if kind(part) in kinds.ATTRIBUTES)
+    spans = (cindex.SourceRange.from_locations(place, place) for place in places)
+    names = (os.fsencode(x.spelling) for span in spans for x in function._tu.get_tokens(extent=span))
+    return b" ".join([signature(function), signature(function.canonical), *names])
 
 
 def printed(function: Cursor, has_body: bool = True) -> bytes:

@@ -35,6 +35,11 @@ class _Step:
     """It is `if (test) … else …`."""
     loops: set[int] = field(default_factory=set)
 
+    @property
+    def has_first_clause(self) -> bool:
+        """A variable in that place is declared by the test, as in `for (; int left = n - i; i++)`."""
+        return self.kind == kinds.FOR and len(self.parts) == 4 and self.parts[0].kind != kinds.VARIABLE
+
 
 class Liveness:
     def __init__(self, function: Cursor, has_threads: bool = False) -> None:
@@ -43,7 +48,10 @@ class Liveness:
         self._captured: set[int] = set()
         self._has_attribute = False
         """A `cleanup` makes a call that the tree doesn't show."""
-        self._body = self._step(children(function)[-1])
+        *heading, body = children(function)
+        for part in heading:  # A constructor may give a member a lambda that captures a parameter.
+            self._scan(part, _Step(kind(part), 0))
+        self._body = self._step(body)
 
     def is_live_after(self, variable: int, loop: int, is_static: bool) -> bool:
         """It is dead if every read follows an assignment that the loop can't come after.
@@ -66,7 +74,7 @@ class Liveness:
                 return reaches
             if step.kind in _TARGETS:  # A jump may bring the value here.
                 return run(parts[-1], True)
-            if step.kind == kinds.FOR and len(parts) == 4:
+            if step.has_first_clause:
                 reaches, parts = run(parts[0], reaches), parts[1:]
             # Any part may be skipped, and in a loop or under a handler any part may follow any other.
             reaches |= holds_loop and step.identity != loop and step.kind != kinds.IF
@@ -99,7 +107,7 @@ class Liveness:
                 for part in parts:
                     is_set = run(part, is_set)
                 return is_set
-            if step.kind == kinds.FOR and len(parts) == 4:
+            if step.has_first_clause:
                 is_set, parts = run(parts[0], is_set), parts[1:]
             is_set &= not step.has_target
             ends = [run(part, is_set) for part in parts]

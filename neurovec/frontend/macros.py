@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 _DEFINITION = re.compile(rb"#[ \t]*define[ \t]+(\w+)(?:\([^)]*\))?((?:[^\\\r\n]|\\\r?\n|\\)*)")
 _COMMENT = re.compile(rb"/\*.*?\*/|//.*|\\\r?\n", re.DOTALL)
+_WORD = re.compile(rb"\w+")
 _INNERMOST_PARENTHESES = re.compile(rb"\([^()]*\)")
 _LOOP_HEADER = re.compile(rb"(for|while)\s*@")
 _OBSCURE = re.compile(rb"[\"']|/\*")
@@ -27,6 +28,16 @@ class Macros:
         """Whether it ends in `;` or `}`, and so puts no pragma before what follows it."""
         bodies = self._definitions(name)
         return bool(bodies) and all(body.endswith((b";", b"}")) for body in bodies)
+
+    def words_reached(self, text: bytes) -> set[bytes]:
+        """Its words, and those of the macros that it may expand."""
+        found: set[bytes] = set()
+        pending = [text]
+        while pending:
+            new = set(_WORD.findall(pending.pop())) - found
+            found |= new
+            pending += [body for word in new for body in self._bodies.get(word, ())]
+        return found
 
     def _definitions(self, name: bytes) -> list[bytes]:
         """None if one of them can't be read: a quote or an open comment may hide what follows."""

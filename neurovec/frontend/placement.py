@@ -79,6 +79,8 @@ def placement_refusal(
             return Reason.IN_A_MACRO()
     if (pragmas := pragmas_before(first))[own_pragmas:]:
         return Reason.AFTER_A_MACRO() if pragmas == [b"?"] else Reason.HAS_PRAGMA()
+    if not ignores_openmp and any(tokens[at] == b"omp" for at in range(first, keyword)):
+        return Reason.HAS_PRAGMA()  # As an attribute.
     for parent in outer:
         around = b" ".join(pragmas_before(statement_start(tokens, parent)))
         if any(word in around for word in _NEST_PRAGMAS):

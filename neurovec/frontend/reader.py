@@ -216,6 +216,8 @@ class NestReader:
 
     def _trace(self, loop: LoopCursor) -> Trace | Refusal:
         cursor, function = loop.cursor, loop.function
+        if self.scope(function).hides_jumps:
+            return Reason.UNSEEN_JUMP()
         try:
             trace = trace_loop(cursor, self.scope(function), for_clauses(cursor, self.tokens(cursor)))
         except RefusedError as error:

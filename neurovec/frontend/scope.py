@@ -1,9 +1,12 @@
 """How a function uses its variables outside the loop: which are reassigned, and whose address escapes."""
 
+import functools
+import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from neurovec.frontend import kinds
+from neurovec.frontend import kinds, unseen
 from neurovec.frontend.libclang import (
     VISIT_CHILDREN,
     Cursor,
@@ -17,6 +20,7 @@ from neurovec.frontend.libclang import (
 from neurovec.frontend.types import CHOOSING, enclosing_class, is_arithmetic, is_iterator, library_name
 
 _STEPS = ("++", "--", "x++", "x--", "*", "+", "-", "~", "!")  # In a template, a read may have no cast.
+_NAMING = (kinds.ENUM_CONSTANT, kinds.TYPEDEF, kinds.FUNCTION)
 _OWN_KEYWORD = re.compile(rb"(for|switch)\b")
 
 
@@ -30,13 +34,15 @@ class Scope:
     """Changed by `+=` or `++`, which keeps a pointer inside its object."""
     escaped: set[int] = field(default_factory=set)
     observed: set[int] = field(default_factory=set)
-    """Bound to a const reference, through which it can be read but not changed."""
+    """Read where the tree doesn't show it: through a const reference, in a clause or in an assumption."""
     captured: set[int] = field(default_factory=set)
     """Named in a lambda, whose call may read or change it."""
     names: set[str] = field(default_factory=set)
-    """Those of the variables, which hide any global of the same name."""
+    """Those that it declares, which hide any global of the same name."""
     hides_uses: bool = False
     """It has a statement that libclang doesn't show."""
+    hides_jumps: bool = False
+    """Its statements may run in another order than the tree shows."""
     owner: int | None = None
     """The class of `this`."""
 
@@ -48,6 +54,8 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
     around_parentheses: dict[int, Cursor] = {}
     reused: set[int] = set()  # Updates that then stand for their variable, as in `++p = q`.
     plain_reads: set[int] = set()  # Of what the library takes by a reference, which nothing keeps.
+    odd_statements: set[int] = set()
+    expanded = functools.cache(lambda: unseen.expanded(function))
 
     def note_capture(cursor: Cursor, _: Cursor) -> int:
         if kind(cursor) == kinds.NAME and cursor.referenced is not None:
@@ -68,12 +76,16 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
             scope.declared.add(identity(cursor))
             scope.names.add(cursor.spelling)
             variables.append(cursor)
+        elif category in _NAMING:
+            scope.names.add(cursor.spelling)
+        elif category in (kinds.LABEL, kinds.ATTRIBUTED):
+            odd_statements.add(category)
         elif category == kinds.LAMBDA:
             walk(cursor, note_capture)
         elif category in (kinds.RANGE_FOR, kinds.SWITCH):
             # libclang hides the first statement of `for (first; element : range)` and `switch (first; x)`.
             header = text[cursor.extent.start.offset : children(cursor)[0].extent.start.offset]
-            if is_cxx and not _OWN_KEYWORD.match(header):  # A macro could hold any.
+            if is_cxx and _may_hold_a_macro(header, expanded):  # It could name any variable.
                 scope.escaped, scope.hides_uses = scope.escaped | scope.declared, True
             elif hidden := header.rpartition(b";")[0].partition(b"(")[2]:
                 words, scope.hides_uses = set(re.findall(r"\w+", hidden.decode(errors="replace"))), True
@@ -86,7 +98,8 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
             if category == kinds.PARENTHESES:
                 around_parentheses[identity(cursor)] = parent
             elif category != kinds.NAME:
-                if identity(parent) in reused or _takes_an_object(parent):
+                is_taken = identity(parent) not in plain_reads and _takes_an_object(parent)
+                if is_taken or identity(parent) in reused:
                     reused.add(identity(cursor))
             elif identity(parent) not in plain_reads:
                 uses = scope.escaped if identity(parent) in reused else _uses(scope, parent, is_cxx)
@@ -95,7 +108,20 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
         return VISIT_CHILDREN
 
     walk(function, visit)
+    names = unseen.read_by_openmp(text[function.extent.start.offset : function.extent.end.offset])
+    if odd_statements:
+        names |= unseen.read_by_assumptions(expanded())
+        scope.hides_jumps = unseen.has_unseen_jumps(expanded())
+    scope.observed.update(identity(x) for x in variables if names and os.fsencode(x.spelling) in names)
     return scope
+
+
+def _may_hold_a_macro(header: bytes, expanded: Callable[[], bytes]) -> bool:
+    """A macro's name is gone from the expanded text."""
+    words = unseen.NAME.findall(header)[1:]
+    return not _OWN_KEYWORD.match(header) or not all(
+        re.search(rb"\b%s\b" % word, expanded()) for word in words
+    )
 
 
 def _chooses_a_number(cursor: Cursor) -> bool:
@@ -117,8 +143,10 @@ def _is_iterator_operand(cursor: Cursor, parent: Cursor) -> bool:
 
 def _gives_its_variable(cursor: Cursor) -> bool:
     category = kind(cursor)
+    if category == kinds.BINARY:
+        return binary_operator(cursor) in ("=", ",")
     is_prefix = category == kinds.UNARY and unary_operator(cursor) in ("++", "--")
-    return is_prefix or category == kinds.COMPOUND_ASSIGNMENT
+    return is_prefix or category in (kinds.COMPOUND_ASSIGNMENT, kinds.CONDITIONAL)
 
 
 def _takes_an_object(parent: Cursor) -> bool:
@@ -128,7 +156,11 @@ def _takes_an_object(parent: Cursor) -> bool:
         return binary_operator(parent) == "="
     if category == kinds.UNARY:
         return unary_operator(parent) == "&"
-    return category in (kinds.VARIABLE, kinds.CALL, kinds.INITIALIZER_LIST)
+    if category == kinds.IMPLICIT:
+        return parent.type.is_const_qualified() or len(children(parent)) > 1
+    if category in kinds.CASTS:
+        return bool(parent.type.spelling != "void")
+    return category in (kinds.VARIABLE, kinds.CALL, kinds.INITIALIZER_LIST, kinds.LAMBDA, kinds.CONSTRUCTOR)
 
 
 def _uses(scope: Scope, parent: Cursor, is_cxx: bool) -> set[int] | None:

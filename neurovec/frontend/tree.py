@@ -48,6 +48,8 @@ class Variable(NamedTuple):
     type: CType
     number: int
     """Tells variables of one name apart."""
+    is_enum: bool = False
+    """Its name must be cast to its type, since C++ may not convert it, or may have operators for it."""
 
 
 THIS = Variable("this", pointer_to(VOID), -1)

@@ -56,6 +56,7 @@ def build_tree(
     builder.lone_loop = loop if is_lone else None
     builder.returns_values = kind(function) != kinds.LAMBDA and not is_reference(function.result_type)
     builder.expressions.this_class = class_around(function)
+    builder.expressions.nest = loop
     builder.expressions.is_private = is_private
     builder.run([loop])
     body, outside = tuple(builder.expressions.output), builder.expressions.outside

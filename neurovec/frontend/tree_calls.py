@@ -93,6 +93,7 @@ class TreeCalls:
             real
             and real.kind == "float"
             and real.size <= 8
+            and (len(arguments) < 3 or name == "fma")  # C has no `hypot` of three.
             and all(c_type(x.type) == real for x in arguments)
         ):
             own = ("fabs" if name == "abs" else name) + "f" * (real.size == 4)

@@ -14,12 +14,14 @@ from neurovec.frontend.libclang import (
     binary_operator,
     children,
     constant,
+    file_name,
     has_attributes,
     has_global_storage,
     identity,
     initializer,
     is_anonymous,
     is_public,
+    is_register,
     is_static,
     kind,
     signature,
@@ -62,6 +64,7 @@ from neurovec.frontend.types import (
     is_all_of,
     is_arithmetic,
     is_bool,
+    is_enum,
     is_reference,
     starts_with,
     without_reference,
@@ -80,6 +83,7 @@ class TreeExpressions:
     ) -> None:
         self.output: list[Statement] = []
         self.line = 0
+        self.nest: Cursor | None = None
         self.bound: dict[int, Expr] = {}
         """The place that each declaration names."""
         self.outside: dict[Variable, Cursor] = {}
@@ -270,7 +274,7 @@ class TreeExpressions:
             type_ = pointer_to(type_.element)
         if is_global and key not in scope.declared:
             name = self._global_name(declaration, mention)
-        variable = Variable(name, type_, self.new_number())
+        variable = Variable(name, type_, self.new_number(), is_enum(without_reference(declaration.type)))
         self.outside[variable] = declaration
         in_register = type_.kind in ("int", "float", "pointer") and key in scope.declared - scope.escaped
         # Only its own function can reach a static variable. In C++, a call of that may be out of sight.
@@ -279,6 +283,8 @@ class TreeExpressions:
             in_register = is_private = key not in scope.escaped and self.is_private(declaration)
         if in_register and is_private and not is_reference(declaration.type):
             return read(variable)
+        if not self._is_cxx and is_register(declaration):  # C lets no one take its address.
+            raise RefusedError(Reason.NOT_A_VARIABLE(name=name))
         return Expr("load", type_, (Expr("address", pointer_to(type_), value=variable),))
 
     def _global_name(self, declaration: Cursor, mention: Cursor) -> str:
@@ -296,9 +302,20 @@ class TreeExpressions:
                 names[:0] = filter(None, [parent.displayname])
             parent = parent.semantic_parent
         is_hidden = is_barred if self._is_cxx else names[0] in self._scope.names
-        if parent is not None or (self.inlining and is_hidden):
+        is_nameless = any("(" in name for name in names)  # As `Box<(anonymous namespace)::Tag>`.
+        if (
+            parent is not None
+            or is_nameless
+            or (self.inlining and (is_hidden or self._is_later(declaration)))
+        ):
             raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
         return "::" * self._is_cxx + "::".join(names)
+
+    def _is_later(self, variable: Cursor) -> bool:
+        """Whether it is first declared after the nest. A class's functions see all its members."""
+        own, nest = variable.canonical.location, self.nest and self.nest.location
+        is_after = nest and file_name(own.file) == file_name(nest.file) and own.offset > nest.offset
+        return bool(is_after) and kind(variable.semantic_parent) not in kinds.CLASSES
 
     def _member(self, cursor: Cursor) -> Expr:
         field = cursor.referenced

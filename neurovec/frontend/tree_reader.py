@@ -27,6 +27,8 @@ _OWN_RULES = (b"target(", b"target_clones(", b"cpu_specific(", b"optnone", b"min
 _PRAGMA = re.compile(rb"#[ \t]*(pragma|include)\b(?:[^\\\r\n]|\\\r?\n|\\)*")
 _WORD = re.compile(rb"#|\w+")
 _OPENMP = re.compile(rb"pragma[\s\\]+omp\b")
+_OPENMP_ATTRIBUTE = re.compile(rb"\bomp\s*::\s*(?:directive|sequence)|\busing\s+omp\s*:")
+_WEAK_PRAGMA = re.compile(rb"(?i)pragma\W+weak\b")
 _OWN_COPY = re.compile(rb"private|reduction|linear")
 _THREADS = re.compile(rb"(?<!\S)-fopenmp(?:=libomp)?(?!\S)")
 _THREAD_LOCAL = re.compile(rb"threadprivate|[Tt]hread_local|__thread|\berrno\b")
@@ -64,6 +66,8 @@ class TreeReader:
         ):
             raise RefusedError(refusal)
         self._check_text(tokens.text[extent.start.offset : extent.end.offset + 1])
+        if self._scope(function).hides_jumps:
+            raise RefusedError(Reason.UNSEEN_JUMP())
         signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
         if any(attribute in signature for attribute in _OWN_RULES):
             raise RefusedError(Reason.OWN_TARGET(function.location.line))
@@ -78,6 +82,7 @@ class TreeReader:
         span = function.extent.start.offset, function.extent.end.offset
         own_text = self._tokens(function).text[slice(*span)]
         has_threads = not self._ignores_openmp and bool(_OPENMP.search(own_text))
+        self._check_macros(own_text)
         try:
             tree = build_tree(
                 cursor,
@@ -113,9 +118,21 @@ class TreeReader:
 
     @functools.cached_property
     def _has_thread_locals(self) -> bool:
+        return any(map(_THREAD_LOCAL.search, self._own_texts))
+
+    @functools.cached_property
+    def _has_weak_pragma(self) -> bool:
+        return any(map(_WEAK_PRAGMA.search, self._own_texts))
+
+    @functools.cached_property
+    def _own_texts(self) -> list[bytes]:
         files = (x for x in libclang.included_files(self._tree) if not libclang.is_system_file(self._tree, x))
-        texts = [self._flags, *(libclang.file_contents(self._tree, file) for file in files)]
-        return any(_THREAD_LOCAL.search(text) for text in texts)
+        return [self._flags, *(libclang.file_contents(self._tree, file) for file in files)]
+
+    def _check_macros(self, text: bytes) -> None:
+        """A library's macro may make one of OpenMP's pragmas."""
+        if not self._ignores_openmp and {b"_Pragma", b"omp"} <= self._macros.words_reached(text):
+            raise RefusedError(Reason.INNER_PRAGMA())
 
     def _check_text(self, text: bytes) -> None:
         """libclang doesn't show OpenMP's pragmas, nor those that a macro makes of them."""
@@ -132,18 +149,26 @@ class TreeReader:
 
     @functools.cached_property
     def _may_hide_pragmas(self) -> bool:
-        files = (x for x in libclang.included_files(self._tree) if not libclang.is_system_file(self._tree, x))
-        texts = [libclang.file_contents(self._tree, file) for file in files]
-        return any(b"_Pragma" in text for text in texts) and any(
-            re.search(rb"\bomp\b", text) for text in texts
-        )
+        texts = self._own_texts
+        has_operator = any(b"_Pragma" in x for x in texts) and any(re.search(rb"\bomp\b", x) for x in texts)
+        return has_operator or any(map(_OPENMP_ATTRIBUTE.search, texts))
 
     def _check_callee(self, function: Cursor) -> None:
         start, end = function.extent.start, function.extent.end
         text = self._tokens_anywhere(function).text
         self._check_text(text[start.offset : end.offset])
+        self._check_macros(text[start.offset : end.offset])
+        if not libclang.is_internal(function) and self._may_be_replaced(function):
+            raise RefusedError(Reason.CALL_UNSEEN(name=function.spelling))
         if _MARKED_OFF.search(text, max(0, start.offset - 200), start.offset):
             raise RefusedError(Reason.MARKED_OFF())
+
+    def _may_be_replaced(self, function: Cursor) -> bool:
+        """By the linker or the loader. libclang shows only that `#pragma weak` gives it some attribute."""
+        if libclang.is_inline(function):
+            return False
+        is_weak = libclang.has_attributes(function) and self._has_weak_pragma
+        return is_weak or b"-fsemantic-interposition" in self._flags
 
     def _clauses(self, loop: Cursor) -> ForClauses:
         """With all three, they need no telling apart, so the header may come from a macro."""

@@ -20,6 +20,7 @@ from neurovec.frontend.libclang import (
     initializer,
     kind,
     signature,
+    with_inherited_attributes,
 )
 from neurovec.frontend.reports import is_report
 from neurovec.frontend.scope import Scope
@@ -369,7 +370,8 @@ class TreeStatements:
 
     def _inline(self, function: Cursor, arguments: list[Expr], this: Expr | None) -> Expr:
         expressions, parts, name = self.expressions, children(function), function.spelling
-        has_own_rules = has_attributes(function) and any(word in signature(function) for word in _OWN_RULES)
+        attributes = with_inherited_attributes(function) if has_attributes(function) else b""
+        has_own_rules = any(word in attributes for word in _OWN_RULES)
         is_plain = parts and kind(parts[-1]) == kinds.BLOCK and not has_own_rules
         if not is_plain or expressions.inlining >= _MAX_INLINING or identity(function) in self._open:
             raise RefusedError(Reason.CALL_UNSEEN(name=name))

@@ -192,6 +192,25 @@ __attribute__((noinline)) void shared_under_a_branch(int n, int m, float *y, con
   }
 }
 
+static int pitch;
+static float at_pitch(const float *w, int k, int j) { return w[k * pitch + j]; }
+NOINLINE void hidden_by_a_constant(ARGUMENTS) {
+  enum { pitch = M - 1 };
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += at_pitch(w, k, j); y[j] = s; }
+}
+
+NOINLINE void without_an_address(ARGUMENTS) {
+  register struct { int rows, columns; } size = {n, m};
+  for (int j = 0; j < size.columns; j++) { float s = 0; for (int k = 0; k < size.rows; k++) s += w[k * m + j]; y[j] = s; }
+}
+
+static float divided(float value);
+NOINLINE void declared_later(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += divided(w[k * m + j]); y[j] = s; }
+}
+float divisor = 3;
+static float divided(float value) { return value / divisor; }
+
 #define RUN(call) (memset(out, 0, sizeof out), call, show(#call, out, sizeof out))
 #define USUAL rows, columns, out, xs, ws
 
@@ -224,6 +243,7 @@ int main(void) {
   RUN(variadic(rows, 8 + zero, out, xs, ws, xs + 1, ws + 1, xs + 2, ws + 2, xs + 3, ws + 3));
   RUN(tests_a_type(USUAL)), RUN(beyond_a_double(USUAL)), RUN(configured_out(USUAL));
   RUN(shared_under_a_branch(USUAL));
+  pitch = columns, RUN(hidden_by_a_constant(USUAL)), RUN(without_an_address(USUAL)), RUN(declared_later(USUAL));
   RUN(null_in_a_test(USUAL, none, zero));
   RUN(null_unless_asked(USUAL, none, zero));
 }

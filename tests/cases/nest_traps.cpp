@@ -86,6 +86,19 @@ template <int Step> NOINLINE void stepping(ARGUMENTS) {
   for (int j = 0; j < m; j++) for (int k = 0; k < n; k += Step) y[j] += w[k * m + j];
 }
 
+enum class Width : int {};
+constexpr Width operator/(Width, Width) { return Width(3); }
+NOINLINE void scoped_enums(ARGUMENTS, Width width, const Width &parts) {
+  for (int j = 0; j < int(width) / int(parts); j++) for (int k = 0; k < int(parts); k++) y[j] += w[k * m + j] / int(width);
+}
+
+namespace { struct Tag; }
+template <class> struct Gain { static float value; };
+template <class T> float Gain<T>::value = 3;
+NOINLINE void without_a_name(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / Gain<Tag>::value;
+}
+
 #define RUN(call) (memset(out, 0, sizeof out), call, show(#call))
 #define USUAL rows, columns, out, ws
 
@@ -98,4 +111,5 @@ int main() {
   RUN(own_address(USUAL, handle)), RUN(second_base(USUAL, both));
   RUN(default_with_an_effect(USUAL)), RUN(constant_test_with_an_effect(USUAL)), RUN(converts_as_a_bool(USUAL));
   RUN(default_argument(USUAL, 3)), RUN(stepping<1>(USUAL)), RUN(stepping<2>(USUAL));
+  RUN(scoped_enums(USUAL, Width(2 * columns), Width(rows / 2))), RUN(without_a_name(USUAL));
 }

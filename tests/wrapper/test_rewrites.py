@@ -97,6 +97,7 @@ def test_the_drivers_warnings_are_kept():
 
 def test_no_macro_reaches_the_new_code():
     flags = ("-O2", "-Dlong=short", "-Dnoinline=1", "-Ddisable=enable", "-Daligned=", "-Dstatic=")
+    flags += ("-D__attribute__(x)=", "-D__asm__=")
     source = write("a.c", "#define double char\n" + NEST)
     assert compiled(CC, CLANG, *flags, source) == compiled(CC, CLANG, "-O2", source)
     assert rewrites() == ["a.c:4", "a.c:4"]
@@ -172,3 +173,24 @@ def test_a_counter_stays_live_past_a_loop_that_has_a_private_copy_of_it():
     run_compiler(CC, CLANG, "-O2", "-fopenmp", "-c", source)
     run(CLANG, write("main.c", stubs + main), "a.o", "-o", "program")
     assert run("./program").stdout == "70" and rewrites() == ["a.c:3"]
+
+
+def test_a_source_may_include_itself():
+    source = write("a.c", f"#ifndef AGAIN\n#define AGAIN\n#include __FILE__\n{NEST}#endif\n")
+    run_compiler(CC, CLANG, "-O2", "-Wunused-macros", "-Werror", "-c", source)
+    assert rewrites() == ["a.c:6"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("  for (j = 0", "  _Defer y[0] = j;\n  for (j = 0"),
+        ("y[j] = s;", "y[j] = s; if (j > 9) continue all;"),
+    ],
+)
+def test_a_function_with_defer_or_a_named_jump_is_left_alone(old, new):
+    text = NEST.replace("int j, k;", "int j = 0, k; all: while (*w > rows--) {").replace(old, new) + "}"
+    arguments = CLANGS[-1], "-O2", "-std=c2y", "-fdefer-ts", write("a.c", text)
+    assert compiled(CC, *arguments) == compiled(*arguments)
+    write("a.c", text.replace("_Defer", "").replace("continue all", "continue"))
+    assert compiled(CC, *arguments) != compiled(*arguments)

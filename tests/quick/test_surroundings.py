@@ -1,0 +1,80 @@
+"""What stands around a nest, where libclang's tree doesn't show it plainly."""
+
+import pytest
+
+from neurovec.frontend.tree import read, values_in
+from tests.quick.test_nest_reading import read_compiled, verdicts
+from tests.support import write
+
+NEST = "for (; j < n; j++) for (int k = 0; k < n; k++) y[j] += w[k];"
+ARGUMENTS = "float *y, float *w, int n"
+
+LATER_READS = [
+    "int &r = (j = 0); @ *y = r;",
+    "int *p = &(n++, j); @ *y = *p;",
+    "const int &r = ++j; @ *y = r;",
+    "int &r = n ? ++j : n; @ *y = r;",
+    "int &&r = static_cast<int &&>(j += 2); @ *y = r;",
+    "auto get = [&r = ++j] { return r; }; @ *y = get();",
+    "@ [[assume(j == n)]];",
+    "@ switch (int last = LAST; n) default: *y = last;",
+    "@ for (*y = LAST; int x : pair) *w += x;",
+    "for (; int left = j - 99; n++) { j = 0; @ }",
+    "@\n#pragma omp parallel if (j > 9)\n;",
+]
+NO_LATER_READS = [
+    "j = n = 0; n ? ++j : j--, (void)(j += 1); const int first = ++j; @",
+    "@ switch (int last = n; n) { case 1: [[fallthrough]]; default: *y = last; }",
+    "@\n#pragma omp parallel private(j) if (n > 9)\n;",
+]
+
+
+def is_dropped(nest):
+    """Whether a rewrite would leave `j` as it was before the nest."""
+    (j,) = (x for x in nest.tree.outside if x.name == "j")
+    return read(j) in values_in(nest.tree.body) and j not in nest.tree.live_out
+
+
+def test_a_counter_is_handed_back_however_it_is_read():
+    bodies = [x.replace("@", NEST) for x in LATER_READS + NO_LATER_READS]
+    functions = [f"void f{n}({ARGUMENTS}, int j) {{ {body} }}" for n, body in enumerate(bodies)]
+    member = f"C({ARGUMENTS}, int j) : get([&] {{ return j; }}) {{ {NEST} *y = get(); }}"
+    start = "#define LAST j\nint pair[2];\nstruct Getter { template <class F> Getter(F); int operator()(); };"
+    source = "\n".join([start, *functions, f"struct C {{ Getter get; {member} }};"])
+    nests = [x for x in read_compiled(source, "-std=c++23", "-fopenmp")[0] if x.tree]
+    assert len(nests) == len(functions) + 1
+    dropped = [x.site.function for x in nests if is_dropped(x)]
+    assert dropped == [f"f{n}" for n in range(len(LATER_READS), len(bodies))]
+
+
+@pytest.mark.parametrize(
+    ("before", "flags", "reason"),
+    [
+        ("__attribute__((cold)) float gain(float);", [], "nothing"),
+        ("[[gnu::weak]] float gain(float);", ["-std=c2x"], "CALL_UNSEEN"),
+        ("float gain(float); float gain(float) WEAK;", ["-DWEAK=__attribute__((weak))"], "CALL_UNSEEN"),
+        ('_Pragma("weak gain")', [], "CALL_UNSEEN"),
+        ("", ["-fPIC", "-fsemantic-interposition"], "CALL_UNSEEN"),
+        ("static float gain(float);", ["-fPIC", "-fsemantic-interposition"], "nothing"),
+    ],
+)
+def test_a_function_that_another_may_replace_is_not_inlined(before, flags, reason):
+    source = f"{before} float gain(float x) {{ return x + 1; }} void f({ARGUMENTS}, int j) {{ {NEST} }}"
+    assert verdicts(source.replace("w[k]", "gain(w[k])"), *flags, name="a.c") == {1: reason}
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [f"[[omp::directive(for)]] {NEST}", NEST.replace("for (int", "SUM(y[j]) for (int"), f"TEAM {{ {NEST} }}"],
+)
+def test_openmp_in_an_attribute_or_in_a_librarys_macro(nest):
+    macros = "#define OMP(x) _Pragma(#x)\n#define SUM(x) OMP(omp simd reduction(+ : x))\n"
+    write("system/library.h", macros + "#define TEAM OMP(omp parallel)\n")
+    source = f"#include <library.h>\nvoid f({ARGUMENTS}, int j) {{ {nest} }}"
+    assert verdicts(source, "-isystem", "system", "-fopenmp")[2] in ("HAS_PRAGMA", "INNER_PRAGMA")
+    assert verdicts(source, "-isystem", "system") == {2: "nothing"}
+
+
+def test_no_call_is_made_up_for_a_hypot_of_three():
+    source = f"#include <cmath>\nvoid f({ARGUMENTS}, int j) {{ {NEST} }}"
+    assert verdicts(source.replace("w[k]", "std::hypot(w[k], w[j], *w)"), "-std=c++17")[2] != "nothing"
