@@ -217,6 +217,7 @@ def test_every_rule_has_a_case():
         "HIDDEN_NAME",
         "NOT_INNERMOST",
         "STATIC_IN_A_COPY",
+        "UNSEEN_JUMP",
     ]
     tested = {*" ".join(cases).split(), "INCLUDED_IN_FUNCTION", "PATH_NOT_UTF8", "UNRESOLVED"}
     assert set(re.findall(r"\bReason\.([A-Z_0-9]+)", source)) - tested == set()
