@@ -234,6 +234,7 @@ class Reason(enum.Enum):
     MACHINE_BUSY = "the machine was too busy to time it"
 
     # Making a kernel of a loop
+    LARGE_LOCAL = "it uses '{name}', a local struct of over {limit} bytes"
     OBJECTS_IN_KERNEL = "it copies whole objects"
     UNSET_IN_KERNEL = "it reads a value that is never set"
     INFINITY_IN_KERNEL = "it computes with an infinity"

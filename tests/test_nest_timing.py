@@ -68,6 +68,12 @@ def test_a_rewrite_gets_a_local_array_as_the_nest_does(length):
     assert [x.status for x in time_nest(find_clang(CLANG), job).schedules.values()] == ["timed"]
 
 
+def test_a_large_local_struct_is_named_as_the_reason():
+    own = "void fill(void *); void sums(float *y, int n, int m) { struct { float x[9999]; } all; fill(&all);"
+    ((_, job),) = jobs(write("own.c", own + SUMS.partition("{")[2].replace("x[", "all.x[")), rewrites=True)
+    assert "'all', a local struct of over 4096 bytes" in str(time_nest(find_clang(CLANG), job).untimed)
+
+
 def test_a_nest_that_compiles_otherwise_apart_from_its_function_is_untimed():
     ((_, job),) = jobs(write("a.c"), rewrites=False)
     factors = dict.fromkeys(job.original.factors, frozenset([Factors(64, 1)]))

@@ -125,7 +125,7 @@ class Closures:
             declarator = f"&{'' if declaration.is_reference else '__restrict '}{name}"
         elif is_in_memory:  # C has no references, so it gets a copy, which escapes if the real one does.
             if variable.type.size > _LARGEST_COPY:
-                raise RefusedError(Reason.OBJECTS_IN_KERNEL())
+                raise RefusedError(Reason.LARGE_LOCAL(name=name, limit=_LARGEST_COPY))
             declarator = f"*nv_{name}"
             self._prologue.append(f"{type_} {name} = {declarator};")
             self._prologue += [f'__asm__ volatile("" : : "r"(&{name}) : "memory");'] * declaration.escapes
