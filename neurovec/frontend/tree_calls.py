@@ -11,7 +11,7 @@ from neurovec.frontend.tree_containers import Container, has_checks, is_containe
 from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
 from neurovec.frontend.tree_types import MATHS, c_type
 from neurovec.frontend.tree_values import advanced, pointee
-from neurovec.frontend.types import CHOOSING, is_arithmetic, is_iterator, library_name
+from neurovec.frontend.types import CHOOSING, is_arithmetic, is_bool, is_iterator, library_name
 from neurovec.refusal import Reason, RefusedError
 
 Inline = Callable[[Cursor, list[Expr], Expr | None], Expr]
@@ -76,6 +76,9 @@ class TreeCalls:
         parameters = list(definition.get_arguments())
         if len(parameters) != len(arguments):
             raise RefusedError(Reason.CALL_UNSEEN(name=callee.spelling))
+        # Without a prototype, the callee makes a bool of an int, and clang keeps its lowest bit.
+        if any(is_bool(x.type) and not is_bool(y.type) for x, y in zip(parameters, arguments, strict=True)):
+            raise RefusedError(Reason.CALL_NOT_FOLLOWED(name=callee.spelling))
         # libclang gives a default argument's value alone, whatever effects it has.
         for parameter, argument in zip(callee.get_arguments(), arguments, strict=False):
             if argument.extent.start.file is None and may_have_effects(parameter):

@@ -73,6 +73,7 @@ from neurovec.refusal import Reason, RefusedError
 
 NOTHING = Expr("const", VOID)
 _MAX_DEPTH = 100
+_KEYWORD = re.compile(r"\b(?:bool|char|short|int|long|(?:un)?signed|float|double|void|const|true|false)\b")
 
 
 class TreeExpressions:
@@ -293,8 +294,7 @@ class TreeExpressions:
         is_barred = not is_public(declaration)
         while parent is not None and kind(parent) not in kinds.FUNCTIONS:
             is_barred |= not is_public(parent)
-            if kind(parent) == kinds.NAMESPACE and not parent.spelling:
-                # No qualifier names this namespace: `::gamma` would find the C library's function first.
+            if _has_no_sure_name(parent):
                 if self.inlining or mention.location != mention.extent.start:
                     raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
                 return str(names[-1])
@@ -302,12 +302,7 @@ class TreeExpressions:
                 names[:0] = filter(None, [parent.displayname])
             parent = parent.semantic_parent
         is_hidden = is_barred if self._is_cxx else names[0] in self._scope.names
-        is_nameless = any("(" in name for name in names)  # As `Box<(anonymous namespace)::Tag>`.
-        if (
-            parent is not None
-            or is_nameless
-            or (self.inlining and (is_hidden or self._is_later(declaration)))
-        ):
+        if parent is not None or (self.inlining and (is_hidden or self._is_later(declaration))):
             raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
         return "::" * self._is_cxx + "::".join(names)
 
@@ -547,6 +542,15 @@ def _has_hidden_life(variable: Cursor) -> bool:
     is_inside = kind(variable.semantic_parent) in kinds.CLASSES and initializer(variable) is not None
     is_undefined = is_inside and variable.get_definition() is None
     return bool(is_marked) or is_undefined or variable.tls_kind.name == "DYNAMIC"
+
+
+def _has_no_sure_name(scope: Cursor) -> bool:
+    """For an unnamed namespace, `::gamma` would find the C library's function first. In `::Box<Tag>`,
+    `Tag` would be looked up from the nest."""
+    if kind(scope) == kinds.NAMESPACE:
+        return not scope.spelling
+    arguments = scope.displayname.partition("<")[2] if kind(scope) in kinds.CLASSES else ""
+    return bool(re.search(r"\b[^\W\d]", _KEYWORD.sub("", arguments)))
 
 
 def _is_rewritten_comparison(whole: Cursor, part: Cursor) -> bool:

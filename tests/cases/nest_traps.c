@@ -211,6 +211,11 @@ NOINLINE void declared_later(ARGUMENTS) {
 float divisor = 3;
 static float divided(float value) { return value / divisor; }
 
+static int old_truth(flag) _Bool flag; { return flag; }
+NOINLINE void without_a_prototype(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += w[k * m + j] * old_truth(j); y[j] = s; }
+}
+
 #define RUN(call) (memset(out, 0, sizeof out), call, show(#call, out, sizeof out))
 #define USUAL rows, columns, out, xs, ws
 
@@ -244,6 +249,7 @@ int main(void) {
   RUN(tests_a_type(USUAL)), RUN(beyond_a_double(USUAL)), RUN(configured_out(USUAL));
   RUN(shared_under_a_branch(USUAL));
   pitch = columns, RUN(hidden_by_a_constant(USUAL)), RUN(without_an_address(USUAL)), RUN(declared_later(USUAL));
+  RUN(without_a_prototype(USUAL));
   RUN(null_in_a_test(USUAL, none, zero));
   RUN(null_unless_asked(USUAL, none, zero));
 }

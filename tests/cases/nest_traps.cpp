@@ -92,11 +92,18 @@ NOINLINE void scoped_enums(ARGUMENTS, Width width, const Width &parts) {
   for (int j = 0; j < int(width) / int(parts); j++) for (int k = 0; k < int(parts); k++) y[j] += w[k * m + j] / int(width);
 }
 
-namespace { struct Tag; }
+namespace { struct Tag { char bytes[3]; }; }
 template <class> struct Gain { static float value; };
-template <class T> float Gain<T>::value = 3;
+template <class T> float Gain<T>::value = sizeof(T);
 NOINLINE void without_a_name(ARGUMENTS) {
   for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / Gain<Tag>::value;
+}
+
+namespace inner {
+struct First { char bytes[5]; };
+NOINLINE void argument_of_the_same_name(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / Gain<::First>::value;
+}
 }
 
 #define RUN(call) (memset(out, 0, sizeof out), call, show(#call))
@@ -112,4 +119,5 @@ int main() {
   RUN(default_with_an_effect(USUAL)), RUN(constant_test_with_an_effect(USUAL)), RUN(converts_as_a_bool(USUAL));
   RUN(default_argument(USUAL, 3)), RUN(stepping<1>(USUAL)), RUN(stepping<2>(USUAL));
   RUN(scoped_enums(USUAL, Width(2 * columns), Width(rows / 2))), RUN(without_a_name(USUAL));
+  RUN(inner::argument_of_the_same_name(USUAL));
 }
