@@ -40,6 +40,7 @@ class Reason(enum.Enum):
     LEAVES_EARLY = "it can leave early, by break, return or goto"
     SWITCH = "it holds a switch"
     UNKNOWN_STATEMENT = "it holds a label, assembly or exception handling"
+    UNSEEN_JUMP = "its function uses `defer`, or a `break` or `continue` that names a loop"
     UNKNOWN_EXPRESSION = "it holds an expression that can't be vectorized safely"
     DECLARES_IN_CONDITION = "it declares a variable in a condition"
     IF_WITH_STATEMENT = "it has an `if` with a statement before its condition"
@@ -234,6 +235,7 @@ class Reason(enum.Enum):
     MACHINE_BUSY = "the machine was too busy to time it"
 
     # Making a kernel of a loop
+    LARGE_LOCAL = "it uses '{name}', a local struct of over {limit} bytes"
     OBJECTS_IN_KERNEL = "it copies whole objects"
     UNSET_IN_KERNEL = "it reads a value that is never set"
     INFINITY_IN_KERNEL = "it computes with an infinity"

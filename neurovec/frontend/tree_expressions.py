@@ -14,12 +14,14 @@ from neurovec.frontend.libclang import (
     binary_operator,
     children,
     constant,
+    file_name,
     has_attributes,
     has_global_storage,
     identity,
     initializer,
     is_anonymous,
     is_public,
+    is_register,
     is_static,
     kind,
     signature,
@@ -62,6 +64,7 @@ from neurovec.frontend.types import (
     is_all_of,
     is_arithmetic,
     is_bool,
+    is_enum,
     is_reference,
     starts_with,
     without_reference,
@@ -70,6 +73,7 @@ from neurovec.refusal import Reason, RefusedError
 
 NOTHING = Expr("const", VOID)
 _MAX_DEPTH = 100
+_KEYWORD = re.compile(r"\b(?:bool|char|short|int|long|(?:un)?signed|float|double|void|const|true|false)\b")
 
 
 class TreeExpressions:
@@ -80,6 +84,7 @@ class TreeExpressions:
     ) -> None:
         self.output: list[Statement] = []
         self.line = 0
+        self.nest: Cursor | None = None
         self.bound: dict[int, Expr] = {}
         """The place that each declaration names."""
         self.outside: dict[Variable, Cursor] = {}
@@ -270,7 +275,7 @@ class TreeExpressions:
             type_ = pointer_to(type_.element)
         if is_global and key not in scope.declared:
             name = self._global_name(declaration, mention)
-        variable = Variable(name, type_, self.new_number())
+        variable = Variable(name, type_, self.new_number(), is_enum(without_reference(declaration.type)))
         self.outside[variable] = declaration
         in_register = type_.kind in ("int", "float", "pointer") and key in scope.declared - scope.escaped
         # Only its own function can reach a static variable. In C++, a call of that may be out of sight.
@@ -279,6 +284,8 @@ class TreeExpressions:
             in_register = is_private = key not in scope.escaped and self.is_private(declaration)
         if in_register and is_private and not is_reference(declaration.type):
             return read(variable)
+        if not self._is_cxx and is_register(declaration):  # C lets no one take its address.
+            raise RefusedError(Reason.NOT_A_VARIABLE(name=name))
         return Expr("load", type_, (Expr("address", pointer_to(type_), value=variable),))
 
     def _global_name(self, declaration: Cursor, mention: Cursor) -> str:
@@ -287,8 +294,7 @@ class TreeExpressions:
         is_barred = not is_public(declaration)
         while parent is not None and kind(parent) not in kinds.FUNCTIONS:
             is_barred |= not is_public(parent)
-            if kind(parent) == kinds.NAMESPACE and not parent.spelling:
-                # No qualifier names this namespace: `::gamma` would find the C library's function first.
+            if _has_no_sure_name(parent):
                 if self.inlining or mention.location != mention.extent.start:
                     raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
                 return str(names[-1])
@@ -296,9 +302,15 @@ class TreeExpressions:
                 names[:0] = filter(None, [parent.displayname])
             parent = parent.semantic_parent
         is_hidden = is_barred if self._is_cxx else names[0] in self._scope.names
-        if parent is not None or (self.inlining and is_hidden):
+        if parent is not None or (self.inlining and (is_hidden or self._is_later(declaration))):
             raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
         return "::" * self._is_cxx + "::".join(names)
+
+    def _is_later(self, variable: Cursor) -> bool:
+        """Whether it is first declared after the nest. A class's functions see all its members."""
+        own, nest = variable.canonical.location, self.nest and self.nest.location
+        is_after = nest and file_name(own.file) == file_name(nest.file) and own.offset > nest.offset
+        return bool(is_after) and kind(variable.semantic_parent) not in kinds.CLASSES
 
     def _member(self, cursor: Cursor) -> Expr:
         field = cursor.referenced
@@ -530,6 +542,15 @@ def _has_hidden_life(variable: Cursor) -> bool:
     is_inside = kind(variable.semantic_parent) in kinds.CLASSES and initializer(variable) is not None
     is_undefined = is_inside and variable.get_definition() is None
     return bool(is_marked) or is_undefined or variable.tls_kind.name == "DYNAMIC"
+
+
+def _has_no_sure_name(scope: Cursor) -> bool:
+    """For an unnamed namespace, `::gamma` would find the C library's function first. In `::Box<Tag>`,
+    `Tag` would be looked up from the nest."""
+    if kind(scope) == kinds.NAMESPACE:
+        return not scope.spelling
+    arguments = scope.displayname.partition("<")[2] if kind(scope) in kinds.CLASSES else ""
+    return bool(re.search(r"\b[^\W\d]", _KEYWORD.sub("", arguments)))
 
 
 def _is_rewritten_comparison(whole: Cursor, part: Cursor) -> bool:
