@@ -1,8 +1,8 @@
 """Score the hints of the model and of `annotate --measure`, on times of each loop's own text.
 
 Usage: measured_hints FILE...
-The files are from `benchmarks.nest_data --hints`. With `--runs 2`, choices are made on the first run, and
-scored on the second.
+The files are from `benchmarks.nest_data --hints`. With `--runs 3`, choices are made on the first run,
+confirmed by `--measure` on the second, and scored on the third.
 """
 
 import sys

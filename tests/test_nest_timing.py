@@ -106,18 +106,23 @@ def test_a_rewrite_with_other_bits_is_noticed(monkeypatch):
     assert [x.status for x in time_nest(find_clang(CLANG), job).schedules.values()] == ["wrong-output"]
 
 
+GAIN = ((900, 800), (900, 800))
+
+
 @pytest.mark.parametrize(
-    ("choose", "score", "is_kept"),
+    ("first", "second", "is_kept"),
     [
-        ((900, 800), (900, 800), True),
-        ((900, 800), (1000, 990), False),
-        ((1200, 300), (1200, 300), False),
-        ((1000, 300), (1200, 300), True),
+        (GAIN, GAIN, True),
+        (GAIN, ((900, 800), (1000, 990)), False),
+        (((1200, 300), (1200, 300)), GAIN, False),
+        (GAIN, ((1080, 300), (1080, 300)), False),
+        (((1000, 300), (1200, 300)), GAIN, True),
     ],
 )
-def test_a_gain_must_hold_on_fresh_rounds_and_no_size_may_lose_on_both(choose, score, is_kept):
+def test_a_gain_must_hold_in_a_second_run_and_no_size_may_lose_in_either(first, second, is_kept):
     hint = Schedule.parse("4,1")
-    assert measured.proven({hint: Times("timed", choose, score)}) == [hint] * is_kept
+    runs = ({hint: Times("timed", *halves)} for halves in (first, second))
+    assert measured.proven(*runs) == [hint] * is_kept
 
 
 def test_a_loop_that_was_not_timed_gets_nothing_and_the_rest_is_remembered():

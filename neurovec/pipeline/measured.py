@@ -10,6 +10,7 @@ from neurovec import cache
 from neurovec.cpu import cpu_name
 from neurovec.measure.local_pool import local_pool
 from neurovec.measure.nests.job import NestJob, NestTimes, Times
+from neurovec.measure.record import Half
 from neurovec.measure.worker import worker_count
 from neurovec.pipeline.policy import ATTEMPTS, Candidate, Policy, Proposal, Review, Tried
 from neurovec.pipeline.project import Needs
@@ -24,6 +25,7 @@ _LEAST_GAIN = {False: 1.03, True: 1.1}
 """Of a hint, and of a rewrite, which adds code."""
 _WORTH_A_RANGE, _NEARLY_HARMED = 1.1, 1070
 _BUSY_ERROR = 0.1
+_RETIMED = 4
 _MOST_LANES = 32
 """Wider hints take most of the time to compile, and hardly ever win."""
 
@@ -35,6 +37,8 @@ class MeasuringPolicy(Policy):
     cores: int = 1
     track: Track = untracked
     _times: dict[Candidate, NestTimes] = field(default_factory=dict)
+    _retimed: dict[Candidate, NestTimes] = field(default_factory=dict)
+    """Of the best schedules, on other data at other addresses."""
 
     @property
     def needs(self) -> Needs:
@@ -51,10 +55,12 @@ class MeasuringPolicy(Policy):
         again = {x: job for x in jobs if (job := _for_some_sizes(x, jobs[x], self._times[x]))}
         for candidate, more in zip(again, self._measure(list(again.values())), strict=True):
             self._times[candidate].schedules.update(more.schedules)
+        best = {x: job for x in jobs if (job := _of_the_best(x, jobs[x], self._times[x]))}
+        self._retimed |= zip(best, self._measure(list(best.values())), strict=True)
         return list(map(self._proposal, candidates))
 
     def review(self, trials: Sequence[Tried]) -> list[Review]:
-        return [Review(self._times[x.candidate].schedules[x.schedule].speedup("score")) for x in trials]
+        return [Review(self._retimed[x.candidate].schedules[x.schedule].speedup("score")) for x in trials]
 
     def speedups(self, candidates: Sequence[Candidate]) -> list[dict[Schedule, float]]:
         rows = (self._times.get(candidate, NestTimes()).schedules for candidate in candidates)
@@ -67,7 +73,7 @@ class MeasuringPolicy(Policy):
         return str(refusal) if (refusal := self._untimed(candidate)) else None
 
     def _untimed(self, candidate: Candidate) -> Refusal | None:
-        if times := self._times.get(candidate):
+        if times := self._retimed.get(candidate, self._times.get(candidate)):
             return times.untimed
         return candidate.instance.not_lifted or Reason.NOTHING_LEGAL()
 
@@ -79,10 +85,14 @@ class MeasuringPolicy(Policy):
         times = self._times[candidate].schedules
         if all(x.status == "wrong-output" for x in times.values()):
             return Proposal([], Reason.OTHER_BITS())
-        if any(x.harms and x.speedup("choose") >= _LEAST_GAIN[True] for x in times.values()):
-            return Proposal(proven(times), Reason.SLOWER_AT_SOME_SIZE())
+        again = self._retimed.get(candidate, NestTimes()).schedules
+        kept = proven(times, again)
+        if any(
+            x.harms and x.speedup("choose") >= _LEAST_GAIN[True] for x in (*times.values(), *again.values())
+        ):
+            return Proposal(kept, Reason.SLOWER_AT_SOME_SIZE())
         return Proposal(
-            proven(times), Reason.REWRITE_NOT_FASTER() if candidate.subject.region else Reason.NOT_FASTER()
+            kept, Reason.REWRITE_NOT_FASTER() if candidate.subject.region else Reason.NOT_FASTER()
         )
 
     def _measure(self, jobs: Sequence[NestJob]) -> list[NestTimes]:
@@ -105,20 +115,33 @@ def job_for(candidate: Candidate) -> NestJob | None:
     return NestJob(original, wanted) if (original := candidate.instance.original) and wanted else None
 
 
-def proven(times: Mapping[Schedule, Times]) -> list[Schedule]:
-    """The best schedules of the choosing rounds, if they gain on the others too, and lose at no size."""
-    safe = [
-        x for x, own in times.items() if not own.harms and own.speedup("choose") >= _LEAST_GAIN[x.is_rewrite]
-    ]
-    safe.sort(key=lambda schedule: -times[schedule].speedup("choose"))
-    return [x for x in safe[:ATTEMPTS] if times[x].speedup("score") >= _LEAST_GAIN[x.is_rewrite]]
+def proven(times: Mapping[Schedule, Times], again: Mapping[Schedule, Times]) -> list[Schedule]:
+    """The best schedules of one run, if they gain in another too, and lose at no size in either."""
+    return [x for x in _promising(times) if x in again and _holds(x, again[x], "score")][:ATTEMPTS]
+
+
+def _promising(times: Mapping[Schedule, Times]) -> list[Schedule]:
+    safe = (x for x, own in times.items() if _holds(x, own, "choose"))
+    return sorted(safe, key=lambda schedule: -times[schedule].speedup("choose"))[:_RETIMED]
+
+
+def _holds(schedule: Schedule, times: Times, half: Half) -> bool:
+    """A hint gains little, so it must stay well clear of harm."""
+    is_safe = not times.harms and (schedule.is_rewrite or times.worst <= _NEARLY_HARMED)
+    return is_safe and times.speedup(half) >= _LEAST_GAIN[schedule.is_rewrite]
+
+
+def _of_the_best(candidate: Candidate, job: NestJob, times: NestTimes) -> NestJob | None:
+    verdicts = {x: job.schedules.get(x) or x.check(candidate.subject) for x in _promising(times.schedules)}
+    best = {x: checked for x, checked in verdicts.items() if isinstance(checked, Checked)}
+    return NestJob(job.original, best, job.seed + 1) if best else None
 
 
 def _for_some_sizes(candidate: Candidate, job: NestJob, times: NestTimes) -> NestJob | None:
     """If a rewrite loses only at its smallest or largest sizes, it is tried once more without those."""
     works = [math.prod(trips) for trips in times.sizes]
     best = (
-        max((times.schedules[x].speedup("choose") for x in proven(times.schedules)), default=1)
+        max((times.schedules[x].speedup("choose") for x in _promising(times.schedules)), default=1)
         * _WORTH_A_RANGE
     )
     found = None
@@ -146,5 +169,5 @@ def _cache_key(job: NestJob, clang: Clang) -> str:
     code = original.code and replace(
         original.code, instructions=dict(sorted(original.code.instructions.items()))
     )
-    what = trees, original.unit.flags, sorted(map(str, job.schedules)), code, original.usual_trips
+    what = trees, original.unit.flags, sorted(map(str, job.schedules)), code, original.usual_trips, job.seed
     return cache.key("times", cpu_name(), clang.version, original.site.fingerprint, what)

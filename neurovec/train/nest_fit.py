@@ -47,8 +47,7 @@ def reward(times: Times) -> float:
     """The log speed-up over all sizes. A slowdown at one costs more than an equal gain brings."""
     if times.status != "timed":
         return _WRONG_OUTPUT
-    worst = max(map(min, zip(times.choose, times.score, strict=True))) / 1000
-    return _gain(times) - times.harms * (_HARM_COST + min(1, _LOSS_WEIGHT * math.log(worst)))
+    return _gain(times) - times.harms * (_HARM_COST + min(1, _LOSS_WEIGHT * math.log(times.worst / 1000)))
 
 
 def reward_table(nests: Sequence[Example], vocabulary: NestVocabulary, config: TrainingConfig) -> RewardTable:

@@ -28,6 +28,8 @@ class Example(NamedTuple):
     """Choices are made from this."""
     scored: Mapping[str, Times]
     """They are scored on a run at other addresses if there is one, and else on the row's other rounds."""
+    again: Mapping[str, Times]
+    """The run in which `--measure` confirms a choice. With fewer than three, that is the row's own."""
 
     @property
     def kind(self) -> str:
@@ -60,7 +62,7 @@ def examples(rows: Iterable[NestRow]) -> list[Example]:
     found, counts = [], Counter[tuple[str, str]]()
     for own in reversed(distinct.values()):
         counts[file := (own[0].family, own[0].nest.partition(":")[0])] += 1
-        found += [Example(own[0], own[-1].times)] * (counts[file] <= _MOST_OF_A_FILE)
+        found += [Example(own[0], own[-1].times, own[len(own) > 2].times)] * (counts[file] <= _MOST_OF_A_FILE)
     return found
 
 
@@ -73,7 +75,10 @@ def by_brute_force(nests: Sequence[Example]) -> Choices:
 
 
 def by_measuring(nests: Sequence[Example]) -> Choices:
-    picks = (proven({Schedule.parse(x): own for x, own in nest.row.times.items()}) for nest in nests)
+    def parsed(times: Mapping[str, Times]) -> dict[Schedule, Times]:
+        return {Schedule.parse(x): own for x, own in times.items()}
+
+    picks = (proven(parsed(nest.row.times), parsed(nest.again)) for nest in nests)
     return [str(own[0]) if own else None for own in picks]
 
 

@@ -62,9 +62,13 @@ class Times(NamedTuple):
         return 1000 / geometric_mean(getattr(self, half)) if self.status == "timed" else 1.0
 
     @property
+    def worst(self) -> int:
+        """The longest time that both sets of rounds find at one size."""
+        return max(map(min, zip(self.choose, self.score, strict=True)), default=1000)
+
+    @property
     def harms(self) -> bool:
-        """Whether both sets of rounds find it clearly slower at some size."""
-        return any(min(both) > 1000 * CLEARLY_SLOWER for both in zip(self.choose, self.score, strict=True))
+        return self.worst > 1000 * CLEARLY_SLOWER
 
 
 @dataclass(frozen=True)
