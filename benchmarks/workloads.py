@@ -1,14 +1,21 @@
 """Programs to tune, each with a workload whose input comes from a seed."""
 
-import wave
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+from benchmarks import workload_inputs as inputs
 
 NUMERIC = Path(__file__).parent / "numeric"
-_RATE = 44100
+_KRIGING = Path(__file__).resolve().with_name("nest_programs") / "kriging.c"
+_GSL_PARTS = (
+    "linalg/cholesky.c blas/blas.c err/error.c err/stream.c block/init.c vector/init.c vector/subvector.c"
+    " vector/oper.c matrix/init.c matrix/rowcol.c matrix/submatrix.c matrix/swap.c"
+    " cblas/dcopy.c cblas/ddot.c cblas/dgemm.c cblas/dgemv.c cblas/dscal.c cblas/dsyrk.c cblas/dtrsm.c"
+    " cblas/dtrsv.c cblas/xerbla.c"
+)
+_GSL_CONFIG = r"#define HAVE_INLINE 1\n#define GSL_RANGE_CHECK 0\n#define RETURN_IF_NULL(x) if (!x) return\n"
+"""What these files need of configure, which takes longer than they do."""
 
 
 @dataclass(frozen=True)
@@ -17,31 +24,19 @@ class Program:
     build: str
     """The command uses $CC, $CXX and $FLAGS."""
     run: str
-    """It reads the file `input.*`, or takes $SEED."""
+    """It reads what `write_input` wrote, or takes $SEED."""
     budget: int
+    """Seconds for `tune`."""
     package: str | None = None
     write_input: Callable[[Path, int], None] | None = None
+    configure: str = "true"
 
 
-def _picture(folder: Path, seed: int) -> None:
-    """Make an image of waves and grain, which compress about as a photograph does."""
-    random, (y, x) = np.random.default_rng(seed), np.mgrid[:900, :1200]
-    waves = [sum(np.sin(x / a + y / b) for a, b in random.uniform(8, 150, (4, 2))) for _ in "rgb"]
-    pixels = 128 + 28 * np.stack(waves, -1) + random.normal(0, 1.5, (*x.shape, 3))
-    (folder / "input.ppm").write_bytes(
-        b"P6\n1200 900\n255\n" + pixels.clip(0, 255).astype(np.uint8).tobytes()
-    )
-
-
-def _music(folder: Path, seed: int) -> None:
-    random, time = np.random.default_rng(seed), np.arange(20 * _RATE)[:, None] / _RATE
-    tones = sum(
-        np.sin(time * pitch + random.random(2)) * np.sin(time * pitch / 900)
-        for pitch in random.uniform(400, 9000, 9)
-    )
-    with wave.open(str(folder / "input.wav"), "wb") as stream:
-        stream.setparams((2, 2, _RATE, 0, "NONE", ""))
-        stream.writeframes((2500 * tones + random.normal(0, 60, (len(time), 2))).astype("<i2").tobytes())
+def _make(linker: str, sources: str, options: str = "", libraries: str = "-lm") -> str:
+    """Build `program` by make's own rules, so that `tune` compiles only the files that it changes."""
+    objects = rf"objects=$(ls {sources} | sed 's/\.[a-z]*$/.o/')"
+    make = f'make -s -f /dev/null CFLAGS="$FLAGS {options}" CXXFLAGS="$FLAGS {options}" $objects'
+    return f"{objects} && {make} && {linker} $FLAGS $objects {libraries} -o program"
 
 
 def _cmake(target: str, options: str) -> str:
@@ -49,11 +44,61 @@ def _cmake(target: str, options: str) -> str:
     return f"(test -d out || cmake -B out -G Ninja {flags} {options}) && ninja -C out {target}"
 
 
-PROGRAMS = [
-    *(
-        Program(x.stem, f"$CC $FLAGS {x.name} -o program", "./program $SEED", 60)
-        for x in sorted(NUMERIC.glob("*.c"))
+REAL = [
+    Program(
+        "Clearcut",
+        _make("$CC", "*.c", "-w"),
+        "./program --in=input.dist --distance --neighbor --stdout",
+        40,
+        "clearcut",
+        inputs.distances,
     ),
+    Program(
+        "Butteraugli",
+        _make("$CXX", "butteraugli/*.cc", "-w -std=c++11 -I.", "-lpng -ljpeg"),
+        "./program original.png distorted.png made.ppm && cksum made.ppm",
+        70,
+        "butteraugli",
+        inputs.picture_pair,
+    ),
+    Program(
+        "SoundTouch",
+        _make("$CXX", "source/Sound*/*.cpp", "-w -DSOUNDTOUCH_DISABLE_X86_OPTIMIZATIONS -Iinclude"),
+        "./program input.wav made.wav -bpm -tempo=12 -pitch=2 2>&1 && cksum made.wav",
+        60,
+        "soundtouch",
+        inputs.music,
+        "touch include/soundtouch_config.h",
+    ),
+    Program(
+        "FastTree",
+        _make("$CC", "fasttree.c", "-w -DUSE_DOUBLE"),  # As Debian builds it.
+        "./program -quiet -nopr input.fasta",
+        90,
+        "fasttree",
+        inputs.proteins,
+    ),
+    Program(
+        "codeml",
+        _make("$CC", "src/codeml.c src/tools.c", "-w"),
+        "./program </dev/null >/dev/null && grep -v '^Time used' made.txt && cat lnf",
+        150,
+        "paml",
+        inputs.genes,
+        "sed -i 's/SetSeed(-1, 0)/SetSeed(1, 0)/' src/codeml.c",  # Or each run starts from other values.
+    ),
+    Program(
+        "kriging",  # Only the library is real: this driver is ours.
+        _make("$CC", f"kriging.c {_GSL_PARTS}", "-w -I. -ffunction-sections", "-Wl,--gc-sections -lm"),
+        "./program $SEED",
+        60,
+        "gsl",
+        configure=f"cp {_KRIGING} . && printf '{_GSL_CONFIG}' > config.h"
+        " && mkdir -p gsl && cp gsl_*.h [!g]*/gsl_*.h gsl",
+    ),
+]
+PROGRAMS = [
+    *REAL,
     Program(
         "OpenJPEG",
         _cmake("opj_compress opj_decompress", "-DBUILD_STATIC_LIBS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_TIFF=ON"),
@@ -61,15 +106,7 @@ PROGRAMS = [
         " && out/bin/opj_decompress -i made.j2k -o made.ppm >/dev/null && cksum made.j2k made.ppm",
         300,
         "openjpeg2",
-        _picture,
-    ),
-    Program(
-        "SoundTouch",
-        "$CXX $FLAGS -DSOUNDTOUCH_DISABLE_X86_OPTIMIZATIONS -Iinclude source/Sound*/*.cpp -o soundstretch",
-        "./soundstretch input.wav made.wav -tempo=12 -pitch=2 2>/dev/null && cksum made.wav",
-        180,
-        "soundtouch",
-        _music,
+        inputs.picture,
     ),
     Program(
         "WavPack",
@@ -77,6 +114,10 @@ PROGRAMS = [
         "out/wavpack -q -y -x2 input.wav -o made.wv && out/wvunpack -q -y made.wv && cksum made.*",
         180,
         "wavpack",
-        _music,
+        inputs.music,
+    ),
+    *(
+        Program(x.stem, f"$CC $FLAGS {x.name} -o program", "./program $SEED", 60)
+        for x in sorted(NUMERIC.glob("*.c"))
     ),
 ]

@@ -3,11 +3,12 @@
 #include <gsl/gsl_linalg.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { KNOWN = 1100, ASKED = 300, FEATURES = 48 };
+static unsigned seed = 1;
 
 static gsl_matrix *sample(size_t count) {
-  static unsigned seed = 1;
   gsl_matrix *points = gsl_matrix_alloc(count, FEATURES);
   for (size_t i = 0; i < count * FEATURES; i++) points->data[i] = ((seed = seed * 69069 + 1) >> 8) / 16777216.0 - 0.5;
   return points;
@@ -32,7 +33,8 @@ static gsl_matrix *kernel(const gsl_matrix *rows, const gsl_matrix *columns) {
   return result;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  if (argc > 1) seed = atoi(argv[1]);
   gsl_matrix *known = sample(KNOWN), *asked = sample(ASKED);
   gsl_matrix *factor = kernel(known, known), *cross = kernel(asked, known);
   gsl_vector *weights = gsl_vector_alloc(KNOWN), *means = gsl_vector_calloc(ASKED);
