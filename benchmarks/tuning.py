@@ -1,6 +1,6 @@
 """Compare the wrapper and `neurovec tune` with other ways to build real programs and a numeric suite.
 
-Usage: python -m benchmarks.tuning [PROGRAM...] [--rounds N]
+Usage: python -m benchmarks.tuning [PROGRAM...] [--rounds N] [--budget-factor F]
 Each is profiled and tuned on one input. Then all its builds are timed on another, in shuffled rounds on one
 core, by CPU time. A row is printed when it is done, and `*` marks an output that isn't plain clang's.
 It needs dpkg-dev, g++, make, libjpeg-dev and libpng-dev, and for OpenJPEG and WavPack cmake and ninja-build.
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -37,6 +38,7 @@ _WRAPPER = {
 }
 _PLAIN, _AGAIN, _POLLY, _TUNED = "-O3", "-O3 again", "Polly everywhere", "`tune`"
 _OURS = _WRAPPED, _PROFILED, _ = "The wrapper", "The wrapper with a profile", _TUNED
+_PLAN = "neurovec-plan.json"
 _TUNING_SEED, _SCORING_SEED = 1, 2
 _POLLY_PATIENCE, _LEAST_PATIENCE = 3, 10
 """With Polly, a compile may take so many plain builds of the whole program, or so many seconds."""
@@ -56,7 +58,7 @@ def _builds(scratch: Path) -> dict[str, dict[str, str]]:
         "-O3 with a profile": CLANG | profiled,
         _WRAPPED: _WRAPPER,
         _PROFILED: _WRAPPER | profiled,
-        _TUNED: _WRAPPER | {"NEUROVEC_PLAN": str(scratch / "plan.json")},
+        _TUNED: _WRAPPER,
     }
 
 
@@ -69,7 +71,7 @@ def compare(program: Program, scratch: Path, rounds: int) -> dict[str, float]:
     _profile(program, scratch)
     _tune(program, scratch)
     ratios, changed = time_builds(program.run, _build_all(program, scratch), rounds)
-    chosen = Plan.load(scratch / "plan.json")
+    chosen = Plan.load(scratch / "tuning" / _PLAN)
     cells = [_cell(ratios.get(label), label in changed, label in _OURS) for label in _COLUMNS]
     print(f"| {name} | {' | '.join(cells)} | {len(chosen.loops)} | {len(chosen.polly)} |", flush=True)
     if wrong := [label for label in (_PLAIN, _AGAIN, *_OURS) if label in changed]:
@@ -105,7 +107,7 @@ def _profile(program: Program, scratch: Path) -> None:
 
 def _tune(program: Program, scratch: Path) -> None:
     tune = ["tune", "--build", program.build, "--run", program.run, "--budget", str(program.budget)]
-    command = shlex.join([sys.executable, "-m", "neurovec", *tune, "-o", str(scratch / "plan.json")])
+    command = shlex.join([sys.executable, "-m", "neurovec", *tune, "-o", _PLAN])
     settings = {"FLAGS": _FLAGS, "SEED": str(_TUNING_SEED), "NEUROVEC_CC": CLANG["CC"]}
     _say(shell(command, _copy(program, scratch, "tuning", _TUNING_SEED), settings).output)
 
@@ -121,6 +123,9 @@ def _build_all(program: Program, scratch: Path) -> dict[str, Path]:
         folder, command = _copy(program, scratch, name, _SCORING_SEED), program.build
         if label == _POLLY:
             command = f"ulimit -t {max(_POLLY_PATIENCE * seconds[_PLAIN], _LEAST_PATIENCE):.0f}; {command}"
+        if label == _TUNED:  # A plan's paths start from its own folder.
+            plan = shutil.copy(scratch / "tuning" / _PLAN, folder)
+            command = f"export NEUROVEC_PLAN={shlex.quote(str(plan))}; {command}"
         try:
             seconds[label] = shell(command, folder, {"FLAGS": _FLAGS} | settings).seconds
         except SystemExit as failure:
@@ -164,6 +169,7 @@ def main() -> None:
         help=f"of {', '.join(programs)}; by default the first {len(REAL)}",
     )
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--budget-factor", type=float, default=1, help="for `tune`, on a slower or busy core")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in programs]:
         parser.error(f"no program is named {unknown[0]}; choose from {', '.join(programs)}")
@@ -173,9 +179,9 @@ def main() -> None:
     numeric = []
     print(f"| Program | {' | '.join(_COLUMNS)} | Schedules | Polly |\n{'|---' * (len(_COLUMNS) + 3)}|")
     for program in map(programs.__getitem__, options.names):
-        start = time.monotonic()
+        start, budget = time.monotonic(), round(options.budget_factor * program.budget)
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-            speedups = compare(program, Path(scratch), options.rounds)
+            speedups = compare(replace(program, budget=budget), Path(scratch), options.rounds)
         _say(f"{program.name} took {time.monotonic() - start:.0f} s")
         numeric += [speedups] * (program.package is None)
     if len(numeric) > 1:
