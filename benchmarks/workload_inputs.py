@@ -24,7 +24,7 @@ def picture_pair(folder: Path, seed: int) -> None:
     """Write an image, and the same with five bits a channel."""
     pixels = _pixels(seed, 800, 600)
     (folder / "original.png").write_bytes(_png(pixels))
-    (folder / "distorted.png").write_bytes(_png(pixels & 0xF8))
+    (folder / "distorted.png").write_bytes(_png(pixels & np.uint8(0xF8)))
 
 
 def _pixels(seed: int, width: int, height: int) -> NDArray[np.uint8]:

@@ -82,11 +82,14 @@ REAL = [
         "codeml",
         _make("$CC", "src/codeml.c src/tools.c", "-w"),
         "./program </dev/null >/dev/null && grep -v '^Time used' made.txt && cat lnf",
-        150,
+        100,
         "paml",
         inputs.genes,
         "sed -i 's/SetSeed(-1, 0)/SetSeed(1, 0)/' src/codeml.c",  # Or each run starts from other values.
     ),
+]
+PROGRAMS = [
+    *REAL,
     Program(
         "kriging",  # Only the library is real: this driver is ours.
         _make("$CC", f"kriging.c {_GSL_PARTS}", "-w -I. -ffunction-sections", "-Wl,--gc-sections -lm"),
@@ -96,9 +99,6 @@ REAL = [
         configure=f"cp {_KRIGING} . && printf '{_GSL_CONFIG}' > config.h"
         " && mkdir -p gsl && cp gsl_*.h [!g]*/gsl_*.h gsl",
     ),
-]
-PROGRAMS = [
-    *REAL,
     Program(
         "OpenJPEG",
         _cmake("opj_compress opj_decompress", "-DBUILD_STATIC_LIBS=OFF -DCMAKE_DISABLE_FIND_PACKAGE_TIFF=ON"),

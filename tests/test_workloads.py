@@ -17,7 +17,7 @@ def test_an_output_that_differs_in_any_round_is_marked(tmp_path):
     assert ratios["plain"] == [1, 1, 1]
 
 
-@pytest.mark.parametrize("program", [x for x in REAL if x.write_input], ids=lambda x: x.name)
+@pytest.mark.parametrize("program", REAL, ids=lambda x: x.name)
 def test_a_program_is_timed_on_another_input_than_it_was_tuned_on(program, tmp_path):
     (tmp_path / "debian/tests").mkdir(parents=True)
     (tmp_path / "debian/tests/test.fasta").write_text("".join(f">{x}\nACD\n" for x in range(50)))
