@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +15,11 @@ from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.folding import Foldable, Folding
-from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, reached, successors
+from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, Module, reached, successors
 
 _LOCAL_OBJECT = re.compile(r" = alloca [%[]")
+_RETRIALS = 2
+"""Each optimizes the unit once more."""
 
 
 class _Question(NamedTuple):
@@ -60,10 +62,19 @@ def _judge(clang: Clang, unit: Unit, texts: tuple[tuple[str, bytes], ...]) -> "_
     return _Judge(Folding(clang, unit, dict(texts)), unit)
 
 
+def _frames_by_line(module: Module, function: str) -> dict[int, list[Frame]]:
+    found: dict[int, list[Frame]] = {}
+    for frame in set(module.frames_in(module.functions[function].body)):
+        found.setdefault(frame.line, []).append(frame)
+    return found
+
+
 class _Judge:
     def __init__(self, folding: Folding, unit: Unit) -> None:
         self._folding, self._source = folding, folding.source
         self._resolve = functools.cache(lambda name: (unit.directory / name).resolve())
+        self._owners = functools.cache(self._find_owners)
+        self._frames = functools.cache(_frames_by_line)
 
     def has_inexact(self, site: Site) -> bool:
         """Whether the nest's function, or one that could be inlined in it, has anything to fold."""
@@ -95,7 +106,25 @@ class _Judge:
         }
 
     def hiding(self, sites: Sequence[Site]) -> dict[Site, Refusal]:
-        """The nests whose call would hide a constant from an operation, since it is given addresses."""
+        """The nests whose call would hide a constant from an operation, since it is given addresses.
+
+        A trial can't tell which of the nests before an operation hid its constant. So the likeliest are
+        refused, and the others are tried again.
+        """
+        refused = set[Site]()
+        for retrials in range(_RETRIALS, -1, -1):
+            blamed = self._hidden_by([site for site in sites if site not in refused])
+            suspects = set[Site]().union(*blamed.values())
+            likeliest = (
+                {x for item in blamed.items() for x in self._likeliest(*item)} if retrials else suspects
+            )
+            refused |= likeliest
+            if likeliest == suspects:
+                break
+        return dict.fromkeys(refused, Reason.FOLDED_NEARBY())
+
+    def _hidden_by(self, sites: Sequence[Site]) -> dict[Foldable, list[Site]]:
+        """The operations that lose a constant once all these are calls, and the nests that may be why."""
         foldable = self._folding.foldable
         statics = {site: self._statics(site) for site in sites if foldable}
         following = {site: self._following(site) for site in statics}
@@ -103,17 +132,32 @@ class _Judge:
         elsewhere = {site: foldable if statics[site] else self._in_callees(site) for site in statics}
         if not (suspects := [site for site in statics if following[site] or elsewhere[site]]):
             return {}
+        by_line: dict[int, list[Site]] = {}
+        for site in suspects:
+            for line in range(site.line, site.end_line + 1):
+                by_line.setdefault(line, []).append(site)
         left = self._folding.foldable_behind_calls(
-            lambda frames: any(self._is_in(x, frames) for x in suspects), set[str]().union(*statics.values())
+            lambda frames: any(self._is_in(x, frames) for at in frames for x in by_line.get(at.line, ())),
+            set[str]().union(*statics.values()),
         )
         kept = {(x.frames[:depth], x.origins) for x in left for depth in (1, None)}
-        is_hidden = (
-            x
-            for x in suspects
-            if any((y.frames, y.origins) not in kept for y in following[x])
-            or any((y.frames[:1], y.origins) not in kept for y in elsewhere[x])
+        blamed: dict[Foldable, list[Site]] = {}
+        for site in suspects:
+            for operations, depth in ((following[site], None), (elsewhere[site], 1)):
+                for operation in (x for x in operations if (x.frames[:depth], x.origins) not in kept):
+                    blamed.setdefault(operation, []).append(site)
+        return blamed
+
+    def _likeliest(self, operation: Foldable, suspects: Sequence[Site]) -> Sequence[Site]:
+        """Those of its own function in the source, or else after inlining, or else the least valuable."""
+        functions = {frame.function for frame in operation.frames}
+        inlined = self._frames(self._folding.optimized, operation.function)
+        return (
+            [x for x in suspects if any(self._starts[name] in functions for name in self._owners(x))]
+            or [x for x in suspects if self._holds(inlined, x)]
+            or [x for x in suspects if x.is_innermost]
+            or suspects
         )
-        return dict.fromkeys(is_hidden, Reason.FOLDED_NEARBY())
 
     def _statics(self, site: Site) -> set[str]:
         """The file's own variables that the nest uses, itself or through its calls."""
@@ -186,14 +230,17 @@ class _Judge:
     def _starts(self) -> dict[str, tuple[str, int] | None]:
         return {name: self._source.source_function(x) for name, x in self._source.functions.items()}
 
-    def _owners(self, site: Site) -> set[str]:
+    def _find_owners(self, site: Site) -> set[str]:
         return {
             name
             for name, start in self._starts.items()
             if start
             and self._resolve(start[0]) == (site.function_path or site.path)
-            and self._is_in(site, self._source.frames_in(self._source.functions[name].body))
+            and self._holds(self._frames(self._source, name), site)
         }
+
+    def _holds(self, frames: Mapping[int, list[Frame]], site: Site) -> bool:
+        return any(self._is_in(site, frames.get(line, ())) for line in range(site.line, site.end_line + 1))
 
     def _is_in(self, site: Site, frames: Iterable[Frame]) -> bool:
         first, last = (site.line, site.column), (site.end_line, site.end_column)

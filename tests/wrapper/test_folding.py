@@ -91,6 +91,16 @@ def test_constants_that_no_call_hides_are_no_obstacle(clang, monkeypatch):
     assert "a.c:7: schedule" in log()
 
 
+def test_a_nest_is_not_blamed_for_the_constant_that_another_hides(monkeypatch):
+    monkeypatch.delenv("NEUROVEC_HINT")
+    guilty = (CASES / "folding" / "settings_across_the_nest.c").read_text()
+    innocent = PRODUCT.partition("static")[0] + "double a[2500], c[2500];\n"
+    call = "product(c, a, a + argc, 49 * argc, argc);"
+    source = write("a.c", innocent + guilty.replace("  level =", call + " level ="))
+    assert output([CC, CLANG], source, "-O3") == output([CLANG], source, "-O3")
+    assert re.findall(r"a\.c:(\d+): schedule", log()) == ["4"]
+
+
 def test_a_function_that_is_inlined_nowhere_may_grow(monkeypatch):
     monkeypatch.delenv("NEUROVEC_HINT")
     source = write("a.c", (CASES / "folding" / "gain_beside_the_nest.c").read_text())
