@@ -32,13 +32,16 @@ class _Question(NamedTuple):
 def folding_refusals(
     project: Project, results: Results, sites: Sequence[Site], run: Run
 ) -> dict[tuple[Path, int], Refusal]:
-    """By the key of each loop that must not be hinted, and each nest that must not be rewritten."""
+    """By the key of each loop that must not be hinted, and each nest that must not be rewritten.
+
+    `sites` has the heaviest first.
+    """
     by_key, questions = {site.key: site for site in sites}, []
     for analysis in results.units:
-        own = {x.site.key: by_key[x.site.key] for x in analysis.instances if x.site.key in by_key}
-        if own and analysis.target:
+        keys = {x.site.key for x in analysis.instances}
+        if (own := [site for key, site in by_key.items() if key in keys]) and analysis.target:
             texts = tuple(remapped(project, analysis).items())
-            questions.append(_Question(analysis.unit, analysis.target.lto, texts, list(own.values())))
+            questions.append(_Question(analysis.unit, analysis.target.lto, texts, own))
     answers = run(_answer, questions, "Checking what LLVM folds")
     return {key: refusal for answer in answers for key, refusal in answer.items() if refusal}
 
@@ -149,14 +152,13 @@ class _Judge:
         return blamed
 
     def _likeliest(self, operation: Foldable, suspects: Sequence[Site]) -> Sequence[Site]:
-        """Those of its own function in the source, or else after inlining, or else the least valuable."""
+        """Those of its own function in the source, or else after inlining, or else all but the heaviest."""
         functions = {frame.function for frame in operation.frames}
         inlined = self._frames(self._folding.optimized, operation.function)
         return (
             [x for x in suspects if any(self._starts[name] in functions for name in self._owners(x))]
             or [x for x in suspects if self._holds(inlined, x)]
-            or [x for x in suspects if x.is_innermost]
-            or suspects
+            or suspects[len(suspects) // 4 :]
         )
 
     def _statics(self, site: Site) -> set[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neurovec.analysis.region import is_same_region
+from neurovec.analysis.region import is_same_region, nodes
 from neurovec.analysis.risks import Risks
 from neurovec.pipeline.analyze import analyze, crashed
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
@@ -186,7 +186,8 @@ def _accept_rewrites(
         return
     _drop_scalar_copies(decisions, results, run)
     decisions = [decision for decision in decisions if decision.proposals]
-    refusals = _folding_refusals(decisions, project, results, run)
+    heaviest_first = sorted(decisions, key=_depth, reverse=True)
+    refusals = _folding_refusals(heaviest_first, project, results, run)
     for decision in decisions:
         outcome, choice = decision.outcome, decision.proposals[0]
         if not (refusal := refusals.get(outcome.site.key)):
@@ -196,6 +197,11 @@ def _accept_rewrites(
         outcome.refusal = refusal
     for outcome, refusal in overlap_refusals(results.outcomes):
         outcome.choices, outcome.candidates, outcome.refusal = [], [], refusal
+
+
+def _depth(decision: _Decision) -> int:
+    region = decision.candidate.subject.region
+    return max(len(around) for _, around in nodes(region.body)) if region else 0
 
 
 def _drop_scalar_copies(decisions: Sequence[_Decision], results: Results, run: Run) -> None:
