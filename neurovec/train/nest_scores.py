@@ -58,10 +58,10 @@ def examples(rows: Iterable[NestRow]) -> list[Example]:
     runs: dict[object, list[NestRow]] = {}
     for row in sorted((row for row in rows if row.times), key=lambda row: row.seed):
         runs.setdefault(row.key, []).append(row)
-    distinct = {own[0].shape: own for own in reversed(runs.values())}
-    found, counts = [], Counter[tuple[str, str]]()
+    distinct = {(own[0].cpu, own[0].shape): own for own in reversed(runs.values())}
+    found, counts = [], Counter[tuple[str, ...]]()
     for own in reversed(distinct.values()):
-        counts[file := (own[0].family, own[0].nest.partition(":")[0])] += 1
+        counts[file := (own[0].cpu, own[0].family, own[0].nest.partition(":")[0])] += 1
         found += [Example(own[0], own[-1].times, own[len(own) > 2].times)] * (counts[file] <= _MOST_OF_A_FILE)
     return found
 

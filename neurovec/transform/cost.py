@@ -167,15 +167,19 @@ class _Estimate:
                 return False
         return strides <= {-1, 0, 1, *_INTERLEAVED}
 
+    def _scatters(self, work: Workload, counter: str, block: _Block) -> bool:
+        """LLVM groups interleaved stores only if they leave no gaps, and no jammed copy comes between."""
+        written = [x for x in work.references if x.is_write and x.strides.get(counter) in _INTERLEAVED]
+        streams = [x.stream for x in written]
+        has_gaps = any(streams.count(x.stream) != x.strides[counter] for x in written)
+        return bool(written) and (block.times() > 1 or (self._is_lone and has_gaps))
+
     def _innermost(self, loop: Loop, trips: int, block: _Block, around: tuple[str, ...]) -> float:
         latency, is_reduction, is_in_memory = recurrence(loop.counter, loop.body, self._isa)
         alone = self._workload(loop, None)
         strides = {reference.strides.get(loop.counter, 0) for reference in alone.references}
-        # LLVM can't group interleaved stores with those of a jammed copy between them.
-        scatters = block.times() > 1 and any(
-            x.is_write and x.strides.get(loop.counter) in _INTERLEAVED for x in alone.references
-        )
-        is_open = not block.lanes and not scatters and is_reduction and trips > _UNROLLED
+        is_open = not block.lanes and is_reduction and trips > _UNROLLED
+        is_open = is_open and not self._scatters(alone, loop.counter, block)
         if is_open and self._expects_vectors(loop, strides):
             size = max((reference.size for reference in alone.references), default=4)
             lanes, width = variation(loop.counter, loop.body), max(1, self._vector_bytes // size)
