@@ -79,7 +79,7 @@ def test_the_wrapper_keeps_it_where_annotate_stored_it():
 def test_measuring_times_it_and_explain_shows_it_in_every_format(monkeypatch):
     monkeypatch.setattr(schedule, "TRANSFORMS", [Unroll])  # The hints would take most of the time.
     # It is chosen whatever its time, and however busy the machine is.
-    monkeypatch.setattr(measured, "proven", lambda _, again: list(again))
+    monkeypatch.setattr(measured, "_holds", lambda *_: True)
     monkeypatch.setattr(measured, "_BUSY_ERROR", float("inf"))
     command = ("explain", "a.c", "--measure", "-j1")
     (loop,) = json.loads(invoke(*command, "--format", "json"))["loops"]
