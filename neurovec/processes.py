@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _GRACE_SECONDS = 2
-_CPU_MARGIN = 0.9
-"""The kernel enforces a limit by a coarser clock than the one that it reports."""
+_CPU_MARGIN, _KILLED_MARGIN = 0.9, 0.5
+"""The kernel enforces a limit by a coarser clock than it reports, and on a busy core the two drift apart."""
 
 # A worker that is forked in the middle of a spawn would hold the command's pipes open for ever.
 _spawning = threading.Lock()
@@ -85,7 +85,8 @@ def run(
         for file in files:
             file.seek(0)
         stdout, stderr = [file.read() for file in files] or outputs
-    is_late = seconds >= (timeout or math.inf) or cpu_seconds > _CPU_MARGIN * math.ceil(cpu_limit or 1e9)
+    margin = _KILLED_MARGIN if status == -signal.SIGKILL else _CPU_MARGIN
+    is_late = seconds >= (timeout or math.inf) or cpu_seconds > margin * math.ceil(cpu_limit or 1e9)
     return Finished(status, _text(stdout), _text(stderr), seconds, cpu_seconds, status != 0 and is_late)
 
 

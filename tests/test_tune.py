@@ -194,7 +194,7 @@ def test_a_build_that_takes_too_long_is_stopped_and_remembered(project, monkeypa
     done = neurovec(*TUNE, "make", "--budget", "30")
     assert "skipped sweep.c: Polly for sweep: the build took over its share" in done.stderr
     assert not list(Path().glob("*.tmp"))
-    assert "What took too long is tried again once" in neurovec(*TUNE, "make", "--budget", "30").stderr
+    assert "its share is tried again once" in neurovec(*TUNE, "make", "--budget", "30").stderr
     assert Path("builds").read_text() == "\n"
 
 

@@ -244,6 +244,14 @@ def test_a_rejected_choice_is_called_faster_only_against_a_fresh_run():
     assert search.rejected_though_faster() == [(INNER.choices[0], 2, "wrong")]
 
 
+def test_a_rejected_choice_is_not_advised_where_an_exact_one_is_as_fast():
+    search = search_with({}, [NEST, INNER])
+    search.reject(INNER.choices[0], "wrong", 1.6)
+    assert search.rejected_though_faster()
+    search.record(NEST.choices[0], [2])
+    assert not search.rejected_though_faster()
+
+
 def test_a_much_slower_choice_gets_few_runs():
     program = Program(search := search_with({}, [INNER]), {"4,1": 8})
     assert program.trials.measure(search.untried()[:1], 8) == {INNER.choices[0]: [1 / 8] * 2}

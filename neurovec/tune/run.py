@@ -40,7 +40,7 @@ _CONFIRMING_SHARE = 0.2
 _FEWEST_RUNS = 32
 """So many cover the baseline, the profile, one round and the confirmation."""
 _RETRYING = (
-    f"What took too long is tried again once --budget, and any --timeout, is {RETRY_FACTOR}x as large."
+    f"What took over its share is tried again once --budget, and any --timeout, is {RETRY_FACTOR}x as large."
 )
 _NO_OUTPUT = (
     "warning: --run prints nothing, so only its exit status is compared. If it writes a file, add"

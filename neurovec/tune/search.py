@@ -64,7 +64,10 @@ class Search:
         """List each hotspot's fastest choice that changed the output, with its speed-up and the reason."""
         faster, fastest = self.history.changed_output, []
         for hotspot in self.shares:
-            if own := [entry for entry in hotspot.choices if faster.get(_key(entry), 0) >= _NOTABLY_FASTER]:
+            # Other bits are no use if an exact choice for the loop, or for its nest, is as fast.
+            rivals = (x for x in self.shares if x == hotspot or x.excludes(hotspot))
+            least = _NOTABLY_FASTER * max([1, *(self.speedup(y) or 1 for x in rivals for y in x.choices)])
+            if own := [entry for entry in hotspot.choices if faster.get(_key(entry), 0) >= least]:
                 key = _key(entry := max(own, key=lambda entry: faster[_key(entry)]))
                 fastest.append((entry, faster[key], self.history.rejected[key]))
         return fastest
