@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurovec import api
-from neurovec.toolchain.arguments import TAKES_VALUE
+from neurovec.toolchain.arguments import TAKES_VALUE, options
 from neurovec.wrapper import StepAside
 from neurovec.wrapper.command import read_command
 from tests.support import CLANG, CLANGS, PRAGMA, active_hints, run, write
@@ -129,15 +129,27 @@ def test_the_wrapper_reads_a_command_line_as_clang_does(options, compiles, in_a_
 
 @pytest.mark.parametrize("clang", CLANGS)
 def test_no_value_of_an_option_is_taken_for_a_source(clang):
-    write("a.c"), write("value.c")
-    separate = re.findall(r"^  (-[\w+-]+) <", run(clang, "--help-hidden").stdout, re.MULTILINE)
-    misread = []
-    for option in set(separate) - TAKES_VALUE:
-        try:
-            misread += [option] * (len(read_command(["-O2", option, "value.c", "a.c"]).sources) > 1)
-        except StepAside:
-            continue
-    assert len(separate) > 40 and not misread
+    """clang names each input that it can't find."""
+    listing = run(clang, "--help-hidden").stdout + run(clang, "--autocomplete=-").stdout
+    known = {
+        *re.findall(r"^ *(-[\w+-]+)(?=\s)", listing, re.MULTILINE),
+        *TAKES_VALUE,
+        "-Xarch_arm64",
+        "-sectalign",
+    }
+    # These would end the run, or make every later word an input or a value.
+    ends = re.compile(r"-+([WR]|(ccc-)?print|help|version|dump[mv]|config|working-directory|language|x$|$)")
+    words = [
+        w
+        for n, x in enumerate(sorted(known))
+        if not ends.match(x)
+        for w in (x, *(f"{n}{y}.c" for y in "abcd"))
+    ]
+    said = run(clang, "-###", f"@{write('words', ' '.join(words))}", status=None).stderr
+    inputs = set(re.findall(r"no such file or directory: '(\w+\.c)'", said))
+    pairs = itertools.pairwise(options(words))
+    misread = {before[0] for before, (word, *_) in pairs if word.endswith(".c") and word not in inputs}
+    assert len(inputs) > 4000 and misread <= {"-fxray-instruction-threshold"}  # Only clang 14's has a value.
 
 
 def test_the_api_writes_only_when_asked_and_raises_on_a_bad_setting():

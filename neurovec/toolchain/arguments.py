@@ -11,7 +11,28 @@ TAKES_VALUE = frozenset(
     -fdebug-compilation-dir -meabi -mthread-model -mmlir -module-dependency-dir -isystem-after
     -Ttext -Tdata -Tbss -fexperimental-openacc-macro-override -fmodules-user-build-path -ftrapv-handler
     -stdlib++-isystem -filelist -force_load -fnew-alignment -multiply_defined
-    -lazy_library -lazy_framework""".split()  # noqa: SIM905
+    -lazy_library -lazy_framework -working-directory -vfsoverlay --vfsoverlay -iwithsysroot -imultilib
+    -iframeworkwithsysroot -iapinotes-modules -fmodule-implementation-of -object-file-name -A -G -V -b
+    --assert --define-macro --undefine-macro --imacros --include --include-directory --include-directory-after
+    --include-prefix --include-with-prefix --include-with-prefix-after --include-with-prefix-before --language
+    --system-header-prefix --no-system-header-prefix --std --stdlib --rtlib --specs --prefix --dyld-prefix
+    --for-linker --force-link --library-directory --mhwdiv --analyzer-output --CLASSPATH --classpath
+    --bootclasspath --encoding --extdirs --output-class-directory --resource -Xclangas -Xcuda-fatbinary
+    -Xcuda-ptxas -Xmicrosoft-visualc-tools-root -Xmicrosoft-visualc-tools-version -Xmicrosoft-windows-sdk-root
+    -Xmicrosoft-windows-sdk-version -Xmicrosoft-windows-sys-root -Zlinker-input -ccc-gcc-name -ccc-install-dir
+    -ccc-arcmt-migrate -ccc-objcmt-migrate -arcmt-migrate-report-output -hlsl-entry -validator-version
+    -darwin-target-variant -darwin-target-variant-triple -dsym-dir -alias_list -allowable_client -arch_only
+    -bundle_loader -client_name -compatibility_version -current_version -dylib_file -dylinker_install_name
+    -exported_symbols_list -unexported_symbols_list -image_base -init -install_name -multiply_defined_unused
+    -pagezero_size -read_only_relocs -reexport_framework -reexport_library -seg1addr -seg_addr_table
+    -seg_addr_table_filename -segs_read_only_addr -segs_read_write_addr -sub_library -sub_umbrella -umbrella
+    -undefined -weak_framework -weak_library -weak_reference_mismatches""".split()  # noqa: SIM905
+)
+_JOINED_AND_SEPARATE = ("-Xarch_", "-Xopenmp-target", "-Xoffload-linker", "-Xoffload-compiler")
+_VALUE_COUNTS = (
+    dict.fromkeys(TAKES_VALUE, 1)
+    | dict.fromkeys(("-sectobjectsymbols", "-segaddr"), 2)
+    | dict.fromkeys(("-sectalign", "-sectcreate", "-sectorder", "-segcreate", "-segprot"), 3)
 )
 SOURCE_LANGUAGES = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"), "c++")
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".inl", ".ipp", ".tpp", ".tcc", ".inc")
@@ -20,10 +41,12 @@ _MAX_RESPONSE_DEPTH = 16
 
 
 def options(arguments: list[str]) -> list[list[str]]:
-    """Group each option with its separate value, if it takes one."""
+    """Group each option with its separate values, if it takes any. After `--`, every word is an input."""
     grouped, position = [], 0
     while position < len(arguments):
-        size = 2 if arguments[position] in TAKES_VALUE else 1
+        if (word := arguments[position]) == "--":
+            return [*grouped, [word], *(["./" * x.startswith("-") + x] for x in arguments[position + 1 :])]
+        size = 1 + _VALUE_COUNTS.get(word, word.startswith(_JOINED_AND_SEPARATE))
         grouped.append(list(arguments[position : position + size]))
         position += size
     return grouped

@@ -21,6 +21,19 @@ _DROPPED_PREFIXES = tuple(
     -fmodule-output -fdeps-""".split()  # noqa: SIM905
 )
 _PLUGIN_OPTIONS = ("-load", "-plugin", "-add-plugin", "-plugin-arg-")
+# Everything else looks for an option under its usual name. One that ends in = has its value joined to it.
+_ALIASES = dict(
+    pair.split(":")
+    for pair in """--include-directory:-I --include-directory-after:-idirafter --include:-include
+    --imacros:-imacros --define-macro:-D --undefine-macro:-U --include-prefix:-iprefix --language:-x
+    --include-with-prefix:-iwithprefix --include-with-prefix-after:-iwithprefix --std:-std= --stdlib:-stdlib=
+    --include-with-prefix-before:-iwithprefixbefore --vfsoverlay:-vfsoverlay --optimize:-O --debug:-g
+    --compile:-c --assemble:-S --preprocess:-E --verbose:-v --no-warnings:-w --dependencies:-M
+    --user-dependencies:-MM --write-dependencies:-MD --write-user-dependencies:-MMD --for-linker:-Xlinker
+    --print-missing-file-dependencies:-MG --force-link:-u --library-directory:-L --prefix:-B --specs:-specs
+    --profile:-pg --pedantic:-pedantic --pedantic-errors:-pedantic-errors --all-warnings:-Wall
+    -working-directory:-working-directory""".split()  # noqa: SIM905
+)
 
 
 def code_flags(arguments: Sequence[str], directory: Path) -> tuple[str, ...]:
@@ -28,7 +41,7 @@ def code_flags(arguments: Sequence[str], directory: Path) -> tuple[str, ...]:
     kept: list[str] = []
     passed_on: list[str] = []
     try:
-        groups = iter(options(expand_responses(list(arguments), str(directory))))
+        groups = map(_usual, options(expand_responses(list(arguments), str(directory))))
     except ValueError as error:
         raise NeurovecError(str(error)) from None
     for option, *value in groups:
@@ -38,6 +51,8 @@ def code_flags(arguments: Sequence[str], directory: Path) -> tuple[str, ...]:
                 value += next(groups, [])
             if not _is_dropped(inner):
                 kept += [option, *value]
+        elif option.startswith("-Xarch_"):
+            kept += [option, *value] * (option != "-Xarch_device" and not any(map(_is_dropped, value)))
         elif option.startswith("-Wp,"):
             kept += code_flags(option.split(",")[1:], directory)
         elif option == "-Xpreprocessor":
@@ -68,6 +83,17 @@ def split_language(flags: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
     return (None if language == "none" else language), tuple(rest)
 
 
+def split_directory(flags: Sequence[str], directory: Path) -> tuple[Path, tuple[str, ...]]:
+    """Give the folder that the compile works in, and the flags without `-working-directory`."""
+    working, rest = directory, []
+    for option, *value in options(list(flags)):
+        if option == "-working-directory":
+            working = directory.joinpath(*value)
+        else:
+            rest += [option, *value]
+    return working, tuple(rest)
+
+
 def without_preprocessor_flags(flags: Sequence[str]) -> tuple[str, ...]:
     """Keep the flags that decide the target, so that files can share one look-up."""
     kept = []
@@ -81,7 +107,23 @@ def without_preprocessor_flags(flags: Sequence[str]) -> tuple[str, ...]:
 
 
 def sets_optimization(flags: Sequence[str]) -> bool:
-    return any(option[0].startswith("-O") for option in options(list(flags)))
+    return optimization(flags) is not None
+
+
+def optimization(flags: Sequence[str]) -> str | None:
+    """Give the -O option that counts."""
+    return next((name for name, *_ in reversed(options(list(flags))) if name.startswith("-O")), None)
+
+
+def _usual(group: list[str]) -> list[str]:
+    """Respell a long option, and take one for the host out of its wrapping."""
+    if group[0] == "-Xarch_host" and group[1:]:
+        return _usual(group[1:])
+    name, is_joined, joined = group[0].partition("=")
+    if not (usual := _ALIASES.get(name)):
+        return group
+    values = [joined] if is_joined else group[1:]
+    return [usual, *values] if usual in TAKES_VALUE else [usual + "".join(values)]
 
 
 def _is_dropped(option: str) -> bool:

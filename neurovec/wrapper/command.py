@@ -137,7 +137,7 @@ def _sources(groups: list[list[str]]) -> list[tuple[str, str]]:
 def _not_understood(flags: list[list[str]]) -> str | None:
     names = [group[0] for group in flags]
     understood = set(_matching(names, _UNDERSTOOD))
-    strange = [name for name in names if name not in understood]
+    strange = [name for name in names if name not in understood or name.startswith("-object-file-name")]
     strange += [name for name in _UNSEEN_OPTIONS if os.environ.get(name)]
     for name, *value in flags:
         if name == "-Xclang" and value and value[0].startswith("-") and value[0] not in _FRONTEND_OPTIONS:
