@@ -1,18 +1,30 @@
 """Find the files that a command covers."""
 
+import functools
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from neurovec import processes
 from neurovec.errors import SourceError
 from neurovec.patterns import Excludes, Rules, exclusion_rules, matches
 from neurovec.toolchain.arguments import HEADER_SUFFIXES, SOURCE_LANGUAGES
 
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+"""They hold only in the folder where git started the hook."""
+_UNREADABLE = re.compile(r"^warning: could not open directory '(.*)': (.*)$", re.MULTILINE)
 
-def collect(paths: Sequence[Path], excludes: Excludes, errors: list[SourceError]) -> list[Path]:
-    """List the C and C++ files, each once. One that is named outright is taken even if git ignores it."""
+
+def collect(
+    paths: Sequence[Path], excludes: Excludes, errors: list[SourceError], everywhere: bool = False
+) -> list[Path]:
+    """List the C and C++ files, each once. One that is named outright is taken even if git ignores it.
+
+    With `everywhere`, it also enters submodules and other repositories.
+    """
     excluded = exclusion_rules(excludes)
     found: dict[Path, Path] = {}
     for given in paths:
@@ -20,7 +32,7 @@ def collect(paths: Sequence[Path], excludes: Excludes, errors: list[SourceError]
         if path.is_dir():
             # A pattern may be relative to the folder that is searched, too.
             own = excluded + [(path, spec) for base, spec in excluded if base == Path.cwd()]
-            files = list(_walk(path, _inherited_rules(path), own, errors))
+            files = list(_files_in(path, own, errors, everywhere))
         elif not path.exists():
             errors.append(SourceError(path, 1, "no such file or folder"))
             continue
@@ -34,6 +46,65 @@ def collect(paths: Sequence[Path], excludes: Excludes, errors: list[SourceError]
     return list(found.values())
 
 
+def _files_in(folder: Path, excluded: Rules, errors: list[SourceError], everywhere: bool) -> Iterator[Path]:
+    @functools.cache
+    def is_left_out(inner: Path) -> bool:
+        return inner != folder and (is_left_out(inner.parent) or matches(inner, excluded, is_folder=True))
+
+    if (listing := _listed_by_git(folder)) is None:
+        yield from _walk(folder, _inherited_rules(folder), excluded, errors)
+        return
+    entries, unreadable = listing
+    errors += (error for error in unreadable if not is_left_out(error.path))
+    for entry in entries:
+        if everywhere and not entry.is_symlink() and (entry / ".git").exists() and not is_left_out(entry):
+            yield from _files_in(entry, excluded, errors, everywhere)
+        elif _is_code(entry) and not is_left_out(entry.parent) and not matches(entry, excluded):
+            yield from _if_a_file(entry, errors)
+
+
+def _listed_by_git(folder: Path) -> tuple[list[Path], list[SourceError]] | None:
+    """None without git, outside a repository, and for a folder that git ignores as a whole."""
+    env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"LC_ALL": "C"}
+
+    def git(*arguments: str) -> processes.Finished:
+        # The monitor is a program that the repository's own settings name.
+        return processes.run(["git", "-c", "core.fsmonitor=", *arguments], cwd=folder, env=env)
+
+    try:
+        done = git("ls-files", "-z", "-co", "--exclude-standard", "--exclude=.*", "--exclude=CMakeFiles/")
+    except OSError:
+        return None
+    # Read as UTF-8, they must be spelled again as this locale spells paths.
+    names = os.fsdecode(done.stdout.encode(errors="surrogateescape")).split("\0")[:-1]
+    names = [name for name in names if name != "./"]
+    if done.returncode or (not names and _is_ignored(git)):
+        return None
+    top = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+    unreadable = [
+        SourceError(top / name, 1, f"can't read the folder: {cause}")
+        for name, cause in _UNREADABLE.findall(done.stderr)
+        if (top / name).is_relative_to(folder)
+    ]
+    return sorted({folder / name for name in names}), unreadable
+
+
+def _is_ignored(git: Callable[..., processes.Finished]) -> bool:
+    parts = Path(git("rev-parse", "--show-prefix").stdout).parts
+    return any(map(_is_hidden, parts)) or git("check-ignore", "-q", ".").returncode == 0
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "CMakeFiles"
+
+
+def _if_a_file(entry: Path, errors: list[SourceError]) -> Iterator[Path]:
+    if os.path.isfile(entry):  # noqa: PTH113  (a folder that can't be searched is no exception here)
+        yield entry
+    elif os.path.islink(entry) and not os.path.exists(entry):  # noqa: PTH110, PTH114
+        errors.append(SourceError(entry, 1, "it is a link that leads to no file"))
+
+
 def _walk(folder: Path, ignored: Rules, excluded: Rules, errors: list[SourceError]) -> Iterator[Path]:
     ignored = ignored + _rules(folder, ".gitignore")
     try:
@@ -42,7 +113,7 @@ def _walk(folder: Path, ignored: Rules, excluded: Rules, errors: list[SourceErro
         errors.append(SourceError(folder, 1, f"can't read the folder: {error.strerror}"))
         return
     for entry in entries:
-        if entry.name.startswith(".") or entry.name == "CMakeFiles":
+        if _is_hidden(entry.name):
             continue
         is_folder = entry.is_dir()
         if not (is_folder or _is_code(entry)) or any(
@@ -51,10 +122,8 @@ def _walk(folder: Path, ignored: Rules, excluded: Rules, errors: list[SourceErro
             continue
         if is_folder and not entry.is_symlink():
             yield from _walk(entry, ignored, excluded, errors)
-        elif entry.is_file():
-            yield entry
-        elif not entry.exists():
-            errors.append(SourceError(entry, 1, "it is a link that leads to no file"))
+        else:
+            yield from _if_a_file(entry, errors)
 
 
 def _inherited_rules(folder: Path) -> Rules:
