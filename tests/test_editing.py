@@ -170,12 +170,27 @@ def test_the_conditions_go_below_the_licence_and_inside_the_include_guard():
 
 
 @pytest.mark.skipif(not shutil.which("clang-format-19"), reason="needs clang-format 19")
-@pytest.mark.parametrize("style", ["LLVM", "{IndentPPDirectives: AfterHash, ColumnLimit: 60}"])
-def test_hints_survive_a_formatter(style):
+@pytest.mark.parametrize("style", ["LLVM", "{IndentPPDirectives: AfterHash, ColumnLimit: 24}"])
+def test_hints_survive_a_formatter_and_then_nothing_is_left_to_change(style):
     source = write("a.c", PLACES)
     annotate(source)
     run("clang-format-19", "-i", f"--style={style}", source)
     assert active_hints(CLANG, source, "-O2") == 9
+    annotate(source, "--check")
     neurovec("strip", source)
     assert b"neurovec" not in source.read_bytes().lower()
     assert behaviour(CLANG, source, "-O2") == behaviour(CLANG, CASES / "places.c")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("_width(16)", "_width(8)"),
+        ("NEUROVEC_OFF", "NEUROVEC_NEVER"),
+        ("/* neurovec begin", "int x;\n/* neurovec begin"),
+    ],
+)
+def test_an_edit_that_is_more_than_formatting_is_put_right(old, new):
+    annotate(source := write("a.c"))
+    source.write_text(source.read_text().replace(old, new))
+    assert annotate(source)["changed"] and new not in source.read_text()

@@ -175,7 +175,7 @@ def test_cmakes_debug_database_neither_hides_the_release_nor_drops_its_hints():
         entry = {"directory": str(Path.cwd()), "file": "a.c", "command": f"cc {flags} -c a.c"}
         write(f"cmake-build-{name}/compile_commands.json", json.dumps([entry]))
     report = annotate(source)
-    assert hinted(report) and not report["notes"]
+    assert hinted(report) and report["notes"][0].startswith("flags come from cmake-build-release/")
     report = annotate(source, "-p", "cmake-build-debug", hint=None)
     assert "hints need -O2 or -O3" in report["notes"][0] and not report["changed"]
 

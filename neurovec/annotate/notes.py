@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from neurovec.annotate.report import Change, Report
+from neurovec.edit.conditions import HEADERS
 from neurovec.edit.stored import strip
 from neurovec.errors import shown
 from neurovec.pipeline.notes import build_notes
@@ -27,6 +28,13 @@ def add_notes(report: Report, policy: Policy, assumed_o3: bool, unlisted: int, c
         notes.append(
             f"the hints for {' and '.join(lost)} go, since these flags are for another instruction set;"
             " to keep both, list each file once for each in the compile database"
+        )
+    hinted = {loop.outcome.site.path for loop in report.loops if loop.outcome.choices}
+    unified = (x.unit for x in analyses if x.unit.unity and not hinted.isdisjoint(x.names))
+    if any(f"-D{HEADERS}" not in unit.flags for unit in unified):
+        notes.append(
+            f"a unity build takes stored hints only with -D{HEADERS} -Wno-pass-failed; add those to its"
+            " flags, or build with CC=neurovec-cc"
         )
     if targets and all(target.refusal for target in targets):
         notes.append(str(targets[0].refusal))

@@ -13,7 +13,7 @@ from neurovec.annotate.report import Change, LoopReport, Report
 from neurovec.annotate.sources import Sources
 from neurovec.annotate.stale import fresh_hints, in_stored_configurations, nests_with_copies
 from neurovec.annotate.wrapped import wrapped_nests
-from neurovec.edit.stored import Edited, insert, strip
+from neurovec.edit.stored import Edited, insert, says_the_same, strip
 from neurovec.errors import SourceError, shown
 from neurovec.patterns import Excludes
 from neurovec.pipeline.instance import UnitAnalysis
@@ -49,6 +49,9 @@ class Options:
 def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untracked) -> Report:
     report = Report()
     sources = Sources(paths, options.builds, options.excludes, report)
+    if options.probing is not Probing.ALL and _has_hints_in_a_database(sources, options.builds):
+        # Without -O it is an unoptimized build's, and a guess at the release's flags must not cost a hint.
+        sources.units.level = "-O0"
     project = Project(
         options.clang,
         stored=True,
@@ -93,8 +96,17 @@ def plan_annotation(paths: Sequence[Path], options: Options, track: Track = untr
             _finish_file(report, path, file, by_file.get(real, []), real in checked, real in includers)
         except SourceError as error:
             report.errors.append(error)
+    report.notes[:0] = sources.notes()
     add_notes(report, options.policy, sources.units.assumed_o3, len(sources.unlisted), checked)
     return report
+
+
+def _has_hints_in_a_database(sources: Sources, builds: Builds) -> bool:
+    return any(
+        builds.of(sources.named[real]).listed is not None
+        for real, file in sources.files.items()
+        if any(stored.hint and stored.hint.checksum for stored in file.stored)
+    )
 
 
 def _leave_copied_nests(sources: Sources, outcomes: Sequence[Outcome], notes: list[str]) -> None:
@@ -140,9 +152,9 @@ def _finish_file(
         hints, stale = fresh_hints(path, file, outcomes)
         report.notes += [f"{shown(path)}:{line}: the hint is stale: its loop has changed" for line in stale]
         new = insert(file.plain, hints, breaks, file.includes_hints).text if stale else file.text
-    if strip(new, path).plain != file.plain:
+    if (found := strip(new, path)).plain != file.plain:
         raise SourceError(path, 1, "hints couldn't be taken out again exactly, so none were added")
-    if new != file.text:
+    if not says_the_same(file, found):
         report.changes.append(Change(path, file.text, new))
     by_offset = {outcome.site.offset: outcome for outcome in outcomes}
     report.loops += [

@@ -22,8 +22,11 @@ class Sources:
     def __init__(self, paths: Sequence[Path], builds: Builds, excludes: Excludes, report: Report) -> None:
         self.units, self._report = Units(builds), report
         found = collect(paths, excludes, report.errors)
-        self.unlisted = {x for x in found if x.suffix in SOURCE_LANGUAGES and self.units.is_unlisted(x)}
-        report.skipped_files = dict.fromkeys(sorted(self.unlisted), "the compile database doesn't list it")
+        unlisted = [x for x in found if x.suffix in SOURCE_LANGUAGES and self.units.is_unlisted(x)]
+        included = self.units.included(unlisted)
+        self._only_included = [path for path in unlisted if path.resolve() in included]
+        self.unlisted = set(unlisted).difference(self._only_included)
+        report.skipped_files = {path: self.units.why_unlisted(path) for path in sorted(self.unlisted)}
         self.named: dict[Path, Path] = {}
         self.files: dict[Path, Edited] = {}
         self.copies: dict[Path, list[StoredCopy]] = {}
@@ -43,7 +46,11 @@ class Sources:
         )
 
     def own_units(self) -> Sequence[Unit]:
-        return self.units.of_sources(path for path in self.named.values() if path.suffix in SOURCE_LANGUAGES)
+        sources = (path for path in self.named.values() if path.suffix in SOURCE_LANGUAGES)
+        return [*self.units.of_sources(sources), *self.units.that_may_include(self._only_included)]
+
+    def notes(self) -> list[str]:
+        return self.units.notes([*self.named.values(), *sorted(self.unlisted)])
 
     def includers(self, analyses: Sequence[UnitAnalysis]) -> Iterator[tuple[str, Sequence[Unit]]]:
         """A change must be safe in every includer, which a source may have too.
@@ -51,7 +58,9 @@ class Sources:
         These compiles weren't asked for, so their errors aren't reported.
         """
         named, units, report = self.named, self.units, self._report
-        report.errors += {str(x.error): x.error for x in analyses if x.error}.values()
+        # A part of a unity file may lean on the parts before it.
+        yield "Reading unity files", units.of_unity_files(x.unit for x in analyses if x.error)
+        report.errors += {str(x.error): x.error for x in analyses if x.error and not x.unit.unity}.values()
 
         def unseen_headers() -> list[Path]:
             seen = {real for analysis in analyses for real in analysis.names}
@@ -61,7 +70,7 @@ class Sources:
         instances = (instance for analysis in analyses for instance in analysis.instances)
         changeable = {instance.site.path for instance in instances if not instance.subject.risks[0].obstacle}
         yield "Looking for includers", units.that_may_include([named[real] for real in changeable])
-        for failed in (analysis for analysis in analyses if analysis.error):
+        for failed in (analysis for analysis in analyses if analysis.error and not analysis.unit.unity):
             for real in units.reach(failed.unit, changeable):
                 why = f"{shown(failed.unit.path)} may include it and doesn't compile, so it is left as it is"
                 report.skipped_files[named[real]] = why

@@ -75,7 +75,7 @@ def prologue(guards: Iterable[Guard], includes_hints: bool = False) -> list[str]
         is_on = f"(__INCLUDE_LEVEL__ == 0 || {is_on})"
     lines = [
         BEGIN,
-        "#if defined(__clang__) && !defined(_MSC_VER) && \\",
+        "#if defined(__clang__) && !defined(_MSC_VER) && !defined(__INTEL_LLVM_COMPILER) && \\",
         "    defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)",
         f"#if {is_on} && !defined(NEUROVEC_OFF)",
     ]

@@ -20,6 +20,9 @@ from neurovec.frontend.tokens import is_continued
 _REORDER_MARK = ", with floating-point reordering"
 _SPLIT_MARK = b"/* neurovec split this line */"
 _BREAK_MARK = b" /* neurovec split this line too */"
+# A formatter may wrap either.
+_SPLIT = re.compile(rb"/\* neurovec[\s*\\]+split[\s*\\]+this[\s*\\]+line[\s\\]*\*/")
+_BREAK = re.compile(rb" /\* neurovec[\s*]+split[\s*]+this[\s*]+line[\s*]+too\s*\*/(?=[\r\n]|\Z)")
 _LOOP_STARTS = (b"for", b"while", b"do", b"[[", b"__attribute__")
 _PROLOGUE_LINES = (b"#if", b"#endif", b"#defineNEUROVEC_", b'#pragmaclangdiagnosticignored"-Wpass-failed"')
 _COLUMNS = 100
@@ -72,6 +75,8 @@ class Edited:
     """The running total of bytes added."""
     stored: Sequence[StoredHint] = ()
     """The hints that `strip` found."""
+    blocks: Sequence[tuple[int, bytes]] = ()
+    """The blocks of conditions that it found: where the code after each starts, and its bare directives."""
 
     @property
     def includes_hints(self) -> bool:
@@ -85,8 +90,7 @@ class Edited:
 
     def statement_after(self, stored: StoredHint) -> int:
         """The offset in the plain text of the statement that a hint stands before."""
-        gap = _GAP.match(self.plain, stored.plain_offset)
-        return gap.end() if gap else stored.plain_offset
+        return _code_after(self.plain, stored.plain_offset)
 
     def position(self, plain_offset: int) -> int:
         count = bisect.bisect_right(self.offsets, plain_offset)
@@ -131,6 +135,16 @@ def insert(
     return Edited(splice(plain, additions), plain, [offset for offset, _, _ in additions], added)
 
 
+def says_the_same(old: Edited, new: Edited) -> bool:
+    """Whether two results of `strip` for one text differ only as a formatter would make them."""
+
+    def meaning(file: Edited) -> object:
+        hints = [(file.statement_after(stored), stored.hint) for stored in file.stored]
+        return hints, file.blocks
+
+    return meaning(old) == meaning(new)
+
+
 def pragma(clauses: Sequence[str]) -> str:
     return f"#pragma clang loop {' '.join(clauses)}"
 
@@ -142,6 +156,7 @@ def strip(text: bytes, path: Path) -> Edited:
     bom = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
     lines = text[len(bom) :].splitlines(keepends=True)
     plain, offsets, added, stored = bytearray(bom), [], [], []
+    blocks: list[tuple[int, bytes]] = []
     position, number, is_quoted = len(bom), 0, is_quoted_in(text)
     while number < len(lines):
         line, count = lines[number], 0
@@ -150,11 +165,13 @@ def strip(text: bytes, path: Path) -> Edited:
             if count:
                 span = range(position, position + sum(map(len, lines[number : number + count])))
                 stored.append(StoredHint(hint, number + 1, span, len(plain)))
-            count = count or _prologue_lines(lines, number, path)
+            elif count := _prologue_lines(lines, number, path):
+                block = b"".join(lines[number : number + count])
+                blocks.append((len(plain), _squeezed(block[block.index(b"*/") :]).replace(b"*", b"")))
         if count:
-            position += sum(map(len, lines[number : number + count]))
-            number += count
-            if _SPLIT_MARK in lines[number - 1] and _can_rejoin(plain, lines[number : number + 1]):
+            removed = b"".join(lines[number : number + count])
+            position, number = position + len(removed), number + count
+            if _SPLIT.search(removed) and _can_rejoin(plain, lines[number : number + 1]):
                 del plain[-2 if plain.endswith(b"\r\n") else -1 :]
                 for at in range(len(stored) - 1, -1, -1):
                     if stored[at].plain_offset <= len(plain):
@@ -165,9 +182,15 @@ def strip(text: bytes, path: Path) -> Edited:
                 lines[number] = rest
             offsets.append(len(plain))
             added.append(position - len(plain))
-        elif (body := line.rstrip(b"\r\n")).endswith(_BREAK_MARK) and not is_quoted(position + len(body)):
-            plain += body.removesuffix(_BREAK_MARK)
-            position, number = position + len(line), number + 1
+        elif (
+            b"neurovec" in line
+            and (mark := _break_mark(lines, number))
+            and not is_quoted(position + mark.end())
+        ):
+            count = len(mark.string[: mark.end()].splitlines())
+            line, body = b"".join(lines[number : number + count]), line[: mark.start()]
+            plain += body
+            position, number = position + len(line), number + count
             offsets.append(len(plain))
             following = b"".join(lines[number : number + 1])
             if following and not following.lstrip().startswith((b"#", b"//")) and _ends_in_code(body):
@@ -175,12 +198,24 @@ def strip(text: bytes, path: Path) -> Edited:
                 position += len(lines[number]) - len(rest)
                 lines[number] = rest
             else:
-                plain += line[len(body) :]
+                plain += line[mark.end() :]
             added.append(position - len(plain))
         else:
             plain += line
             position, number = position + len(line), number + 1
-    return Edited(text, bytes(plain), offsets, added, stored)
+    whole = bytes(plain)
+    return Edited(text, whole, offsets, added, stored, [(_code_after(whole, at), x) for at, x in blocks])
+
+
+def _break_mark(lines: list[bytes], number: int) -> re.Match[bytes] | None:
+    """The one that starts on this line."""
+    mark = _BREAK.search(b"".join(lines[number : number + len(_BREAK_MARK.split())]))
+    return mark if mark and mark.start() < len(lines[number]) else None
+
+
+def _code_after(plain: bytes, offset: int) -> int:
+    gap = _GAP.match(plain, offset)
+    return gap.end() if gap else offset
 
 
 def _hint_lines(plain: bytes, offset: int, hints: Sequence[GuardedHint]) -> Replacement:
@@ -229,14 +264,15 @@ def _read_hint(lines: list[bytes], number: int, path: Path) -> tuple[int, Guarde
     body, third = _directive(lines, second)
     if not ((condition := _CONDITION.fullmatch(opening)) and (found := _PRAGMA.fullmatch(body))):
         return 0, None
-    if _squeezed(b"".join(lines[third : third + 1])).removesuffix(_squeezed(_SPLIT_MARK)) != b"#endif":
+    _, end = _directive(lines, third)
+    if _squeezed(_SPLIT.sub(b"", b"".join(lines[third:end]))) != b"#endif":
         raise SourceError(path, third + 1, "text was added inside a neurovec hint; move it out")
     if (guard := Guard.parse((condition[1] or condition[2]).decode())) is None:
-        return third - number + 1, None
+        return end - number, None
     clauses = tuple(re.findall(r"[^)]+\)?", found[1].decode("latin-1")))
     configuration = re.sub(r"&&|\|\|", r" \g<0> ", (condition[3] or b"").decode("latin-1"))
     checksum = (found[2] or b"").decode()
-    return third - number + 1, GuardedHint(clauses, guard, bool(found[3]), configuration, checksum)
+    return end - number, GuardedHint(clauses, guard, bool(found[3]), configuration, checksum)
 
 
 def _directive(lines: list[bytes], number: int) -> tuple[bytes, int]:

@@ -78,7 +78,7 @@ def loops_in_files(
         loops, results = loops_in_units(project, first, lambda site: site.path in names, run, for_headers)
     targets = [analysis.target for analysis in results.units if analysis.target]
     notes = build_notes(targets, errors, units.assumed_o3, sum(map(units.is_unlisted, sources)))
-    return Listing(loops, names, targets, list(notes), errors)
+    return Listing(loops, names, targets, [*units.notes(names.values()), *notes], errors)
 
 
 def loops_in_units(

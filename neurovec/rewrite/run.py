@@ -62,6 +62,7 @@ def plan_rewrites(paths: Sequence[Path], options: Options, track: Track = untrac
         except SourceError as error:
             report.errors.append(error)
     targets = [analysis.target for analysis in results.units if analysis.target]
+    report.notes[:0] = sources.notes()
     report.notes += build_notes(targets, report.errors, sources.units.assumed_o3, len(sources.unlisted))
     if targets and all(target.refusal for target in targets):
         report.notes.append(str(targets[0].refusal))
@@ -72,7 +73,7 @@ def plan_rewrites(paths: Sequence[Path], options: Options, track: Track = untrac
 
 def plan_undo(paths: Sequence[Path], excludes: Excludes = ()) -> Report:
     report = Report()
-    for path, file in report.read(collect(paths, excludes, report.errors)).items():
+    for path, file in report.read(collect(paths, excludes, report.errors, everywhere=True)).items():
         try:
             text = file.text
             while found := copies.find_copies(text, path):  # The one that split a line goes last.

@@ -5,38 +5,70 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from neurovec.errors import shown
 from neurovec.toolchain.arguments import SOURCE_LANGUAGES, options
-from neurovec.toolchain.database import Builds, Unit
+from neurovec.toolchain.database import Build, Builds, Unit
 from neurovec.toolchain.flags import sets_optimization
 from neurovec.toolchain.includes import (
     PROJECT_FOLDERS,
     SYSTEM_FOLDERS,
-    included_names,
+    names_in_file,
     reachable,
     search_folders,
 )
+
+_UNFOLLOWED = ("-iwith", "-vfsoverlay", "-ivfsoverlay", "-cxx-isystem", "-iframework", "-F", "-Xarch_")
+"""With these, a header may be found anywhere."""
 
 
 class Units:
     def __init__(self, builds: Builds) -> None:
         self._builds = builds
         self._seen: set[Unit] = set()
-        self._names_in = functools.cache(_included_names)
-        self.assumed_o3 = False
+        self._names_in = functools.cache(names_in_file)
+        self.level = "-O3"
+        """For a unit whose flags name none."""
+        self.assumed_o3 = self._assumed_o0 = False
+
+    def notes(self, files: Iterable[Path]) -> list[str]:
+        """Where the flags of these files came from."""
+        builds = self._builds_of(files)
+        notes = [note for build in builds for note in self._builds.notes(build)]
+        for build in (build for build in builds if self._assumed_o0 and build.origin):
+            notes.append(
+                "the compile database names no optimization level, so stored hints are only checked;"
+                f" configure a release build, or renew them with `-p {shown(build.directory)} -- -O3`"
+            )
+        return notes
+
+    def _builds_of(self, files: Iterable[Path]) -> list[Build]:
+        return list({id(build): build for build in map(self._builds.of, files)}.values())
+
+    def _listed(self, files: Iterable[Path]) -> list[Unit]:
+        return [x for build in self._builds_of(files) for own in (build.listed or {}).values() for x in own]
 
     def of_sources(self, sources: Iterable[Path]) -> list[Unit]:
         return self._new(unit for path in sources for unit in self._builds.of(path).units(path))
 
     def that_may_include(self, files: Sequence[Path]) -> list[Unit]:
         """Find other units that may include the files: in the compile database, or else beside them."""
-        builds = {id(build): build for build in map(self._builds.of, files)}.values()
-        listed = [unit for build in builds for units in (build.listed or {}).values() for unit in units]
         folders = sorted({path.parent for path in files if self._builds.of(path).listed is None})
         entries = (path for folder in folders for path in sorted(folder.iterdir()))
         beside = (path for path in entries if path.suffix in SOURCE_LANGUAGES and path.is_file())
-        units = [*listed, *(unit for path in beside for unit in self._builds.of(path).units(path))]
+        units = [
+            *self._listed(files),
+            *(unit for path in beside for unit in self._builds.of(path).units(path)),
+        ]
         wanted = {path.resolve() for path in files}
         return self._new(unit for unit in units if unit not in self._seen and self.reach(unit, wanted))
+
+    def included(self, sources: Sequence[Path]) -> set[Path]:
+        """Give those of these sources, resolved, that a unit in the compile database may include."""
+        wanted = {path.resolve() for path in sources}
+        return {path for unit in self._listed(sources) for path in self.reach(unit, wanted)}
+
+    def of_unity_files(self, members: Iterable[Unit]) -> list[Unit]:
+        return self._new(unit.unity for unit in members if unit.unity)
 
     def reach(self, unit: Unit, wanted: set[Path]) -> set[Path]:
         """Give those of these resolved files that the unit might include, whether or not it compiles."""
@@ -51,7 +83,8 @@ class Units:
         names_in = self._names_in if headers else self._sources_in
         files = list(reachable([str(unit.path), *map(str, starts)], folders, names_in))
         read = wanted & {Path(os.path.realpath(file)) for file in files} - {unit.path.resolve()}
-        return read if all(name for file in files for name in names_in(file)) else read | headers
+        is_whole = all(name for file in files for name in names_in(file))
+        return read if is_whole and not any(x[0].startswith(_UNFOLLOWED) for x in flags) else read | headers
 
     def _sources_in(self, path: str) -> list[str]:
         return [name for name in self._names_in(path) if Path(name).suffix in SOURCE_LANGUAGES]
@@ -71,17 +104,16 @@ class Units:
     def is_unlisted(self, source: Path) -> bool:
         return not self._builds.of(source).units(source)
 
+    def why_unlisted(self, source: Path) -> str:
+        compiler = self._builds.of(source).foreign.get(source.resolve())
+        return (
+            f"it is compiled by {compiler}, not clang" if compiler else "the compile database doesn't list it"
+        )
+
     def _new(self, units: Iterable[Unit]) -> list[Unit]:
         fresh = [unit for unit in dict.fromkeys(units) if unit not in self._seen]
         self._seen.update(fresh)
-        self.assumed_o3 |= not all(sets_optimization(unit.flags) for unit in fresh)
-        return [
-            unit if sets_optimization(unit.flags) else unit.with_flags(["-O3", *unit.flags]) for unit in fresh
-        ]
-
-
-def _included_names(path: str) -> list[str]:
-    try:
-        return included_names(Path(path).read_bytes())
-    except OSError:
-        return []
+        lacks_level = not all(sets_optimization(unit.flags) for unit in fresh)
+        self.assumed_o3 |= lacks_level and self.level == "-O3"
+        self._assumed_o0 |= lacks_level and self.level == "-O0"
+        return [x if sets_optimization(x.flags) else x.with_flags([self.level, *x.flags]) for x in fresh]
