@@ -149,6 +149,9 @@ def test_the_compilers_name_gives_the_target_and_the_language(compiler, language
 def test_a_database_for_another_kind_of_compiler_is_named(command, name):
     with pytest.raises(NeurovecError, match=f"is for {name}, .* configure a build with clang"):
         unit_of(command)
+    with pytest.raises(NeurovecError, match=f"is for {name}"):
+        build_of()
+    assert database(entry("../a.c", "-g")).absolute() == build_of().origin
 
 
 def test_hints_are_off_under_intels_compiler_and_its_files_are_skipped():
@@ -225,3 +228,13 @@ def test_strip_enters_other_repositories(repository):
     assert hinted(annotate("src/vendor"))
     neurovec("strip", ".")
     assert Path("src/vendor/a.c").read_text() == LOOP
+
+
+@pytest.mark.skipif(not shutil.which("clang-format-19"), reason="needs clang-format 19")
+def test_a_formatted_copy_of_a_nest_is_left_as_it_is():
+    nest = "for (int j = 0; j < m; j++) {\n float s = 0;\n for (int i = 0; i < n; i++) s += x[i * m + j];"
+    source = write("a.c", f"void f(int n, int m, const float *x, float *c) {{\n{nest}\n c[j] = s;\n}}\n}}\n")
+    neurovec("rewrite", source, "--write", "--", "-O2", "--target=x86_64-linux-gnu")
+    run("clang-format-19", "-i", "--style={IndentPPDirectives: AfterHash, ColumnLimit: 60}", source)
+    assert b"NEUROVEC_TRY_F" in source.read_bytes()
+    neurovec("rewrite", source, "--check", "--", "-O2", "--target=x86_64-linux-gnu")

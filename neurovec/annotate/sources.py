@@ -47,7 +47,8 @@ class Sources:
 
     def own_units(self) -> Sequence[Unit]:
         sources = (path for path in self.named.values() if path.suffix in SOURCE_LANGUAGES)
-        return [*self.units.of_sources(sources), *self.units.that_may_include(self._only_included)]
+        own = self.units.of_sources(sources)
+        return [*own, *self.units.of_unity_files(own), *self.units.that_may_include(self._only_included)]
 
     def notes(self) -> list[str]:
         return self.units.notes([*self.named.values(), *sorted(self.unlisted)])
@@ -58,8 +59,7 @@ class Sources:
         These compiles weren't asked for, so their errors aren't reported.
         """
         named, units, report = self.named, self.units, self._report
-        # A part of a unity file may lean on the parts before it.
-        yield "Reading unity files", units.of_unity_files(x.unit for x in analyses if x.error)
+        # A part of a unity file may lean on the parts before it, and then doesn't compile alone.
         report.errors += {str(x.error): x.error for x in analyses if x.error and not x.unit.unity}.values()
 
         def unseen_headers() -> list[Path]:

@@ -42,7 +42,8 @@ _MAX_RESPONSE_DEPTH = 16
 
 def options(arguments: list[str]) -> list[list[str]]:
     """Group each option with its separate values, if it takes any. After `--`, every word is an input."""
-    grouped, position = [], 0
+    grouped: list[list[str]] = []
+    position = 0
     while position < len(arguments):
         if (word := arguments[position]) == "--":
             return [*grouped, [word], *(["./" * x.startswith("-") + x] for x in arguments[position + 1 :])]

@@ -84,7 +84,7 @@ class Build:
         prefix = f"{folder.resolve()}/".replace("//", "/")
         return sum(str(path).startswith(prefix) for path in {*(self.listed or ()), *self.unified})
 
-    @property
+    @functools.cached_property
     def merit(self) -> tuple[bool, bool]:
         """Whether it is optimized, and for this machine. A debug build says little of a release's loops."""
         if self.listed is None:
@@ -142,7 +142,11 @@ class Builds:
 
     def _search(self, asked: Path) -> Build:
         for folder in (asked, *asked.parents):
-            if build := self._best(*self._files_near(folder), folder, asked):
+            usual, further = self._files_near(folder)
+            # One that stands among the sources was put there to be used, and reading the others takes time.
+            if usual and usual[0].parent == folder and self._load(usual[0]).merit[0]:
+                usual, further = usual[:1], []
+            if build := self._best(usual, further, folder, asked):
                 return build
             if (folder / ".git").exists():
                 break
@@ -150,17 +154,25 @@ class Builds:
 
     def _best(self, usual: list[Path], further: list[Path], top: Path, asked: Path) -> Build | None:
         """Of the `further` files, only those count that list a source under `top`."""
-        builds, errors = [], []
-        for path in dict.fromkeys([*usual, *further]):
+        files: dict[Path, Path] = {}
+        for path in (*usual, *further):
+            files.setdefault(path.resolve(), path)
+        builds: list[Build] = []
+        errors: list[NeurovecError] = []
+        for path in files.values():
             try:
-                build = _usable(self._load(path))
-                builds += [build] * (path in usual or self._count(build, top) > 0)
+                build = self._load(path)
             except NeurovecError as error:
-                errors.append((path, error))
+                if path in usual and not any(x.merit[0] for x in builds):  # It may well be the release's.
+                    raise
+                errors.append(error)
+            else:
+                builds += [build] * (path in usual or bool(build.foreign) or self._count(build, top) > 0)
         if not builds:
-            for _, problem in (x for x in errors if x[0] in usual or (top / "CMakeLists.txt").exists()):
-                raise problem
+            if errors and (top / "CMakeLists.txt").exists():
+                raise errors[0]
             return None
+        builds = [build for build in builds if build.listed or not build.foreign] or [_usable(builds[0])]
         most = max(self._count(build, top) for build in builds)
 
         def rank(build: Build) -> tuple[bool, ...]:
@@ -173,7 +185,7 @@ class Builds:
         others = f", of {len(builds)} that were found; -p names another" if builds[1:] else ""
         self._notes[best.origin] = [
             f"flags come from {shown(best.origin)}{others}",
-            *(f"passed over: {error}" for _, error in errors),
+            *(f"passed over: {error}" for error in errors),
         ]
         return best
 
