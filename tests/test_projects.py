@@ -214,6 +214,11 @@ def test_flags_beat_variables_which_beat_the_config_file():
             "",
             "entry 1: can't read the response file",
         ),
+        (
+            {"compile_commands.json": '[{"directory": ".", "file": "a.c", "arguments": ["cc -O2 a.c"]}]'},
+            "",
+            "its command is the one word 'cc -O2 a.c'",
+        ),
         ({"neurovec.toml": "hnit = 1"}, "", "unknown setting 'hnit'"),
         ({"neurovec.toml": 'cc = "sh"'}, "", "may not name a program"),
         ({"other/neurovec.toml": "fp-reorder = true"}, "other", "don't share one neurovec.toml"),

@@ -65,6 +65,8 @@ def _files_in(folder: Path, excluded: Rules, errors: list[SourceError], everywhe
 
 def _listed_by_git(folder: Path) -> tuple[list[Path], list[SourceError]] | None:
     """None without git, outside a repository, and for a folder that git ignores as a whole."""
+    if not (top := _repository(real := folder.resolve())):
+        return None
     env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"LC_ALL": "C"}
 
     def git(*arguments: str) -> processes.Finished:
@@ -80,13 +82,16 @@ def _listed_by_git(folder: Path) -> tuple[list[Path], list[SourceError]] | None:
     names = [name for name in names if name != "./"]
     if done.returncode or (not names and _is_ignored(git)):
         return None
-    top = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
     unreadable = [
-        SourceError(top / name, 1, f"can't read the folder: {cause}")
+        SourceError(folder / (top / name).relative_to(real), 1, f"can't read the folder: {cause}")
         for name, cause in _UNREADABLE.findall(done.stderr)
-        if (top / name).is_relative_to(folder)
+        if (top / name).is_relative_to(real)
     ]
     return sorted({folder / name for name in names}), unreadable
+
+
+def _repository(folder: Path) -> Path | None:
+    return next((x for x in (folder, *folder.parents) if os.path.exists(x / ".git")), None)  # noqa: PTH110
 
 
 def _is_ignored(git: Callable[..., processes.Finished]) -> bool:
@@ -128,9 +133,8 @@ def _walk(folder: Path, ignored: Rules, excluded: Rules, errors: list[SourceErro
 
 def _inherited_rules(folder: Path) -> Rules:
     """Give the rules of the repository above this folder, unless they ignore the folder itself."""
-    top = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
     # Outside a repository, the folder that the command runs in stands for its top.
-    top = top or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
+    top = _repository(folder) or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
     rules = _rules(top, ".git/info/exclude")
     for parent in reversed(folder.parents):
         if parent.is_relative_to(top):

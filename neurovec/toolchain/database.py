@@ -203,7 +203,7 @@ class Builds:
             raise NeurovecError(
                 f"{shown(path)} holds a NUL byte, so it is UTF-16 or damaged; save it as UTF-8"
             )
-        if path.suffix == ".txt":
+        if path.suffix.lower() == ".txt":
             lines = (line.strip() for line in text.splitlines())
             return Build(path, path.parent, (*filter(None, lines), *self._flags))
         return Build(path, path.parent, self._flags, *_read_database(path, text, self._flags))
@@ -289,6 +289,8 @@ def _read_entry(entry: _Entry, base: Path, extra: Sequence[str], foreign: dict[P
         raise ValueError("no command holds a NUL")
     if source.suffix not in SOURCE_LANGUAGES or "-cc1" in arguments:
         return None
+    if not arguments[1:]:
+        raise ValueError(f"its command is the one word {arguments[0]!r}")
     if (dialect := dialect_of(arguments)).foreign:
         foreign[Path(os.path.realpath(source))] = dialect.foreign
         return None
