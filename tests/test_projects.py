@@ -175,7 +175,7 @@ def test_cmakes_debug_database_neither_hides_the_release_nor_drops_its_hints():
         entry = {"directory": str(Path.cwd()), "file": "a.c", "command": f"cc {flags} -c a.c"}
         write(f"cmake-build-{name}/compile_commands.json", json.dumps([entry]))
     report = annotate(source)
-    assert hinted(report) and not report["notes"]
+    assert hinted(report) and report["notes"][0].startswith("flags come from cmake-build-release/")
     report = annotate(source, "-p", "cmake-build-debug", hint=None)
     assert "hints need -O2 or -O3" in report["notes"][0] and not report["changed"]
 
@@ -213,6 +213,11 @@ def test_flags_beat_variables_which_beat_the_config_file():
             {"compile_commands.json": '[{"directory": ".", "file": "a.c", "command": "cc @flags a.c"}]'},
             "",
             "entry 1: can't read the response file",
+        ),
+        (
+            {"compile_commands.json": '[{"directory": ".", "file": "a.c", "arguments": ["cc -O2 a.c"]}]'},
+            "",
+            "its command is the one word 'cc -O2 a.c'",
         ),
         ({"neurovec.toml": "hnit = 1"}, "", "unknown setting 'hnit'"),
         ({"neurovec.toml": 'cc = "sh"'}, "", "may not name a program"),
