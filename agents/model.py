@@ -50,6 +50,8 @@ class Model:
     """It proposes no hint with a larger width times count."""
     about: dict[str, Any]
     """Where and how it was trained."""
+    checks_sizes: bool = True
+    """Whether it withholds hints that may lose on short runs, or on a walk down columns."""
 
     def knows(self, cpu: str, isa: str) -> bool:
         return isa in self.coverage.get(cpu, ())
@@ -111,7 +113,7 @@ class Model:
 
         The critics judge a mix of trip counts, in which a loss at one of them hardly shows.
         """
-        if loop.trip_count or loop.usual_trips:
+        if loop.trip_count or loop.usual_trips or not self.checks_sizes:
             return False
         placed, _ = self._place([loop])
         before, after = (

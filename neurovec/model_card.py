@@ -16,6 +16,7 @@ class Card(msgspec.Struct):
     max_risk: float
     about: dict[str, Any]
     version: int = 1
+    checks_sizes: bool = False
 
 
 class RewriteCard(msgspec.Struct):

@@ -48,6 +48,7 @@ def save_model(model: Model, folder: Path) -> None:
         float(bandit.max_risk),
         model.about,
         VERSION if vocabulary.encoder else 1,
+        model.checks_sizes,
     )
     exact = cards.flattened(parts) | {
         "names": np.frombuffer(json.dumps(records.to_fields(names)).encode(), np.uint8)
@@ -69,7 +70,9 @@ def load_model(folder: Path | None) -> Model:
             raise ValueError(f"{cards.CARD} names other CPUs than the weights know")
         bandit = Bandit(parts.pop("policy"), list(parts.values()), card.min_confidence, card.max_risk)
         vocabulary = Vocabulary(words, names.counts, card.instruction_sets, costs, encoder)
-        model = Model(bandit, vocabulary, names.actions, coverage, card.max_lanes, card.about)
+        model = Model(
+            bandit, vocabulary, names.actions, coverage, card.max_lanes, card.about, card.checks_sizes
+        )
         if encoder is None:  # One would need a loop's IR.
             _check_fit(model)
         return model
