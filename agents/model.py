@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
@@ -50,9 +50,14 @@ class Model:
     """It proposes no hint with a larger width times count."""
     about: dict[str, Any]
     """Where and how it was trained."""
+    cpu_aliases: Mapping[str, str] = field(default_factory=dict)
+    """Its own name for each CPU that it was measured on and knows by another."""
+
+    def own_name(self, cpu: str) -> str:
+        return cpu if cpu in self.coverage else self.cpu_aliases.get(cpu, cpu)
 
     def knows(self, cpu: str, isa: str) -> bool:
-        return isa in self.coverage.get(cpu, ())
+        return isa in self.coverage.get(self.own_name(cpu), ())
 
     def propose(self, loops: Sequence[Description], allowed: Sequence[Sequence[Action]]) -> list[list[Hint]]:
         """Give each loop's hints that are worth compiling, best first."""
@@ -152,7 +157,7 @@ class Model:
         groups = []
         for loop in loops:
             known = [cpu for cpu in self.coverage if self.knows(cpu, loop.isa)] or list(self.coverage)
-            cpus = [loop.cpu] if loop.cpu in known else known
+            cpus = [own] if (own := self.own_name(loop.cpu)) in known else known
             groups.append(range(len(placed), len(placed) + len(cpus)))
             placed += [replace(loop, cpu=cpu) for cpu in cpus]
         return placed, groups

@@ -5,6 +5,12 @@ import re
 from pathlib import Path
 
 _X86 = re.compile(r"\(family (\d+), model (\d+)\)$")
+_LATER_DESIGNS = {
+    (23, "Zen 2"): range(0x30, 0x100),
+    (25, "Zen 4"): (*range(0x10, 0x20), *range(0x60, 0x80), *range(0xA0, 0xB0)),
+    (26, "Zen 6"): (*range(0x50, 0x60), *range(0x80, 0xD0), *range(0xD8, 0xE8)),
+}
+"""The models of each AMD family that are not of its first design."""
 
 
 def cpu_name() -> str:
@@ -28,10 +34,17 @@ def target_flag(name: str) -> str:
 
 
 def cpu_family(name: str) -> str:
-    """Name the CPU's design. AMD numbers its designs by family, and Intel by model."""
+    """Name the CPU's design. Intel numbers its designs by model, and AMD has up to two in a family."""
     found = _X86.search(name)
     if found and "AMD" in name:
-        return f"AMD family {found[1]}"
+        family, model = map(int, found.groups())
+        later = (x for (own, x), models in _LATER_DESIGNS.items() if own == family and model in models)
+        return " ".join((f"AMD family {family}", *later))
     if found and "Intel" in name:
         return f"Intel family {found[1]} model {found[2]}"
     return name
+
+
+def whole_family(design: str) -> str:
+    """Give the name under which a model of version 0.1.0 knows this design."""
+    return design.partition(" Zen ")[0]

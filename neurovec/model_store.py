@@ -10,6 +10,7 @@ import numpy as np
 from neurovec import cards, records
 from neurovec.agents.inference import Bandit, Weights
 from neurovec.agents.model import Model
+from neurovec.cpu import cpu_family, whole_family
 from neurovec.embeddings.description import Description, MachineCode
 from neurovec.embeddings.features import UNKNOWN, Vocabulary
 from neurovec.embeddings.machine_code import Costs
@@ -69,10 +70,18 @@ def load_model(folder: Path | None) -> Model:
             raise ValueError(f"{cards.CARD} names other CPUs than the weights know")
         bandit = Bandit(parts.pop("policy"), list(parts.values()), card.min_confidence, card.max_risk)
         vocabulary = Vocabulary(words, names.counts, card.instruction_sets, costs, encoder)
-        model = Model(bandit, vocabulary, names.actions, coverage, card.max_lanes, card.about)
+        model = Model(bandit, vocabulary, names.actions, coverage, card.max_lanes, card.about, _aliases(card))
         if encoder is None:  # One would need a loop's IR.
             _check_fit(model)
         return model
+
+
+def _aliases(card: Card) -> dict[str, str]:
+    machines = (
+        *card.about.get("measured_on", ()),
+        *card.about.get("adapted_from", {}).get("measured_on", ()),
+    )
+    return {design: whole_family(design) for design in (cpu_family(machine["cpu"]) for machine in machines)}
 
 
 def _check_fit(model: Model) -> None:
