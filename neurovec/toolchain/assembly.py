@@ -24,8 +24,13 @@ Position = tuple[int, int]
 """A line and a column."""
 
 _FILE = re.compile(r'\n\t\.file\t(\d+) "((?:[^"\\]|\\.)*)"(?: "((?:[^"\\]|\\.)*)")?')
-_FUNCTION = re.compile(r"-- Begin function (\S+)")
-_LABEL_NUMBER = re.compile(r"(\.L[A-Za-z]+)\d+_")
+_FUNCTION = re.compile(r"-- Begin function (.+)")
+_COMMENT = re.compile(r"(#+|//|;) -- Begin function ")
+"""ELF has # on x86 and // on Arm, and Mach-O has ## and ;."""
+_LABEL_NUMBER = re.compile(r"((?:\.L|\b[Ll])(?:BB|CPI|JTI))\d+_")
+_BLOCK = re.compile(r"\.?L(BB\w+):|\S+ (%bb\.\d+):")
+_ARRANGEMENT = re.compile(r"\.\d*[bhsdq]$")
+"""Apple writes `add.4s v0, …` for `add v0.4s, …`."""
 _IN_LOOP = "in Loop: Header="
 
 
@@ -61,7 +66,7 @@ class _Block:
 class Assembly:
     def __init__(self, text: str, directory: Path) -> None:
         self._text, self._directory = text, directory
-        self._comment = "//" if "// -- Begin function" in text else "#"  # On Arm, # marks a number.
+        self._comment = found[1] if (found := _COMMENT.search(text)) else "#"
         self._blocks = functools.lru_cache(maxsize=4)(self._read_blocks)
 
     def machine_code(self, function: str, path: Path, start: Position, end: Position) -> MachineCode | None:
@@ -74,7 +79,7 @@ class Assembly:
         tails = {lanes[loop]: sizes[loop] for loop in others if loop.startswith("inner")}
         return MachineCode(
             lanes=lanes[main],
-            instructions=dict(Counter(map(_kind, regions[main]))),
+            instructions=dict(Counter(_kind(line, self._comment) for line in regions[main])),
             tails=tuple(sorted(((n, size) for n, size in tails.items() if n < lanes[main]), reverse=True)),
             setup=sum(sizes[loop] for loop in others if not loop.startswith("inner")),
         )
@@ -116,7 +121,9 @@ class Assembly:
 
     @functools.cached_property
     def _starts(self) -> dict[str, int]:
-        if "\t.intel_syntax" in self._text[:200]:  # Only the default order of operands is understood.
+        if (
+            "\t.intel_syntax" in self._text[: self._text.find("-- Begin")]
+        ):  # Only the default order of operands is understood.
             return {}
         return {found[1].strip('"'): found.end() for found in _FUNCTION.finditer(self._text)}
 
@@ -132,8 +139,8 @@ class Assembly:
                 if line[1:2].isalpha():
                     run.instructions.append(line)
             else:
-                if line.startswith((".LBB", f"{self._comment} %bb.")):
-                    label, run = line.partition(":")[0][2:], _Run(run.file, run.position, run.lanes)
+                if begun := _BLOCK.match(line):
+                    label, run = begun[1] or begun[2], _Run(run.file, run.position, run.lanes)
                     blocks.append(_Block("", [run]))
                 if "Loop Header: " in line:
                     blocks[-1].loop = label
@@ -153,13 +160,14 @@ def _main(regions: dict[str, list[str]], lanes: dict[str, int]) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _kind(line: str) -> str:
+def _kind(line: str, comment_mark: str) -> str:
     """Name an instruction's kind by its mnemonic and letters.
 
     x, y or z stands for the widest register, r and w for memory, and k for a mask.
     """
-    code, _, comment = line.partition("#")
+    code, _, comment = line.partition(comment_mark)
     mnemonic, _, operands = code.strip().partition("\t")
+    mnemonic = _ARRANGEMENT.sub("", mnemonic) if comment_mark == ";" else mnemonic
     width = next((letter for letter in "zyx" if f"%{letter}mm" in operands), "")
     memory = ""
     if "(" in operands and not mnemonic.startswith("lea"):
