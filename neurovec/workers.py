@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import multiprocessing
 import os
 import signal
 import threading
@@ -19,6 +20,8 @@ Shared = TypeVar("Shared")
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 """A function that shows progress through so many items, under a label."""
 
+FORKING = multiprocessing.get_context("fork")
+"""The other ways to start a worker run the caller's script again, and put a server between it and us."""
 _DIED = "a worker process died; it may have run out of memory (try -j 1)"
 _GRACE_SECONDS = 10
 _busy, _is_ending = threading.Lock(), False
@@ -41,6 +44,11 @@ class WorkerDiedError(NeurovecError):
 
 
 class _Pool(ProcessPoolExecutor):
+    def __init__(
+        self, count: int, initializer: Callable[..., None] | None, arguments: tuple[Any, ...]
+    ) -> None:
+        super().__init__(count, FORKING, _start, (initializer, arguments))
+
     def submit(self, job: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
         with _forking:  # A worker that inherits another's pipes would hide that one's death.
             return super().submit(_run, functools.partial(job, *arguments, **named))
@@ -57,7 +65,7 @@ def worker_pool(
     count: int, initializer: Callable[..., None] | None = None, *arguments: Any
 ) -> Iterator[ProcessPoolExecutor]:
     """Give an executor whose jobs end with the block. A crash raises WorkerDiedError."""
-    pool = _Pool(count, initializer=_start, initargs=(initializer, arguments))
+    pool = _Pool(count, initializer, arguments)
     try:
         yield pool
     except BrokenProcessPool:
@@ -78,7 +86,7 @@ class Worker:
 
     def call(self, job: Callable[..., T], *arguments: Any) -> T:
         """Raises what the job raises, or WorkerDiedError."""
-        pool = self._pool = self._pool or _Pool(1, initializer=_start, initargs=self._start)
+        pool = self._pool = self._pool or _Pool(1, *self._start)
         try:
             result: T = pool.submit(job, *arguments).result()
         except BrokenProcessPool:

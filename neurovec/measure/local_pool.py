@@ -1,7 +1,6 @@
 """Measure in plain processes, for an install without Ray."""
 
 import contextlib
-import multiprocessing
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from neurovec.measure.nests.timing import time_nest
 from neurovec.measure.record import Measurement
 from neurovec.measure.worker import Machine, Worker, core_of
 from neurovec.toolchain.clang import Clang
-from neurovec.workers import worker_pool
+from neurovec.workers import FORKING, worker_pool
 
 _number = 0
 _core: int | None = None
@@ -46,7 +45,7 @@ class LocalPool:
 
 @contextlib.contextmanager
 def local_pool(clang: Clang, count: int) -> Iterator[LocalPool]:
-    numbers: Any = multiprocessing.SimpleQueue()
+    numbers: Any = FORKING.SimpleQueue()
     for number in range(count):
         numbers.put(number)
     with worker_pool(count, _take_number, numbers) as executor:
