@@ -148,6 +148,10 @@ class Reason(enum.Enum):
     DIFFERS = "it is compiled in several ways, which one rewrite can't serve"
     WIDTH_DEPENDENT = "a conversion or an fmin in it gives other bits in a vector than in a scalar"
     FOLDED = "LLVM may fold constants in one of its multiply-adds or maths calls, and round it otherwise"
+    FUSED_SUM = (
+        "on Arm, LLVM rounds a sum of products one way in vectors and another in scalars; -ffp-contract=off"
+        " or --fp-reorder allows the change"
+    )
     FOLDED_NEARBY = "a rewrite could change what LLVM inlines, and so how it rounds a multiply-add nearby"
     FOLDED_AT_LINK = "under LTO, another file's constants could change how a multiply-add in it is rounded"
     FOLDING_UNKNOWN = "it isn't known what LLVM folds in its file: {cause}"

@@ -167,6 +167,8 @@ class Region:
     """It is compiled for AVX2, and runs where the processor has that."""
     size_range: tuple[int, int] = (0, 0)
     """The fewest and the most iterations that it is run for, where those are not 0."""
+    has_ordered_sums: bool = False
+    """It is compiled for AArch64, where LLVM may vectorize a sum of products, and then doesn't fuse them."""
 
     @property
     def is_lone(self) -> bool:

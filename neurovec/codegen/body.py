@@ -23,6 +23,7 @@ from neurovec.analysis.region import (
     expressions,
     has_loop,
     loops,
+    nodes,
 )
 from neurovec.codegen import innermost, tiles
 from neurovec.codegen.scalars import operand
@@ -154,6 +155,8 @@ def _in_each_lane(body: Body, copy: Copy) -> None:
     )
     if has_loop(body) or any(node.op == "call" for node in expressions(body)):
         writer.add(NO_VECTORS)  # Copies of it would only take room.
+    elif writer.region.has_ordered_sums:
+        writer.add("#pragma clang loop vectorize(disable) interleave(disable)")
     with writer.block(f"for (long {lane} = 0; {lane} < {copy.width}; {lane}++)"):
         for name, local in own.items():
             writer.add(f"{writer.region.scalars[name].name} {local} = {copy.variable(name)}[{lane}];")
@@ -176,7 +179,9 @@ def _loop(loop: Loop, copies: list[Copy]) -> None:
             innermost.WRITERS[loop.form](loop, first, _STATEMENTS)
         return
     if loop.block == 1 and not transposed:
-        if loop.form is Form.BY_LLVM:
+        if _may_be_unfused(loop, writer):
+            writer.add(NO_VECTORS)
+        elif loop.form is Form.BY_LLVM:
             writer.add("#pragma clang loop unroll(disable)")  # Its vectors keep the code small.
         elif first.variation and loop.is_innermost and len(copies) > 3:
             writer.add(NO_VECTORS)  # The registers are full already.
@@ -196,7 +201,7 @@ def _loop(loop: Loop, copies: list[Copy]) -> None:
                 continue
             left = left and left % size
             writer.source_line = loop.line
-            if size < loop.block or transposed or loop.is_innermost:
+            if size < loop.block or transposed or loop.is_innermost or _may_be_unfused(loop, writer):
                 writer.add(NO_VECTORS)
             test = (
                 f"{counter} + {size} <= {upper}; {counter} += {size}"
@@ -208,6 +213,23 @@ def _loop(loop: Loop, copies: list[Copy]) -> None:
                     _transposed_iterations(loop, copies, transposed)
                 else:
                     _iteration(loop, _jammed(loop, copies, width, count))
+
+
+def _may_be_unfused(loop: Loop, writer: Writer) -> bool:
+    """Whether LLVM could find a sum of products in the loop, which the source may not have shown it."""
+
+    def stays(target: Expr) -> bool:
+        if isinstance(target.value, Element):
+            return not target.value.index.coefficient(loop.counter).constant
+        return loop.counter not in writer.owners.get(str(target.value), ())
+
+    if not writer.region.has_ordered_sums:
+        return False
+    sets = (
+        node for node, _ in nodes(loop.body) if isinstance(node, Set) and node.target.type.kind == "float"
+    )
+    has_product = any(x.op == "*" and x.type.kind == "float" for x in expressions(loop.body))
+    return has_product and any(stays(node.target) for node in sets)
 
 
 def steps(loop: Loop) -> list[tuple[int, int]]:

@@ -13,11 +13,11 @@ from neurovec.transform.cost import is_short
 from neurovec.transform.interchange import Interchange
 from neurovec.transform.lanes import Lanes
 from neurovec.transform.schedule import Schedule
-from neurovec.transform.search import LEAST_SPEEDUP, predicted_speedup
+from neurovec.transform.search import least_speedup, predicted_speedup
 from neurovec.transform.subject import Subject
 
 _VECTORS = 2
-_ROUNDS_OTHERWISE = (Reason.FOLDED, Reason.FOLDED_AT_LINK, Reason.FOLDING_UNKNOWN)
+_ROUNDS_OTHERWISE = (Reason.FOLDED, Reason.FUSED_SUM, Reason.FOLDED_AT_LINK, Reason.FOLDING_UNKNOWN)
 """A swap by hand could change these nests' bits, as a rewrite could."""
 _UNREAD = (Reason.NOT_AFFINE, Reason.CALL_UNSEEN, Reason.LOCAL_OBJECT)
 """What an outer loop may hold beside a sum that is plain enough."""
@@ -50,7 +50,7 @@ def find_swaps(nest: NestReport) -> Iterator[Swap]:
             # of them gain about what the swapped loops do.
             lanes = Lanes.for_loop(outer, subject.region, subject.target.isa)
             gains = _gains(subject, [step for step in lanes if step.vectors <= _VECTORS])
-        if max(gains, default=0) >= LEAST_SPEEDUP:
+        if max(gains, default=0) >= least_speedup(subject):
             yield Swap(outer, inner, is_plain, max(gains))
 
 

@@ -91,8 +91,8 @@ class _Judge:
             return None
         if not self._owners(site):
             return Reason.NOT_IN_IR()
-        if any(self._is_in(site, operation.frames) for operation in foldable):
-            return Reason.FOLDED()
+        if own := [operation for operation in foldable if self._is_in(site, operation.frames)]:
+            return Reason.FUSED_SUM() if all(x.is_ordered_sum for x in own) else Reason.FOLDED()
         return self._around_rewrite(site) if site.is_whole else None
 
     def _may_change_target(self, site: Site) -> bool:

@@ -10,7 +10,7 @@ from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
 from neurovec.refusal import Reason
 from neurovec.settings import rewrite_model_in
 from neurovec.transform.schedule import Schedule, is_left_to_llvm
-from neurovec.transform.search import LEAST_SPEEDUP, predicted_speedup, why_none, with_tiles
+from neurovec.transform.search import least_speedup, predicted_speedup, why_none, with_tiles
 from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:
@@ -59,7 +59,8 @@ class CostRulePolicy(Policy):
 
     def _judge(self, candidate: Candidate) -> _Opinion:
         speedups = {x: predicted_speedup(checked.draft) for x, checked in candidate.untiled.items()}
-        return _Opinion(speedups, [x for x, speedup in speedups.items() if speedup >= LEAST_SPEEDUP])
+        least = least_speedup(candidate.subject)
+        return _Opinion(speedups, [x for x, speedup in speedups.items() if speedup >= least])
 
 
 class RewritePolicy(CostRulePolicy):

@@ -20,6 +20,7 @@ from neurovec.toolchain.database import Unit
 from neurovec.toolchain.ir_constants import Constants, Known, operands
 from neurovec.toolchain.ir_module import NAME, Frame, Module
 from neurovec.toolchain.multiply_adds import UNOPTIMIZED_IR
+from neurovec.toolchain.ordered_sums import adds_to_itself, has_ordered_sums
 from neurovec.toolchain.probe import compile_unit
 
 _MATHS = r"a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|cbrt|erf"
@@ -47,6 +48,8 @@ class Foldable(NamedTuple):
     frames: tuple[Frame, ...]
     origins: tuple[tuple[str, ...], ...]
     """Of each operand."""
+    is_ordered_sum: bool = False
+    """It is the vectorizer that could round it otherwise."""
 
 
 class Folding:
@@ -59,6 +62,7 @@ class Folding:
             compile_unit(clang, unit, texts, [*UNOPTIMIZED_IR, "-o", str(module)], Path(scratch))
             self._text = module.read_text("latin-1")
         self.source = Module(self._text)
+        self._orders = has_ordered_sums(self._text)
 
     @staticmethod
     def has_inexact(code: str) -> bool:
@@ -123,9 +127,12 @@ class Folding:
             for label, block in function.blocks().items() if _HIDDEN.search(function.body) else ():
                 for call in _HIDDEN.finditer(block):
                     values = operands(call[3])
-                    if self._may_differ(call[1] or call[2], values, name, constants):
+                    is_sum = (
+                        bool(call[1]) and self._orders and adds_to_itself(call[0], values[2], name, constants)
+                    )
+                    if is_sum or self._may_differ(call[1] or call[2], values, name, constants):
                         origins = tuple(tuple(constants.origins(name, value)) for value in values)
-                        yield Foldable(name, label, tuple(module.frames_in(call[0])), origins)
+                        yield Foldable(name, label, tuple(module.frames_in(call[0])), origins, is_sum)
 
     def _may_differ(self, operation: str, values: list[str], function: str, constants: Constants) -> bool:
         known = (constants.of(function, value) for value in values)
@@ -176,6 +183,9 @@ def _is_exact(factors: list[str], function: str, constants: Constants) -> bool:
 
 
 def _number(literal: str) -> float:
+    if re.fullmatch("f0x[0-9A-F]{8}", literal):  # From LLVM 23 on, these are the bits of its own type.
+        return float(struct.unpack(">f", bytes.fromhex(literal[3:]))[0])
+    literal = literal[1:] if re.fullmatch("f0x[0-9A-F]{16}", literal) else literal
     if re.fullmatch("0x[0-9A-F]+", literal):
         return float(struct.unpack(">d", bytes.fromhex(literal[2:].zfill(16)))[0])
     return float(literal) if re.fullmatch(r"[-+.\de]+", literal) else math.nan

@@ -21,6 +21,8 @@ from neurovec.transform.transposed_lanes import TransposedLanes
 
 LEAST_SPEEDUP = 1.5
 """The rule is rough, so a nest is left alone unless it promises this much."""
+_LEAST_UNTIMED = 2.0
+"""For Arm, on which the rule's estimates have never been compared with times."""
 _WORTH_TIMING = 1.2
 _REORDERINGS = 8
 _BEAM, _FAMILIES = 6, 4
@@ -64,9 +66,12 @@ def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
 
 
 def promising_rewrites(subject: Subject) -> list[Schedule]:
-    return [
-        x for x, checked in _rewrites(subject).items() if predicted_speedup(checked.draft) >= LEAST_SPEEDUP
-    ]
+    least = least_speedup(subject)
+    return [x for x, checked in _rewrites(subject).items() if predicted_speedup(checked.draft) >= least]
+
+
+def least_speedup(subject: Subject) -> float:
+    return _LEAST_UNTIMED if subject.isa == "NEON" else LEAST_SPEEDUP
 
 
 def predicted_speedup(draft: Draft) -> float:

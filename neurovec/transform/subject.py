@@ -1,7 +1,7 @@
 """What a transform is judged on: one nest, on one instruction set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from neurovec.analysis.risks import Risks, assess
@@ -71,6 +71,8 @@ class Subject:
             return cls(nest.site, target, (Risks(obstacle=error.refusal),))
         if target.isa and "__x86_64__" in target.isa.needs:
             region = with_plain_extremes(region)
+        else:
+            region = replace(region, has_ordered_sums=True)
         risks = Risks(obstacle=rules_refusal(nest, region, target), uses_fp=uses_fp(region))
         return cls(nest.site, target, (risks,), may_reorder=may_reorder, region=region)
 

@@ -10,6 +10,7 @@ import pytest
 from neurovec.codegen.function import ROWS_APART, helper
 from neurovec.codegen.size_tests import least_sizes
 from neurovec.toolchain.target import INSTRUCTION_SETS
+from neurovec.transform import search
 from neurovec.transform.schedule import Schedule
 from neurovec.transform.search import promising_rewrites
 from tests.quick.test_transforms import COLUMNS, ROWS, subjects
@@ -124,3 +125,10 @@ def test_rows_out_of_order_are_compared_in_pairs_only_beside_enough_work():
         )
 
     assert (are_apart(64, 1e6), are_apart(65, 1e6), are_apart(64, 1e4)) == (1, 0, 0)
+
+
+def test_on_arm_a_rewrite_must_promise_more(monkeypatch):
+    (subject,) = subjects([PRODUCT])
+    monkeypatch.setattr(search, "predicted_speedup", lambda _: 1.8)
+    targets = (replace(subject.target, isa=INSTRUCTION_SETS[x], may_widen=False) for x in ("SSE4", "NEON"))
+    assert [bool(chosen(replace(subject, target=target))) for target in targets] == [True, False]

@@ -13,6 +13,7 @@ import typer
 
 from benchmarks.differential.nests import families
 from benchmarks.differential.nests.comparison import (
+    EMULATED,
     TARGETS,
     Batch,
     Compared,
@@ -35,6 +36,7 @@ _NESTS, _KERNELS, _NESTS_EVERY = 60, 400, 7
 _SIZE = f"In each batch. By default {_KERNELS} everyday loops, or {_NESTS} for nests and for neurovec-cc."
 _FAMILY = f"Among {', '.join(families.NAMES)}. Beside others, `nests` has one batch in {_NESTS_EVERY}."
 _FULL = "The one that has libc++ and libomp. Only its batches use them, unless openmp is the one family."
+_TARGET = f"Among {', '.join(TARGETS)}; or {EMULATED} alone, which runs under qemu-aarch64."
 _KNOCK_OUT = "Take this part out of every guard. Then faults are to be expected."
 
 
@@ -47,15 +49,21 @@ def main(
     language: Annotated[Language | None, typer.Option(help="By default each batch draws one.")] = None,
     cc: Annotated[list[str], typer.Option(metavar="CLANG")] = _COMPILERS,
     full_cc: Annotated[str, typer.Option(metavar="CLANG", help=_FULL)] = "clang-19",
-    target: Annotated[list[str], typer.Option(help=f"Among {', '.join(TARGETS)}.")] = list(TARGETS),  # noqa: B006
+    target: Annotated[list[str], typer.Option(help=_TARGET)] = list(TARGETS),  # noqa: B006
     flag: Annotated[list[str] | None, typer.Option(help="A further flag for both builds.")] = None,
     wrapper_every: Annotated[int, typer.Option(min=0, help=_WRAPPER)] = 29,
     knock_out: Annotated[GuardPart | None, typer.Option(help=_KNOCK_OUT)] = None,
     keep: Annotated[Path, typer.Option(help="For each batch with a fault.")] = Path("differential-faults"),
     state_file: Annotated[Path | None, typer.Option("--state", help="To stop and go on later.")] = None,
 ) -> None:
-    unknown = sorted(set(target) - TARGETS.keys()) + sorted(set(family) - set(families.NAMES))
-    if missing := [name for name in cc if not shutil.which(name)] + unknown:
+    is_emulated = target == [EMULATED]
+    unknown = [] if is_emulated else sorted(set(target) - TARGETS.keys())
+    unknown += sorted(set(family) - set(families.NAMES))
+    wrapper_every *= not is_emulated  # The wrapper's output is marked in x86's assembly.
+    if (
+        missing := [name for name in (*cc, *["qemu-aarch64"] * is_emulated) if not shutil.which(name)]
+        + unknown
+    ):
         raise SystemExit(f"not found: {', '.join(missing)}")
     settings: dict[str, object] = {
         "cc": cc,
@@ -70,7 +78,7 @@ def main(
     finished = {batch.seed for batch in batches}
     with tempfile.TemporaryDirectory(prefix="neurovec-") as shared:
         setup = Setup(Path(shared, "driver"), flag or (), knock_out, language, full_cc)
-        build_driver(cc[0], setup.driver)
+        build_driver(cc[0], setup.driver, is_emulated)
         for number in itertools.count(seed) if until else range(seed, seed + count):
             # Three batches that count nothing mean a broken set-up, in which the goal never comes.
             if until and (_distinct(batches) >= until or (batches[2:] and not _distinct(batches[-3:]))):
@@ -137,7 +145,7 @@ def _report(batches: Sequence[Batch]) -> str:
     groups = {
         name: [x for x in batches if x.compiler == name] for name in sorted({x.compiler for x in batches})
     }
-    groups |= {name: [x for x in batches if x.target == name] for name in TARGETS}
+    groups |= {name: [x for x in batches if x.target == name] for name in (*TARGETS, EMULATED)}
     groups |= {"C": [x for x in batches if not x.is_cxx], "C++": [x for x in batches if x.is_cxx]}
     groups |= {"Through neurovec-cc": [x for x in batches if x.is_through_wrapper], "All": list(batches)}
     refusals = sum((Counter(batch.refusals) for batch in batches), Counter[str]())

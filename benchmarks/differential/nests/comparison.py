@@ -29,6 +29,10 @@ from neurovec.wrapper.edits import edits_for
 
 HERE = Path(__file__).parent
 TARGETS = {"SSE2": (), "AVX2": ("-mavx2",), "AVX2+FMA": ("-march=x86-64-v3",), "native": ("-march=native",)}
+EMULATED = "NEON"
+"""It is cross-compiled, and runs under qemu-user. That needs lld 19, and Debian's libraries for arm64."""
+_FOR_ARM = ("--target=aarch64-linux-gnu", "-fuse-ld=lld-19", "-Qunused-arguments")
+_EMULATOR = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
 _OTHER_FLAGS = ("-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-funsigned-char", "-fno-math-errno")
 _LIBRARY = ("-w", "-shared")
 _SIZE_TEST = re.compile(rb"__builtin_expect\(.*? [<>]= \d+, 0\)")
@@ -84,8 +88,11 @@ class Setup:
     """The one that has libc++ and libomp."""
 
 
-def build_driver(compiler: str, path: Path) -> None:
-    subprocess.run([compiler, "-O2", "-rdynamic", HERE / "driver.c", "-ldl", "-lm", "-o", path], check=True)
+def build_driver(compiler: str, path: Path, is_emulated: bool) -> None:
+    subprocess.run(
+        [compiler, *_FOR_ARM * is_emulated, "-O2", "-rdynamic", HERE / "driver.c", "-ldl", "-lm", "-o", path],
+        check=True,
+    )
 
 
 class Comparison:
@@ -97,7 +104,10 @@ class Comparison:
         self._has_nests = batch.families == [families.NESTS]
         is_cxx, is_old = rng.random() < (0.3 if self._has_nests else 0.45), rng.random() < 0.12
         batch.is_cxx = setup.language is Language.CXX if setup.language else is_cxx
-        self._flags = [rng.choice(["-O2", "-O2", "-O3"]), "-fPIC", *TARGETS[batch.target], *setup.flags]
+        self._is_emulated = batch.target == EMULATED
+        self._cross = _FOR_ARM * self._is_emulated
+        target = self._cross or TARGETS[batch.target]
+        self._flags = [rng.choice(["-O2", "-O2", "-O3"]), "-fPIC", *target, *setup.flags]
         self._flags += [flag for flag in _OTHER_FLAGS if rng.random() < 0.12]
         self._dialect = self._dialect_of_nests(is_old) if self._has_nests else self._dialect_of_kernels()
         self._source = folder / f"nests.{'cpp' if batch.is_cxx else 'c'}"
@@ -113,7 +123,7 @@ class Comparison:
 
     def _dialect_of_kernels(self) -> Dialect:
         rng, batch, is_cxx = self._rng, self._batch, self._batch.is_cxx
-        has_extras = batch.compiler == self._setup.full_compiler
+        has_extras = batch.compiler == self._setup.full_compiler and not self._is_emulated
         standard = rng.choice([11, 14, 17, 17, 20, 20]) if is_cxx else 0
         has_libcxx = is_cxx and has_extras and rng.random() < 0.4
         has_openmp = families.OPENMP in batch.families and (
@@ -147,18 +157,21 @@ class Comparison:
         nests = list(map(self._generate, range(batch.generated)))
         self._source.write_text(self._text(nests))
         (self._folder / "mark.c").write_text(marks.DEFINITION)
-        self._run([batch.compiler, "-fPIC", "-c", "mark.c"])
+        self._run([batch.compiler, *self._cross, "-fPIC", "-c", "mark.c"])
         schedules = self._through_wrapper() if batch.is_through_wrapper else self._through_pipeline(nests)
         rewritten = {nest.name: nest for nest in nests if nest.name in schedules}
         batch.rewritten = len(rewritten)
         (self._folder / "twins.c").write_text(shapes.twins(list(rewritten.values())))
         (plain := self._source.with_stem("plain")).write_text(self._text(list(rewritten.values())))
-        self._run([batch.compiler, f"-I{HERE}", *_LIBRARY, "-fPIC", "twins.c", "-o", "twins.so"])
+        self._run(
+            [batch.compiler, *self._cross, f"-I{HERE}", *_LIBRARY, "-fPIC", "twins.c", "-o", "twins.so"]
+        )
         self._run([batch.compiler, *self._flags, *self._library, plain.name, "-o", "plain.so"])
         minds_errno = int("-fno-math-errno" not in self._flags)  # Under that flag, clang drops unused calls.
         threads = ["env", f"OMP_NUM_THREADS={self._rng.choice([2, 3])}", "OMP_WAIT_POLICY=passive"]
         libraries = "./twins.so", "./plain.so", "./rewritten.so"
-        lines = self._run([*threads, str(self._setup.driver), *libraries, str(batch.seed), str(minds_errno)])
+        driver = *_EMULATOR * self._is_emulated, str(self._setup.driver)
+        lines = self._run([*threads, *driver, *libraries, str(batch.seed), str(minds_errno)])
         for line in lines.splitlines():
             entry, calls, fast, declined, mark, *fault = line.split(maxsplit=5)
             name, _, instantiation = entry.partition("_")
