@@ -19,7 +19,11 @@ from neurovec.toolchain.target import find_target
 from neurovec.transform.schedule import Schedule
 from neurovec.workers import untracked, workers
 
-_SAMPLE = b"#include <stdlib.h>\nvoid f(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 3; }\n"
+_HEADERS = {
+    "a.c": "math.h stddef.h stdint.h stdio.h stdlib.h string.h",
+    "a.cpp": "algorithm cmath cstdio memory string vector",
+}
+_LOOP = "void f(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 3; }\n"
 
 
 class Check(NamedTuple):
@@ -59,9 +63,10 @@ def _cpu(clang: Clang) -> str:
 
 
 def _hint_sample(clang: Clang, name: str) -> str:
+    sample = "".join((*(f"#include <{header}>\n" for header in _HEADERS[name].split()), _LOOP)).encode()
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, name).resolve()).write_bytes(_SAMPLE)
-        project = Project(clang, stored=True, texts={path: _SAMPLE})
+        (path := Path(folder, name).resolve()).write_bytes(sample)
+        project = Project(clang, stored=True, texts={path: sample})
         unit = Unit.from_arguments(path, path.parent, ["-O3"], False)
         with workers(project, 1, untracked) as run:
             results = optimize(project, [unit], FixedSchedule(Schedule.parse("2,1")), run)
@@ -69,13 +74,14 @@ def _hint_sample(clang: Clang, name: str) -> str:
         raise NeurovecError(error.cause)
     if not results.outcomes[0].choices:
         raise NeurovecError(str(results.outcomes[0].refusal))
-    return "a test loop takes a hint"
+    return "the standard headers are read, and a test loop takes a hint"
 
 
 def _model(folder: Path | None, clang: Clang | None) -> str:
     model = load_model(folder)
     machines = " and ".join(f"{cpu} ({', '.join(isas)})" for cpu, isas in model.coverage.items() if isas)
-    advice = "" if cpu_family(cpu_name()) in model.coverage else "; it is more cautious on this CPU"
+    is_known = model.own_name(cpu_family(cpu_name())) in model.coverage
+    advice = "" if is_known else "; it is more cautious on this CPU"
     isa = find_target(clang, "c", ()).isa if clang else None
     if isa and isa.name not in model.vocabulary.isas:
         advice = f"; it gives no hints for {isa.name}, so use `annotate --measure`, `tune` or `train`"

@@ -1,5 +1,7 @@
 """Find the user's clang and run it."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,12 +31,15 @@ class Clang:
 
     def tool(self, name: str) -> str:
         """Find the LLVM program of the same version."""
-        import shutil
-
-        beside = Path(self.path).resolve().with_name(name), self.resource_dir.parents[2] / "bin" / name
-        if found := next(filter(None, map(shutil.which, (*map(str, beside), f"{name}-{self.major}"))), None):
+        if found := _find_tool(self, name, os.environ.get("PATH")):
             return found
-        raise NeurovecError(f"{name} {self.major} was not found (on Debian: apt install llvm-{self.major})")
+        problem = f"{name} {self.major} was not found (on Debian: apt install llvm-{self.major})"
+        for other in (f"clang-{major}" for major in reversed(SUPPORTED) if major != self.major):
+            with contextlib.suppress(NeurovecError):
+                if _find_tool(find_clang(other), name, os.environ.get("PATH")):
+                    problem += f"; {other} has its own, so you can also choose that with --cc {other}"
+                    break
+        raise NeurovecError(problem)
 
     def run(
         self,
@@ -74,6 +79,29 @@ def parse_macros(listing: str) -> dict[str, str]:
     """Read the output of `-dM -E`."""
     lines = (line.removeprefix("#define ").partition(" ") for line in listing.splitlines())
     return {name: value for name, _, value in lines}
+
+
+@functools.cache
+def _find_tool(clang: Clang, name: str, search_path: str | None) -> str | None:
+    """Ask each candidate for its version: beside ccache, a shim or another clang, it may be of any."""
+    import shutil
+
+    from neurovec import processes
+
+    beside = (
+        clang.resource_dir.parent.parent.parent / "bin" / name,
+        Path(clang.path).resolve().with_name(name),
+    )
+    question = ["merge", "--version"] if name == "llvm-profdata" else ["--version"]  # As LLVM 14 wants it.
+    for candidate in (*map(str, beside), f"{name}-{clang.major}", name):
+        if path := shutil.which(candidate, path=search_path):
+            with contextlib.suppress(OSError):
+                if (
+                    f" version {clang.major}."
+                    in processes.run([path, *question], timeout=_IDENTIFY_SECONDS).stdout
+                ):
+                    return path
+    return None
 
 
 def _identify(path: str) -> Clang:

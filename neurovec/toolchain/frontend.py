@@ -24,9 +24,12 @@ def reading_flags(clang: Clang, unit: Unit) -> list[str] | None:
         flags += _passed_on(answer.frontend, _FROM_VARIABLES)
     if not answer.frontend:
         return None
-    # Elsewhere the front end adds system folders of its own, which -nostdinc would take away.
     if "-linux" in answer.frontend[answer.frontend.index("-triple") + 1]:
         flags += ["-nostdinc", *_passed_on(answer.frontend, _SYSTEM_FOLDERS)]
+    else:  # Here the front end adds system folders of its own, which -nostdinc would take away.
+        flags.append("-nostdinc++")
+        for name, value in itertools.pairwise(answer.frontend):
+            flags += ["-isystem", value] if name in _SYSTEM_FOLDERS else [name, value] * (name == "-isysroot")
     return ["--no-default-config", *flags]
 
 
