@@ -4,7 +4,9 @@ import shutil
 
 from neurovec.toolchain import clang
 
-CLANGS = [name for name in ("clang-14", "clang-19", "clang-22") if shutil.which(name)] or ["clang"]
+CLANGS = [name for name in ("clang-14", "clang-19", "clang-22", "clang-23") if shutil.which(name)] or [
+    "clang"
+]
 CLANG = "clang-19" if "clang-19" in CLANGS else CLANGS[-1]
 
 

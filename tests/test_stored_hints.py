@@ -79,7 +79,11 @@ def test_no_stored_count_is_active_before_clang_22_unless_it_was_named(clang):
     save(site, schedule="2,8")
     report = annotate(source, "--cc", clang, "--plan", "plan.json", hint=None)
     assert active_hints(CLANG, source, *as_clang(21)) == 0
-    assert active_hints(CLANG, source, *as_clang(22)) == len(hinted(report)) == (clang == "clang-22")
+    assert (
+        active_hints(CLANG, source, *as_clang(22))
+        == len(hinted(report))
+        == (clang in ("clang-22", "clang-23"))
+    )
     edit(source, "i / by", "a[i - 4] + by")
     assert {behaviour(builder, source, "-O2", "-w") for builder in CLANGS} == {(0, "100\n")}
 

@@ -47,6 +47,9 @@ class _Instruction(NamedTuple):
 def causes(copy: Copy, blocks: Mapping[str, str], spelling: Callable[[str], str]) -> list[Cause]:
     """Of a scalar copy with these blocks, if they are known. `spelling` gives an instruction's source."""
     if not copy.refusal:
+        # clang 23 says of an exit that it can't vectorize only that there is no gain.
+        if not copy.tags and any(kind is Kind.EXIT for kind, _ in _Loop(blocks).obstacles(())):
+            return [Cause(Kind.EXIT)]
         is_checked = remark_words.MANY_CHECKS in copy.tags
         return [Cause(Kind.ORDER if copy.needs_fp_reorder else Kind.CHECKS if is_checked else Kind.NO_GAIN)]
     loop, found = _Loop(blocks), dict[Kind, dict[str, None]]()

@@ -20,6 +20,7 @@ _OPCODES = {
     1: "Ret", 2: "Br", 5: "Invoke", 8: "Add", 10: "Sub", 12: "Mul", 20: "Shl", 21: "LShr", 22: "AShr",
     23: "And", 24: "Or", 25: "Xor", 26: "Alloca", 27: "Load", 28: "Store", 29: "GetElementPtr", 30: "Trunc",
     31: "ZExt", 32: "SExt", 41: "BitCast", 42: "ICmp", 44: "PHI", 45: "Call", 46: "Select",
+    70: "Br", 71: "Br",  # LLVM 23 tells conditional branches from the others.
 }  # fmt: skip
 _BINARY = range(8, 26)
 _UNARY = {26, 27, *range(30, 42), 49, 53, 60, 66, 68}

@@ -34,6 +34,8 @@ _SIGNATURES = """ABISizeOfType z:pp AddAttributeAtIndex :pip AliasGetAliasee p:p
     PrintModuleToString p:p RemoveEnumAttributeAtIndex :pii RunPasses p:pppp SetComdat :pp SetLinkage :pi
     SetModuleInlineAsm2 :ppz StripModuleDebugInfo i:p TargetMachineEmitToMemoryBuffer i:ppipp TypeOf p:p
     WriteBitcodeToMemoryBuffer p:p""".split()  # noqa: SIM905
+_FROM_23 = {"<Oz>": "<O2>", "no-pre;": "no-scalar-pre;", "mergereturn": "no-op-function"}
+"""How it spells a pipeline. It takes the wish for small code from each function's attributes."""
 _TYPES = {"p": c_void_p, "i": c_int, "z": c_size_t, "": None}
 
 
@@ -42,6 +44,7 @@ class Library:
 
     def __init__(self, clang: Clang) -> None:
         folder, major = clang.resource_dir.parent.parent, clang.major
+        self._spellings = _FROM_23 if major >= 23 else {}
         sonames = f"libLLVM.so.{major}.1", f"libLLVM-{major}.so"
         for name in (*map(str, sorted(folder.glob("libLLVM*.so*"))), *sonames):
             with contextlib.suppress(OSError):
@@ -96,6 +99,8 @@ class Library:
         return int(self.CreateTargetMachine(target, triple, b"", b"", _DEFAULT_LEVEL, model, 0))
 
     def run(self, module: int, pipeline: str, machine: int) -> None:
+        for old, new in self._spellings.items():
+            pipeline = pipeline.replace(old, new)
         if error := self.RunPasses(module, pipeline.encode(), machine, self._options):
             raise NeurovecError(ctypes.string_at(self.GetErrorMessage(error)).decode(errors="replace"))
 

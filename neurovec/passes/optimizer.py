@@ -24,8 +24,9 @@ _EXTERNAL, _AVAILABLE_EXTERNALLY = 0, 1
 _KEPT_LINKAGES = {2: 5, 3: 6}
 """Maps linkonce and linkonce_odr to weak and weak_odr."""
 _NUMBERING = re.compile(rb"[!#]\d+")
-_REAL = re.compile(rb" -?(\d\.\d+e[-+]\d+|0x[0-9A-R]+)")
-_IN_A_REAL = (b"e+", b"e-", b"0x")
+_REAL = re.compile(rb" [-+f]?(\d\.\d+e[-+]\d+|0x[0-9A-R]+|(?<=[-+])(?:inf|[qs]?nan)\b(?:\(\w+\))?)")
+"""LLVM 23 writes `f0x` before the bits, and names infinities and NaNs."""
+_IN_A_REAL = (b"e+", b"e-", b"0x", b"inf", b"nan")
 _EXACT_REALS = {b"0.000000e+00", b"1.000000e+00"}
 _UNSIGNED = dict(zip(b"89ABCDEF", b"01234567", strict=True))
 _LOOSE_ROUNDING = re.compile(rb"^  .* (?:reassoc|arcp|contract|afn) ", re.MULTILINE)

@@ -14,7 +14,7 @@ from neurovec.errors import NeurovecError
 if TYPE_CHECKING:
     from neurovec.processes import Finished
 
-SUPPORTED = range(14, 23)
+SUPPORTED = range(14, 24)
 MEASURING_VERSION = 19
 _IDENTIFY_SECONDS = 30
 

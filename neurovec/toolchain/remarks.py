@@ -12,7 +12,11 @@ from neurovec.toolchain.remark_words import FAULTING_LOAD, MANY_CHECKS, MATHS_CA
 _UNPROFITABLE = "VectorizationNotBeneficial"
 _FP_ORDER = "CantReorderFPOps"
 _VERDICTS = ("Vectorized", "Interleaved", "MissedDetails", _UNPROFITABLE)
-_LAST_WORDS = (FAULTING_LOAD, "UncountableEarlyExitLoopsDisabled")
+_LAST_WORDS = (
+    FAULTING_LOAD,
+    "UncountableEarlyExitLoopsDisabled",
+    "UncountableEarlyExitSideEffectLoopsDisabled",
+)
 """After these reasons, LLVM leaves a loop without a final remark."""
 _SWITCHED_OFF = "AllDisabled"
 """It has none after this either, which is said of a loop that it never looks at."""

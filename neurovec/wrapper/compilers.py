@@ -11,7 +11,7 @@ _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 _INPUT_SUFFIXES = (*SOURCE_LANGUAGES, *HEADER_SUFFIXES, ".o", ".a", ".so", ".s", ".S", ".i", ".ii", ".dylib")
 _PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # The last two are Mach-O's.
 _RELOCATABLE = b"\x01"
-_DEFAULT_NAMES = ("clang", *(f"clang-{major}" for major in range(22, 13, -1)))
+_DEFAULT_NAMES = ("clang", *(f"clang-{major}" for major in range(23, 13, -1)))
 _CXX_NAMES = (("clang", "clang++"), ("gcc", "g++"), ("cc", "c++"))
 
 

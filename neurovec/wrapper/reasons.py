@@ -28,7 +28,7 @@ DISABLED = "NEUROVEC_DISABLE is set"
 CLOSED_STREAM = "a standard stream is closed"
 CCACHE_DEPEND_MODE = "ccache's depend mode could serve stale hints"
 CCACHE_PREFIX = "as ccache's prefix_command, the wrapper could leave stale hints"
-OTHER_COMPILER = "the compiler is not clang 14 to 22"
+OTHER_COMPILER = "the compiler is not clang 14 to 23"
 SHIM_FLAGS = "a shim gives this file flags of its own"
 FOREIGN_PCH = "this clang's precompiled header can't be read without its own libclang"
 

@@ -139,7 +139,7 @@ def test_a_precompiled_header_is_left_alone(clang, use):
         "struct once { int x; };\ntypedef int number;\nstatic inline " + LOOP.replace("scale", "inner"),
     )
     write("a.c", LOOP.replace("int *", "number *") + "void outer(int *y, int n) { inner(y, n); }\n")
-    run_compiler(CC, "-O2", "-x", "c-header", "all.h", "-o", "all.h.pch", env=settings)
+    run_compiler(CC, "-O2", "-c", "-x", "c-header", "all.h", "-o", "all.h.pch", env=settings)
     compiled(CC, "-O2", *use.split(), "a.c", env=settings)
     assert hints() == ([] if clang == "clang-14" and "-pch" in use else ["a.c:2"])
 
