@@ -12,6 +12,7 @@ from pathlib import Path
 
 from neurovec.agents.model import Model
 from neurovec.model_store import load_model
+from neurovec.pipeline.model_policy import worth_a_trial
 from neurovec.pipeline.policy import ATTEMPTS
 from neurovec.toolchain.factors import Factors
 from neurovec.train import nest_data, nest_scores
@@ -27,7 +28,8 @@ def _by_model(model: Model, row: NestRow, minds_sizes: bool) -> Iterator[str]:
         if not (minds_sizes and row.loop.may_wait_for_memory(x.width))
     ]
     loop = replace(row.loop, code=row.codes.get("", row.loop.code))
-    for hint in model.propose([row.loop], [legal])[0][:ATTEMPTS]:
+    (hints,) = worth_a_trial(model, [row.loop], [legal]) if minds_sizes else model.propose([row.loop], [legal])
+    for hint in hints[:ATTEMPTS]:
         code = row.codes.get(name := str(Factors(*hint)))
         if code and model.review([(loop, hint, code)])[0].is_confident:
             yield from [name] * (not (minds_sizes and model.loses_when_short(loop, code)))

@@ -2,24 +2,40 @@
 
 import functools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neurovec.embeddings.description import ANY_CPU, Description
 from neurovec.errors import NeurovecError
-from neurovec.pipeline.policy import Candidate, FixedSchedule, PlanPolicy, Policy, Proposal, Review, Tried
+from neurovec.pipeline.policy import ATTEMPTS, Candidate, FixedSchedule, PlanPolicy, Policy, Proposal, Review, Tried
 from neurovec.pipeline.project import Needs
 from neurovec.pipeline.rewrite_policy import RewritePolicy
 from neurovec.refusal import Reason
 from neurovec.settings import DEFAULT_MODEL, Settings
+from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import MARCH
 from neurovec.transform.schedule import Schedule
 
 if TYPE_CHECKING:
     from neurovec.agents.model import Model
     from neurovec.model_card import Card
+
+_WORTH_A_TRIAL = 0.4
+"""The log of the gain that a hint must promise where the trip count is open. Of those that promise less, one
+in twenty passes the review, since most lose on short runs."""
+
+
+def worth_a_trial(
+    model: "Model", loops: Sequence[Description], allowed: Sequence[Sequence[Factors]]
+) -> Iterator[list[tuple[int, int]]]:
+    """Each loop's hints, best first. A trial is one more compile of its file."""
+    for loop, hints in zip(loops, model.propose(loops, allowed), strict=True):
+        if hints and not (loop.trip_count or loop.usual_trips):
+            (gains,) = model.log_gains([loop])
+            hints = [hint for hint in hints[:ATTEMPTS] if gains[hint] >= _WORTH_A_TRIAL]
+        yield hints[:ATTEMPTS]
 
 
 class ModelPolicy(Policy):
@@ -78,9 +94,8 @@ class ModelPolicy(Policy):
             ]
             for candidate, loop in known.items()
         ]
-        ranked = (
-            dict(zip(known, self.model.propose(list(known.values()), actions), strict=True)) if known else {}
-        )
+        hints = worth_a_trial(self.model, list(known.values()), actions) if known else ()
+        ranked = dict(zip(known, hints, strict=True))
         proposals = []
         for candidate in candidates:
             if candidate.subject.region:

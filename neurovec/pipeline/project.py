@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from neurovec.frontend.nest import Anchor
-from neurovec.patterns import Excludes
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.factors import Factors
 
 if TYPE_CHECKING:
     from neurovec.embeddings.description import MachineCode
+    from neurovec.patterns import Excludes
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ class Project:
     """If they are stored: the files to change, by resolved path, without any earlier hints."""
     changed: frozenset[Path] = frozenset()
     """Those of them that have earlier hints on disk."""
-    excludes: Excludes = ()
+    excludes: "Excludes" = ()
     searches_headers: bool = True
     """These two narrow down which of a compile's files are searched, if the changes aren't stored."""
     only: frozenset[Anchor] | None = None

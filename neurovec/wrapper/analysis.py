@@ -1,6 +1,5 @@
 """Take one compile through the pipeline, and turn its outcomes into a decision that can be cached."""
 
-import gc
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,7 +28,6 @@ from neurovec.wrapper.scan import absent_headers
 
 
 def analyze(compiler: Compiler, command: Compile) -> Decision:
-    gc.disable()  # The process is short-lived.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
         return _analyze(compiler, command)

@@ -92,14 +92,20 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
 
 def _decide(compiler: Compiler, command: Compile) -> "Decision":
     """The text alone settles most compiles, before any parser is loaded."""
+    import gc
+
+    gc.disable()  # The process is short-lived.
     from neurovec.wrapper import identity, scan
 
     has_plan = identity.may_have_plan([name for name, _ in command.sources])
     if decision := scan.outside_plan(command) if has_plan else scan.without_loops(command):
         return decision
-    from neurovec.wrapper import analysis
+    from neurovec.wrapper.generated import cached_methods
 
-    return analysis.analyze(compiler, command)
+    with cached_methods():
+        from neurovec.wrapper import analysis
+
+        return analysis.analyze(compiler, command)
 
 
 def _is_disabled() -> bool:
