@@ -28,7 +28,9 @@ def _by_model(model: Model, row: NestRow, minds_sizes: bool) -> Iterator[str]:
         if not (minds_sizes and row.loop.may_wait_for_memory(x.width))
     ]
     loop = replace(row.loop, code=row.codes.get("", row.loop.code))
-    (hints,) = worth_a_trial(model, [row.loop], [legal]) if minds_sizes else model.propose([row.loop], [legal])
+    (hints,) = (
+        worth_a_trial(model, [row.loop], [legal]) if minds_sizes else model.propose([row.loop], [legal])
+    )
     for hint in hints[:ATTEMPTS]:
         code = row.codes.get(name := str(Factors(*hint)))
         if code and model.review([(loop, hint, code)])[0].is_confident:

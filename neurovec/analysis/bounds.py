@@ -1,5 +1,6 @@
 """Bound a polynomial over all the iterations of some loops, by a polynomial in symbols alone."""
 
+import functools
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -33,11 +34,12 @@ def greatest(value: Polynomial, loops: Sequence[Counted], assumptions: set[Polyn
 
 def magnitude(value: Polynomial, loops: Sequence[Counted]) -> Polynomial:
     """With each symbol taken for its absolute value, no partial sum of the polynomial exceeds this."""
-
-    def positive(terms: Polynomial) -> Polynomial:
-        return Polynomial(tuple((monomial, abs(factor)) for monomial, factor in terms.terms))
-
-    value = positive(value)
+    value = _positive(value)
     for loop in reversed(loops):
-        value = value.substitute({loop.counter: positive(loop.lower) + positive(loop.upper) + 1})
+        value = value.substitute({loop.counter: _positive(loop.lower) + _positive(loop.upper) + 1})
     return value
+
+
+@functools.lru_cache(maxsize=1024)
+def _positive(form: Polynomial) -> Polynomial:
+    return Polynomial(tuple((monomial, abs(factor)) for monomial, factor in form.terms))

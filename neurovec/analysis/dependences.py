@@ -17,6 +17,11 @@ from neurovec.refusal import Reason, RefusedError
 _MAX_ACCESSES = 300
 _ERRNO = scalar("errno", INT)
 
+_Group = list[tuple[Access, tuple[Polynomial, ...]]]
+"""The accesses to one array or scalar, with their subscripts."""
+_Domain = tuple[tuple[str, Polynomial, Polynomial], ...]
+"""The counter and the bounds of each loop around an access."""
+
 
 @dataclass(frozen=True)
 class Conflict:
@@ -35,13 +40,7 @@ class Conflict:
 
     def exists(self, *conditions: str) -> bool:
         """Whether the two can touch one element in iterations that meet these conditions."""
-        constraints = [f"{self.of_first(a)} = {self.of_second(b)}" for a, b in self.subscripts]
-        for access, spell in ((self.first, self.of_first), (self.second, self.of_second)):
-            constraints += [
-                f"{spell(x.lower)} <= {spell(Polynomial.of(x.counter))} < {spell(x.upper)}"
-                for x in access.loops
-            ]
-        return is_satisfiable(" and ".join(f"({text})" for text in (*constraints, *conditions)))
+        return _meet(self.subscripts, _domain(self.first.loops), _domain(self.second.loops), conditions)
 
     def of_first(self, form: Polynomial) -> str:
         return isl_text(form, self.first.loops, "a")
@@ -71,27 +70,54 @@ class Dependences:
 
     def within(self, loop: Loop) -> Iterator[tuple[Conflict, list[str]]]:
         """Each ordered pair inside the loop, with the conditions for one iteration of the loops around it."""
-        for group in self._groups:
-            inside = [pair for pair in group if any(x.counter == loop.counter for x in pair[0].loops)]
-            for (first, mine), (second, theirs) in itertools.product(inside, repeat=2):
-                if first.is_write or second.is_write:
-                    outer = itertools.takewhile(lambda x: x.counter != loop.counter, first.loops)
-                    yield (
-                        Conflict(first, second, tuple(zip(mine, theirs, strict=True))),
-                        [same(x) for x in outer],
-                    )
+        return _pairs(self._groups, loop)
 
     def carried_by(self, loop: Loop) -> Iterator[tuple[Conflict, list[str]]]:
         """The pairs whose first access may be in an earlier iteration of the loop than the second."""
-        for conflict, outer in self.within(loop):
-            is_private = loop.counter in self._owners.get(str(conflict.first.place.value), ())
-            if not is_private and conflict.exists(*outer, earlier(loop)):
+        shared = (
+            x for x in self._groups if loop.counter not in self._owners.get(str(x[0][0].place.value), ())
+        )
+        for conflict, outer in _pairs(shared, loop):
+            if conflict.exists(*outer, earlier(loop)):
                 yield conflict, [*outer, earlier(loop)]
 
     def _subscripts(self, group: Sequence[Access]) -> list[tuple[Polynomial, ...]]:
         if group[0].place.op == "element":
             return delinearize(group, self.assumptions)
         return [tuple(map(Polynomial.of, self._owners.get(str(group[0].place.value), ())))] * len(group)
+
+
+def _pairs(groups: Iterable[_Group], loop: Loop) -> Iterator[tuple[Conflict, list[str]]]:
+    for group in groups:
+        inside = [pair for pair in group if any(x.counter == loop.counter for x in pair[0].loops)]
+        for (first, mine), (second, theirs) in itertools.product(inside, repeat=2):
+            if first.is_write or second.is_write:
+                outer = itertools.takewhile(lambda x: x.counter != loop.counter, first.loops)
+                yield (
+                    Conflict(first, second, tuple(zip(mine, theirs, strict=True))),
+                    [same(x) for x in outer],
+                )
+
+
+def _domain(loops: Sequence[Loop]) -> _Domain:
+    return tuple((x.counter, x.lower, x.upper) for x in loops)
+
+
+@functools.lru_cache(maxsize=20_000)
+def _meet(
+    subscripts: tuple[tuple[Polynomial, Polynomial], ...],
+    first: _Domain,
+    second: _Domain,
+    conditions: tuple[str, ...],
+) -> bool:
+    mine, theirs = ({counter for counter, _, _ in domain} for domain in (first, second))
+    constraints = [f"{_spelled(a, mine, 'a')} = {_spelled(b, theirs, 'b')}" for a, b in subscripts]
+    for domain, counters, prefix in ((first, mine, "a"), (second, theirs, "b")):
+        constraints += [
+            f"{_spelled(lower, counters, prefix)} <= {prefix}_{counter} < {_spelled(upper, counters, prefix)}"
+            for counter, lower, upper in domain
+        ]
+    return is_satisfiable(" and ".join(f"({text})" for text in (*constraints, *conditions)))
 
 
 def same(loop: Loop) -> str:
@@ -108,7 +134,10 @@ def later(loop: Loop) -> str:
 
 def isl_text(form: Polynomial, loops: Sequence[Loop], prefix: str) -> str:
     """A product of symbols is one parameter."""
-    counters = {loop.counter for loop in loops}
+    return _spelled(form, {loop.counter for loop in loops}, prefix)
+
+
+def _spelled(form: Polynomial, counters: set[str], prefix: str) -> str:
     terms = (
         f"{factor}*{prefix if monomial[0] in counters else 'p'}_{'__'.join(monomial)}"
         if monomial

@@ -132,10 +132,11 @@ def _limits(region: Region, needs: tuple[Polynomial, ...]) -> dict[Monomial, int
         for value in (part.value for part in parts if part.op in ("element", "polynomial")):
             forms = [value] if isinstance(value, Polynomial) else filter(None, value[1:])  # type: ignore[index]
             sizes += [bounds.magnitude(form, around) for form in forms]
+    derived = [{name: bounds.magnitude(x, ()) + ONE} for name, (x, _) in reversed([*region.derived.items()])]
     weight, monomials = 1, set[Monomial]()
-    for size in sizes:
-        for name, (dividend, _) in reversed([*region.derived.items()]):
-            size = size.substitute({name: bounds.magnitude(dividend, ()) + ONE})
+    for size in set(sizes):
+        for bound in derived:
+            size = size.substitute(bound)
         weight = max(weight, sum(factor for monomial, factor in size.terms if monomial))
         monomials.update(monomial for monomial, _ in size.terms if monomial)
         if size.offset > _ROOM:

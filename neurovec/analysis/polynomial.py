@@ -1,13 +1,16 @@
 """Polynomials with integer coefficients, in named counters and symbols."""
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 Monomial = tuple[str, ...]
+_remembered = functools.lru_cache(maxsize=1 << 14)
 
 
-@dataclass(frozen=True, order=True, slots=True)
-class Polynomial:
+class Polynomial(NamedTuple):
+    """A tuple is quick to hash, and a search asks for the same few sums and products again and again."""
+
     terms: tuple[tuple[Monomial, int], ...] = ()
 
     @classmethod
@@ -23,18 +26,20 @@ class Polynomial:
             return value
         return cls((((value,), 1),) if isinstance(value, str) else (((), value),) * bool(value))
 
-    def __add__(self, other: "Polynomial | int | str") -> "Polynomial":
-        return Polynomial.sum(self.terms + Polynomial.of(other).terms)
+    def __add__(self, other: "Polynomial | int | str") -> "Polynomial":  # type: ignore[override]
+        return _added(self, other, 1)
 
     def __neg__(self) -> "Polynomial":
         return Polynomial(tuple((monomial, -factor) for monomial, factor in self.terms))
 
     def __sub__(self, other: "Polynomial | int | str") -> "Polynomial":
-        return self + -Polynomial.of(other)
+        return _added(self, other, -1)
 
-    def __mul__(self, other: "Polynomial | int | str") -> "Polynomial":
-        theirs = Polynomial.of(other).terms
-        return Polynomial.sum((tuple(sorted(a + b)), x * y) for a, x in self.terms for b, y in theirs)
+    def __mul__(self, other: "Polynomial | int | str") -> "Polynomial":  # type: ignore[override]
+        return _product(self, other)
+
+    def __rmul__(self, other: "Polynomial | int | str") -> "Polynomial":  # type: ignore[override]
+        return _product(self, other)
 
     def __bool__(self) -> bool:
         return bool(self.terms)
@@ -58,10 +63,7 @@ class Polynomial:
 
     def coefficient(self, name: str) -> "Polynomial":
         """What a name is multiplied by, if no term has it twice."""
-        having = ((monomial, factor) for monomial, factor in self.terms if name in monomial)
-        return Polynomial.sum(
-            (tuple(x for x in monomial if x != name), factor) for monomial, factor in having
-        )
+        return _coefficient(self, name)
 
     def is_linear_in(self, names: Collection[str]) -> bool:
         return all(sum(name in names for name in monomial) <= 1 for monomial, _ in self.terms)
@@ -76,13 +78,7 @@ class Polynomial:
         return Polynomial(tuple((monomial, factor // divisor) for monomial, factor in self.terms))
 
     def substitute(self, values: Mapping[str, "Polynomial"]) -> "Polynomial":
-        terms: list[tuple[Monomial, int]] = []
-        for monomial, factor in self.terms:
-            term = Polynomial(((tuple(name for name in monomial if name not in values), factor),))
-            for name in filter(values.__contains__, monomial):
-                term *= values[name]
-            terms += term.terms
-        return Polynomial.sum(terms)
+        return _substituted(self, tuple(values.items()))
 
     def spelled(self, spell: Callable[[str], str] = str, times: str = " * ") -> str:
         text = ""
@@ -93,6 +89,35 @@ class Polynomial:
 
     def __str__(self) -> str:
         return self.spelled()
+
+
+@_remembered
+def _added(form: Polynomial, other: Polynomial | int | str, sign: int) -> Polynomial:
+    theirs = ((monomial, sign * factor) for monomial, factor in Polynomial.of(other).terms)
+    return Polynomial.sum((*form.terms, *theirs))
+
+
+@_remembered
+def _product(form: Polynomial, other: Polynomial | int | str) -> Polynomial:
+    theirs = Polynomial.of(other).terms
+    return Polynomial.sum((tuple(sorted(a + b)), x * y) for a, x in form.terms for b, y in theirs)
+
+
+@_remembered
+def _coefficient(form: Polynomial, name: str) -> Polynomial:
+    having = ((monomial, factor) for monomial, factor in form.terms if name in monomial)
+    return Polynomial.sum((tuple(x for x in monomial if x != name), factor) for monomial, factor in having)
+
+
+@_remembered
+def _substituted(form: Polynomial, pairs: tuple[tuple[str, Polynomial], ...]) -> Polynomial:
+    values, terms = dict(pairs), list[tuple[Monomial, int]]()
+    for monomial, factor in form.terms:
+        term = Polynomial(((tuple(name for name in monomial if name not in values), factor),))
+        for name in filter(values.__contains__, monomial):
+            term *= values[name]
+        terms += term.terms
+    return Polynomial.sum(terms)
 
 
 ZERO, ONE = Polynomial(), Polynomial.of(1)

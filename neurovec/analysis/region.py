@@ -6,10 +6,12 @@ operand, which no multiply-add takes in. `normal` is a call that gives up the re
 """
 
 import enum
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from neurovec.analysis.memo import by_identity
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.frontend.tree import CType, Expr, Setting
 
@@ -244,7 +246,12 @@ def nodes(body: Body, outer: tuple[Loop, ...] = ()) -> Iterator[tuple[Node, tupl
 
 
 def loops(body: Body) -> Iterator[Loop]:
-    return (node for node, _ in nodes(body) if isinstance(node, Loop))
+    for node in body:
+        if isinstance(node, Loop):
+            yield node
+            yield from loops(node.body)
+        elif isinstance(node, Branch):
+            yield from loops(node.then + node.otherwise)
 
 
 def stores(body: Body) -> list["Access"]:
@@ -256,7 +263,7 @@ def exits(body: Body) -> list[Exit]:
 
 
 def has_loop(body: Body) -> bool:
-    return any(True for _ in loops(body))
+    return next(loops(body), None) is not None
 
 
 def expressions(body: Body) -> Iterator[Expr]:
@@ -279,13 +286,30 @@ def assigned_scalars(body: Body) -> list[str]:
 
 def accesses(body: Body, outer: tuple[Loop, ...] = ()) -> list[Access]:
     """A statement with no loop in it has one position, however many branches it has."""
+    return _accesses(body, outer) if outer else list(_own_accesses(body))
+
+
+@by_identity
+def _own_accesses(body: Body) -> list[Access]:
+    return _accesses(body, ())
+
+
+@by_identity
+def places_read(value: Expr) -> tuple[tuple[Expr, bool], ...]:
+    """Its scalars and elements, each with whether it stands in a side of a choice."""
+    found = [(value, False)] if value.op in ("scalar", "element") else []
+    for number, operand in enumerate(value.args):
+        is_side = value.op == "select" and number > 0
+        found += [(place, is_side or is_under) for place, is_under in places_read(operand)]
+    return tuple(found)
+
+
+def _accesses(body: Body, outer: tuple[Loop, ...]) -> list[Access]:
     found: list[Access] = []
 
     def read(value: Expr, around: tuple[Loop, ...], position: tuple[int, ...], is_conditional: bool) -> None:
-        if value.op in ("scalar", "element"):
-            found.append(Access(value, False, around, position, is_conditional))
-        for number, operand in enumerate(value.args):
-            read(operand, around, position, is_conditional or (value.op == "select" and number > 0))
+        for place, is_chosen in places_read(value):
+            found.append(Access(place, False, around, position, is_conditional or is_chosen))
 
     def visit(block: Body, around: tuple[Loop, ...], prefix: tuple[int, ...], is_conditional: bool) -> None:
         count = 0
@@ -312,20 +336,29 @@ def accesses(body: Body, outer: tuple[Loop, ...] = ()) -> list[Access]:
 
 
 def rebuild(body: Body, change: Callable[[Node], Sequence[Node]]) -> Body:
-    """Change each statement, inner ones first."""
+    """Change each statement, inner ones first. What stays the same keeps its identity."""
     result: list[Node] = []
     for node in body:
         if isinstance(node, Loop):
-            node = replace(node, body=rebuild(node.body, change))
+            inner = rebuild(node.body, change)
+            node = node if inner is node.body else replace(node, body=inner)
         elif isinstance(node, Branch):
             node = replace(node, then=rebuild(node.then, change), otherwise=rebuild(node.otherwise, change))
         result += change(node)
-    return tuple(result)
+    is_same = len(result) == len(body) and all(map(operator.is_, result, body))
+    return body if is_same else tuple(result)
 
 
 def map_leaves(body: Body, change: Callable[[Expr], Expr]) -> Body:
     def expression(value: Expr) -> Expr:
-        return replace(value, args=tuple(map(expression, value.args))) if value.args else change(value)
+        if not value.args:
+            return change(value)
+        args = tuple(map(expression, value.args))
+        return (
+            value
+            if all(map(operator.is_, args, value.args))
+            else Expr(value.op, value.type, args, value.value)
+        )
 
     def statement(node: Node) -> Sequence[Node]:
         if isinstance(node, Set):
@@ -358,7 +391,8 @@ def substitute(body: Body, values: Mapping[str, Polynomial]) -> Body:
 
     def leaf(value: Expr) -> Expr:
         if isinstance(value.value, Element | Polynomial):
-            return replace(value, value=value.value.substitute(values))
+            new = value.value.substitute(values)
+            return value if new == value.value else replace(value, value=new)
         return value
 
     def bounds(node: Node) -> Sequence[Node]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
+from neurovec.analysis.memo import by_identity
 from neurovec.analysis.region import (
     Body,
     Branch,
@@ -14,6 +15,7 @@ from neurovec.analysis.region import (
     counters_in,
     exits,
     map_leaves,
+    places_read,
 )
 from neurovec.frontend.tree import INT, Expr, const
 
@@ -32,7 +34,7 @@ def live_before(body: Body, live: frozenset[str] = frozenset()) -> frozenset[str
                 | _reads(node.test)
             )
         else:
-            live |= live_before(node.body)
+            live |= _live_on_entry(node.body)
     return live
 
 
@@ -77,12 +79,17 @@ def privatized(body: Body, live: frozenset[str], rename: Callable[[str], str]) -
 def renamed(body: Body, pairs: Iterable[tuple[str, str]]) -> Body:
     names: dict[object, str] = dict(pairs)
     return map_leaves(
-        body, lambda x: replace(x, value=names.get(x.value, x.value)) if x.op == "scalar" else x
+        body, lambda x: replace(x, value=names[x.value]) if x.op == "scalar" and x.value in names else x
     )
 
 
 def owners(body: Body, outputs: frozenset[str]) -> dict[str, tuple[str, ...]]:
     """For each scalar that is assigned, the counters of the loops whose iterations each have their own."""
+    return {name: () if name in outputs else counters for name, counters in _owners(body).items()}
+
+
+@by_identity
+def _owners(body: Body) -> dict[str, tuple[str, ...]]:
     common: dict[str, tuple[Loop, ...]] = {}
     for access in accesses(body):
         if access.place.op == "scalar":
@@ -90,8 +97,8 @@ def owners(body: Body, outputs: frozenset[str]) -> dict[str, tuple[str, ...]]:
             common[name] = tuple(a for a, b in zip(around, access.loops, strict=False) if a is b)
     found = {}
     for name in assigned_scalars(body):
-        around = () if name in outputs else common[name]
-        while around and name in live_before(around[-1].body):
+        around = common[name]
+        while around and name in _live_on_entry(around[-1].body):
             around = around[:-1]
         found[name] = tuple(loop.counter for loop in around)
     return found
@@ -111,5 +118,11 @@ def _after_first_side(branch: Branch, live: frozenset[str]) -> frozenset[str]:
     return branch.exit.live if branch.exit else live
 
 
+@by_identity
+def _live_on_entry(body: Body) -> frozenset[str]:
+    return live_before(body)
+
+
+@by_identity
 def _reads(value: Expr) -> frozenset[str]:
-    return frozenset(str(node.value) for node in value.walk() if node.op == "scalar")
+    return frozenset(str(place.value) for place, _ in places_read(value) if place.op == "scalar")

@@ -83,7 +83,9 @@ class Symbolic:
             return self.state.invariants.get(variable, value if variable in self._tree.outside else None)
         operands = list(map(self.invariant, value.args))
         known = tuple(operand for operand in operands if operand)
-        return replace(value, args=known) if len(known) == len(operands) and value.op != "call" else None
+        if len(known) < len(operands) or value.op == "call":
+            return None
+        return Expr(value.op, value.type, known, value.value) if known else value
 
     def form(self, value: Expr) -> Value | None:
         op, type_ = value.op, value.type

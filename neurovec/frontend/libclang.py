@@ -15,6 +15,7 @@ from clang import cindex
 
 from neurovec.errors import UnreadableError
 from neurovec.frontend import kinds
+from neurovec.frontend.memo import remembered
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.frontend import reading_flags
@@ -110,7 +111,12 @@ def resolve(directory: Path, name: str) -> Path:
 
 
 def path_of(cursor: Cursor, directory: Path) -> Path:
-    return resolve(directory, file_name(cursor.location.file))
+    return resolve(directory, _file_of(cursor))
+
+
+@remembered
+def _file_of(cursor: Cursor) -> str:
+    return file_name(cursor.location.file)
 
 
 def included_files(tree: Any) -> list[Any]:
@@ -177,12 +183,12 @@ def is_system_file(tree: Any, file: Any) -> bool:
 
 def kind(cursor: Cursor) -> int:
     """The kind as a number: the bindings raise on kinds that are newer than they are."""
-    return int(cursor._kind_id)
+    return cursor._kind_id  # type: ignore[no-any-return]
 
 
 def identity(cursor: Cursor) -> int:
     """The address of a declaration's or a statement's node."""
-    return int(cursor.data[1 if kind(cursor) in range(100, 400) else 0])
+    return int(cursor.data[100 <= cursor._kind_id < 400])
 
 
 def walk(root: Cursor, visit: Callable[[Cursor, Cursor], int]) -> None:
@@ -226,6 +232,11 @@ def _call_back(failures: list[BaseException], function: Any, subject: Any, callb
 
 
 def children(cursor: Cursor) -> list[Cursor]:
+    return list(_children(cursor))
+
+
+@remembered
+def _children(cursor: Cursor) -> list[Cursor]:
     found: list[Cursor] = []
 
     def collect(child: Cursor, _: Cursor) -> int:
@@ -311,6 +322,7 @@ def initializer(variable: Cursor) -> Cursor | None:
     return found if kind(found) >= 100 else None
 
 
+@remembered
 def constant(cursor: Cursor) -> int | float | None:
     result = _on_cursor("clang_Cursor_Evaluate", ctypes.c_void_p)(cursor)
     if not result:
@@ -325,6 +337,7 @@ def constant(cursor: Cursor) -> int | float | None:
     return value
 
 
+@remembered
 def signature(function: Cursor) -> bytes:
     """A function's declaration with macros expanded, attributes included."""
     return printed(function, has_body=False)

@@ -1,5 +1,6 @@
 """Whether a variable has a value before a loop, and whether the one that the loop leaves may be read."""
 
+import functools
 from dataclasses import dataclass, field
 
 from neurovec.frontend import kinds
@@ -35,6 +36,15 @@ class _Step:
     """It is `if (test) … else …`."""
     loops: set[int] = field(default_factory=set)
 
+    @functools.cached_property
+    def variables(self) -> set[int | None]:
+        """All that it or a part of it reads, assigns or declares."""
+        return {*self.reads, self.assigns, self.declares}.union(*(part.variables for part in self.parts))
+
+    @functools.cached_property
+    def has_return(self) -> bool:
+        return self.kind == kinds.RETURN or any(part.has_return for part in self.parts)
+
     @property
     def has_first_clause(self) -> bool:
         """A variable in that place is declared by the test, as in `for (; int left = n - i; i++)`."""
@@ -64,6 +74,8 @@ class Liveness:
             """The state is whether the loop's value may still be in the variable."""
             nonlocal is_read
             holds_loop, parts = loop in step.loops, step.parts
+            if not (holds_loop or step.has_target or is_static or variable in step.variables):
+                return reaches
             if not parts:
                 reaches |= is_static and step.has_call
                 is_read |= (reaches or holds_loop) and variable in step.reads
@@ -94,6 +106,8 @@ class Liveness:
         def run(step: _Step, is_set: bool) -> bool:
             nonlocal at_loop
             parts = step.parts
+            if not (loop in step.loops or step.has_target or step.has_return or variable in step.variables):
+                return is_set
             if step.identity == loop:
                 at_loop = is_set and not step.has_target
             if not parts:
@@ -141,13 +155,14 @@ class Liveness:
 
         def visit(cursor: Cursor, _: Cursor) -> int:
             nonlocal has_lambda
-            has_lambda |= kind(cursor) in (kinds.LAMBDA, kinds.BLOCK_LITERAL)
-            step.has_target |= kind(cursor) in _TARGETS
-            step.has_call |= kind(cursor) == kinds.CALL
-            self._has_attribute |= kind(cursor) in kinds.ATTRIBUTES
-            if kind(cursor) in kinds.LOOPS:
+            category = kind(cursor)
+            has_lambda |= category in (kinds.LAMBDA, kinds.BLOCK_LITERAL)
+            step.has_target |= category in _TARGETS
+            step.has_call |= category == kinds.CALL
+            self._has_attribute |= category in kinds.ATTRIBUTES
+            if category in kinds.LOOPS:
                 step.loops.add(identity(cursor))
-            elif kind(cursor) == kinds.NAME and cursor.referenced is not None:
+            elif category == kinds.NAME and cursor.referenced is not None:
                 step.reads.add(identity(cursor.referenced))
             return VISIT_CHILDREN
 

@@ -14,6 +14,7 @@ from neurovec import limits
 from neurovec.frontend import environment, kinds, libclang
 from neurovec.frontend.clauses import for_clauses
 from neurovec.frontend.libclang import Cursor, identity, kind
+from neurovec.frontend.memo import remembering
 from neurovec.frontend.nest import Anchor, Nest, Site
 from neurovec.frontend.outer import trace_nest
 from neurovec.frontend.placement import placement_refusal, scoped_instructions, statement_start
@@ -60,16 +61,17 @@ class NestReader:
         self, skips: Callable[[Cursor], bool] = lambda _: False, with_trees: bool = False
     ) -> Iterator[tuple[LoopCursor, Nest]]:
         """The innermost loops for hints, and `with_trees` all loops for rewrites."""
-        for loop in search_loops(self._tree, self._unit.directory, self._texts, skips):
-            if self._path(loop.cursor) not in self._texts:
-                continue
-            nest = self._nest(loop) if loop.is_innermost else None
-            # A loop holds one in effect if it calls a function that does.
-            whole = self._whole_nest(loop) if with_trees else None
-            if nest and not (whole and nest.refusal and nest.refusal.reason is Reason.CALLS_A_LOOP):
-                yield loop, nest
-            if whole:
-                yield loop, whole
+        with remembering(self._tree):
+            for loop in search_loops(self._tree, self._unit.directory, self._texts, skips):
+                if self._path(loop.cursor) not in self._texts:
+                    continue
+                nest = self._nest(loop) if loop.is_innermost else None
+                # A loop holds one in effect if it calls a function that does.
+                whole = self._whole_nest(loop) if with_trees else None
+                if nest and not (whole and nest.refusal and nest.refusal.reason is Reason.CALLS_A_LOOP):
+                    yield loop, nest
+                if whole:
+                    yield loop, whole
 
     def tokens(self, cursor: Cursor) -> Tokens:
         """Those of the cursor's file."""

@@ -82,9 +82,10 @@ class Expr:
     value: Hashable = None
 
     def walk(self) -> Iterator["Expr"]:
-        yield self
-        for operand in self.args:
-            yield from operand.walk()
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += node.args[::-1]
 
 
 def const(number: int | float, type_: CType = LONG) -> Expr:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from neurovec.frontend.memo import remembered
 from neurovec.frontend.tree import ITERATOR, VOID, CType, pointer_to
 from neurovec.frontend.types import is_bool, is_iterator, without_reference
 from neurovec.refusal import Reason, RefusedError
@@ -38,6 +39,7 @@ def pointed_to(clang_type: Any) -> Any:
     return canonical.get_pointee() if canonical._kind_id == _POINTER else canonical
 
 
+@remembered
 def c_type(clang_type: Any) -> CType:
     """A reference is what it refers to."""
     canonical = clang_type.get_canonical()

@@ -4,6 +4,7 @@ from typing import Any
 
 from neurovec.frontend import kinds
 from neurovec.frontend.libclang import Cursor, children, identity, is_anonymous, is_virtual_base, kind
+from neurovec.frontend.memo import remembered
 from neurovec.frontend.values import VOID, Type
 from neurovec.refusal import Reason, RefusedError
 
@@ -19,6 +20,7 @@ _ITERATORS = ("__normal_iterator", "__wrap_iter")
 _LIBRARY_NAMESPACES = ("std", "__gnu_cxx")
 
 
+@remembered
 def reduce_type(clang_type: Any) -> Type:
     """The type of a value. A reference is what it refers to, and a contiguous iterator is a pointer."""
     canonical = without_reference(clang_type)
@@ -46,6 +48,7 @@ def reduce_type(clang_type: Any) -> Type:
     raise RefusedError(Reason.UNKNOWN_TYPE(type=clang_type.spelling))
 
 
+@remembered
 def is_iterator(clang_type: Any) -> bool:
     """Whether it is the class in which a contiguous standard container wraps a pointer."""
     canonical = without_reference(clang_type)
@@ -69,6 +72,7 @@ def in_template(declaration: Cursor) -> bool:
     return declaration is not None
 
 
+@remembered
 def class_of(clang_type: Any) -> int | None:
     """The identity of the class that this type is or points to."""
     canonical = without_reference(clang_type)
@@ -116,6 +120,7 @@ def _has_virtual_methods(record: Cursor) -> bool:
     return any(method.is_virtual_method() for method in own) or any(map(_has_virtual_methods, parents))
 
 
+@remembered
 def has_variable_length(clang_type: Any) -> bool:
     """Whether it is or points to an array whose length is computed where the type is written."""
     canonical = without_reference(clang_type)
@@ -158,27 +163,33 @@ def _may_convert(clang_type: Any) -> bool:
     return any(_may_convert(field.type) for field in canonical.get_fields())
 
 
+@remembered
 def is_arithmetic(clang_type: Any) -> bool:
     return clang_type.get_canonical()._kind_id in (*_UNSIGNED, *_SIGNED, *_FLOATS)
 
 
+@remembered
 def is_enum(clang_type: Any) -> bool:
     return bool(clang_type.get_canonical()._kind_id == _ENUM)
 
 
+@remembered
 def is_bool(clang_type: Any) -> bool:
     return bool(clang_type.get_canonical()._kind_id == _BOOL)
 
 
+@remembered
 def is_reference(clang_type: Any) -> bool:
     return clang_type.get_canonical()._kind_id in _REFERENCES
 
 
+@remembered
 def without_reference(clang_type: Any) -> Any:
     canonical = clang_type.get_canonical()
     return canonical.get_pointee().get_canonical() if canonical._kind_id in _REFERENCES else canonical
 
 
+@remembered
 def library_name(declaration: Cursor) -> str | None:
     """The name of a class or function, if it belongs to the C++ standard library."""
     outermost, scope = None, declaration.semantic_parent

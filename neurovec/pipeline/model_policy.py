@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING
 
 from neurovec.embeddings.description import ANY_CPU, Description
 from neurovec.errors import NeurovecError
-from neurovec.pipeline.policy import ATTEMPTS, Candidate, FixedSchedule, PlanPolicy, Policy, Proposal, Review, Tried
+from neurovec.pipeline.policy import (
+    ATTEMPTS,
+    Candidate,
+    FixedSchedule,
+    PlanPolicy,
+    Policy,
+    Proposal,
+    Review,
+    Tried,
+)
 from neurovec.pipeline.project import Needs
 from neurovec.pipeline.rewrite_policy import RewritePolicy
 from neurovec.refusal import Reason
