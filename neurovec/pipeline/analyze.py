@@ -1,5 +1,6 @@
 """Find the nests of one unit, and compile it to see what LLVM does with them."""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -87,15 +88,28 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
         pairs = zip(instances, nests, strict=True)
         return replace(found, instances=[_replayed(*pair, recorded, unit) for pair in pairs])
 
+    @functools.cache
+    def may_gain(number: int) -> bool:
+        return _may_gain(project, instances[number].subject)
+
     def worth_a_probe() -> bool:
         if project.probing is Probing.ALL:
             return bool(instances)
         closed = {x.site.key for x in instances if not x.site.is_whole and not _is_open(project, x)}
         hints = (x for x in instances if not x.site.is_whole and x.site.key not in closed)
         rewrites = (
-            x for x in instances if x.site.is_whole and _is_open(project, x) and _may_gain(project, x.subject)
+            number
+            for number, x in enumerate(instances)
+            if x.site.is_whole and _is_open(project, x) and may_be_used(x.site)
         )
-        return any(may_be_used(x.site) for x in itertools.chain(hints, rewrites))
+        return any(may_be_used(x.site) for x in hints) or any(map(may_gain, rewrites))
+
+    def unprobed(number: int, instance: NestInstance) -> NestInstance:
+        """A rewrite's checks need to know what LLVM does with the source's loops."""
+        if not instance.subject.region:
+            return instance
+        is_hopeless = _is_open(project, instance) and may_be_used(instance.site) and not may_gain(number)
+        return _refused(instance, why_none(instance.subject) if is_hopeless else Reason.NO_COPY())
 
     if instances and (profile := project.profile or (worth_a_probe() and _own_profile(project, unit))):
         from neurovec.toolchain.profile import read_heat
@@ -103,21 +117,24 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
         heat = read_heat(project.clang, found.unit, remapped(project, found), profile)
         instances = [replace(instance, heat=_heat_of(instance.site, heat)) for instance in instances]
     if not worth_a_probe():
-        # A rewrite's checks need to know what LLVM does with the source's loops.
-        return replace(
-            found,
-            instances=[_refused(x, _unprobed(project, x)) if x.subject.region else x for x in instances],
-        )
+        return replace(found, instances=list(itertools.starmap(unprobed, enumerate(instances))))
 
     from neurovec.toolchain.probe import probe  # Most of the wrapper's compiles get no further.
 
     texts = remapped(project, found)
-    probed = probe(project.clang, found.unit, texts, reads_code=needs.code, warnings=project.warnings)
+    probed = probe(
+        project.clang,
+        found.unit,
+        texts,
+        reads_code=any(_needs_of(project, x, needs).code for x in instances),
+        reads_inlining=any(x.site.is_whole and _is_open(project, x) for x in instances),
+        warnings=project.warnings,
+    )
     templates = {nest.site.key for nest in nests if nest.site.instantiation}
     instances = [
         _with_widths(x, nest, x.subject.region, probed, unit, templates)
         if x.subject.region
-        else _probed(x, nest, probed, unit, needs)
+        else _probed(x, nest, probed, unit, _needs_of(project, x, needs))
         for x, nest in zip(instances, nests, strict=True)
     ]
     if needs.kernels:
@@ -130,6 +147,7 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
         found,
         instances=instances,
         functions=probed.functions,
+        inlined=probed.inlined,
         diagnostics=probed.diagnostics,
         cpu_seconds=probed.cpu_seconds,
     )
@@ -249,10 +267,12 @@ def _may_gain(project: Project, subject: Subject) -> bool:
     return is_planned or not (subject.region and subject.region.is_lone) or bool(promising_rewrites(subject))
 
 
-def _unprobed(project: Project, instance: NestInstance) -> Refusal:
-    if not _is_open(project, instance) or _may_gain(project, instance.subject):
-        return Reason.NO_COPY()
-    return why_none(instance.subject)
+def _needs_of(project: Project, instance: NestInstance, needs: Needs) -> Needs:
+    """A build waits for no code of a loop that can't take a hint."""
+    is_for_a_build = project.probing is Probing.CHANGEABLE and project.only is None
+    if is_for_a_build and not (needs.kernels or needs.originals):
+        return needs._replace(code=needs.code and not instance.site.is_whole and _is_open(project, instance))
+    return needs
 
 
 def _refused(instance: NestInstance, refusal: Refusal | None) -> NestInstance:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +15,13 @@ from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.folding import Foldable, Folding
-from neurovec.toolchain.ir_module import GLOBAL, Frame, Function, Module, reached, successors
+from neurovec.toolchain.ir_module import GLOBAL, NAME, Frame, Module, reached, successors
+from neurovec.toolchain.multiply_adds import calls_a_pointer
 
 _LOCAL_OBJECT = re.compile(r" = alloca [%[]")
+_ADDRESS = re.compile(rf"(?>@{NAME})(?!\()")
+_INVOKE_END = re.compile(r"\n +(?=to label )")
+"""The place of an `invoke` stands on its second line."""
 _RETRIALS = 2
 """Each optimizes the unit once more."""
 
@@ -26,6 +30,7 @@ class _Question(NamedTuple):
     unit: Unit
     is_linked_with_lto: bool
     texts: tuple[tuple[str, bytes], ...]
+    inlined: frozenset[str] | None
     sites: Sequence[Site]
 
 
@@ -41,7 +46,7 @@ def folding_refusals(
         keys = {x.site.key for x in analysis.instances}
         if (own := [site for key, site in by_key.items() if key in keys]) and analysis.target:
             texts = tuple(remapped(project, analysis).items())
-            questions.append(_Question(analysis.unit, analysis.target.lto, texts, own))
+            questions.append(_Question(analysis.unit, analysis.target.lto, texts, analysis.inlined, own))
     answers = run(_answer, questions, "Checking what LLVM folds")
     return {key: refusal for answer in answers for key, refusal in answer.items() if refusal}
 
@@ -50,7 +55,7 @@ def _answer(project: Project, question: _Question) -> dict[tuple[Path, int], Ref
     unseen = Reason.FOLDED_AT_LINK() if question.is_linked_with_lto else None
     unseen = Reason.FOLDED_BY_CALLER() if project.stored else unseen
     try:
-        judge = _judge(project.clang, question.unit, question.texts)
+        judge = _judge(project.clang, question.unit, question.texts, question.inlined)
         verdicts = {
             x: unseen if unseen and judge.has_inexact(x) else judge.of_change(x) for x in question.sites
         }
@@ -61,39 +66,127 @@ def _answer(project: Project, question: _Question) -> dict[tuple[Path, int], Ref
 
 
 @functools.lru_cache(maxsize=1)
-def _judge(clang: Clang, unit: Unit, texts: tuple[tuple[str, bytes], ...]) -> "_Judge":
-    return _Judge(Folding(clang, unit, dict(texts)), unit)
+def _judge(
+    clang: Clang, unit: Unit, texts: tuple[tuple[str, bytes], ...], inlined: frozenset[str] | None
+) -> "_Judge":
+    return _Judge(Folding(clang, unit, dict(texts)), unit, inlined)
 
 
-def _frames_by_line(module: Module, function: str) -> dict[int, list[Frame]]:
+def _by_line(frames: Iterable[Frame]) -> dict[int, list[Frame]]:
     found: dict[int, list[Frame]] = {}
-    for frame in set(module.frames_in(module.functions[function].body)):
+    for frame in set(frames):
         found.setdefault(frame.line, []).append(frame)
     return found
 
 
+def _frames_by_line(module: Module, function: str) -> dict[int, list[Frame]]:
+    return _by_line(module.frames_in(module.functions[function].body))
+
+
+def _naming_lines(module: Module, function: str) -> dict[int, list[tuple[Frame, str]]]:
+    """The calls, and the other instructions that name a global, by the source's line."""
+    found: dict[int, list[tuple[Frame, str]]] = {}
+    for text in _INVOKE_END.sub(" ", module.functions[function].body).split("\n"):
+        for frame in module.frames_in(text) if "@" in text or calls_a_pointer(text) else ():
+            found.setdefault(frame.line, []).append((frame, text))
+    return found
+
+
+class _Blocks(NamedTuple):
+    """The labels in an optimized function."""
+
+    successors: dict[str, list[str]]
+    by_global: dict[str, set[str]]
+    by_line: dict[int, set[tuple[Frame, str]]]
+
+
+def _blocks(folding: Folding, function: str) -> _Blocks:
+    found = _Blocks({}, {}, {})
+    for label, code in folding.optimized.functions[function].blocks().items():
+        found.successors[label] = successors(code)
+        for name in GLOBAL.findall(code):
+            found.by_global.setdefault(name, set()).add(label)
+        for frame in folding.optimized.frames_in(code):
+            found.by_line.setdefault(frame.line, set()).add((frame, label))
+    return found
+
+
 class _Judge:
-    def __init__(self, folding: Folding, unit: Unit) -> None:
-        self._folding, self._source = folding, folding.source
+    def __init__(self, folding: Folding, unit: Unit, inlined: frozenset[str] | None) -> None:
+        """If it isn't known what is `inlined`, anything may be."""
+        self._folding, self._source, self._inlined = folding, folding.source, inlined
         self._resolve = functools.cache(lambda name: (unit.directory / name).resolve())
         self._owners = functools.cache(self._find_owners)
+        self._functions_by_line = functools.cache(self._index_functions)
         self._frames = functools.cache(_frames_by_line)
+        self._lines = functools.cache(functools.partial(_naming_lines, self._source))
+        self._blocks = functools.cache(functools.partial(_blocks, folding))
+        self._globals = functools.cache(lambda name: GLOBAL.findall(self._source.functions[name].body))
+        self._is_inexact = functools.cache(
+            lambda name: Folding.has_inexact(self._source.functions[name].body)
+        )
+        self._is_indirect = functools.cache(lambda name: calls_a_pointer(self._source.functions[name].body))
+        self._may_inline = functools.cache(lambda name: "noinline" not in self._attributes(name))
+        self._attributes = functools.cache(lambda name: self._source.attributes(self._source.functions[name]))
+        self._statics = functools.cache(self._find_statics)
+        self._following = functools.cache(self._find_following)
+        self._is_concerned = functools.cache(self._find_concern)
 
     def has_inexact(self, site: Site) -> bool:
         """Whether the nest's function, or one that could be inlined in it, has anything to fold."""
-        names = reached(self._owners(site), self._mentions)
-        return any(Folding.has_inexact(self._source.functions[name].body) for name in names)
+        return any(map(self._is_inexact, reached(self._owners(site), self._mentions)))
 
     def of_change(self, site: Site) -> Refusal | None:
         if site.is_whole and self._may_change_target(site):
             return Reason.OWN_TARGET()
-        if not (foldable := self._folding.foldable):
+        if not self._is_concerned(site) or not self._folding.foldable:
             return None
         if not self._owners(site):
             return Reason.NOT_IN_IR()
-        if any(self._is_in(site, operation.frames) for operation in foldable):
+        if self._holds(self._foldable_frames, site):
             return Reason.FOLDED()
         return self._around_rewrite(site) if site.is_whole else None
+
+    def _find_concern(self, site: Site) -> bool:
+        """Whether a rule could refuse it. The source's IR tells, and the optimization takes a compile.
+
+        A hint is judged by the operations in its loop. A rewrite is judged by those that can be inlined
+        into a function that it grows, and by all others only if it may hide a static variable.
+        """
+        if not self._owners(site):
+            return True
+        if site.is_whole:
+            grown = self._grown(site, self._may_inline)
+            return bool(self._statics(site) or self._tables(grown)) or self._reaches_inexact(grown, "")
+        return self._reaches_inexact((), self._code(site))
+
+    def _reaches_inexact(self, functions: Iterable[str], code: str) -> bool:
+        """Whether these functions or this code have an inexact operation, or can call one that does."""
+        names = reached([*functions, *self._functions_in(GLOBAL.findall(code))], self._mentions)
+        if calls_a_pointer(code) or any(map(self._is_indirect, names)):
+            names |= reached(self._addressed, self._mentions)
+        return Folding.has_inexact(code) or any(map(self._is_inexact, names))
+
+    @functools.cached_property
+    def _addressed(self) -> list[str]:
+        """The functions that a pointer may lead to."""
+        texts = (*self._source.variables.values(), *(x.body for x in self._source.functions.values()))
+        return self._functions_in(name for text in texts for name in _ADDRESS.findall(text))
+
+    def _code(self, site: Site) -> str:
+        """The nest's calls, and its other instructions that name a global."""
+        lines = (
+            text
+            for name in self._owners(site)
+            for line in range(site.line, site.end_line + 1)
+            for frame, text in self._lines(name).get(line, ())
+            if self._is_in(site, [frame])
+        )
+        return "\n".join(lines)
+
+    @functools.cached_property
+    def _foldable_frames(self) -> dict[int, list[Frame]]:
+        return _by_line(frame for operation in self._folding.foldable for frame in operation.frames)
 
     def _may_change_target(self, site: Site) -> bool:
         """Inlined in a caller with FMA of its own, the nest would use it, and a rewrite would not."""
@@ -114,7 +207,7 @@ class _Judge:
         A trial can't tell which of the nests before an operation hid its constant. So the likeliest are
         refused, and the others are tried again.
         """
-        refused = set[Site]()
+        refused, sites = set[Site](), list(filter(self._is_concerned, sites))
         for retrials in range(_RETRIALS, -1, -1):
             blamed = self._hidden_by([site for site in sites if site not in refused])
             suspects = set[Site]().union(*blamed.values())
@@ -128,7 +221,7 @@ class _Judge:
 
     def _hidden_by(self, sites: Sequence[Site]) -> dict[Foldable, list[Site]]:
         """The operations that lose a constant once all these are calls, and the nests that may be why."""
-        foldable = self._folding.foldable
+        foldable = self._folding.foldable if sites else []
         statics = {site: self._statics(site) for site in sites if foldable}
         following = {site: self._following(site) for site in statics}
         # Any function may use a static variable, and a callee may be given a member of a local struct.
@@ -161,18 +254,10 @@ class _Judge:
             or suspects[len(suspects) // 4 :]
         )
 
-    def _statics(self, site: Site) -> set[str]:
+    def _find_statics(self, site: Site) -> set[str]:
         """The file's own variables that the nest uses, itself or through its calls."""
-        functions, variables = self._source.functions, self._source.variables
-        lines = (line for x in self._owners(site) for line in functions[x].body.split("\n") if "@" in line)
-        named = {
-            x
-            for line in lines
-            if self._is_in(site, self._source.frames_in(line))
-            for x in GLOBAL.findall(line)
-        }
-        called = reached(named & functions.keys(), self._mentions)
-        named.update(*(GLOBAL.findall(functions[name].body) for name in called))
+        named, variables = set(GLOBAL.findall(self._code(site))), self._source.variables
+        named.update(*map(self._globals, reached(self._functions_in(named), self._mentions)))
         return {name for name in named if variables.get(name, "").startswith("internal global ")}
 
     def _in_callees(self, site: Site) -> list[Foldable]:
@@ -181,44 +266,53 @@ class _Judge:
         called = reached(owners, self._mentions) - owners if has_struct else ()
         return [operation for operation in self._folding.foldable if operation.function in called]
 
-    def _following(self, site: Site) -> list[Foldable]:
+    def _find_following(self, site: Site) -> list[Foldable]:
         grown = self._grown(site, self._may_inline)
-        return [x for x in self._folding.foldable if x.function in grown and self._may_follow(site, x, grown)]
+        after = functools.cache(lambda function: self._blocks_after(site, function, grown))
+        return [x for x in self._folding.foldable if x.function in grown and x.block in after(x.function)]
 
     def _around_rewrite(self, site: Site) -> Refusal | None:
         """A hint acts after inlining. A rewrite makes its function larger, and passes addresses on."""
         if self._passes_a_table(self._grown(site, self._may_inline)):
             return Reason.FOLDED_NEARBY()
-        # What LLVM inlines nowhere isn't inlined once it is larger, but asking takes a compile.
-        is_moved = all(self._moves(site, test) for test in (self._may_inline, self._is_inlined))
-        return Reason.FOLDED_NEARBY() if is_moved else None
+        # What LLVM inlines nowhere isn't inlined once it is larger.
+        return Reason.FOLDED_NEARBY() if self._moves(site) else None
 
     def _grown(self, site: Site, is_inlined: Callable[[str], bool]) -> set[str]:
-        inlinable = {name: callers for name, callers in self._callers.items() if is_inlined(name)}
-        return reached(self._owners(site), inlinable)
+        found, pending = set[str](), list(self._owners(site))
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += self._callers.get(name, ()) if is_inlined(name) else ()
+        return found
 
-    def _moves(self, site: Site, is_inlined: Callable[[str], bool]) -> bool:
+    def _moves(self, site: Site) -> bool:
         """Whether an operation that LLVM may fold could end up in another function than before."""
-        names = (x for x in self._grown(site, is_inlined) if is_inlined(x) and self._hangs_on_size(x))
-        moved = {self._source.source_function(self._source.functions[name]) for name in names}
-        return any(frame.function in moved for x in self._folding.foldable for frame in x.frames)
+        grown = self._grown(site, self._is_inlined)
+        moved = {self._starts[x] for x in grown if self._is_inlined(x) and self._hangs_on_size(x)}
+        return not moved.isdisjoint(self._foldable_functions)
+
+    @functools.cached_property
+    def _foldable_functions(self) -> set[tuple[str, int]]:
+        return {frame.function for operation in self._folding.foldable for frame in operation.frames}
 
     def _is_inlined(self, name: str) -> bool:
         """Remarks spell an unusual name otherwise than IR does, and a constructor may stand for its twin."""
         is_plain = re.fullmatch(r"@\w+", name, re.ASCII) and not re.search(r"[CD][12]E|[CD][12]I", name)
-        return self._may_inline(name) and (not is_plain or name[1:] in self._folding.inlined)
+        return self._may_inline(name) and (not is_plain or self._inlined is None or name[1:] in self._inlined)
 
     @functools.cached_property
     def _mentions(self) -> dict[str, list[str]]:
         """The functions that each one names, as often as it does."""
-        functions, variables = self._source.functions, self._source.variables
-        aliases = {
-            x: GLOBAL.findall(text)[-1] for x, text in variables.items() if " alias " in f" {text[:80]}"
-        }
-        named = {
-            name: [aliases.get(x, x) for x in GLOBAL.findall(functions[name].body)] for name in functions
-        }
-        return {name: [x for x in others if x in functions] for name, others in named.items()}
+        return {name: self._functions_in(self._globals(name)) for name in self._source.functions}
+
+    def _functions_in(self, names: Iterable[str]) -> list[str]:
+        return [x for name in names if (x := self._aliases.get(name, name)) in self._source.functions]
+
+    @functools.cached_property
+    def _aliases(self) -> dict[str, str]:
+        variables = self._source.variables.items()
+        return {x: GLOBAL.findall(text)[-1] for x, text in variables if " alias " in f" {text[:80]}"}
 
     @functools.cached_property
     def _callers(self) -> dict[str, list[str]]:
@@ -233,13 +327,17 @@ class _Judge:
         return {name: self._source.source_function(x) for name, x in self._source.functions.items()}
 
     def _find_owners(self, site: Site) -> set[str]:
-        return {
-            name
-            for name, start in self._starts.items()
-            if start
-            and self._resolve(start[0]) == (site.function_path or site.path)
-            and self._holds(self._frames(self._source, name), site)
-        }
+        by_line = self._functions_by_line(site.function_path or site.path)
+        names = {name for line in range(site.line, site.end_line + 1) for name in by_line.get(line, ())}
+        return {name for name in names if self._holds(self._frames(self._source, name), site)}
+
+    def _index_functions(self, path: Path) -> dict[int, list[str]]:
+        """Those that start in this file, by each line that they have code from."""
+        found: dict[int, list[str]] = {}
+        for name, start in self._starts.items():
+            for line in self._frames(self._source, name) if start and self._resolve(start[0]) == path else ():
+                found.setdefault(line, []).append(name)
+        return found
 
     def _holds(self, frames: Mapping[int, list[Frame]], site: Site) -> bool:
         return any(self._is_in(site, frames.get(line, ())) for line in range(site.line, site.end_line + 1))
@@ -248,31 +346,27 @@ class _Judge:
         first, last = (site.line, site.column), (site.end_line, site.end_column)
         return any(first <= frame[1:3] <= last and self._resolve(frame.file) == site.path for frame in frames)
 
-    def _may_inline(self, name: str) -> bool:
-        return "noinline" not in self._source.attributes(self._source.functions[name])
-
     def _hangs_on_size(self, name: str) -> bool:
         """Whether it is inlined or not by its size. A static function's only call always is."""
-        attributes = self._source.attributes(self._source.functions[name])
+        attributes = self._attributes(name)
         calls = len(self._callers.get(name, ()))
         is_certain = "alwaysinline" in attributes or ("internal" in attributes and calls == 1)
         return bool(calls) and not is_certain and self._may_inline(name)
 
     def _passes_a_table(self, names: Iterable[str]) -> bool:
         """LLVM makes a constant of a static array that nothing writes, unless its address is passed on."""
-        before, after = self._source.variables, self._folding.optimized.variables
-        used = {x for name in names for x in GLOBAL.findall(self._source.functions[name].body)}
-        tables = (x for x in used if before.get(x, "").startswith("internal global ["))
-        return any(" global " not in after.get(x, "") for x in tables)
+        return any(
+            " global " not in self._folding.optimized.variables.get(x, "") for x in self._tables(names)
+        )
 
-    def _may_follow(self, site: Site, operation: Foldable, grown: set[str]) -> bool:
-        blocks = self._folding.optimized.functions[operation.function].blocks()
-        starts = list(self._blocks_of(site, self._folding.optimized.functions[operation.function], grown))
-        edges = {label: successors(code) for label, code in blocks.items()}
-        return not starts or operation.block in reached(starts, edges)
+    def _tables(self, functions: Iterable[str]) -> set[str]:
+        used = {x for name in functions for x in self._globals(name)}
+        return {x for x in used if self._source.variables.get(x, "").startswith("internal global [")}
 
-    def _blocks_of(self, site: Site, function: Function, grown: set[str]) -> Iterator[str]:
-        for label, code in function.blocks().items():
-            calls_it = not grown.isdisjoint(GLOBAL.findall(code))
-            if calls_it or self._is_in(site, self._folding.optimized.frames_in(code)):
-                yield label
+    def _blocks_after(self, site: Site, function: str, grown: set[str]) -> Container[str]:
+        """Those of an optimized function that may run after the nest. All may, if it left no trace there."""
+        blocks = self._blocks(function)
+        placed = (x for line in range(site.line, site.end_line + 1) for x in blocks.by_line.get(line, ()))
+        starts = [label for frame, label in placed if self._is_in(site, [frame])]
+        starts += [label for name in grown for label in blocks.by_global.get(name, ())]
+        return reached(starts, blocks.successors) if starts else blocks.successors

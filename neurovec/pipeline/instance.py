@@ -68,9 +68,11 @@ class UnitAnalysis:
 
     functions: frozenset[str] = frozenset()
     """Those that have a loop after inlining."""
+    inlined: frozenset[str] | None = None
+    """Those that LLVM inlines or specializes, if a rewrite may need to know."""
     diagnostics: str | None = None
     cpu_seconds: float = 0
-    """These three come from its probe, if it had one."""
+    """These four come from its probe, if it had one."""
 
     contents: Mapping[str, bytes] = field(default_factory=dict)
     """For one compile: what each of the files held."""

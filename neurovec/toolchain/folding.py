@@ -10,7 +10,7 @@ import math
 import re
 import struct
 import tempfile
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,13 +24,11 @@ from neurovec.toolchain.probe import compile_unit
 
 _MATHS = r"a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|cbrt|erf"
 _MATHS_CALL = re.compile(
-    rf"(?<=call )([^@\n]*?(float|double) )@(?:llvm\.({_MATHS})\.f\d+|({_MATHS})f?)\((.*)\)(?: #\d+)?"
+    rf"(call [^@\n]*?(float|double) )@(?:llvm\.({_MATHS})\.f\d+|({_MATHS})f?)\((.*)\)(?: #\d+)?"
 )
-_MULTIPLY_ADD = re.compile(r"(?<=call )([^@\n]*@llvm\.)fmuladd(\.\w+\(.*\))(?: #\d+)?")
+_MULTIPLY_ADD = re.compile(r"(call [^@\n]*@llvm\.)fmuladd(\.\w+\(.*\))(?: #\d+)?")
 _DECLARATION = re.compile(r"^(declare [^@\n]*@llvm\.)fmuladd(\.\w+\().*\n", re.MULTILINE)
-_HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)", re.MULTILINE)
-_INLINED = re.compile(r"^--- !Passed\n(?:(?!---).*\n)*? +- Callee: +['\"]?([^'\"\n]+)", re.MULTILINE)
-_SPECIALIZED = re.compile(r"^define [^@\n]*@([\w$]+)\.(?:specialized\.)?\d+\(", re.MULTILINE)
+_HIDDEN = re.compile(r" call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)")
 _POINTER = re.compile(rf"(?:, |\()(ptr|[^,()]*\*) (?:(?:no\w+|align \d+|deref\w+\(\d+\)) )*(%{NAME})")
 """An operand that is a pointer, and its type."""
 _GENEROUS = (
@@ -53,7 +51,7 @@ class Folding:
     """One unit's IR, before and after the generous optimization."""
 
     def __init__(self, clang: Clang, unit: Unit, texts: Mapping[str, bytes]) -> None:
-        self._clang, self._unit, self._texts = clang, unit, texts
+        self._clang, self._unit = clang, unit
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             module = Path(scratch, "code.ll")
             compile_unit(clang, unit, texts, [*UNOPTIMIZED_IR, "-o", str(module)], Path(scratch))
@@ -70,17 +68,17 @@ class Folding:
         return self._optimize(self._text) if self.has_inexact(self._text) else Module("")
 
     def foldable_behind_calls(
-        self, is_moved: Callable[[Sequence[Frame]], bool], statics: Container[str]
+        self, is_moved: Callable[[tuple[Frame, ...]], bool], statics: Container[str]
     ) -> list[Foldable]:
         """What LLVM could still fold if the code at these places were a call that gets these variables."""
-        lines = []
+        lines, is_moved = [], functools.cache(is_moved)
         for line in self._text.split("\n"):
             if line.partition(" = internal ")[0] in statics:
                 lines.append(line.replace(" = internal ", " = ", 1))
             elif (
                 "!dbg" not in line
                 or not line.startswith("  ")
-                or not is_moved(list(self.source.frames_in(line)))
+                or not is_moved(tuple(self.source.frames_in(line)))
             ):
                 lines.append(line)
             elif line.startswith("  br "):
@@ -102,17 +100,6 @@ class Folding:
             if (done := self._clang.run(arguments, timeout=_TIMEOUT_SECONDS)).returncode:
                 raise SourceError(self._unit.path, 1, f"clang failed on its IR: {done.stderr.strip()[:300]}")
             return Module(result.read_text("latin-1"))
-
-    @functools.cached_property
-    def inlined(self) -> set[str]:
-        """The functions that the real compile inlines anywhere, or specializes. It takes one more."""
-        with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-            module, record = Path(scratch, "code.ll"), Path(scratch, "remarks.yaml")
-            remarks = [f"-foptimization-record-file={record}", "-foptimization-record-passes=inline"]
-            mode = ["-w", "-S", "-emit-llvm", *remarks, "-o", str(module)]
-            compile_unit(self._clang, self._unit, self._texts, mode, Path(scratch))
-            callees = _INLINED.findall(record.read_text("latin-1"))
-            return {*callees, *_SPECIALIZED.findall(module.read_text("latin-1"))}
 
     @functools.cached_property
     def foldable(self) -> list[Foldable]:

@@ -69,8 +69,12 @@ class Constants:
         self._known: dict[tuple[str, str], Known] = {}
         self._definitions = functools.cache(self._read_definitions)
         self._stored = functools.cache(self._read_stores)
+        self._rule = functools.cache(self._read_rule)
+        self._operands = functools.cache(operands)
 
     def of(self, function: str, value: str) -> Known:
+        if (function, value) in self._known:
+            return self._known[function, value]
         rules: dict[tuple[str, str], _Rule] = {}
         pending = [(function, value)]
         while pending:
@@ -94,8 +98,10 @@ class Constants:
                 found += [key[1]] * (not _ZERO.fullmatch(key[1]))
             elif key not in seen:
                 seen.add(key)
-                found += ["?"] * (not self.of(*key))
-                pending += self._rule(*key).operands if self.of(*key) else ()
+                if self.of(*key):
+                    pending += self._rule(*key).operands
+                else:
+                    found.append("?")
         return sorted(found)
 
     def definition(self, function: str, value: str) -> tuple[str, str]:
@@ -128,7 +134,7 @@ class Constants:
                 calls.setdefault(callee, []).append((caller, arguments))
         return calls
 
-    def _rule(self, function: str, value: str) -> _Rule:
+    def _read_rule(self, function: str, value: str) -> _Rule:
         if value.startswith("@"):
             is_constant = "constant" in self.module.variables.get(value, "").split()[:8]
             return _Rule("constant" if is_constant else "unknown", ())
@@ -153,8 +159,8 @@ class Constants:
 
     def _argument(self, function: str, value: str) -> _Rule:
         header = self.module.functions[function].header
-        index = operands(header.partition(f"{function}(")[2]).index(value)
-        passed = ((caller, operands(arguments)) for caller, arguments in self._calls.get(function, ()))
+        index = self._operands(header.partition(f"{function}(")[2]).index(value)
+        passed = ((caller, self._operands(arguments)) for caller, arguments in self._calls.get(function, ()))
         return _Rule("phi", [(caller, x) for caller, values in passed for x in values[index : index + 1]])
 
     def _result(self, function: str, call: str) -> _Rule:

@@ -10,7 +10,7 @@ NAME = r'(?:"[^"]*"|[-\w.$]+)'
 GLOBAL = re.compile(f"@{NAME}")
 LOCAL = re.compile(f"%{NAME}")
 
-_FUNCTION = re.compile(rf"^(define [^@\n]*(@{NAME}).*)\{{\n((?:.*\n)*?)\}}$", re.MULTILINE)
+_FUNCTION = re.compile(rf"^(define [^@\n]*(@{NAME}).*)\{{\n((?:[^}}\n].*\n|\n)*+)\}}$", re.MULTILINE)
 _VARIABLE_OR_ALIAS = re.compile(rf"^(@{NAME}) = (.*)", re.MULTILINE)
 _ATTRIBUTES = re.compile(r"^attributes (#\d+) = \{(.*)", re.MULTILINE)
 _LABEL = re.compile(f"^({NAME}):", re.MULTILINE)
@@ -69,6 +69,8 @@ class Module:
         self.nodes: dict[str, str] = dict(_NODE.findall(text))
         self._attributes: dict[str, str] = dict(_ATTRIBUTES.findall(text))
         self.frames = functools.cache(self._frames)
+        self._place = functools.cache(lambda scope: (self._file(scope), self._subprogram(scope)))
+        self._name = functools.cache(self._read_name)
 
     def attributes(self, function: Function) -> list[str]:
         """Its linkage is among them."""
@@ -88,7 +90,8 @@ class Module:
             return ()
         fields = self._fields(node)
         place = int(fields.get("line", 0)), int(fields.get("column", 0))
-        frame = Frame(self._file(fields["scope"]), *place, self._subprogram(fields["scope"]))
+        file, function = self._place(fields["scope"])
+        frame = Frame(file, *place, function)
         return frame, *(self.frames(fields["inlinedAt"]) if "inlinedAt" in fields else ())
 
     def _subprogram(self, scope: str) -> SourceFunction:
@@ -97,7 +100,10 @@ class Module:
         return self._file(scope), int(self._fields(scope).get("line", 0))
 
     def _file(self, scope: str) -> str:
-        name = _FILE_NAME.search(self.nodes.get(self._fields(scope).get("file", ""), ""))
+        return self._name(self._fields(scope).get("file", ""))
+
+    def _read_name(self, file: str) -> str:
+        name = _FILE_NAME.search(self.nodes.get(file, ""))
         spelling = name[1].encode("latin-1") if name else b""
         return os.fsdecode(_ESCAPE.sub(lambda x: x[1] if x[1] == b"\\" else bytes([int(x[1], 16)]), spelling))
 

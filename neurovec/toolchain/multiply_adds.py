@@ -45,13 +45,17 @@ def _reaches_one(code: str, definitions: Mapping[str, str], harmless: set[str]) 
     pending, seen = [code], set[str]()
     while pending:
         text = pending.pop()
-        if _FUSED.search(text) or _adds_to_a_product(text) or _INDIRECT_CALL.search(text):
+        if _FUSED.search(text) or _adds_to_a_product(text) or calls_a_pointer(text):
             return True
         named = {name for name in GLOBAL.findall(text) if name in definitions} - seen - harmless
         seen |= named
         pending += [definitions[name] for name in named]
     harmless |= seen
     return False
+
+
+def calls_a_pointer(code: str) -> bool:
+    return bool(_INDIRECT_CALL.search(code))
 
 
 def _adds_to_a_product(code: str) -> bool:

@@ -1,6 +1,7 @@
 """Compile a unit to see what LLVM does with its loops, without touching any file of the user's."""
 
 import functools
+import itertools
 import os
 import re
 import signal
@@ -25,6 +26,9 @@ _FORBID_REORDERING = ("-mllvm", "-hints-allow-reordering=false", "-mllvm", "-for
 _TIMEOUT_SECONDS = 900
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded")
+_INLINING = re.compile(rb"^--- !(\w+)\nPass: +\S*inline.*\n(?:(?!\.\.\.\n).*\n)*+\.\.\.\n", re.MULTILINE)
+_CALLEE = re.compile(rb"- Callee: +['\"]?([^'\"\n]+)")
+_SPECIALIZED = re.compile(rb"(?:\ndefine [^@\n]*@|-- Begin function )([\w$]+)\.(?:specialized\.)?\d+[(\n]")
 
 
 class CutOffError(Exception):
@@ -39,6 +43,8 @@ class Probe:
     cpu_seconds: float = 0
     multiply_adds: Callable[[], Mapping[Place, bool]] = dict
     """Whether each loop has one in clang's IR. The first call costs a run of the front end."""
+    inlined: frozenset[str] | None = None
+    """The functions that are inlined anywhere, or specialized, if that was asked for."""
 
     @property
     def functions(self) -> frozenset[str]:
@@ -52,6 +58,7 @@ def probe(
     texts: Mapping[str, bytes],
     *,
     reads_code: bool = False,
+    reads_inlining: bool = False,
     forbid_reordering: bool = False,
     warnings: Sequence[str] = ("-w",),
     idle: Collection[str] = (),
@@ -66,12 +73,14 @@ def probe(
     user_set = {flag.partition("=")[0] for flag in unit.flags}
     if forbid_reordering and user_set.isdisjoint(flag.partition("=")[0] for flag in _FORBID_REORDERING[1::2]):
         arguments += _FORBID_REORDERING
-    arguments += ASSEMBLY_FLAGS if reads_code else ("-c", "-emit-llvm")
+    arguments += ASSEMBLY_FLAGS if reads_code else ("-S" if reads_inlining else "-c", "-emit-llvm")
     skipped = sorted(name for name in idle if name.isascii() and name.isidentifier())
-    key = functools.partial(probe_cache.key, clang, unit, texts, [*arguments, *skipped])
+    key = functools.partial(
+        probe_cache.key, clang, unit, texts, [*arguments, *skipped, *["inlining"] * reads_inlining]
+    )
     output = probe_cache.recall(name := key())
     if not output or (output.was_cut_off and (cpu_limit is None or cpu_limit > output.cpu_seconds)):
-        output = _compile(clang, unit, texts, arguments, skipped, reads_code, cpu_limit)
+        output = _compile(clang, unit, texts, arguments, skipped, reads_code, reads_inlining, cpu_limit)
         if name and name == key():  # Or a file was saved in mid-compile.
             probe_cache.remember(name, output)
     if output.was_cut_off or (cpu_limit and output.cpu_seconds > cpu_limit):
@@ -87,6 +96,7 @@ def probe(
         output.diagnostics,
         output.cpu_seconds,
         functools.cache(lambda: _multiply_adds(clang, unit, texts)),
+        output.inlined,
     )
 
 
@@ -116,11 +126,13 @@ def _compile(
     mode: list[str],
     idle: list[str],
     reads_code: bool,
+    reads_inlining: bool,
     cpu_limit: int | None,
 ) -> probe_cache.Output:
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         record, code = Path(scratch, "remarks.yaml"), Path(scratch, "code.s")
-        arguments = [*mode, "-o", str(code) if reads_code else os.devnull, *record_flags(record)]
+        arguments = [*mode, "-o", str(code) if reads_code or reads_inlining else os.devnull]
+        arguments += record_flags(record, *[".*inline"] * reads_inlining)
         if idle:
             options = (f"-mllvm -force-attribute={n}:{a}\n" for n in idle for a in ("noinline", "optnone"))
             Path(scratch, "idle").write_text("".join(options))
@@ -131,7 +143,13 @@ def _compile(
         except CutOffError:
             return probe_cache.Output(b"", b"", "", cpu_limit or 0, was_cut_off=True)
         remarks, assembly = (path.read_bytes() if path.exists() else b"" for path in (record, code))
-    return probe_cache.Output(remarks, assembly, diagnostics, children_seconds() - before)
+    inlined = None
+    if reads_inlining:
+        done = (_CALLEE.findall(x[0])[:1] for x in _INLINING.finditer(remarks) if x[1] == b"Passed")
+        names = itertools.chain(*done, _SPECIALIZED.findall(assembly))
+        remarks, inlined = _INLINING.sub(b"", remarks), frozenset(name.decode("latin-1") for name in names)
+    seconds = children_seconds() - before
+    return probe_cache.Output(remarks, assembly if reads_code else b"", diagnostics, seconds, inlined=inlined)
 
 
 def check_syntax(clang: Clang, unit: Unit) -> None:

@@ -19,6 +19,7 @@ class Output(NamedTuple):
     cpu_seconds: float
     was_cut_off: bool = False
     """It then has nothing but the limit that it reached."""
+    inlined: frozenset[str] | None = None
 
 
 def key(clang: Clang, unit: Unit, texts: Mapping[str, bytes], arguments: Sequence[str]) -> str | None:

@@ -18,9 +18,9 @@ _SWITCHED_OFF = "AllDisabled"
 """It has none after this either, which is said of a loop that it never looks at."""
 
 
-def record_flags(record: Path) -> list[str]:
+def record_flags(record: Path, *others: str) -> list[str]:
     # Failure reasons on hinted loops have an empty pass name.
-    passes = "^(loop-vectorize|transform-warning)?$"
+    passes = f"^({'|'.join(('loop-vectorize', 'transform-warning', *others))})?$"
     return [f"-foptimization-record-file={record}", f"-foptimization-record-passes={passes}"]
 
 
