@@ -76,6 +76,7 @@ class Reason(enum.Enum):
     TOO_LONG = "its chain of operations is too long to follow"
     MANY_STATEMENTS = "its body has over {limit} statements"
     MANY_ACCESSES = "it has over {limit} memory accesses"
+    MANY_PAIRS = "it has over {limit} pairs of accesses to test for dependences"
     MAY_WRAP = "a counter or an index could wrap around, and clang 22 may vectorize as if it couldn't"
     MAY_OVERLAP = "a store may overlap another access, which makes a count above 1 unsafe before clang 22"
     OUTER_NOT_PLAIN = "a loop of its nest is neither a counted `for` nor a `while`"

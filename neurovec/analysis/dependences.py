@@ -15,6 +15,8 @@ from neurovec.frontend.tree_types import MATHS
 from neurovec.refusal import Reason, RefusedError
 
 _MAX_ACCESSES = 300
+_MAX_PAIRS = 5000
+"""Each step of a search tests them all. This allows the 64 stores of an unrolled block of 8 by 8."""
 _ERRNO = scalar("errno", INT)
 
 _Group = list[tuple[Access, tuple[Polynomial, ...]]]
@@ -40,7 +42,9 @@ class Conflict:
 
     def exists(self, *conditions: str) -> bool:
         """Whether the two can touch one element in iterations that meet these conditions."""
-        return _meet(self.subscripts, _domain(self.first.loops), _domain(self.second.loops), conditions)
+        # Only the difference of two constants matters, so an unrolled body asks few distinct questions.
+        subscripts = tuple((a - a.offset, b - a.offset) for a, b in self.subscripts)
+        return _meet(subscripts, _domain(self.first.loops), _domain(self.second.loops), conditions)
 
     def of_first(self, form: Polynomial) -> str:
         return isl_text(form, self.first.loops, "a")
@@ -60,13 +64,17 @@ class Dependences:
             groups.setdefault((access.place.op, name), {})[access.place, access.is_write, access.position] = (
                 access
             )
-        self._groups = [
-            list(zip(group, self._subscripts(group), strict=True))
+        written = [
+            group
             for group in (*(list(group.values()) for group in groups.values()), _errno_writes(region))
             if any(access.is_write for access in group)
         ]
-        if sum(map(len, self._groups)) > _MAX_ACCESSES:
+        if sum(map(len, written)) > _MAX_ACCESSES:
             raise RefusedError(Reason.MANY_ACCESSES(limit=_MAX_ACCESSES))
+        arrays = (group for group in written if group[0].place.op == "element")
+        if sum(len(own) ** 2 - sum(not x.is_write for x in own) ** 2 for own in arrays) > _MAX_PAIRS:
+            raise RefusedError(Reason.MANY_PAIRS(limit=_MAX_PAIRS))
+        self._groups = [list(zip(group, self._subscripts(group), strict=True)) for group in written]
 
     def within(self, loop: Loop) -> Iterator[tuple[Conflict, list[str]]]:
         """Each ordered pair inside the loop, with the conditions for one iteration of the loops around it."""
