@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,13 +15,11 @@ from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.folding import Foldable, Folding
-from neurovec.toolchain.ir_module import GLOBAL, NAME, Frame, Module, reached, successors
+from neurovec.toolchain.ir_calls import CallGraph
+from neurovec.toolchain.ir_module import GLOBAL, Frame, Module, reached, successors
 from neurovec.toolchain.multiply_adds import calls_a_pointer
 
 _LOCAL_OBJECT = re.compile(r" = alloca [%[]")
-_ADDRESS = re.compile(rf"(?>@{NAME})(?!\()")
-_INVOKE_END = re.compile(r"\n +(?=to label )")
-"""The place of an `invoke` stands on its second line."""
 _RETRIALS = 2
 """Each optimizes the unit once more."""
 
@@ -72,21 +70,17 @@ def _judge(
     return _Judge(Folding(clang, unit, dict(texts)), unit, inlined)
 
 
-def _by_line(frames: Iterable[Frame]) -> dict[int, list[Frame]]:
+def _frames_by_line(module: Module, function: str) -> dict[int, list[Frame]]:
     found: dict[int, list[Frame]] = {}
-    for frame in set(frames):
+    for frame in set(module.frames_in(module.functions[function].body)):
         found.setdefault(frame.line, []).append(frame)
     return found
-
-
-def _frames_by_line(module: Module, function: str) -> dict[int, list[Frame]]:
-    return _by_line(module.frames_in(module.functions[function].body))
 
 
 def _naming_lines(module: Module, function: str) -> dict[int, list[tuple[Frame, str]]]:
     """The calls, and the other instructions that name a global, by the source's line."""
     found: dict[int, list[tuple[Frame, str]]] = {}
-    for text in _INVOKE_END.sub(" ", module.functions[function].body).split("\n"):
+    for text in module.functions[function].body.split("\n"):
         for frame in module.frames_in(text) if "@" in text or calls_a_pointer(text) else ():
             found.setdefault(frame.line, []).append((frame, text))
     return found
@@ -115,35 +109,32 @@ class _Judge:
     def __init__(self, folding: Folding, unit: Unit, inlined: frozenset[str] | None) -> None:
         """If it isn't known what is `inlined`, anything may be."""
         self._folding, self._source, self._inlined = folding, folding.source, inlined
+        self._calls = CallGraph(self._source)
         self._resolve = functools.cache(lambda name: (unit.directory / name).resolve())
         self._owners = functools.cache(self._find_owners)
         self._functions_by_line = functools.cache(self._index_functions)
         self._frames = functools.cache(_frames_by_line)
         self._lines = functools.cache(functools.partial(_naming_lines, self._source))
         self._blocks = functools.cache(functools.partial(_blocks, folding))
-        self._globals = functools.cache(lambda name: GLOBAL.findall(self._source.functions[name].body))
         self._is_inexact = functools.cache(
             lambda name: Folding.has_inexact(self._source.functions[name].body)
         )
-        self._is_indirect = functools.cache(lambda name: calls_a_pointer(self._source.functions[name].body))
-        self._may_inline = functools.cache(lambda name: "noinline" not in self._attributes(name))
-        self._attributes = functools.cache(lambda name: self._source.attributes(self._source.functions[name]))
         self._statics = functools.cache(self._find_statics)
         self._following = functools.cache(self._find_following)
         self._is_concerned = functools.cache(self._find_concern)
 
     def has_inexact(self, site: Site) -> bool:
         """Whether the nest's function, or one that could be inlined in it, has anything to fold."""
-        return any(map(self._is_inexact, reached(self._owners(site), self._mentions)))
+        return any(map(self._is_inexact, self._calls.called_by(self._owners(site))))
 
     def of_change(self, site: Site) -> Refusal | None:
         if site.is_whole and self._may_change_target(site):
             return Reason.OWN_TARGET()
-        if not self._is_concerned(site) or not self._folding.foldable:
+        if not self._is_concerned(site) or not (foldable := self._folding.foldable):
             return None
         if not self._owners(site):
             return Reason.NOT_IN_IR()
-        if self._holds(self._foldable_frames, site):
+        if any(self._is_in(site, operation.frames) for operation in foldable):
             return Reason.FOLDED()
         return self._around_rewrite(site) if site.is_whole else None
 
@@ -153,25 +144,12 @@ class _Judge:
         A hint is judged by the operations in its loop. A rewrite is judged by those that can be inlined
         into a function that it grows, and by all others only if it may hide a static variable.
         """
-        if not self._owners(site):
+        if not (owners := self._owners(site)):
             return True
-        if site.is_whole:
-            grown = self._grown(site, self._may_inline)
-            return bool(self._statics(site) or self._tables(grown)) or self._reaches_inexact(grown, "")
-        return self._reaches_inexact((), self._code(site))
-
-    def _reaches_inexact(self, functions: Iterable[str], code: str) -> bool:
-        """Whether these functions or this code have an inexact operation, or can call one that does."""
-        names = reached([*functions, *self._functions_in(GLOBAL.findall(code))], self._mentions)
-        if calls_a_pointer(code) or any(map(self._is_indirect, names)):
-            names |= reached(self._addressed, self._mentions)
-        return Folding.has_inexact(code) or any(map(self._is_inexact, names))
-
-    @functools.cached_property
-    def _addressed(self) -> list[str]:
-        """The functions that a pointer may lead to."""
-        texts = (*self._source.variables.values(), *(x.body for x in self._source.functions.values()))
-        return self._functions_in(name for text in texts for name in _ADDRESS.findall(text))
+        grown, code = (self._calls.grown(owners), "") if site.is_whole else ((), self._code(site))
+        if site.is_whole and (self._statics(site) or self._tables(grown)):
+            return True
+        return Folding.has_inexact(code) or any(map(self._is_inexact, self._calls.run_by(grown, code)))
 
     def _code(self, site: Site) -> str:
         """The nest's calls, and its other instructions that name a global."""
@@ -184,15 +162,11 @@ class _Judge:
         )
         return "\n".join(lines)
 
-    @functools.cached_property
-    def _foldable_frames(self) -> dict[int, list[Frame]]:
-        return _by_line(frame for operation in self._folding.foldable for frame in operation.frames)
-
     def _may_change_target(self, site: Site) -> bool:
         """Inlined in a caller with FMA of its own, the nest would use it, and a rewrite would not."""
         if len(set(self._features.values())) <= 1:
             return False
-        return len({self._features[name] for name in self._grown(site, self._may_inline)}) > 1
+        return len({self._features[name] for name in self._calls.grown(self._owners(site))}) > 1
 
     @functools.cached_property
     def _features(self) -> dict[str, str]:
@@ -257,39 +231,31 @@ class _Judge:
     def _find_statics(self, site: Site) -> set[str]:
         """The file's own variables that the nest uses, itself or through its calls."""
         named, variables = set(GLOBAL.findall(self._code(site))), self._source.variables
-        named.update(*map(self._globals, reached(self._functions_in(named), self._mentions)))
+        named.update(*map(self._calls.globals_of, self._calls.called_by(named)))
         return {name for name in named if variables.get(name, "").startswith("internal global ")}
 
     def _in_callees(self, site: Site) -> list[Foldable]:
         owners = self._owners(site)
         has_struct = any(_LOCAL_OBJECT.search(self._source.functions[name].body) for name in owners)
-        called = reached(owners, self._mentions) - owners if has_struct else ()
+        called = self._calls.called_by(owners) - owners if has_struct else ()
         return [operation for operation in self._folding.foldable if operation.function in called]
 
     def _find_following(self, site: Site) -> list[Foldable]:
-        grown = self._grown(site, self._may_inline)
+        grown = self._calls.grown(self._owners(site))
         after = functools.cache(lambda function: self._blocks_after(site, function, grown))
         return [x for x in self._folding.foldable if x.function in grown and x.block in after(x.function)]
 
     def _around_rewrite(self, site: Site) -> Refusal | None:
         """A hint acts after inlining. A rewrite makes its function larger, and passes addresses on."""
-        if self._passes_a_table(self._grown(site, self._may_inline)):
+        if self._passes_a_table(self._calls.grown(self._owners(site))):
             return Reason.FOLDED_NEARBY()
         # What LLVM inlines nowhere isn't inlined once it is larger.
         return Reason.FOLDED_NEARBY() if self._moves(site) else None
 
-    def _grown(self, site: Site, is_inlined: Callable[[str], bool]) -> set[str]:
-        found, pending = set[str](), list(self._owners(site))
-        while pending:
-            if (name := pending.pop()) not in found:
-                found.add(name)
-                pending += self._callers.get(name, ()) if is_inlined(name) else ()
-        return found
-
     def _moves(self, site: Site) -> bool:
         """Whether an operation that LLVM may fold could end up in another function than before."""
-        grown = self._grown(site, self._is_inlined)
-        moved = {self._starts[x] for x in grown if self._is_inlined(x) and self._hangs_on_size(x)}
+        grown = self._calls.grown(self._owners(site), self._is_inlined)
+        moved = {self._starts[x] for x in grown if self._is_inlined(x) and self._calls.hangs_on_size(x)}
         return not moved.isdisjoint(self._foldable_functions)
 
     @functools.cached_property
@@ -299,28 +265,8 @@ class _Judge:
     def _is_inlined(self, name: str) -> bool:
         """Remarks spell an unusual name otherwise than IR does, and a constructor may stand for its twin."""
         is_plain = re.fullmatch(r"@\w+", name, re.ASCII) and not re.search(r"[CD][12]E|[CD][12]I", name)
-        return self._may_inline(name) and (not is_plain or self._inlined is None or name[1:] in self._inlined)
-
-    @functools.cached_property
-    def _mentions(self) -> dict[str, list[str]]:
-        """The functions that each one names, as often as it does."""
-        return {name: self._functions_in(self._globals(name)) for name in self._source.functions}
-
-    def _functions_in(self, names: Iterable[str]) -> list[str]:
-        return [x for name in names if (x := self._aliases.get(name, name)) in self._source.functions]
-
-    @functools.cached_property
-    def _aliases(self) -> dict[str, str]:
-        variables = self._source.variables.items()
-        return {x: GLOBAL.findall(text)[-1] for x, text in variables if " alias " in f" {text[:80]}"}
-
-    @functools.cached_property
-    def _callers(self) -> dict[str, list[str]]:
-        callers: dict[str, list[str]] = {}
-        for caller, callees in self._mentions.items():
-            for callee in callees:
-                callers.setdefault(callee, []).append(caller)
-        return callers
+        is_seen = self._inlined is None or name[1:] in self._inlined
+        return self._calls.may_inline(name) and (is_seen or not is_plain)
 
     @functools.cached_property
     def _starts(self) -> dict[str, tuple[str, int] | None]:
@@ -346,13 +292,6 @@ class _Judge:
         first, last = (site.line, site.column), (site.end_line, site.end_column)
         return any(first <= frame[1:3] <= last and self._resolve(frame.file) == site.path for frame in frames)
 
-    def _hangs_on_size(self, name: str) -> bool:
-        """Whether it is inlined or not by its size. A static function's only call always is."""
-        attributes = self._attributes(name)
-        calls = len(self._callers.get(name, ()))
-        is_certain = "alwaysinline" in attributes or ("internal" in attributes and calls == 1)
-        return bool(calls) and not is_certain and self._may_inline(name)
-
     def _passes_a_table(self, names: Iterable[str]) -> bool:
         """LLVM makes a constant of a static array that nothing writes, unless its address is passed on."""
         return any(
@@ -360,7 +299,7 @@ class _Judge:
         )
 
     def _tables(self, functions: Iterable[str]) -> set[str]:
-        used = {x for name in functions for x in self._globals(name)}
+        used = {x for name in functions for x in self._calls.globals_of(name)}
         return {x for x in used if self._source.variables.get(x, "").startswith("internal global [")}
 
     def _blocks_after(self, site: Site, function: str, grown: set[str]) -> Container[str]:

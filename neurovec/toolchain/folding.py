@@ -28,9 +28,11 @@ _MATHS_CALL = re.compile(
 )
 _MULTIPLY_ADD = re.compile(r"(call [^@\n]*@llvm\.)fmuladd(\.\w+\(.*\))(?: #\d+)?")
 _DECLARATION = re.compile(r"^(declare [^@\n]*@llvm\.)fmuladd(\.\w+\().*\n", re.MULTILINE)
-_HIDDEN = re.compile(r" call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)")
+_HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)", re.MULTILINE)
 _POINTER = re.compile(rf"(?:, |\()(ptr|[^,()]*\*) (?:(?:no\w+|align \d+|deref\w+\(\d+\)) )*(%{NAME})")
 """An operand that is a pointer, and its type."""
+_INVOKE_END = re.compile(r"\n +(?=to label )")
+"""An `invoke` has its operands on one line, and its place in the source on the next."""
 _GENEROUS = (
     *("-O3", "-fno-vectorize", "-fno-slp-vectorize", "-w", "-fno-discard-value-names", "-S", "-emit-llvm"),
     *("-mllvm", "-inline-threshold=700", "-mllvm", "-unroll-threshold=700"),
@@ -55,7 +57,7 @@ class Folding:
         with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
             module = Path(scratch, "code.ll")
             compile_unit(clang, unit, texts, [*UNOPTIMIZED_IR, "-o", str(module)], Path(scratch))
-            self._text = module.read_text("latin-1")
+            self._text = _INVOKE_END.sub(" ", module.read_text("latin-1"))
         self.source = Module(self._text)
 
     @staticmethod

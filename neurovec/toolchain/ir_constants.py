@@ -14,6 +14,7 @@ _CALL = re.compile(rf"^ +(?:%{NAME} = )?(?:\w*tail )?(?:call|invoke) [^@\n]*(@{N
 _RETURN = re.compile(r"^ +ret (?!void)(.*)", re.MULTILINE)
 _INCOMING = re.compile(rf"\[ (.*?), %{NAME} \]")
 _PUNCTUATION = re.compile(r'"[^"]*"|[][(){}<>,]')
+_BRACKET = re.compile(r'["\][(){}<>]')
 _ZERO = re.compile(r"-?0(\.0+e\+00)?|null|false|zeroinitializer|undef|poison")
 _KEEP_ZERO = {"fneg", "fmul", "fpext", "fptrunc", "sitofp", "uitofp", "sext", "zext", "freeze", "bitcast"}
 _ABSORBING = {"mul", "and", "or", "shl", "lshr", "ashr", "sdiv", "udiv", "srem", "urem", "icmp"}
@@ -43,6 +44,11 @@ class _Rule(NamedTuple):
 
 def operands(text: str) -> list[str]:
     """The values in a list such as `float %a, i32 0`, up to the bracket that closes it."""
+    parts = _split(text) if _BRACKET.search(text) else map(str.strip, text.split(","))
+    return [_value(part) for part in parts if part and not part.startswith(("!", "align "))]
+
+
+def _split(text: str) -> list[str]:
     parts, depth, start = [], 0, 0
     for mark in _PUNCTUATION.finditer(text + ")"):
         depth += (mark[0] in "[({<") - (mark[0] in "])}>")
@@ -51,7 +57,7 @@ def operands(text: str) -> list[str]:
             start = mark.end()
         if depth < 0:
             break
-    return [_value(part) for part in parts if part and not part.startswith(("!", "align "))]
+    return parts
 
 
 def _value(operand: str) -> str:

@@ -10,12 +10,12 @@ NAME = r'(?:"[^"]*"|[-\w.$]+)'
 GLOBAL = re.compile(f"@{NAME}")
 LOCAL = re.compile(f"%{NAME}")
 
-_FUNCTION = re.compile(rf"^(define [^@\n]*(@{NAME}).*)\{{\n((?:[^}}\n].*\n|\n)*+)\}}$", re.MULTILINE)
-_VARIABLE_OR_ALIAS = re.compile(rf"^(@{NAME}) = (.*)", re.MULTILINE)
-_ATTRIBUTES = re.compile(r"^attributes (#\d+) = \{(.*)", re.MULTILINE)
+_FUNCTION = re.compile(rf"\n(define [^@\n]*(@{NAME}).*)\{{\n((?:[^}}\n].*\n|\n)*+)\}}$", re.MULTILINE)
+_VARIABLE_OR_ALIAS = re.compile(rf"\n(@{NAME}) = (.*)")
+_ATTRIBUTES = re.compile(r"\nattributes (#\d+) = \{(.*)")
 _LABEL = re.compile(f"^({NAME}):", re.MULTILINE)
 _SUCCESSOR = re.compile(f"label %({NAME})")
-_NODE = re.compile(r"^(!\d+) = (.*)", re.MULTILINE)
+_NODE = re.compile(r"\n(!\d+) = (.*)")
 _FIELD = re.compile(r"\b(line|column|scope|file|inlinedAt): (!?\d+)")
 _DEBUG = re.compile(r"!dbg (!\d+)")
 _FILE_NAME = re.compile(r'!DIFile\(filename: "([^"]*)"')
@@ -64,6 +64,7 @@ def loop_blocks(header: str, latch: str, predecessors: Mapping[str, Iterable[str
 
 class Module:
     def __init__(self, text: str) -> None:
+        text = f"\n{text}"  # A pattern that starts with a literal is found several times as fast.
         self.functions = {name: Function(header, body) for header, name, body in _FUNCTION.findall(text)}
         self.variables: dict[str, str] = dict(_VARIABLE_OR_ALIAS.findall(text))
         self.nodes: dict[str, str] = dict(_NODE.findall(text))

@@ -141,6 +141,7 @@ CASES = [
         ["jam(i,2)"],
         "MANY_ACCESSES",
     ),
+    (IJ + "{" + "".join(f"y[j + {at}] += x[i];" for at in range(42)) + "}", ["jam(i,2)"], "MANY_PAIRS"),
     (ROWS + "{ *c = i; " + COLUMNS + "y[i] += x[j + *c]; }", ["distribute(i)", "jam(i,2)"], "NEVER_HOLDS"),
     (ROWS + "{ u[i] = 1; " + COLUMNS + "y[i] += x[j + n / *c]; }", ["jam(i,2)"], "CHANGING_INVARIANT"),
     (ROWS + "{ u[i] = 1; " + COLUMNS + "y[i] += r[*c][j]; }", ["jam(i,2)"], "CHANGING_INVARIANT"),

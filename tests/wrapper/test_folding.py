@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import CASES, CLANG, CLANGS, HAS_AVX2, run, run_compiler, write, x86_only
-from tests.wrapper.support import CC, CXX, hints, log
+from tests.wrapper.support import CC, CLANGXX, CXX, clang_that, hints, log
 
 pytestmark = x86_only
 
@@ -66,11 +66,12 @@ def test_a_rewrite_that_changes_what_is_folded_is_refused(case, monkeypatch):
     monkeypatch.delenv("NEUROVEC_HINT")
     source = write(case.name, case.read_text())
     flags = ("-O3", "-mllvm", "-inline-threshold=20")  # So that any growth stops a function being inlined.
-    expected = output([CLANG], source, *flags)
-    assert output([CC, CLANG], source, *flags) == expected
+    wrapper, clang = (CXX, CLANGXX) if case.suffix == ".cpp" else (CC, CLANG)
+    expected = output([clang], source, *flags)
+    assert output([wrapper, clang], source, *flags) == expected
     assert "schedule" not in log()
     # Allowing other results turns the check off.
-    assert output([CC, CLANG], source, *flags, NEUROVEC_FP_REORDER="1") != expected
+    assert output([wrapper, clang], source, *flags, NEUROVEC_FP_REORDER="1") != expected
 
 
 @pytest.mark.parametrize("clang", CLANGS)
@@ -120,3 +121,22 @@ def test_a_constant_size_in_a_struct_says_nothing_of_its_arrays(monkeypatch):
     """
     run_compiler(CC, CLANG, "-O2", "-c", write("a.c", text))
     assert "a.c:3: schedule" in log()
+
+
+@pytest.mark.parametrize(("after", "is_optimized"), [("", False), ("gain(n);", True), ("hooks[0](n);", True)])
+def test_the_unit_is_optimized_again_only_if_the_nest_is_near_an_inexact_operation(
+    after, is_optimized, monkeypatch
+):
+    monkeypatch.delenv("NEUROVEC_HINT")
+    text = """float gain(float x) { return x * 0.1f + 0.3f; }
+    float (*const hooks[])(float) = {gain};
+    void sums(float *y, const float *x, int n) {
+      for (int j = 0; j < n; j++)
+        for (int k = 0; k < n; k++) y[j] += x[k * n + j];
+      %s
+    }
+    """
+    spy = clang_that("touch optimized", "*-inline-threshold=*")
+    run_compiler(CC, "-O2", "-c", write("a.c", text % after), env=spy)
+    assert "a.c:4: schedule" in log()
+    assert Path("optimized").exists() == is_optimized
