@@ -19,8 +19,8 @@ from neurovec.train import nest_data, nest_scores
 from neurovec.train.nest_data import NestRow
 
 
-def _by_model(model: Model, row: NestRow, minds_sizes: bool) -> Iterator[str]:
-    """The hints that the wrapper would accept, with the recorded machine code in place of a trial."""
+def _by_model(model: Model, row: NestRow, minds_sizes: bool, in_a_build: bool) -> Iterator[str]:
+    """The hints that would be accepted, with the recorded machine code in place of a trial."""
     assert row.loop is not None
     legal = [
         x
@@ -28,9 +28,8 @@ def _by_model(model: Model, row: NestRow, minds_sizes: bool) -> Iterator[str]:
         if not (minds_sizes and row.loop.may_wait_for_memory(x.width))
     ]
     loop = replace(row.loop, code=row.codes.get("", row.loop.code))
-    (hints,) = (
-        worth_a_trial(model, [row.loop], [legal]) if minds_sizes else model.propose([row.loop], [legal])
-    )
+    (hints,) = model.propose([row.loop], [legal])
+    hints = worth_a_trial(model, row.loop, hints) if in_a_build else hints
     for hint in hints[:ATTEMPTS]:
         code = row.codes.get(name := str(Factors(*hint)))
         if code and model.review([(loop, hint, code)])[0].is_confident:
@@ -41,8 +40,12 @@ def main(files: Sequence[str]) -> None:
     model = load_model(None)
     loops = nest_scores.examples(row for name in files for row in nest_data.load(Path(name)))
     choices = {
-        name: [next(_by_model(model, loop.row, minds_sizes), None) for loop in loops]
-        for name, minds_sizes in (("The critics alone", False), ("The model", True))
+        name: [next(_by_model(model, loop.row, *rules), None) for loop in loops]
+        for name, *rules in (
+            ("The critics alone", False, False),
+            ("The model", True, False),
+            ("The model, in the wrapper", True, True),
+        )
     }
     print(nest_scores.table(loops, choices, "loops", "Hinted"))
 

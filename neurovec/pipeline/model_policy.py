@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,7 +23,6 @@ from neurovec.pipeline.project import Needs
 from neurovec.pipeline.rewrite_policy import RewritePolicy
 from neurovec.refusal import Reason
 from neurovec.settings import DEFAULT_MODEL, Settings
-from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import MARCH
 from neurovec.transform.schedule import Schedule
 
@@ -36,20 +35,21 @@ _WORTH_A_TRIAL = 0.4
 in twenty passes the review, since most lose on short runs."""
 
 
-def worth_a_trial(
-    model: "Model", loops: Sequence[Description], allowed: Sequence[Sequence[Factors]]
-) -> Iterator[list[tuple[int, int]]]:
-    """Each loop's hints, best first. A trial is one more compile of its file."""
-    for loop, hints in zip(loops, model.propose(loops, allowed), strict=True):
-        if hints and not (loop.trip_count or loop.usual_trips):
-            (gains,) = model.log_gains([loop])
-            hints = [hint for hint in hints[:ATTEMPTS] if gains[hint] >= _WORTH_A_TRIAL]
-        yield hints[:ATTEMPTS]
+def worth_a_trial(model: "Model", loop: Description, hints: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Those of a loop's proposals for which a build should compile its file once more."""
+    if not hints or loop.trip_count or loop.usual_trips:
+        return hints
+    (gains,) = model.log_gains([loop])
+    return [hint for hint in hints[:ATTEMPTS] if gains[hint] >= _WORTH_A_TRIAL]
 
 
 class ModelPolicy(Policy):
-    def __init__(self, model: "Model | Path | None", cpu: str = ANY_CPU) -> None:
-        """A model in a folder is loaded only once a loop needs it, since NumPy is slow to import."""
+    def __init__(self, model: "Model | Path | None", cpu: str = ANY_CPU, in_a_build: bool = False) -> None:
+        """A model in a folder is loaded only once a loop needs it, since NumPy is slow to import.
+
+        `in_a_build`, it spares the trials that seldom pay.
+        """
+        self._in_a_build = in_a_build
         self._source, self.cpu = model or DEFAULT_MODEL, cpu
         self._rewrites = RewritePolicy(model if isinstance(model, Path) else None)
 
@@ -103,8 +103,11 @@ class ModelPolicy(Policy):
             ]
             for candidate, loop in known.items()
         ]
-        hints = worth_a_trial(self.model, list(known.values()), actions) if known else ()
-        ranked = dict(zip(known, hints, strict=True))
+        ranked = (
+            dict(zip(known, self.model.propose(list(known.values()), actions), strict=True)) if known else {}
+        )
+        if self._in_a_build:
+            ranked = {x: worth_a_trial(self.model, known[x], hints) for x, hints in ranked.items()}
         proposals = []
         for candidate in candidates:
             if candidate.subject.region:
@@ -153,7 +156,7 @@ class ModelPolicy(Policy):
         return {x: replace(x.description, cpu=self.cpu) for x in candidates if x.description and x.legal}
 
 
-def policy_for(settings: Settings, cpu: str = ANY_CPU) -> Policy:
+def policy_for(settings: Settings, cpu: str = ANY_CPU, in_a_build: bool = False) -> Policy:
     if settings.plan:
         from neurovec.plan import Plan
 
@@ -162,7 +165,7 @@ def policy_for(settings: Settings, cpu: str = ANY_CPU) -> Policy:
         return (
             FixedSchedule(Schedule.parse(settings.hint))
             if settings.hint
-            else ModelPolicy(settings.model, cpu)
+            else ModelPolicy(settings.model, cpu, in_a_build)
         )
     except NeurovecError as error:
         raise NeurovecError(f"{settings.hint_origin}{error}") from None

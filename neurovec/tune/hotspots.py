@@ -140,7 +140,8 @@ class HotspotFinder:
         return sorted(hotspots, key=lambda hotspot: -hotspot.heat)
 
     def _defaults(self, units: Sequence[Unit], hot: frozenset[Anchor], run: Run) -> list[LoopEntry]:
-        job = functools.partial(wrapper_choices, policy=ModelPolicy(self._options.settings.model), hot=hot)
+        policy = ModelPolicy(self._options.settings.model, in_a_build=True)
+        job = functools.partial(wrapper_choices, policy=policy, hot=hot)
         found = run(job, units, "Asking the wrapper", lambda _: Defaults())
         self.choosing_seconds = sum(own.seconds for own in found)
         return [entry for own in found for entry in own.entries]

@@ -47,7 +47,7 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
         targets = units.with_targets(clang, compiler, command)
     except StepAside as reason:
         return Decision([], [], str(reason))
-    policy = policy_for(chosen)  # For any CPU, so that all machines build the same.
+    policy = policy_for(chosen, in_a_build=True)  # For any CPU, so that all machines build the same.
     isa = next(target.isa.name for target in targets.values() if target.isa)
     is_untrained = isinstance(policy, ModelPolicy) and isa not in policy.instruction_sets
     project = _project(clang, command, chosen, targets, policy)
