@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING
 
 from neurovec.embeddings.description import ANY_CPU, Description
 from neurovec.errors import NeurovecError
-from neurovec.pipeline.policy import Candidate, FixedSchedule, PlanPolicy, Policy, Proposal, Review, Tried
+from neurovec.pipeline.policy import (
+    ATTEMPTS,
+    Candidate,
+    FixedSchedule,
+    PlanPolicy,
+    Policy,
+    Proposal,
+    Review,
+    Tried,
+)
 from neurovec.pipeline.project import Needs
 from neurovec.pipeline.rewrite_policy import RewritePolicy
 from neurovec.refusal import Reason
@@ -21,10 +30,26 @@ if TYPE_CHECKING:
     from neurovec.agents.model import Model
     from neurovec.model_card import Card
 
+_WORTH_A_TRIAL = 0.4
+"""The log of the gain that a hint must promise where the trip count is open. Of those that promise less, one
+in twenty passes the review, since most lose on short runs."""
+
+
+def worth_a_trial(model: "Model", loop: Description, hints: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Those of a loop's proposals for which a build should compile its file once more."""
+    if not hints or loop.trip_count or loop.usual_trips:
+        return hints
+    (gains,) = model.log_gains([loop])
+    return [hint for hint in hints[:ATTEMPTS] if gains[hint] >= _WORTH_A_TRIAL]
+
 
 class ModelPolicy(Policy):
-    def __init__(self, model: "Model | Path | None", cpu: str = ANY_CPU) -> None:
-        """A model in a folder is loaded only once a loop needs it, since NumPy is slow to import."""
+    def __init__(self, model: "Model | Path | None", cpu: str = ANY_CPU, in_a_build: bool = False) -> None:
+        """A model in a folder is loaded only once a loop needs it, since NumPy is slow to import.
+
+        `in_a_build`, it spares the trials that seldom pay.
+        """
+        self._in_a_build = in_a_build
         self._source, self.cpu = model or DEFAULT_MODEL, cpu
         self._rewrites = RewritePolicy(model if isinstance(model, Path) else None)
 
@@ -81,6 +106,8 @@ class ModelPolicy(Policy):
         ranked = (
             dict(zip(known, self.model.propose(list(known.values()), actions), strict=True)) if known else {}
         )
+        if self._in_a_build:
+            ranked = {x: worth_a_trial(self.model, known[x], hints) for x, hints in ranked.items()}
         proposals = []
         for candidate in candidates:
             if candidate.subject.region:
@@ -129,7 +156,7 @@ class ModelPolicy(Policy):
         return {x: replace(x.description, cpu=self.cpu) for x in candidates if x.description and x.legal}
 
 
-def policy_for(settings: Settings, cpu: str = ANY_CPU) -> Policy:
+def policy_for(settings: Settings, cpu: str = ANY_CPU, in_a_build: bool = False) -> Policy:
     if settings.plan:
         from neurovec.plan import Plan
 
@@ -138,7 +165,7 @@ def policy_for(settings: Settings, cpu: str = ANY_CPU) -> Policy:
         return (
             FixedSchedule(Schedule.parse(settings.hint))
             if settings.hint
-            else ModelPolicy(settings.model, cpu)
+            else ModelPolicy(settings.model, cpu, in_a_build)
         )
     except NeurovecError as error:
         raise NeurovecError(f"{settings.hint_origin}{error}") from None
