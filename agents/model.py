@@ -61,6 +61,9 @@ class Model:
     def knows(self, cpu: str, isa: str) -> bool:
         return isa in self.coverage.get(self.own_name(cpu), ())
 
+    def offered(self, loop: Description, legal: Iterable[H]) -> list[H]:
+        return [hint for hint in legal if not (self.checks_sizes and loop.may_wait_for_memory(hint[0]))]
+
     def propose(self, loops: Sequence[Description], allowed: Sequence[Sequence[Action]]) -> list[list[Hint]]:
         """Give each loop's hints that are worth compiling, best first."""
         proposals = []

@@ -19,33 +19,30 @@ from neurovec.train import nest_data, nest_scores
 from neurovec.train.nest_data import NestRow
 
 
-def _by_model(model: Model, row: NestRow, minds_sizes: bool, in_a_build: bool) -> Iterator[str]:
+def _by_model(model: Model, row: NestRow, in_a_build: bool) -> Iterator[str]:
     """The hints that would be accepted, with the recorded machine code in place of a trial."""
     assert row.loop is not None
-    legal = [
-        x
-        for x in map(Factors.parse, row.times)
-        if not (minds_sizes and row.loop.may_wait_for_memory(x.width))
-    ]
+    legal = model.offered(row.loop, map(Factors.parse, row.times))
     loop = replace(row.loop, code=row.codes.get("", row.loop.code))
     (hints,) = model.propose([row.loop], [legal])
     hints = worth_a_trial(model, row.loop, hints) if in_a_build else hints
     for hint in hints[:ATTEMPTS]:
         code = row.codes.get(name := str(Factors(*hint)))
         if code and model.review([(loop, hint, code)])[0].is_confident:
-            yield from [name] * (not (minds_sizes and model.loses_when_short(loop, code)))
+            yield from [name] * (not model.loses_when_short(loop, code))
 
 
 def main(files: Sequence[str]) -> None:
     model = load_model(None)
     loops = nest_scores.examples(row for name in files for row in nest_data.load(Path(name)))
+    choosers = {
+        "The bandit alone": (replace(model, checks_sizes=False), False),
+        "`annotate`": (model, False),
+        "The wrapper": (model, True),
+    }
     choices = {
-        name: [next(_by_model(model, loop.row, *rules), None) for loop in loops]
-        for name, *rules in (
-            ("The critics alone", False, False),
-            ("The model", True, False),
-            ("The model, in the wrapper", True, True),
-        )
+        name: [next(_by_model(own, loop.row, in_a_build), None) for loop in loops]
+        for name, (own, in_a_build) in choosers.items()
     }
     print(nest_scores.table(loops, choices, "loops", "Hinted"))
 

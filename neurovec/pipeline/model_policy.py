@@ -37,7 +37,7 @@ in twenty passes the review, since most lose on short runs."""
 
 def worth_a_trial(model: "Model", loop: Description, hints: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Those of a loop's proposals for which a build should compile its file once more."""
-    if not hints or loop.trip_count or loop.usual_trips:
+    if not hints or loop.trip_count or loop.usual_trips or not model.checks_sizes:
         return hints
     (gains,) = model.log_gains([loop])
     return [hint for hint in hints[:ATTEMPTS] if gains[hint] >= _WORTH_A_TRIAL]
@@ -96,11 +96,7 @@ class ModelPolicy(Policy):
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
         known = self._described(candidates)
         actions = [
-            [
-                x.factors
-                for x in candidate.legal
-                if x.factors and not loop.may_wait_for_memory(x.factors.width)
-            ]
+            self.model.offered(loop, [x.factors for x in candidate.legal if x.factors])
             for candidate, loop in known.items()
         ]
         ranked = (

@@ -100,12 +100,9 @@ def _decide(compiler: Compiler, command: Compile) -> "Decision":
     has_plan = identity.may_have_plan([name for name, _ in command.sources])
     if decision := scan.outside_plan(command) if has_plan else scan.without_loops(command):
         return decision
-    from neurovec.wrapper.generated import cached_methods
+    from neurovec.wrapper import analysis
 
-    with cached_methods():
-        from neurovec.wrapper import analysis
-
-        return analysis.analyze(compiler, command)
+    return analysis.analyze(compiler, command)
 
 
 def _is_disabled() -> bool:

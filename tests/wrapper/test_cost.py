@@ -1,11 +1,10 @@
 """The work that a first build is spared."""
 
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import run, run_compiler, write, x86_only
+from tests.support import run_compiler, write, x86_only
 from tests.wrapper.support import CC, clang_that, log
 
 pytestmark = x86_only
@@ -36,20 +35,3 @@ def test_no_machine_code_is_read_if_no_loop_can_take_a_hint():
     run_compiler(CC, "-O2", "-c", write("a.c", text), env=clang_that("touch read", "*-fverbose-asm*"))
     assert "a.c:2: schedule" in log()
     assert not Path("read").exists()
-
-
-def test_a_dataclass_from_cached_methods_has_its_own_defaults():
-    script = """
-import dataclasses, sys
-from neurovec.wrapper.generated import cached_methods
-compiled = []
-sys.addaudithook(lambda event, args: event == "compile" and compiled.append(args))
-with cached_methods():
-    @dataclasses.dataclass(frozen=True)
-    class Point:
-        "A docstring spares the signature."
-        x: int = int(sys.argv[1])
-print(Point(), Point() == Point(1), bool(compiled))
-"""
-    said = [run(sys.executable, "-c", script, default).stdout for default in "12"]
-    assert said == ["Point(x=1) True True\n", "Point(x=2) False False\n"]
