@@ -125,6 +125,20 @@ def test_a_gain_must_hold_in_a_second_run_and_no_size_may_lose_in_either(first, 
     assert measured.proven(*runs) == [hint] * is_kept
 
 
+@pytest.mark.parametrize(
+    ("ratios", "is_kept"),
+    [
+        ((1110, 200, 100), True),
+        ((1300, 200, 100), False),
+        ((200, 1110, 100), False),
+        ((1110, 700, 700), False),
+    ],
+)
+def test_a_large_gain_is_worth_the_test_of_size_at_the_smallest(ratios, is_kept):
+    times = {Schedule.parse("hoist()"): Times("timed", ratios, ratios)}
+    assert bool(measured.proven(times, times)) == is_kept
+
+
 def test_a_loop_that_was_not_timed_gets_nothing_and_the_rest_is_remembered():
     source = write("a.c", LOOP + "void chase(int *restrict y, int ***x, int n) {\n")
     source.write_text(source.read_text() + "  for (int i = 0; i < n; i++) y[i] = **x[i];\n}\n")

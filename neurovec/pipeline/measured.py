@@ -24,6 +24,8 @@ from neurovec.workers import Track, untracked
 _LEAST_GAIN = {False: 1.03, True: 1.1}
 """Of a hint, and of a rewrite, which adds code."""
 _WORTH_A_RANGE, _NEARLY_HARMED = 1.1, 1070
+_WORTH_A_TEST, _TEST_OF_SIZE = 2, 1200
+"""A rewrite that gains this much may take so long at its smallest size, where its test is a cycle in ten."""
 _BUSY_ERROR = 0.1
 _RETIMED = 4
 _MOST_LANES = 32
@@ -127,6 +129,8 @@ def _promising(times: Mapping[Schedule, Times]) -> list[Schedule]:
 
 def _holds(schedule: Schedule, times: Times, half: Half) -> bool:
     """A hint gains little, so it must stay well clear of harm."""
+    if schedule.is_rewrite and times.speedup(half) >= _WORTH_A_TEST and times.worst <= _TEST_OF_SIZE:
+        return not Times(times.status, times.choose[1:], times.score[1:]).harms
     is_safe = not times.harms and (schedule.is_rewrite or times.worst <= _NEARLY_HARMED)
     return is_safe and times.speedup(half) >= _LEAST_GAIN[schedule.is_rewrite]
 
