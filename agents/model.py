@@ -116,12 +116,15 @@ class Model:
                 estimates.append(Estimate(math.exp(gain), bool(is_trusted)))
         return estimates
 
+    def minds_short_runs(self, loop: Description) -> bool:
+        return self.checks_sizes and not (loop.trip_count or loop.usual_trips)
+
     def loses_when_short(self, loop: Description, code: MachineCode) -> bool:
         """Whether the hinted code is estimated to be slower at a trip count that the loop may have.
 
         The critics judge a mix of trip counts, in which a loss at one of them hardly shows.
         """
-        if loop.trip_count or loop.usual_trips or not self.checks_sizes:
+        if not self.minds_short_runs(loop):
             return False
         placed, _ = self._place([loop])
         before, after = (

@@ -71,8 +71,16 @@ def load_model(folder: Path | None) -> Model:
             raise ValueError(f"{cards.CARD} names other CPUs than the weights know")
         bandit = Bandit(parts.pop("policy"), list(parts.values()), card.min_confidence, card.max_risk)
         vocabulary = Vocabulary(words, names.counts, card.instruction_sets, costs, encoder)
-        about = card.about, card.checks_sizes, _aliases(card)
-        model = Model(bandit, vocabulary, names.actions, coverage, card.max_lanes, *about)
+        model = Model(
+            bandit,
+            vocabulary,
+            names.actions,
+            coverage,
+            card.max_lanes,
+            card.about,
+            card.checks_sizes,
+            _aliases(card),
+        )
         if encoder is None:  # One would need a loop's IR.
             _check_fit(model)
         return model

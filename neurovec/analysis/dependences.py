@@ -46,12 +46,6 @@ class Conflict:
         subscripts = tuple((a - a.offset, b - a.offset) for a, b in self.subscripts)
         return _meet(subscripts, _domain(self.first.loops), _domain(self.second.loops), conditions)
 
-    def of_first(self, form: Polynomial) -> str:
-        return isl_text(form, self.first.loops, "a")
-
-    def of_second(self, form: Polynomial) -> str:
-        return isl_text(form, self.second.loops, "b")
-
 
 class Dependences:
     def __init__(self, region: Region) -> None:

@@ -14,13 +14,11 @@ from neurovec.frontend.libclang import (
     binary_operator,
     children,
     constant,
-    file_name,
     has_attributes,
     has_global_storage,
     identity,
     initializer,
     is_anonymous,
-    is_public,
     is_register,
     is_static,
     kind,
@@ -55,6 +53,7 @@ from neurovec.frontend.tree import (
 )
 from neurovec.frontend.tree_closures import Closure
 from neurovec.frontend.tree_loops import OLD_VALUE, is_zero
+from neurovec.frontend.tree_names import global_name
 from neurovec.frontend.tree_objects import cells, constant_address
 from neurovec.frontend.tree_types import c_type, pointed_to
 from neurovec.frontend.tree_values import address_of, as_truth, decayed, member, pointee, promoted
@@ -73,7 +72,6 @@ from neurovec.refusal import Reason, RefusedError
 
 NOTHING = Expr("const", VOID)
 _MAX_DEPTH = 100
-_KEYWORD = re.compile(r"\b(?:bool|char|short|int|long|(?:un)?signed|float|double|void|const|true|false)\b")
 
 
 class TreeExpressions:
@@ -274,7 +272,9 @@ class TreeExpressions:
         ):
             type_ = pointer_to(type_.element)
         if is_global and key not in scope.declared:
-            name = self._global_name(declaration, mention)
+            name = global_name(
+                declaration, mention, self.nest, scope.names, self._is_cxx, bool(self.inlining)
+            )
         variable = Variable(name, type_, self.new_number(), is_enum(without_reference(declaration.type)))
         self.outside[variable] = declaration
         in_register = type_.kind in ("int", "float", "pointer") and key in scope.declared - scope.escaped
@@ -287,30 +287,6 @@ class TreeExpressions:
         if not self._is_cxx and is_register(declaration):  # C lets no one take its address.
             raise RefusedError(Reason.NOT_A_VARIABLE(name=name))
         return Expr("load", type_, (Expr("address", pointer_to(type_), value=variable),))
-
-    def _global_name(self, declaration: Cursor, mention: Cursor) -> str:
-        """The name by which the nest's function reaches a global, which an inlined function may have used."""
-        names, parent = [declaration.spelling], declaration.semantic_parent
-        is_barred = not is_public(declaration)
-        while parent is not None and kind(parent) not in kinds.FUNCTIONS:
-            is_barred |= not is_public(parent)
-            if _has_no_sure_name(parent):
-                if self.inlining or mention.location != mention.extent.start:
-                    raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
-                return str(names[-1])
-            if kind(parent) == kinds.NAMESPACE or kind(parent) in kinds.CLASSES:
-                names[:0] = filter(None, [parent.displayname])
-            parent = parent.semantic_parent
-        is_hidden = is_barred if self._is_cxx else names[0] in self._scope.names
-        if parent is not None or (self.inlining and (is_hidden or self._is_later(declaration))):
-            raise RefusedError(Reason.HIDDEN_NAME(name=names[-1]))
-        return "::" * self._is_cxx + "::".join(names)
-
-    def _is_later(self, variable: Cursor) -> bool:
-        """Whether it is first declared after the nest. A class's functions see all its members."""
-        own, nest = variable.canonical.location, self.nest and self.nest.location
-        is_after = nest and file_name(own.file) == file_name(nest.file) and own.offset > nest.offset
-        return bool(is_after) and kind(variable.semantic_parent) not in kinds.CLASSES
 
     def _member(self, cursor: Cursor) -> Expr:
         field = cursor.referenced
@@ -542,15 +518,6 @@ def _has_hidden_life(variable: Cursor) -> bool:
     is_inside = kind(variable.semantic_parent) in kinds.CLASSES and initializer(variable) is not None
     is_undefined = is_inside and variable.get_definition() is None
     return bool(is_marked) or is_undefined or variable.tls_kind.name == "DYNAMIC"
-
-
-def _has_no_sure_name(scope: Cursor) -> bool:
-    """For an unnamed namespace, `::gamma` would find the C library's function first. In `::Box<Tag>`,
-    `Tag` would be looked up from the nest."""
-    if kind(scope) == kinds.NAMESPACE:
-        return not scope.spelling
-    arguments = scope.displayname.partition("<")[2] if kind(scope) in kinds.CLASSES else ""
-    return bool(re.search(r"\b[^\W\d]", _KEYWORD.sub("", arguments)))
 
 
 def _is_rewritten_comparison(whole: Cursor, part: Cursor) -> bool:

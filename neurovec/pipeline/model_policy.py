@@ -37,7 +37,7 @@ in twenty passes the review, since most lose on short runs."""
 
 def worth_a_trial(model: "Model", loop: Description, hints: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Those of a loop's proposals for which a build should compile its file once more."""
-    if not hints or loop.trip_count or loop.usual_trips or not model.checks_sizes:
+    if not hints or not model.minds_short_runs(loop):
         return hints
     (gains,) = model.log_gains([loop])
     return [hint for hint in hints[:ATTEMPTS] if gains[hint] >= _WORTH_A_TRIAL]

@@ -121,9 +121,8 @@ class Assembly:
 
     @functools.cached_property
     def _starts(self) -> dict[str, int]:
-        if (
-            "\t.intel_syntax" in self._text[: self._text.find("-- Begin")]
-        ):  # Only the default order of operands is understood.
+        # Only the default order of operands is understood.
+        if "\t.intel_syntax" in self._text[: self._text.find("-- Begin")]:
             return {}
         return {found[1].strip('"'): found.end() for found in _FUNCTION.finditer(self._text)}
 
