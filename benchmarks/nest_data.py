@@ -22,14 +22,9 @@ from neurovec.train.harvest import Harvest, Wanted
 
 # Each was assigned before it was measured. None is part of a well-known compiler benchmark.
 TEST_PACKAGES = ("libfann", "liquid-dsp", "newmat", "sphinxbase", "swarp", "wcslib")
-TRAINING_PACKAGES = (
-    "gsl",
-    "leptonlib",
-    "meschach",
-    "nlopt",
-    "opus",
-    "speexdsp",
-    "sundials",
+TRAINING_PACKAGES = tuple(
+    """atlc autoclass codonw drc faad2 fitsh flac glpk gsl htsengine indelible lcms2 leptonlib libgd2 libwebp
+    meschach mustang netpbm-free nlopt opus rate4site speexdsp sundials theseus""".split()  # noqa: SIM905
 )
 TEST_FAMILIES = tuple(sorted(FAMILIES)[2::6])
 FLAGS = (("-O2",), ("-O3", "-march=native"), ("-O2", "-march=x86-64-v3"), ("-O3",), ("-O2", "-mno-avx2"))
@@ -48,6 +43,7 @@ def main(
     seconds: Annotated[int, typer.Option(help="For each package. Its densest sources come first.")] = 120,
     runs: Annotated[int, typer.Option(help="With 2, choices are scored on a run at other addresses.")] = 1,
     hints: Annotated[bool, typer.Option(help="Time hints, and no rewrites.")] = False,
+    tiles: Annotated[bool, typer.Option(help="Time only cache tiles.")] = False,
     cc: str = "clang-19",
 ) -> None:
     clang = find_clang(cc)
@@ -61,7 +57,8 @@ def main(
             else:
                 _generate(folder, int(name), held_out, hints)
             builds = Builds(None, () if package else ("-w",))
-            harvest = Harvest(clang, folder, builds, Wanted.HINTS if hints else Wanted.REWRITES)
+            wanted = Wanted.HINTS if hints else Wanted.TILES if tiles else Wanted.REWRITES
+            harvest = Harvest(clang, folder, builds, wanted)
             harvest.units = sorted(harvest.units, key=lambda unit: -_density(unit.path))
             deadline = time.monotonic() + (seconds if package else 1e9)
             flags = FLAGS[:4] if hints else FLAGS  # The last only keeps rewrites from AVX2.

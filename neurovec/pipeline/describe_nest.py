@@ -24,12 +24,14 @@ from neurovec.frontend.tree import COMPARISONS, Expr
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform import cost
 from neurovec.transform.schedule import Checked, Schedule
-from neurovec.transform.search import generated_statements
+from neurovec.transform.search import generated_statements, tiled_matrix, tiles_pay
 from neurovec.transform.subject import Subject
 from neurovec.transform.workload import Reference, recurrence, variation, workload
 
 ESTIMATE = "estimate"
 """The feature with the cost rule's log speed-up."""
+BY_THE_RULE = "tile by the rule"
+"""The feature of the tiles that the cost rule takes."""
 _USUAL_TRIPS = 64
 
 _Chain = tuple[Loop, ...]
@@ -62,9 +64,43 @@ def describe_nest(subject: Subject, legal: Mapping[Schedule, Checked]) -> NestDe
     best = max((own[ESTIMATE] for own in candidates.values()), default=0)
     for own in candidates.values():
         own["behind the best estimate"] = 2 * (own[ESTIMATE] - best)
-    contexts = list(itertools.islice(dict.fromkeys(_contexts(chain)), MOST_CONTEXTS))
+    contexts = _distinct_contexts(chain)
     features["best estimate"] = best
     return NestDescription(contexts, _rounded(features), {x: _rounded(own) for x, own in candidates.items()})
+
+
+def describe_tiles(untiled: Checked, tiled: Mapping[Schedule, Checked]) -> NestDescription:
+    """For the choice that follows a schedule's. Its features have names of their own, and so weights too."""
+    draft, matrix = untiled.draft, tiled_matrix(untiled)
+    region, isa = draft.region, draft.isa
+    assert region and isa and matrix
+    size, chain = matrix.access.place.type.size, _busiest(region)
+    cycles = cost.cycles(draft, region, is_cached=True) / _iterations(chain, cost.USUAL_TRIPS)
+    facts = {
+        "reused": bool(matrix.reuser),
+        "reused in blocks": _log(matrix.reuser.block if matrix.reuser else 1),
+        "walked down": matrix.is_walked_down,
+        "written": matrix.access.is_write,
+        "cuts rows": matrix.cuts_rows,
+        "row pointers": matrix.access.element.row is not None,
+        "element": _log(size / 4),
+        "rows at once": _log(matrix.rows.block),
+        "lines at once": _log(matrix.columns.block * size / cost.LINE_BYTES),
+        "transposed": any(x.transposes for x in chain),
+        "cycles": _log(cycles),
+    }
+    features = {f"before tiles {name}": value for name, value in (_profile(region, isa) | facts).items()}
+    candidates = {}
+    for number, (schedule, checked) in enumerate(tiled.items()):
+        tiles = {x.counter: x.tiling for x in loops((checked.draft.region or region).body) if x.tiling}
+        own: dict[str, float] = {BY_THE_RULE: not number and tiles_pay(untiled), "tile": 1}
+        own["tile parks a sum"] = any(tiling.parked for tiling in tiles.values())
+        if rows := tiles.get(matrix.rows.counter):
+            own |= {"tile has some rows": 1, "tile rows": _log(rows.size / 16)}
+        if columns := tiles.get(matrix.columns.counter):
+            own |= {"tile has some columns": 1, "tile bytes": _log(columns.size * size / 1024)}
+        candidates[str(schedule)] = _rounded(own)
+    return NestDescription(_distinct_contexts(chain), _rounded(features), candidates)
 
 
 def _candidate(schedule: Schedule, checked: Checked) -> dict[str, float]:
@@ -170,6 +206,10 @@ def _operation(value: Expr) -> str:
         if value.op in COMPARISONS
         else {"-": "+", "%": "/", ">>": "<<", "|": "&", "^": "&"}.get(value.op, value.op)
     )
+
+
+def _distinct_contexts(chain: _Chain) -> list[Context]:
+    return list(itertools.islice(dict.fromkeys(_contexts(chain)), MOST_CONTEXTS))
 
 
 def _contexts(chain: _Chain) -> Iterator[Context]:

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from neurovec import cards
+from neurovec.model_card import TILES, RewriteCard, kind_of
 from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
 from neurovec.refusal import Reason
 from neurovec.settings import rewrite_model_in
-from neurovec.transform.schedule import Schedule, is_left_to_llvm
-from neurovec.transform.search import least_speedup, predicted_speedup, why_none, with_tiles
+from neurovec.transform.schedule import Checked, Schedule, is_left_to_llvm
+from neurovec.transform.search import least_speedup, predicted_speedup, tiles_pay, tilings, why_none
 from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:
     from neurovec.agents.rewrite_model import RewriteModel
-    from neurovec.model_card import RewriteCard
 
 
 class _Opinion(NamedTuple):
@@ -48,8 +49,11 @@ class CostRulePolicy(Policy):
             return Proposal([], why_none(candidate.subject))
         # LLVM may not vectorize a copy that is left to it, so one that needs nothing of LLVM comes second.
         sure = (x for x in ranked if not is_left_to_llvm(candidate.legal[x]))
-        tiled = next(iter(with_tiles({ranked[0]: candidate.legal[ranked[0]]})))
+        tiled = self._tiled(ranked[0], candidate.legal[ranked[0]])
         return Proposal([tiled, *(x for x in itertools.islice(sure, 1) if x != ranked[0])])
+
+    def _tiled(self, schedule: Schedule, checked: Checked) -> Schedule:
+        return next(iter(tilings(schedule, checked)), schedule) if tiles_pay(checked) else schedule
 
     def _opinion(self, candidate: Candidate) -> _Opinion:
         if candidate not in self._opinions:
@@ -64,13 +68,13 @@ class CostRulePolicy(Policy):
 
 
 class RewritePolicy(CostRulePolicy):
-    """Tiles and versions for short rows gain at too few sizes to show in a reward, so the rule adds those."""
+    """The agent picks a schedule, and then its tiles. A version for short rows gains at too few sizes to show
+    in a reward, so the rule adds that."""
 
     def __init__(self, model: Path | None = None) -> None:
         """The model is loaded only once a nest needs it, since NumPy is slow to import."""
         super().__init__()
         self._folder = rewrite_model_in(model)
-        self._card: RewriteCard | None = None
 
     @functools.cached_property
     def _model(self) -> "RewriteModel":
@@ -78,12 +82,22 @@ class RewritePolicy(CostRulePolicy):
 
         return load_rewrite_model(self._folder)
 
-    def _covers(self, subject: Subject) -> bool:
-        from neurovec import cards
-        from neurovec.model_card import RewriteCard, kind_of
+    @functools.cached_property
+    def _card(self) -> RewriteCard:
+        return cards.card(self._folder, RewriteCard, "a model of rewrites")
 
-        self._card = self._card or cards.card(self._folder, RewriteCard, "a model of rewrites")
+    def _covers(self, subject: Subject) -> bool:
         return bool(subject.region and kind_of(subject.isa, subject.region.is_lone) in self._card.chooses_for)
+
+    def _tiled(self, schedule: Schedule, checked: Checked) -> Schedule:
+        if TILES not in self._card.chooses_for or checked.draft.subject.isa == "NEON":
+            return super()._tiled(schedule, checked)
+        if not (tiled := tilings(schedule, checked)):
+            return schedule
+        from neurovec.pipeline.describe_nest import describe_tiles
+
+        ((_, trusted),) = self._model.judge([describe_tiles(checked, tiled)])
+        return Schedule.parse(trusted[0]) if trusted else schedule
 
     def _judge(self, candidate: Candidate) -> _Opinion:
         steps = {f"step {step.name}" for schedule in candidate.untiled for step in schedule}

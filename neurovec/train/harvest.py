@@ -34,6 +34,8 @@ class Wanted(enum.Enum):
     HINTS = enum.auto()
     """Those loops in their own text."""
     REWRITES = enum.auto()
+    TILES = enum.auto()
+    """Of the choices among rewrites, only the rare one of cache tiles."""
 
 
 class Found(NamedTuple):
@@ -46,6 +48,7 @@ class Found(NamedTuple):
 
 class Harvest:
     def __init__(self, clang: Clang, folder: Path, builds: Builds, wanted: Wanted = Wanted.KERNELS) -> None:
+        self.wanted = wanted
         self.errors: list[SourceError] = []
         self.skipped: Counter[str] = Counter()
         """How many loops have a legal schedule and can't be lifted, by reason."""
@@ -53,7 +56,7 @@ class Harvest:
         self._needs = Needs(code=True, kernels=is_lifted, originals=not is_lifted)
         self._project = (
             Project(clang, stored=False, hints=False, rewrites=True, probing=Probing.CHANGEABLE)
-            if wanted is Wanted.REWRITES
+            if wanted in (Wanted.REWRITES, Wanted.TILES)
             else Project(
                 clang, stored=False, fp_reorder=is_lifted, with_outer_traces=wanted is Wanted.NESTED_KERNELS
             )

@@ -16,16 +16,17 @@ from neurovec.measure import store
 from neurovec.measure.local_pool import local_pool
 from neurovec.measure.nests.job import NestJob, NestTimes, Times
 from neurovec.measure.worker import worker_count
-from neurovec.pipeline.describe_nest import describe_nest
+from neurovec.pipeline.describe_nest import describe_nest, describe_tiles
 from neurovec.pipeline.measured import job_for
+from neurovec.pipeline.policy import Candidate
 from neurovec.pipeline.project import Project
 from neurovec.pipeline.vectorized import are_vectorized
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
-from neurovec.train.harvest import Harvest
+from neurovec.train.harvest import Harvest, Wanted
 from neurovec.train.reporter import Reporter
-from neurovec.transform.schedule import is_left_to_llvm
-from neurovec.transform.search import predicted_speedup
+from neurovec.transform.schedule import Checked, Schedule, is_left_to_llvm
+from neurovec.transform.search import predicted_speedup, tilings
 from neurovec.workers import usable_cores
 
 
@@ -49,10 +50,12 @@ class NestRow(msgspec.Struct, omit_defaults=True):
     loop: Description | None = None
     """For hints, in place of `description`."""
     codes: dict[str, MachineCode] = {}
+    untiled: str = ""
+    """For tiles, the schedule that their times are compared with, in place of the source."""
 
     @property
     def key(self) -> tuple[object, ...]:
-        return self.family, self.nest, self.cpu, self.clang, self.flags
+        return self.family, self.nest, self.cpu, self.clang, self.flags, self.untiled
 
     @property
     def shape(self) -> str:
@@ -117,13 +120,19 @@ def _planned(
             if (job := job_for(candidate)) and candidate.description:
                 yield msgspec.structs.replace(row, loop=candidate.description), job
             continue
-        # A copy that is left to LLVM, and that LLVM leaves scalar, is never taken.
-        left = {x: own for x, own in candidate.untiled.items() if is_left_to_llvm(own)}
-        answers = (
-            are_vectorized(Project(clang, stored=False), (original.unit, [*left.values()])) if left else []
-        )
-        scalar = {x for x, is_vectorized in zip(left, answers, strict=True) if not is_vectorized}
-        if legal := {x: own for x, own in candidate.untiled.items() if x not in scalar}:
+        best, checked = next(iter(candidate.untiled.items()))
+        if tiled := tilings(best, checked):
+            own = msgspec.structs.replace(row, untiled=str(best), description=describe_tiles(checked, tiled))
+            yield own, NestJob(original, tiled, untiled=checked)
+        if harvest.wanted is not Wanted.TILES and (legal := _takeable(clang, original.unit, candidate)):
             row.description = describe_nest(candidate.subject, legal)
             row.estimates = {str(x): round(predicted_speedup(own.draft), 3) for x, own in legal.items()}
             yield row, NestJob(original, legal)
+
+
+def _takeable(clang: Clang, unit: Unit, candidate: Candidate) -> dict[Schedule, Checked]:
+    """A copy that is left to LLVM, and that LLVM leaves scalar, is never taken."""
+    left = {x: own for x, own in candidate.untiled.items() if is_left_to_llvm(own)}
+    answers = are_vectorized(Project(clang, stored=False), (unit, [*left.values()])) if left else []
+    scalar = {x for x, is_vectorized in zip(left, answers, strict=True) if not is_vectorized}
+    return {x: own for x, own in candidate.untiled.items() if x not in scalar}

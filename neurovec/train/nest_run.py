@@ -69,6 +69,10 @@ def _read(files: Sequence[Path]) -> list[Example]:
 
 
 def _compare(model: RewriteModel, nests: Sequence[Example], report: Reporter) -> None:
-    for label, is_generated in (("real", False), ("generated", True)):
-        if own := [nest for nest in nests if (nest.row.family in FAMILIES) == is_generated]:
+    groups: dict[str, list[Example]] = {"real nests": [], "generated nests": [], "large nests": []}
+    for nest in nests:
+        origin = "generated" if nest.row.family in FAMILIES else "real"
+        groups[f"{'large' if nest.row.untiled else origin} nests"].append(nest)
+    for label, own in groups.items():
+        if own:
             report.show(nest_scores.comparison(model, own, label) + "\n")

@@ -9,7 +9,8 @@ import numpy as np
 
 from neurovec.agents.rewrite_model import RewriteModel
 from neurovec.measure.nests.job import Times
-from neurovec.model_card import kind_of
+from neurovec.model_card import TILES, kind_of
+from neurovec.pipeline.describe_nest import BY_THE_RULE
 from neurovec.pipeline.measured import proven
 from neurovec.tables import markdown_table
 from neurovec.train.nest_data import NestRow
@@ -34,7 +35,7 @@ class Example(NamedTuple):
     @property
     def kind(self) -> str:
         assert self.row.description is not None
-        return kind_of(self.row.isa, "lone" in self.row.description.features)
+        return TILES if self.row.untiled else kind_of(self.row.isa, "lone" in self.row.description.features)
 
     def gain(self, choice: str | None) -> float:
         return math.log(self.scored.get(choice or "", _UNCHANGED).speedup("score"))
@@ -59,9 +60,9 @@ def examples(rows: Iterable[NestRow]) -> list[Example]:
     for row in sorted((row for row in rows if row.times), key=lambda row: row.seed):
         runs.setdefault(row.key, []).append(row)
     distinct = {(own[0].cpu, own[0].shape): own for own in reversed(runs.values())}
-    found, counts = [], Counter[tuple[str, ...]]()
+    found, counts = [], Counter[tuple[object, ...]]()
     for own in reversed(distinct.values()):
-        counts[file := (own[0].cpu, own[0].family, own[0].nest.partition(":")[0])] += 1
+        counts[file := (own[0].cpu, own[0].family, own[0].nest.partition(":")[0], bool(own[0].untiled))] += 1
         found += [Example(own[0], own[-1].times, own[len(own) > 2].times)] * (counts[file] <= _MOST_OF_A_FILE)
     return found
 
@@ -83,9 +84,12 @@ def by_measuring(nests: Sequence[Example]) -> Choices:
 
 
 def by_cost_rule(nests: Sequence[Example]) -> Choices:
-    return [
-        next((x for x, own in nest.row.estimates.items() if own >= LEAST_SPEEDUP), None) for nest in nests
-    ]
+    def choice(row: NestRow) -> str | None:
+        if row.untiled and row.description:
+            return next((x for x, own in row.description.candidates.items() if BY_THE_RULE in own), None)
+        return next((x for x, own in row.estimates.items() if own >= LEAST_SPEEDUP), None)
+
+    return [choice(nest.row) for nest in nests]
 
 
 def by_agent(model: RewriteModel, nests: Sequence[Example]) -> Choices:
@@ -111,7 +115,7 @@ def score(nests: Sequence[Example], choices: Choices) -> Score:
 
 def comparison(model: RewriteModel, nests: Sequence[Example], label: str) -> str:
     choices = {"The cost rule": by_cost_rule(nests), "The agent": by_agent(model, nests)}
-    return table(nests, choices, f"{label} nests", "Rewritten")
+    return table(nests, choices, label, "Tiled" if nests[0].row.untiled else "Rewritten")
 
 
 def table(nests: Sequence[Example], choices: Mapping[str, Choices], subject: str, changed: str) -> str:

@@ -15,7 +15,7 @@ from neurovec.transform.cost import LINE_BYTES, is_short
 _SECOND_LEVEL, _LAST_LEVEL = 1 << 20, 8 << 20
 """In bytes. Beyond the first, tiles pay for a matrix that is walked down its columns again and again. Any
 other walk is quick enough until it outgrows the second."""
-_FEW_ROWS, _MANY_ROWS = 16, 64
+_FEWEST_ROWS, _FEW_ROWS, _MANY_ROWS = 8, 16, 64
 """Few suit the prefetcher and the cache's ways. Many are for a loop that also walks along other rows."""
 _LONG_PIECE, _SHORT_PIECE = 2048, 256
 """The bytes that a tile takes of each row, if it has only some of the rows, and if it has all."""
@@ -45,7 +45,7 @@ class Matrix(NamedTuple):
         if self.reuser:
             needs.append(((self._trips(self.reuser),), self.reuser.block + 1))
         if self.is_walked_down:
-            needs.append((area[1:], max(self.columns.block + 1, _NARROWEST * self._cuts_rows)))
+            needs.append((area[1:], max(self.columns.block + 1, _NARROWEST * self.cuts_rows)))
         return tuple(needs)
 
     @property
@@ -58,14 +58,12 @@ class Matrix(NamedTuple):
     def tile_shapes(self) -> list[dict[str, int]]:
         """Sizes by counter, the best first. Each is a whole number of blocks."""
         size = self.access.place.type.size
-        rows = self.rows, _MANY_ROWS if self._cuts_rows else _FEW_ROWS
-        shapes = [[rows]]
+        counts = (_MANY_ROWS, _FEW_ROWS) if self.cuts_rows else (_FEW_ROWS, _MANY_ROWS)
+        rows, other_rows = ((self.rows, count) for count in counts)
+        shapes = [[rows], [other_rows], [(self.rows, _FEWEST_ROWS)]]
         if self.reuser:
-            shapes = [
-                [rows, (self.columns, _LONG_PIECE // size)],
-                [rows],
-                [(self.columns, _SHORT_PIECE // size)],
-            ]
+            long, short = ((self.columns, piece // size) for piece in (_LONG_PIECE, _SHORT_PIECE))
+            shapes = [[rows, long], [rows], [short], [other_rows, long]]
         return [
             {loop.counter: math.ceil(trips / loop.block) * loop.block for loop, trips in shape}
             for shape in shapes
@@ -73,7 +71,7 @@ class Matrix(NamedTuple):
         ]
 
     @property
-    def _cuts_rows(self) -> bool:
+    def cuts_rows(self) -> bool:
         """Whether the loop over its rows also walks along the rows of another matrix."""
         around = self.access.loops[: self.access.loops.index(self.rows) + 1]
         return any(

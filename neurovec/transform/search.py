@@ -113,27 +113,34 @@ def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
         is_wanted = is_wanted and not is_too_small(partial.region)
         if is_wanted and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             legal[partial.schedule] = checked
-    return with_tiles(legal)
+    if not legal:
+        return legal
+    # Tiles change nothing at the rule's usual sizes, so it has another that says whether they come first.
+    tiled = tilings(*(best := next(iter(legal.items()))))
+    return dict(itertools.islice(tiled.items(), int(tiles_pay(best[1])))) | legal | tiled
 
 
-def with_tiles(legal: dict[Schedule, Checked]) -> dict[Schedule, Checked]:
-    """Add tiles to the best schedule. At the rule's usual sizes they change nothing, so their own rule says
-    whether they come before it. The others are for measuring."""
-    schedule, best = next(iter(legal.items()), (Schedule(), None))
-    if best is None or schedule.is_for_some_sizes or not (region := best.draft.region):
-        return legal
-    if not (matrix := next(iter(locality.matrices(region)), None)) or not matrix.may_be_large:
-        return legal
-    tiled = dict[Schedule, Checked]()
-    for shape in matrix.tile_shapes:
-        partial: _Partial | None = _Partial(0, schedule, best.draft, best.legal)
+def tilings(schedule: Schedule, checked: Checked) -> dict[Schedule, Checked]:
+    """The schedule with each shape of cache tile that is legal, the most promising first."""
+    matrix, tiled = tiled_matrix(checked), dict[Schedule, Checked]()
+    for shape in matrix.tile_shapes if matrix and not schedule.is_for_some_sizes else ():
+        partial: _Partial | None = _Partial(0, schedule, checked.draft, checked.legal)
         for counter, size in shape.items():
             partial = partial and next(_extended(partial, [Tile(counter, size)]), None)
-        if partial and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
-            tiled[partial.schedule] = checked
-    # A matrix that is walked only once gains at some sizes and loses at others.
-    first = dict(itertools.islice(tiled.items(), 1 if matrix.reuser else 0))
-    return first | legal | tiled
+        if partial and not isinstance(verdict := guarded(partial.draft, partial.legal), Refusal):
+            tiled[partial.schedule] = verdict
+    return tiled
+
+
+def tiled_matrix(checked: Checked) -> locality.Matrix | None:
+    """The one that tiles would be for."""
+    matrix = next(iter(locality.matrices(region)), None) if (region := checked.draft.region) else None
+    return matrix if matrix and matrix.may_be_large else None
+
+
+def tiles_pay(checked: Checked) -> bool:
+    """By the cost rule. A matrix that is walked only once gains at some sizes and loses at others."""
+    return bool((matrix := tiled_matrix(checked)) and matrix.reuser)
 
 
 def _prepared(subject: Subject) -> _Partial:

@@ -78,11 +78,11 @@ def test_tiles_are_chosen_where_they_should_pay_and_offered_where_they_may():
 
     dot = ROWS + COLUMNS + "{ float s = 0; for (int k = 0; k < on; k++) s += x[i * on + k] * z[%s]; %s }"
     wanted = {
-        dot % ("j * on + k", "y[i * m + j] = s;"): ("tile(j,64) tile(k,512)", 3),
+        dot % ("j * on + k", "y[i * m + j] = s;"): ("tile(j,64) tile(k,512)", 4),
         dot % ("k * m + j", "y[i * m + j] += 2 * s;"): ("tile(j,64)", 1),  # Nothing can hold the sum.
-        ROWS + COLUMNS + "y[j * n + i] = x[i * m + j];": ("", 1),
+        ROWS + COLUMNS + "y[j * n + i] = x[i * m + j];": ("", 3),
         re.sub(r"\b(n|m|on)\b", "200", PRODUCT): ("", 0),
-        DOWN_COLUMNS: ("", 1),
+        DOWN_COLUMNS: ("", 3),
         ALONG_ROW_POINTERS: ("", 0),
     }
     assert dict(zip(wanted, map(tiles, subjects(wanted)), strict=True)) == wanted

@@ -40,7 +40,7 @@ _MARK = re.compile(rf'^.*"{MARK}(\w+)".*\n', re.MULTILINE)
 
 
 class Build:
-    """The first variant and the last are the nest as it is. Raises RefusedError."""
+    """The first variant and the last are what the others are compared with. Raises RefusedError."""
 
     def __init__(
         self,

@@ -48,6 +48,8 @@ class NestJob(NamedTuple):
     schedules: Mapping[Schedule, Checked]
     seed: int = 0
     """Another gives other addresses and data."""
+    untiled: Checked | None = None
+    """To compare tiles with this in place of the source, and only at sizes that outgrow the cache."""
 
 
 class Times(NamedTuple):

@@ -1,5 +1,6 @@
 """Choose the sizes to run a nest at: from tiny to larger than the cache, with no gap in the trip counts."""
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,10 @@ _LARGE = {1: (4000, 1 << 22), 2: (1000, 2048)}
 """The sides that outgrow the caches, by how many loops of unknown length are nested."""
 _DEEP_SIDE, _TILED_SIDE, _DEEP_ROOT = 1024, 2048, 16
 """A deeper nest would take seconds at such a side, so its outermost loop is kept short."""
+_TILED_SIDES, _TILED_CUBES, _TILED_ROOT, _MOST_TILED_WORK = (1024, 1500, 2048), (640, 1024), 48, 1.1e9
+"""For comparing tiles with none."""
+_WINDOWS, _PICTURE = (3, 5), 100
+"""The sides of the inner loops of a convolution, and of the two around them."""
 _COLUMNS = ((200, 3), (200, 1000), (1024, 1024))
 """The trips and the stride of a lone loop that doesn't know its stride."""
 _SMALL_WORK, _MOST_ROWS = 40_000, 64
@@ -52,6 +57,9 @@ class Values:
         self._shape = shape
         self.leaves: dict[Expr, int] = {}
         """One that nothing asks more of is 1."""
+        for trips in itertools.chain(*shape.chains):
+            self.of_form(trips)
+        self._in_bounds = set(self.leaves)
         for value in shape.symbols.values():
             self.of(value)
 
@@ -98,8 +106,10 @@ class Values:
 
         # A quotient rises in steps, so the slope is taken over many.
         now, slopes = self.of_form(need), {leaf: after(leaf, _LEAP) for leaf in self.leaves}
-        if not slopes or slopes[leaf := max(slopes, key=slopes.__getitem__)] <= now:
+        if not (helpful := [leaf for leaf, slope in slopes.items() if slope > now]):
             return False
+        # Raising a bound may shorten another loop, and its repair would undo this one.
+        leaf = max(helpful, key=lambda x: (x not in self._in_bounds, slopes[x]))
         high = math.ceil(-now * _LEAP / (slopes[leaf] - now))
         low = high - 1 if after(leaf, high - 1) < 0 else 0
         while after(leaf, high) < 0:
@@ -135,17 +145,19 @@ def unit_of(distance: Expr) -> int:
 
 def sizes_for(shape: Shape, usual_trips: int | None, has_tiles: bool = False) -> list[Size]:
     """With a mean trip count from a profile, only those near it. Raises RefusedError."""
-    ladder = _Ladder(shape, has_tiles)
-    found = ladder.near(usual_trips) if usual_trips and ladder.depth else ladder.all()
-    distinct = {tuple(size.values.leaves.values()): size for size in found if size}
-    if not distinct:
-        raise RefusedError(Reason.NO_SIZES() if ladder.depth else Reason.RUNS_TOO_LONG())
-    return sorted(distinct.values(), key=lambda size: math.prod(size.trips))
+    ladder = _Ladder(shape, _TILED_SIDE if has_tiles else _DEEP_SIDE)
+    return ladder.in_order(ladder.near(usual_trips) if usual_trips and ladder.depth else ladder.all())
+
+
+def sizes_for_tiles(shape: Shape) -> list[Size]:
+    """Only those that outgrow the cache. Raises RefusedError."""
+    ladder = _Ladder(shape, _TILED_SIDE, _MOST_TILED_WORK)
+    return ladder.in_order(ladder.beyond_the_cache())
 
 
 class _Ladder:
-    def __init__(self, shape: Shape, has_tiles: bool) -> None:
-        self._shape, self._side = shape, _TILED_SIDE if has_tiles else _DEEP_SIDE
+    def __init__(self, shape: Shape, side: int, most_work: float = 0) -> None:
+        self._shape, self._side = shape, side
         self._unknown = [[trips for trips in chain if trips.constant is None] for chain in shape.chains]
         self.depth = max(map(len, self._unknown))
         """The most loops of unknown length that are nested."""
@@ -153,7 +165,19 @@ class _Ladder:
         if not Values(shape).satisfy([*self._needs, *self._wishes(_SQUARES[1], _SQUARES[1], _SQUARES[1])]):
             self._needs = sorted(shape.needs)
         fixed = max(math.prod(trips.constant or 1 for trips in chain) for chain in shape.chains)
-        self._most_work = min(_MOST_FIXED_WORK, max(_DEEP_ROOT * self._side**2, fixed * _SQUARES[2]))
+        self._most_work = min(_MOST_FIXED_WORK, max(most_work, _DEEP_ROOT * side**2, fixed * _SQUARES[2]))
+
+    def in_order(self, sizes: Iterable[Size | None]) -> list[Size]:
+        distinct = {tuple(size.values.leaves.values()): size for size in sizes if size}
+        if not distinct:
+            raise RefusedError(Reason.NO_SIZES() if self.depth else Reason.RUNS_TOO_LONG())
+        return sorted(distinct.values(), key=lambda size: math.prod(size.trips))
+
+    def beyond_the_cache(self) -> Iterator[Size | None]:
+        if self.depth < 3:
+            return (self._size(side, side, side) for side in _TILED_SIDES)
+        cubes = (self._size(side, side, side) for side in _TILED_CUBES)
+        return itertools.chain(cubes, (self._size(_TILED_ROOT, side, side) for side in _TILED_SIDES[1:]))
 
     def all(self) -> Iterator[Size | None]:
         if not self.depth:
@@ -163,6 +187,8 @@ class _Ladder:
         yield from squares.values()
         yield from map(self._rows, _ROWS)
         yield self._size(_FEW_ROWS, _FEW_ROWS, _LONG_ROW)
+        for side in _WINDOWS if self.depth > 2 else ():
+            yield self._size(_PICTURE, _PICTURE, side, window=self.depth - 2)
         large = [self._size(side, side, side) for side in _LARGE.get(self.depth, ())]
         large += [self._size(_DEEP_ROOT, self._side, self._side)] if self.depth > 2 else []
         yield from large
@@ -194,14 +220,17 @@ class _Ladder:
             low, high = (side, high) if self._size(side, side, side) else (low, side)
         return self._size(low, low, low)
 
-    def _wishes(self, root: int, middle: int, row: int) -> Iterator[Polynomial]:
+    def _wishes(self, root: int, middle: int, row: int, window: int = 1) -> Iterator[Polynomial]:
+        """`window` is how many of the innermost loops are as long as a row."""
         for own in filter(None, self._unknown):
-            yield own[-1] - row
-            yield from (trips - (middle if depth else root) for depth, trips in enumerate(own[:-1]))
+            yield from (trips - row for trips in reversed(own[-window:]))
+            yield from (trips - (middle if depth else root) for depth, trips in enumerate(own[:-window]))
 
-    def _size(self, root: int, middle: int, row: int, more: Iterable[Polynomial] = ()) -> Size | None:
+    def _size(
+        self, root: int, middle: int, row: int, more: Iterable[Polynomial] = (), window: int = 1
+    ) -> Size | None:
         values = Values(self._shape)
-        if not values.satisfy([*self._wishes(root, middle, row), *more, *self._needs]):
+        if not values.satisfy([*self._wishes(root, middle, row, window), *more, *self._needs]):
             return None
         trips = max((tuple(map(values.of_form, chain)) for chain in self._shape.chains), key=math.prod)
         return Size(trips, values) if math.prod(trips) <= self._most_work else None

@@ -11,7 +11,7 @@ from neurovec.measure.limits import run_limited
 from neurovec.measure.nests.build import Build
 from neurovec.measure.nests.closures import Closures
 from neurovec.measure.nests.job import Enclosure, NestJob, NestTimes, Times
-from neurovec.measure.nests.sizes import sizes_for
+from neurovec.measure.nests.sizes import sizes_for, sizes_for_tiles
 from neurovec.measure.nests.state import script
 from neurovec.refusal import Reason, RefusedError
 from neurovec.toolchain.clang import Clang
@@ -39,13 +39,16 @@ def time_nest(clang: Clang, job: NestJob) -> NestTimes:
 def _timed(clang: Clang, job: NestJob, enclosure: Enclosure, folder: Path) -> NestTimes:
     original, shape = job.original, shape_of(enclosure.tree)
     closures, scripts = Closures(original, enclosure), []
-    sizes = sizes_for(shape, original.usual_trips, any(x.untiled != x for x in job.schedules))
+    has_tiles = any(x.untiled != x for x in job.schedules)
+    sizes = sizes_for_tiles(shape) if job.untiled else sizes_for(shape, original.usual_trips, has_tiles)
     scripts.append((sizes[0].trips, script(shape, closures, sizes[0].values)))
     for size in sizes[1:]:
         with contextlib.suppress(RefusedError):
             scripts.append((size.trips, script(shape, closures, size.values)))
-    build = Build(clang, original, enclosure, closures, [None, *job.schedules.values(), None], folder)
-    build.check_likeness()
+    variants = [job.untiled, *job.schedules.values(), job.untiled]
+    build = Build(clang, original, enclosure, closures, variants, folder)
+    if not job.untiled:
+        build.check_likeness()
 
     # The same machine code is a tie, and timing it twice would turn noise into a gain.
     distinct, twins = {build.digest(0): 0}, {}
