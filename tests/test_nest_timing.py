@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from neurovec import api
+from neurovec.analysis.shape import shape_of
 from neurovec.measure.nests import closures
 from neurovec.measure.nests.job import NestJob, NestTimes, Times
+from neurovec.measure.nests.sizes import sizes_for
 from neurovec.measure.nests.timing import time_nest
 from neurovec.pipeline import measured
 from neurovec.pipeline.policy import LeaveAlone
@@ -86,6 +88,21 @@ def test_a_nest_that_compiles_otherwise_apart_from_its_function_is_untimed():
             time_nest(find_clang(CLANG), job._replace(original=replace(job.original, **other))).untimed
             == reason()
         )
+
+
+def test_rows_lie_apart_where_a_bound_is_in_their_length_and_a_deep_nest_gets_a_window():
+    blur = """void blur(int n, int reach, const float u[n][n], float out[n][n]) {
+      for (int y = reach; y < n - reach; y++)
+        for (int x = reach; x < n - reach; x++) {
+          float s = 0;
+          for (int r = 1; r <= reach; r++) s += u[y][x - r] + u[y][x + r] + u[y - r][x] + u[y + r][x];
+          out[y][x] = s;
+        }
+    }"""
+    shape = shape_of(dict(jobs(write("a.c", blur), rewrites=True))[2].original.enclosures[0].tree)
+    sizes = sizes_for(shape, None)
+    assert shape.layout and all(x.values.of_form(need) >= 0 for x in sizes for need in shape.layout)
+    assert (100, 100, 3) in [size.trips for size in sizes]
 
 
 def test_a_profile_keeps_the_sizes_near_its_own():

@@ -10,7 +10,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import correlation, median
+from statistics import correlation, geometric_mean, median
 
 from benchmarks.nests.builds import FLAGS, KERNELS, WRAPPER
 from benchmarks.nests.everyday import EVERYDAY
@@ -25,8 +25,8 @@ from neurovec.pipeline.run import optimize
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 
-_CACHED_WORK = 1 << 20
-"""The harness's largest size with fewer iterations stands for the benchmark's cached one."""
+_CACHED_WORK = range(500, 1 << 20)
+"""The harness's sizes with so many iterations stand for the benchmark's cached one."""
 
 
 class _PolicyWithOriginals(RewritePolicy):
@@ -49,10 +49,9 @@ def in_the_harness(unit: str, flags: str) -> Iterator[tuple[str, float]]:
         if original and choice.checked:
             result = time_nest(clang, NestJob(original, {choice.schedule: choice.checked}))
             times = result.schedules[choice.schedule].score if result.schedules else ()
-            if ratios := [
-                x for trips, x in zip(result.sizes, times, strict=False) if math.prod(trips) < _CACHED_WORK
-            ]:
-                yield name, 1000 / ratios[-1]
+            works = map(math.prod, result.sizes)
+            if ratios := [x for work, x in zip(works, times, strict=False) if work in _CACHED_WORK]:
+                yield name, 1000 / geometric_mean(ratios)
 
 
 def _kernel(site: Site) -> str:

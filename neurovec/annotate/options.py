@@ -10,7 +10,6 @@ from neurovec.annotate.run import Options
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.embeddings.description import ANY_CPU
 from neurovec.errors import NeurovecError
-from neurovec.model_store import load_model
 from neurovec.pipeline.model_policy import ModelPolicy, policy_for
 from neurovec.pipeline.policy import Policy
 from neurovec.pipeline.rewrite_policy import RewritePolicy
@@ -42,10 +41,10 @@ def annotation_options(
     chosen = settings.resolve(given, *paths)
     clang, cpu = find_clang(chosen.cc), ANY_CPU if chosen.any_cpu else cpu_family(cpu_name())
     if measure:
-        policy = measuring(ModelPolicy(load_model(chosen.model), cpu), clang, jobs, track)
+        policy = measuring(ModelPolicy(chosen.model, cpu).loaded(), clang, jobs, track)
     policy = policy or policy_for(chosen, cpu)
-    if isinstance(policy, ModelPolicy):  # A bad model is an error, whether or not a loop needs it.
-        policy = ModelPolicy(policy.model, cpu)
+    if isinstance(policy, ModelPolicy):
+        policy = policy.loaded()
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         yield Options(
             policy=policy,

@@ -5,8 +5,9 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from neurovec import cards, model_card
 from neurovec.embeddings.description import ANY_CPU, Description
 from neurovec.errors import NeurovecError
 from neurovec.pipeline.policy import (
@@ -28,7 +29,6 @@ from neurovec.transform.schedule import Schedule
 
 if TYPE_CHECKING:
     from neurovec.agents.model import Model
-    from neurovec.model_card import Card
 
 _WORTH_A_TRIAL = 0.4
 """The log of the gain that a hint must promise where the trip count is open. Of those that promise less, one
@@ -44,39 +44,37 @@ def worth_a_trial(model: "Model", loop: Description, hints: list[tuple[int, int]
 
 
 class ModelPolicy(Policy):
-    def __init__(self, model: "Model | Path | None", cpu: str = ANY_CPU, in_a_build: bool = False) -> None:
-        """A model in a folder is loaded only once a loop needs it, since NumPy is slow to import.
+    def __init__(self, folder: Path | None, cpu: str = ANY_CPU, in_a_build: bool = False) -> None:
+        """The model is loaded only once a loop needs it, since NumPy is slow to import.
 
         `in_a_build`, it spares the trials that seldom pay.
         """
         self._in_a_build = in_a_build
-        self._source, self.cpu = model or DEFAULT_MODEL, cpu
-        self._rewrites = RewritePolicy(model if isinstance(model, Path) else None)
+        self._folder, self.cpu = folder or DEFAULT_MODEL, cpu
+        self._rewrites = RewritePolicy(folder)
 
     @functools.cached_property
     def model(self) -> "Model":
         from neurovec.model_store import load_model
 
-        return load_model(self._source) if isinstance(self._source, Path) else self._source
+        return load_model(self._folder)
+
+    def loaded(self) -> Self:
+        """A bad model is then an error whether or not a loop needs it, and workers needn't load it."""
+        _ = self.model
+        return self
 
     @property
     def instruction_sets(self) -> Collection[str]:
-        return self._card.instruction_sets if self._card else self.model.vocabulary.isas
+        return self._card.instruction_sets
 
     @property
     def needs(self) -> Needs:
-        return Needs(
-            code=True, ir=self._card.version > 1 if self._card else bool(self.model.vocabulary.encoder)
-        )
+        return Needs(code=True, ir=self._card.version > 1)
 
     @functools.cached_property
-    def _card(self) -> "Card | None":
-        """None for a model that is in memory."""
-        from neurovec import cards, model_card
-
-        if not isinstance(self._source, Path):
-            return None
-        return cards.card(self._source, model_card.Card, "a model", model_card.VERSION)
+    def _card(self) -> model_card.Card:
+        return cards.card(self._folder, model_card.Card, "a model", model_card.VERSION)
 
     def caution(self, isas: Collection[str]) -> str | None:
         if untrained := sorted(set(isas) - set(self.instruction_sets)):

@@ -13,7 +13,6 @@ from neurovec.codegen.inline import FUNCTION_PREFIX
 from neurovec.cpu import cpu_family, cpu_name
 from neurovec.errors import NeurovecError
 from neurovec.frontend.nest import Anchor, Site
-from neurovec.model_store import load_model
 from neurovec.patterns import exclusion_rules, matches
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.model_policy import ModelPolicy
@@ -106,7 +105,7 @@ class HotspotFinder:
         self._options, self._with_polly = options, has_polly(options.clang)
         if not self._with_polly:
             options.say(f"note: {options.clang.path} has no Polly, so only hints and rewrites are tried")
-        self._policy = ModelPolicy(load_model(options.settings.model), cpu_family(cpu_name()))
+        self._policy = ModelPolicy(options.settings.model, cpu_family(cpu_name())).loaded()
         self.choosing_seconds = 0.0
         """What the wrapper adds to a build of the hot units. It is known after `find`."""
 
