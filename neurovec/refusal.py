@@ -121,6 +121,7 @@ class Reason(enum.Enum):
 
     # Reading a whole nest
     ONLY_HINTS = "only rewrites were asked for"
+    BEFORE_THE_SOURCE = "its file comes from -include, and so stands before the place for its copy"
     INNER_PRAGMA = "a pragma in it binds one of its loops or statements"
     CONSTEXPR = "its function is evaluated at compile time"
     RETURNS_NO_NUMBER = "it returns something other than a plain number"
@@ -145,7 +146,9 @@ class Reason(enum.Enum):
     NEVER_HOLDS = "its indices wrap or its rows overlap, so no guard could pass"
     MAY_REPORT = "it asserts, throws or prints under a condition that no guard can rule out"
     NO_EFFECT = "it has no effect"
-    OBSERVED_ARITHMETIC = "the build traps on overflow or keeps to the floating-point environment"
+    OBSERVED_ARITHMETIC = (
+        "the build traps or saturates on overflow, or keeps to the floating-point environment"
+    )
     DIFFERS = "it is compiled in several ways, which one rewrite can't serve"
     WIDTH_DEPENDENT = "a conversion or an fmin in it gives other bits in a vector than in a scalar"
     FOLDED = "LLVM may fold constants in one of its multiply-adds or maths calls, and round it otherwise"
@@ -189,6 +192,7 @@ class Reason(enum.Enum):
     # Stored rewrites
     HAS_COPY = "it is rewritten already"
     BESIDE_A_COPY = "it holds or lies in the nest at line {at}, which is rewritten already"
+    INCLUDED_IN_CLASS = "its file is included inside a class, where a copy can't stand"
     SHARES_ITS_LINE = "another statement follows it on its last line"
     HIDDEN_BY_MACRO = "'{name}' doesn't mean the same everywhere, so no test could keep a copy true to it"
     ASSERTED_AFTER = "an assertion may read '{name}' after it, which a copy wouldn't have set"

@@ -88,8 +88,9 @@ def test_a_run_through_the_wrapper_goes_on_from_its_state():
     ("compiler", "schedule", "name", "flags", "fewest"),
     [
         (CLANGS[0], "lanes(j,8,1)", "nest_traps.c", ["-march=native"], 9),
+        (CLANG, "lanes(j,8,1)", "nest_traps.c", ["-march=native"], 9),
         (CLANGS[-1], "jam(j,2)", "nest_traps.c", [], 9),
-        (CLANG, "jam(j,2)", "nest_traps.cpp", ["-std=c++14"], 4),
+        (CLANG, "jam(j,2)", "nest_traps.cpp", ["-std=c++14", "-lstdc++"], 4),
     ],
 )
 def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, flags, fewest):

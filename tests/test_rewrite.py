@@ -278,3 +278,20 @@ def test_annotate_counts_the_nests_that_the_wrapper_would_rewrite():
     assert (
         annotate(source, "--", "-O2", hint=None)["wrapper_rewrites"] == 0 and source.read_text() == PRODUCTS
     )
+
+
+def test_a_file_that_a_class_includes_gets_no_copy():
+    write("members.h", SUMS)
+    source = write("a.cpp", 'struct S {\n#include "members.h"\n};\nauto used = &S::sums;\n')
+    assert "included inside a class" in reasons(rewrite(source, "members.h"))["sums"]
+
+
+def test_a_copy_is_off_where_floats_are_computed_in_a_wider_type():
+    source = write("program.c", rewritten())
+    assert called_copies(source) > called_copies(source, "-ffp-eval-method=double")
+
+
+def test_a_copy_does_not_move_the_preprocessors_counter_on():
+    macro = "#define READ(x) (__COUNTER__ < 0 ? 0 : (x))\n"
+    source = write("a.c", macro + SUMS.replace("in[i * m + j]", "READ(in[i * m + j])"))
+    assert "'__COUNTER__'" in reasons(rewrite(source))["sums"]

@@ -54,11 +54,12 @@ def _handing_back(region: Region, output: str, copy: str) -> tuple[str, str]:
     value, type_ = region.inputs[output], region.scalars[output].name
     if isinstance(value.value, Variable) and value.op == "moved":
         name, start = value.value.name, f"{copy}_from"
-        stored = f"{name} = (__typeof__({name})){start};"
+        before = f"char *{start} = (char *){_operand(value.args[0])}; long {copy} = 0; "
         if value.value.type.name == ITERATOR:
             stored = f"__builtin_memcpy((void *)__builtin_addressof({name}), &{start}, sizeof {start});"
-        before = f"char *{start} = (char *){_operand(value.args[0])}; long {copy} = 0; "
-        return before, f"if (neurovec_done) {{ {start} += {copy}; {stored} }} "
+            return before, f"if (neurovec_done) {{ {start} += {copy}; {stored} }} "
+        # Were it assigned under a condition, clang would warn that later code may find it unset.
+        return before, f"{name} = neurovec_done ? (__typeof__({name}))({start} + {copy}) : {name}; "
     before = f"{type_} {copy} = {at_site(value)}; "
     if not isinstance(value.value, Variable):
         return before, ""

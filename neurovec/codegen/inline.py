@@ -1,6 +1,7 @@
 """The replacements that put a rewritten nest into one compile, with every line of the source in its place."""
 
 import codecs
+import itertools
 import os
 import re
 import zlib
@@ -20,13 +21,16 @@ _OPERATORS = ("and", "and_eq", "bitand", "bitor", "compl", "not", "not_eq", "or"
 """C++ allows no macro of these names, but an instantiation's name may hold one, in the path of a lambda."""
 
 
-def function_name(site: Site) -> str:
-    """A profiler shows it, so it names the user's function and line. No build folder goes into it."""
+def function_name(site: Site, taken: set[str]) -> str:
+    """A profiler shows it, so it names the user's function and line. No build folder goes into it.
+
+    It is added to `taken`, since two headers of one name may have the same nest with other constants.
+    """
     stem = re.sub(r"\W+", "_", site.function, flags=re.ASCII)
-    checksum = zlib.crc32(
-        os.fsencode(f"{site.path.name} {site.offset} {site.fingerprint} {site.instantiation}")
-    )
-    return f"{FUNCTION_PREFIX}{stem}_{site.line}_{checksum:08x}"
+    place = os.fsencode(f"{site.path.name} {site.offset} {site.fingerprint} {site.instantiation}")
+    names = (f"{FUNCTION_PREFIX}{stem}_{site.line}_{zlib.crc32(place, x):08x}" for x in itertools.count())
+    taken.add(name := next(x for x in names if x not in taken))
+    return name
 
 
 def before_the_nest(

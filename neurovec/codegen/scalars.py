@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from neurovec.analysis.lanes import depends_on_width
-from neurovec.frontend.tree import CType, Expr
+from neurovec.frontend.tree import CType, Expr, is_product
 
 _SUFFIXES = {"float": "f", "long double": "L", "unsigned": "u", "long": "L", "unsigned long": "uL"}
 
@@ -30,9 +30,9 @@ def operation(value: Expr, operands: list[str]) -> str:
         test = f"if (!__builtin_isnormal({result})) return 0;"
         text = f"__extension__({{ const {value.type.name} {result} = {call}; {test} {result}; }})"
     elif op == "apart":
-        text = f"__extension__({{ {operands[0]}; }})"
+        text = _apart(operands[0])
     elif op == "select":
-        text = "{} ? {} : {}".format(*parts)
+        text = choice(value, *parts)
     elif op in ("negate", "~"):
         text = ("-" if op == "negate" else op) + parts[0]
     else:
@@ -41,6 +41,16 @@ def operation(value: Expr, operands: list[str]) -> str:
         kept = "neurovec_kept"
         return f'__extension__({{ {value.type.name} {kept} = {text}; __asm__("" : "+r"({kept})); {kept}; }})'
     return text
+
+
+def choice(value: Expr, test: str, then: str, otherwise: str) -> str:
+    """If the copy has made the test a constant, clang would fuse a product on one side with a sum."""
+    text = f"{test} ? {then} : {otherwise}"
+    return _apart(text) if any(map(is_product, value.args[1:])) else text
+
+
+def _apart(text: str) -> str:
+    return f"__extension__({{ {text}; }})"
 
 
 def operand(text: str) -> str:

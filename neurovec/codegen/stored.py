@@ -103,7 +103,7 @@ def _conditions(region: Region, isa: InstructionSet, code: Sequence[str]) -> lis
         "(defined(__cplusplus) || defined(__STDC_VERSION__))",
         *(f"defined({name})" for name in needed),
         *(f"!defined({name})" for name in absent),
-        *["!defined(__FAST_MATH__)", "!__FINITE_MATH_ONLY__"] * uses_fp(region),
+        *["!defined(__FAST_MATH__)", "!__FINITE_MATH_ONLY__", "!__FLT_EVAL_METHOD__"] * uses_fp(region),
         *["__STDC_HOSTED__"] * region.is_wide,
     ]
 

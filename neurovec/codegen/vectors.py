@@ -6,7 +6,7 @@ from typing import Protocol
 from neurovec.analysis.lanes import Variation, is_absolute, is_lane_wise
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import Element
-from neurovec.codegen.scalars import operand, operation
+from neurovec.codegen.scalars import choice, operand, operation
 from neurovec.frontend.tree import COMPARISONS, INT, CType, Expr, const
 
 _SIGNED = {1: "signed char", 2: "short", 4: "int", 8: "long"}
@@ -71,7 +71,7 @@ class Vectors:
             test, then, otherwise = value.args
             if not self._variation.varies(test):
                 arms = (operand(self.value(arm)) for arm in (then, otherwise))
-                return f"{operand(at.scalar(test))} ? {' : '.join(arms)}"
+                return choice(value, operand(at.scalar(test)), *arms)
             return self.blend(
                 self.mask(test, value.type), self.value(then), self.value(otherwise), value.type
             )

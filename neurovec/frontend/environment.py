@@ -5,6 +5,7 @@ import re
 _FP_PRAGMAS = (b"float_control", b"clang fp", b"FP_CONTRACT", b"FENV_")
 # Two patterns are five times as fast as one with alternatives.
 _RELAXING_PRAGMAS = (re.compile(rb"float_control\s*\(\s*precise\s*,\s*off"), re.compile(rb"clang\s+fp\s"))
+_SETTING_PRAGMAS = (re.compile(rb"STDC\s+F(?:P_CONTRACT|ENV_)"), re.compile(rb"float_control\s*\("))
 _STEMS = (
     b"except",
     b"etround",
@@ -31,6 +32,11 @@ _CLUE = re.compile(
 
 def has_fp_pragma(content: bytes) -> bool:
     return any(pragma in content for pragma in _FP_PRAGMAS)
+
+
+def sets_fp_rules(content: bytes) -> bool:
+    """Narrower than `has_fp_pragma`, which the C library's own headers would pass."""
+    return any(pragma.search(content) for pragma in _SETTING_PRAGMAS)
 
 
 def relaxes_fp(content: bytes) -> bool:

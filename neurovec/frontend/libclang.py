@@ -67,6 +67,8 @@ def parse(
         raise _failure(clang, unit, 1, "can't be given its flags, since `clang -###` doesn't show them")
     arguments = [f"-std={target.standard}"] if unit.language == "c++" else []
     arguments += target.implied_flags
+    # A newer library would lay out some classes otherwise.
+    arguments += [f"-fclang-abi-compat={clang.major}"] * (clang.major < _OLDEST_USABLE)
     # libclang hides what is inside an OpenMP region, so it sees the macro but not the directives.
     arguments += [flag for flag in flags if flag.partition("=")[0] != "-fopenmp"]
     arguments += ["-resource-dir", str(clang.resource_dir), "-x", unit.language]
@@ -111,11 +113,11 @@ def resolve(directory: Path, name: str) -> Path:
 
 
 def path_of(cursor: Cursor, directory: Path) -> Path:
-    return resolve(directory, _file_of(cursor))
+    return resolve(directory, file_of(cursor))
 
 
 @remembered
-def _file_of(cursor: Cursor) -> str:
+def file_of(cursor: Cursor) -> str:
     return file_name(cursor.location.file)
 
 

@@ -33,6 +33,16 @@ def scoped_instructions(tokens: Tokens, function: Cursor) -> list[tuple[range, s
     return [(span, words) for span in spans if (words := tokens.instructions(tokens.at(span.start)))]
 
 
+def is_included_in_a_class(function: Cursor) -> bool:
+    """Whether what stands at the top of its file is a member."""
+    scope = function.semantic_parent if kind(function) == kinds.LAMBDA else function
+    while scope is not None:
+        if kind(scope) in kinds.CLASSES and libclang.file_of(scope) != libclang.file_of(function):
+            return True
+        scope = scope.lexical_parent
+    return False
+
+
 def binding(pragmas: list[bytes], ignores_openmp: bool) -> list[bytes]:
     """Those that may change how a loop is compiled. `?` is a macro, and an `#include` may hold any."""
     known = b"clang GCC unroll nounroll unroll_and_jam nounroll_and_jam acc STDC float_control loop".split()

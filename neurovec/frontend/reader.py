@@ -178,7 +178,10 @@ class NestReader:
     def _mentions_fp_pragma(self) -> bool:
         """A rewritten nest is moved out of the reach of any, even of one that tightens the rules."""
         own = (file for file in self._files if not libclang.is_system_file(self._tree, file))
-        return any(environment.has_fp_pragma(libclang.file_contents(self._tree, file)) for file in own)
+        flags = os.fsencode(" ".join(reading_flags(self._clang, self._unit) or ()))
+        texts = (libclang.file_contents(self._tree, file) for file in self._files)
+        is_set = environment.sets_fp_rules(flags) or any(map(environment.sets_fp_rules, texts))
+        return is_set or any(environment.has_fp_pragma(libclang.file_contents(self._tree, x)) for x in own)
 
     def _site(self, loop: LoopCursor) -> Site:
         cursor, tokens = loop.cursor, self.tokens(loop.cursor)

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -17,9 +18,17 @@ from neurovec.frontend.libclang import (
     unary_operator,
     walk,
 )
-from neurovec.frontend.types import CHOOSING, enclosing_class, is_arithmetic, is_iterator, library_name
+from neurovec.frontend.types import (
+    CHOOSING,
+    enclosing_class,
+    is_arithmetic,
+    is_iterator,
+    is_reference,
+    library_name,
+)
 
 _STEPS = ("++", "--", "x++", "x--", "*", "+", "-", "~", "!")  # In a template, a read may have no cast.
+_STEPPING = ("operator++", "operator--", "operator+=", "operator-=")
 _NAMING = (kinds.ENUM_CONSTANT, kinds.TYPEDEF, kinds.FUNCTION)
 _OWN_KEYWORD = re.compile(rb"(for|switch)\b")
 
@@ -37,7 +46,7 @@ class Scope:
     """Read where the tree doesn't show it: through a const reference, in a clause or in an assumption."""
     captured: set[int] = field(default_factory=set)
     """Named in a lambda, whose call may read or change it."""
-    names: set[str] = field(default_factory=set)
+    names: Counter[str] = field(default_factory=Counter)
     """Those that it declares, which hide any global of the same name."""
     hides_uses: bool = False
     """It has a statement that libclang doesn't show."""
@@ -74,10 +83,10 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
                 plain_reads.add(identity(cursor))
         if category in (kinds.VARIABLE, kinds.PARAMETER):
             scope.declared.add(identity(cursor))
-            scope.names.add(cursor.spelling)
+            scope.names[cursor.spelling] += 1
             variables.append(cursor)
         elif category in _NAMING:
-            scope.names.add(cursor.spelling)
+            scope.names[cursor.spelling] += 1
         elif category in (kinds.LABEL, kinds.ATTRIBUTED):
             odd_statements.add(category)
         elif category == kinds.LAMBDA:
@@ -145,6 +154,8 @@ def _gives_its_variable(cursor: Cursor) -> bool:
     category = kind(cursor)
     if category == kinds.BINARY:
         return binary_operator(cursor) in ("=", ",")
+    if category == kinds.CALL and cursor.spelling in _STEPPING and is_iterator(cursor.type):
+        return cursor.referenced is not None and is_reference(cursor.referenced.result_type)
     is_prefix = category == kinds.UNARY and unary_operator(cursor) in ("++", "--")
     return is_prefix or category in (kinds.COMPOUND_ASSIGNMENT, kinds.CONDITIONAL)
 
@@ -177,7 +188,7 @@ def _uses(scope: Scope, parent: Cursor, is_cxx: bool) -> set[int] | None:
         category == kinds.UNARY and unary_operator(parent) in _STEPS
     ):
         return scope.stepped
-    if category == kinds.CALL and parent.spelling in ("operator++", "operator--", "operator+=", "operator-="):
+    if category == kinds.CALL and parent.spelling in _STEPPING:
         return scope.stepped
     # C has no references, so a bare name in a declaration is the length of an array, or in a typeof.
     is_in_type = not is_cxx and category in (kinds.PARAMETER, kinds.VARIABLE)

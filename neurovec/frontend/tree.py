@@ -106,6 +106,13 @@ def cast(value: Expr, type_: CType) -> Expr:
     return Expr("cast", type_, (value,))
 
 
+def is_product(value: Expr) -> bool:
+    """Whether clang would fuse it with a sum around it."""
+    return (
+        is_product(value.args[0]) if value.op == "negate" else value.op == "*" and value.type.kind == "float"
+    )
+
+
 @dataclass(frozen=True)
 class Assign:
     target: Expr

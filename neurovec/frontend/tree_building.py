@@ -14,6 +14,7 @@ from neurovec.frontend.libclang import (
     kind,
 )
 from neurovec.frontend.liveness import Liveness
+from neurovec.frontend.reading_order import ReadingOrder
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.tree import (
     THIS,
@@ -30,6 +31,7 @@ from neurovec.frontend.tree import (
 from neurovec.frontend.tree_loops import (
     with_best_value,
 )
+from neurovec.frontend.tree_names import Names
 from neurovec.frontend.tree_statements import Jump, TreeStatements
 from neurovec.frontend.types import class_around, is_reference
 from neurovec.refusal import Reason, RefusedError
@@ -44,6 +46,7 @@ def build_tree(
     clauses: Callable[[Cursor], ForClauses],
     check: Callable[[Cursor], None],
     is_private: Callable[[Cursor], bool],
+    order: ReadingOrder,
     has_threads: bool,
     is_stored: bool,
     is_lone: bool,
@@ -52,14 +55,13 @@ def build_tree(
 
     With `has_threads`, the function's variables may be shared by several. Only a lone loop may leave early.
     """
-    builder = TreeStatements(scope, is_cxx, is_stored, clauses, check)
+    names = Names(loop, function, scope, is_cxx, is_private, order)
+    builder = TreeStatements(names, is_stored, clauses, check)
     builder.lone_loop = loop if is_lone else None
     builder.returns_values = kind(function) != kinds.LAMBDA and not is_reference(function.result_type)
     builder.expressions.this_class = class_around(function)
-    builder.expressions.nest = loop
-    builder.expressions.is_private = is_private
     builder.run([loop])
-    body, outside = tuple(builder.expressions.output), builder.expressions.outside
+    body, outside = tuple(builder.expressions.output), names.outside
     if any(isinstance(statement, Jump) for statement in statements(body)):
         raise RefusedError(Reason.LEAVES_EARLY())
     if is_lone and body and isinstance(body[-1], While):
@@ -90,6 +92,7 @@ def build_tree(
             clauses,
             check,
             is_private,
+            order,
             has_threads,
             is_stored,
             is_lone,

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from neurovec.frontend import kinds
 from neurovec.frontend.cursors import may_have_effects
-from neurovec.frontend.libclang import Cursor, children, in_system_header, kind, printed, stripped
+from neurovec.frontend.libclang import Cursor, children, in_system_header, kind, printed, signature, stripped
 from neurovec.frontend.tree import COMPARISONS, INT, SIZE, Assume, Expr, cast, const
 from neurovec.frontend.tree_closures import is_lambda
 from neurovec.frontend.tree_containers import Container, has_checks, is_container
 from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
-from neurovec.frontend.tree_types import MATHS, c_type
+from neurovec.frontend.tree_fusing import check_evaluated
+from neurovec.frontend.tree_types import MATHS, c_type, prototype
 from neurovec.frontend.tree_values import advanced, pointee
 from neurovec.frontend.types import CHOOSING, is_arithmetic, is_bool, is_iterator, library_name
 from neurovec.refusal import Reason, RefusedError
@@ -54,7 +55,7 @@ class TreeCalls:
         definition = callee.get_definition()
         if callee.spelling == "__builtin_expect":
             return expressions.values(arguments)[0]
-        if definition is None and name in MATHS and _is_from_libm(callee, name):
+        if definition is None and name in MATHS and _is_from_libm(callee, name, arguments):
             return Expr("call", c_type(cursor.type), tuple(expressions.values(arguments)), name)
         if is_library and not is_method and (known := self._utility(cursor, name, arguments)):
             return known
@@ -83,8 +84,12 @@ class TreeCalls:
         for parameter, argument in zip(callee.get_arguments(), arguments, strict=False):
             if argument.extent.start.file is None and may_have_effects(parameter):
                 raise RefusedError(Reason.SIDE_EFFECTS())
+        start = len(expressions.output)
         given = [expressions.bind(*pair) for pair in zip(parameters, arguments, strict=True)]
-        return self._inline(definition, given, this)
+        result = self._inline(definition, given, this)
+        if b"consteval " in signature(callee):
+            check_evaluated(expressions.output[start:])
+        return result
 
     def _utility(self, call: Cursor, name: str, arguments: list[Cursor]) -> Expr | None:
         expressions = self._expressions
@@ -186,10 +191,9 @@ def _chosen(name: str, first: Expr, second: Expr) -> Expr:
     )
 
 
-def _is_from_libm(callee: Cursor, name: str) -> bool:
+def _is_from_libm(callee: Cursor, name: str, arguments: list[Cursor]) -> bool:
     """A function of the user's may have the same name, in a namespace or with other types."""
     if callee.spelling.startswith("__builtin_"):
         return True
-    real = "float" if name.endswith("f") and name[:-1] in MATHS else "double"
-    has_type = name.endswith("abs") or c_type(callee.result_type).name == real
-    return has_type and callee.mangled_name.removeprefix("_") == name
+    types = [c_type(x).name for x in (callee.result_type, *(x.type for x in arguments))]
+    return types == prototype(name) and callee.mangled_name.removeprefix("_") == name

@@ -57,6 +57,10 @@ def first_captured_in(nest: Cursor, function: Cursor) -> tuple[str, ...]:
     return tuple(name for name, _ in own)
 
 
+def is_captured(name: str, function: Cursor) -> bool:
+    return any(own == name for own, _ in _captures(function))
+
+
 def _captures(function: Cursor) -> list[tuple[str, Cursor]]:
     body, mentions = children(function)[-1], list[Cursor]()
 

@@ -117,7 +117,13 @@ def _layout(canonical: Any, name: str, whole: CType, is_stored: bool) -> _Layout
         last = canonical.get_template_argument_type(canonical.get_num_template_arguments() - 1)
         if not _has_raw_pointers(last.get_canonical().get_declaration()):
             return None
+    if name == "span" and not any(_is_first_pointer(field) for field in canonical.get_fields()):
+        return None  # libstdc++ 10 has the size first.
     return (_SHARED if is_stored else _SHARED | own).get((name, whole.size))
+
+
+def _is_first_pointer(field: Cursor) -> bool:
+    return c_type(field.type).kind == "pointer" and field.get_field_offsetof() == 0
 
 
 def _has_raw_pointers(policy: Cursor) -> bool:

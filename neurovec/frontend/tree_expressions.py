@@ -1,11 +1,8 @@
 """Turn libclang's expressions into those of the tree. Side effects become statements that run first."""
 
-import contextlib
 import itertools
 import math
-import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from neurovec.frontend import kinds
 from neurovec.frontend.cursors import bare, is_null, is_temporary, names_an_object
@@ -14,20 +11,14 @@ from neurovec.frontend.libclang import (
     binary_operator,
     children,
     constant,
-    has_attributes,
     has_global_storage,
     identity,
-    initializer,
     is_anonymous,
-    is_register,
-    is_static,
     kind,
-    signature,
     stripped,
     unary_operator,
 )
 from neurovec.frontend.reports import is_report
-from neurovec.frontend.scope import Scope
 from neurovec.frontend.tree import (
     ARITHMETIC,
     COMPARISONS,
@@ -37,36 +28,31 @@ from neurovec.frontend.tree import (
     VOID,
     Assign,
     Assume,
-    CType,
     Expr,
     Field,
     If,
-    Statement,
-    Variable,
-    assigned,
     cast,
     const,
     pointer_to,
     read,
-    statements,
-    values_in,
 )
 from neurovec.frontend.tree_closures import Closure
+from neurovec.frontend.tree_fusing import Fusing, check_evaluated
 from neurovec.frontend.tree_loops import OLD_VALUE, is_zero
-from neurovec.frontend.tree_names import global_name
-from neurovec.frontend.tree_objects import cells, constant_address
+from neurovec.frontend.tree_names import Names
+from neurovec.frontend.tree_output import TreeOutput
 from neurovec.frontend.tree_types import c_type, pointed_to
 from neurovec.frontend.tree_values import address_of, as_truth, decayed, member, pointee, promoted
 from neurovec.frontend.types import (
     class_of,
     enclosing_class,
+    has_variable_length,
     is_all_of,
     is_arithmetic,
     is_bool,
-    is_enum,
+    is_iterator,
     is_reference,
     starts_with,
-    without_reference,
 )
 from neurovec.refusal import Reason, RefusedError
 
@@ -74,62 +60,21 @@ NOTHING = Expr("const", VOID)
 _MAX_DEPTH = 100
 
 
-class TreeExpressions:
+class TreeExpressions(TreeOutput):
     """`place` gives what an expression denotes: a variable, a load, or else a value."""
 
-    def __init__(
-        self, scope: Scope, is_cxx: bool, call: Callable[[Cursor], Expr], run: Callable[[Cursor], object]
-    ) -> None:
-        self.output: list[Statement] = []
-        self.line = 0
-        self.nest: Cursor | None = None
+    def __init__(self, names: Names, call: Callable[[Cursor], Expr], run: Callable[[Cursor], object]) -> None:
+        super().__init__()
+        self.names = names
         self.bound: dict[int, Expr] = {}
         """The place that each declaration names."""
-        self.outside: dict[Variable, Cursor] = {}
         self.inlining = 0
-        self.is_private: Callable[[Cursor], bool] = lambda _: False
-        """Whether no pointer reaches a variable outside the function."""
-        self.objects: dict[Variable, dict[int, Expr]] = {}
-        """The variables that stand for the parts of each local array or struct, by offset."""
         self.this = read(THIS)
         self.this_class: Cursor | None = None
         self.closure: Closure | None = None
         """That of the lambda whose body is being read."""
-        self._scope, self._is_cxx, self._call, self._run = scope, is_cxx, call, run
-        self._numbers, self._depth = itertools.count(), 0
-
-    @contextlib.contextmanager
-    def collecting(self) -> Iterator[list[Statement]]:
-        outer, self.output = self.output, []
-        try:
-            yield self.output
-        finally:
-            self.output = outer
-
-    def new_number(self) -> int:
-        return next(self._numbers)
-
-    def new_variable(self, name: str, type_: CType) -> Expr:
-        if type_.kind not in ("int", "float", "pointer"):
-            raise RefusedError(Reason.LOCAL_OBJECT(name=name))
-        return read(Variable(name, type_, self.new_number()))
-
-    def assign(self, target: Expr, value: Expr) -> Expr:
-        if target.op not in ("variable", "load") or target.type.kind not in ("int", "float", "pointer"):
-            raise RefusedError(Reason.COPIES_OBJECT())
-        self.output.append(Assign(target, cast(value, target.type), self.line))
-        return target
-
-    def saved(self, value: Expr, name: str = "value") -> Expr:
-        return self.assign(self.new_variable(name, value.type), value)
-
-    def fixed(self, place: Expr) -> Expr:
-        """The same place, whatever happens later to the variables in its address."""
-        if place.op == "load" and self._in_an_object(place):
-            return place
-        if place.op == "load":
-            return Expr("load", place.type, (self.saved(place.args[0], "place"),))
-        return place if place.op == "variable" else self.saved(place)
+        self._is_cxx, self._call, self._run = names.is_cxx, call, run
+        self._fusing, self._depth = Fusing(), 0
 
     def value(self, cursor: Cursor) -> Expr:
         return decayed(self.place(cursor))
@@ -154,25 +99,6 @@ class TreeExpressions:
         if not names_an_object(cursor):
             raise RefusedError(Reason.ASSIGNS_TO_CHOICE())
         return self.place(cursor)
-
-    def _in_an_object(self, load: Expr) -> tuple[Variable, int] | None:
-        found = constant_address(load.args[0]) if self.objects else None
-        return found if found and found[0] in self.objects else None
-
-    def _as_variable(self, place: Expr) -> Expr:
-        if place.op != "load" or not (found := self._in_an_object(place)):
-            return place
-        part = self.objects[found[0]].get(found[1])
-        return part if part and part.type == place.type else place
-
-    def copy(self, target: Expr, source: Expr, clang_type: Any) -> Expr:
-        parts = cells(without_reference(clang_type))
-        if parts is None or target.op != "load" or source.op != "load":
-            raise RefusedError(Reason.COPIES_OBJECT())
-        addresses = [address_of(self.fixed(place)) for place in (target, source)]
-        for field, type_ in parts:
-            self.assign(*(self._as_variable(member(address, field, type_)) for address in addresses))
-        return pointee(addresses[0])
 
     def _place(self, cursor: Cursor) -> Expr:
         category = kind(cursor)
@@ -207,7 +133,7 @@ class TreeExpressions:
             self.output.append(Assume(self.truth(parts[0]), True, self.line))
             return self.place(parts[1])
         if category == kinds.CONDITIONAL:
-            return self._select(self.value(parts[0]), *(lambda x=part: self.value(x) for part in parts[1:]))
+            return self._conditional(*parts)
         if category == kinds.STATEMENT_EXPRESSION and (block := children(children(cursor)[0])):
             has_value = c_type(cursor.type) != VOID
             if any(map(self._run, block[: len(block) - has_value])):
@@ -227,17 +153,6 @@ class TreeExpressions:
             values.append(value)
         return values
 
-    def check_order(self, earlier: Sequence[Expr], effects: list[Statement]) -> None:
-        if effects and earlier:
-            nodes = [node for value in earlier for node in value.walk()]
-            stores = any(isinstance(x, Assign) and x.target.op == "load" for x in statements(effects))
-            changed = set(map(read, assigned(effects)))
-            is_active = stores or any(node.op == "call" for node in values_in(tuple(effects)))
-            if any(
-                x in changed or (is_active and x.op == "call") or (stores and x.op == "load") for x in nodes
-            ):
-                raise RefusedError(Reason.SIDE_EFFECTS())
-
     def _name(self, cursor: Cursor) -> Expr:
         declaration = cursor.referenced
         if declaration is None:
@@ -252,41 +167,8 @@ class TreeExpressions:
         if self.closure and key not in self.closure.own and not has_global_storage(declaration):
             return self.closure.captured(declaration.spelling)
         if key not in self.bound:
-            self.bound[key] = self._outside(declaration, cursor)
+            self.bound[key] = self.names.place(declaration, cursor, self.new_number(), bool(self.inlining))
         return self.bound[key]
-
-    def _outside(self, declaration: Cursor, mention: Cursor) -> Expr:
-        category, name, scope = kind(declaration), declaration.spelling, self._scope
-        if category not in (kinds.VARIABLE, kinds.PARAMETER) or _has_hidden_life(declaration):
-            raise RefusedError(Reason.NOT_A_VARIABLE(name=name))
-        type_, key, is_global = (
-            c_type(declaration.type),
-            identity(declaration),
-            has_global_storage(declaration),
-        )
-        if (
-            category == kinds.PARAMETER
-            and type_.kind == "array"
-            and type_.element
-            and not is_reference(declaration.type)
-        ):
-            type_ = pointer_to(type_.element)
-        if is_global and key not in scope.declared:
-            name = global_name(
-                declaration, mention, self.nest, scope.names, self._is_cxx, bool(self.inlining)
-            )
-        variable = Variable(name, type_, self.new_number(), is_enum(without_reference(declaration.type)))
-        self.outside[variable] = declaration
-        in_register = type_.kind in ("int", "float", "pointer") and key in scope.declared - scope.escaped
-        # Only its own function can reach a static variable. In C++, a call of that may be out of sight.
-        is_private = not is_global or (is_static(declaration) and not self._is_cxx)
-        if is_global and key not in scope.declared and type_.kind in ("int", "float", "pointer"):
-            in_register = is_private = key not in scope.escaped and self.is_private(declaration)
-        if in_register and is_private and not is_reference(declaration.type):
-            return read(variable)
-        if not self._is_cxx and is_register(declaration):  # C lets no one take its address.
-            raise RefusedError(Reason.NOT_A_VARIABLE(name=name))
-        return Expr("load", type_, (Expr("address", pointer_to(type_), value=variable),))
 
     def _member(self, cursor: Cursor) -> Expr:
         field = cursor.referenced
@@ -306,6 +188,8 @@ class TreeExpressions:
         """The address of the object that a member belongs to."""
         written = [part for part in children(mention) if kind(part) in kinds.EXPRESSIONS]
         if written:
+            if is_iterator(written[0].type):  # The tree holds its pointer, and not its address.
+                raise RefusedError(Reason.CONTAINER_METHOD(name=mention.spelling))
             owner = self.value(written[0])
             return address_of(owner) if owner.type.kind == "record" else owner
         if not starts_with(self.this_class, enclosing_class(mention.referenced)):
@@ -333,6 +217,12 @@ class TreeExpressions:
                 return pointee(cast(address_of(operand), pointer_to(type_)))
         if type_.kind == "void":
             return self.discard(operand)
+        if kind(cursor) != kinds.IMPLICIT:
+            if has_variable_length(cursor.type):  # The tree takes lengths from variables alone.
+                raise RefusedError(Reason.VARIABLE_LENGTH())
+            is_object = type_.kind == "record" or type_.kind == operand.type.kind == "array"
+            if is_object and type_ != operand.type:  # As in `(Pixel &)word`.
+                return pointee(cast(address_of(operand), pointer_to(type_)))
         # libclang shows an array parameter with its written type, though it is a pointer.
         if type_.kind in ("array", "record") or (type_ == operand.type and not is_bool(cursor.type)):
             return operand
@@ -367,7 +257,7 @@ class TreeExpressions:
             c_type(cursor.type)
             return pointee(value)
         if op == "!":
-            return cast(is_zero(value), c_type(cursor.type))
+            return (value.op == "const" and _constant(cursor)) or cast(is_zero(value), c_type(cursor.type))
         if op not in ("-", "~"):
             return _unsupported(cursor)
         return _folded(cursor, Expr("negate" if op == "-" else op, value.type, (value,)))
@@ -393,6 +283,8 @@ class TreeExpressions:
             value, start = self.value(right), len(self.output)
             place = self.target(left)
             self.check_order([value], self.output[start:])
+            if op == "=" and has_variable_length(left.type):  # It would pass on the lengths of its value.
+                raise RefusedError(Reason.VARIABLE_LENGTH())
             if place.type.kind == "record":
                 return self.copy(place, value, left.type)
             if place.op == "load" and any(node.op == "load" for node in place.args[0].walk()):
@@ -401,7 +293,9 @@ class TreeExpressions:
         if op not in ARITHMETIC + COMPARISONS:
             return _unsupported(cursor)
         result = self.binary(op, *self.values([left, right]))
-        return _folded(cursor, cast(result, c_type(cursor.type)) if op in COMPARISONS else result)
+        result = _folded(cursor, cast(result, c_type(cursor.type)) if op in COMPARISONS else result)
+        self._fusing.note_product(result, cursor)
+        return result
 
     def update(self, op: str, place: Expr, change: Expr, cursor: Cursor) -> Expr:
         """clang has converted `change` to the type that the operation is done in."""
@@ -418,6 +312,8 @@ class TreeExpressions:
         if right.type.kind == "pointer" and op == "+":
             left, right = right, left
         if left.type.kind != "pointer":
+            if op in ("+", "-"):
+                self._fusing.check_sum(left, right)
             return Expr(op, left.type, (left, right))
         if right.type.kind == "pointer":
             if not (size := left.type.element and left.type.element.size):
@@ -435,12 +331,23 @@ class TreeExpressions:
         root = pointer
         while root.op == "offset" or (root.op == "cast" and root.value == "decay"):
             root = root.args[0]
-        if element.element is None or root.value not in self.outside or self.inlining:
+        if element.element is None or root.value not in self.names.outside or self.inlining:
             raise RefusedError(Reason.VARIABLE_LENGTH())
         while root.type != pointer.type:
             root = decayed(pointee(root))
         length = Expr("length", LONG, (root,))
         return Expr("*", LONG, (length, self._element_size(decayed(pointee(root)))))
+
+    def _conditional(self, condition: Cursor, then: Cursor, otherwise: Cursor) -> Expr:
+        test, sides = self.value(condition), list[Expr]()
+
+        def side(cursor: Cursor) -> Expr:
+            sides.append(self.value(cursor))
+            return sides[-1]
+
+        result = self._select(test, lambda: side(then), lambda: side(otherwise))
+        self._fusing.note_choice(result, sides, test, condition)
+        return result
 
     def _select(self, test: Expr, then: Callable[[], Expr], otherwise: Callable[[], Expr]) -> Expr:
         if test.op == "const" and isinstance(test.value, int):  # clang emits one side alone.
@@ -477,16 +384,6 @@ class TreeExpressions:
         variable = self.new_variable(declaration.spelling or "unused", type_)
         return self.assign(variable, const(0, type_) if initial is None else self.value(initial))
 
-    def new_object(self, declaration: Cursor) -> tuple[Expr, list[Expr]]:
-        """The place of a local array or struct, and the variables that stand for its parts."""
-        name, type_ = declaration.spelling or "unused", c_type(declaration.type)
-        if (parts := cells(declaration.type)) is None:
-            raise RefusedError(Reason.LOCAL_OBJECT(name=name))
-        whole = Variable(name, type_, self.new_number())
-        own = {field.offset: self.new_variable(f"{name}_{field.name}", cell) for field, cell in parts}
-        self.objects[whole] = own
-        return pointee(Expr("address", pointer_to(type_), value=whole)), list(own.values())
-
     def _initialized(self, declaration: Cursor, initial: Cursor | None) -> Expr:
         place, parts = self.new_object(declaration)
         refusal = RefusedError(Reason.LOCAL_OBJECT(name=declaration.spelling))
@@ -497,27 +394,20 @@ class TreeExpressions:
                 initial = next(call.get_arguments(), None)
         if initial is not None and kind(initial) != kinds.INITIALIZER_LIST:
             return self.copy(place, self.place(initial), declaration.type)
-        given = children(initial) if initial is not None else []
+        given, start = children(initial) if initial is not None else [], len(self.output)
         for part, cursor in zip(parts, itertools.chain(given, itertools.repeat(None)), strict=False):
             value = const(0, part.type) if cursor is None else self.value(cursor)
             if value.type.kind not in ("int", "float"):
                 raise refusal
             self.assign(part, value)
+        if all(constant(cursor) is not None for cursor in given):
+            check_evaluated(self.output[start:])
         return place
 
     def declare(self, declaration: Cursor, place: Expr) -> None:
         self.bound[key := identity(declaration.canonical)] = place
         if self.closure:
             self.closure.own.add(key)
-
-
-def _has_hidden_life(variable: Cursor) -> bool:
-    """Whether it may be missing, or code that the nest doesn't show initializes or reads it."""
-    is_marked = has_attributes(variable) and re.search(rb"[(:](weak|cleanup)", signature(variable))
-    # A class's constant needs no definition until its address is taken.
-    is_inside = kind(variable.semantic_parent) in kinds.CLASSES and initializer(variable) is not None
-    is_undefined = is_inside and variable.get_definition() is None
-    return bool(is_marked) or is_undefined or variable.tls_kind.name == "DYNAMIC"
 
 
 def _is_rewritten_comparison(whole: Cursor, part: Cursor) -> bool:

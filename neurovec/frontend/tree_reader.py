@@ -12,7 +12,8 @@ from neurovec.frontend.libclang import Cursor, children, identity, kind
 from neurovec.frontend.liveness import Liveness
 from neurovec.frontend.macros import Macros
 from neurovec.frontend.openmp import check_private_copies, parallel_for, shared_out
-from neurovec.frontend.placement import binding, placement_refusal
+from neurovec.frontend.placement import binding, is_included_in_a_class, placement_refusal
+from neurovec.frontend.reading_order import ReadingOrder
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.search import LoopCursor
 from neurovec.frontend.statics import Statics
@@ -51,7 +52,7 @@ class TreeReader:
         self._flags, self._stored, self._tokens, self._scope = flags, stored, tokens, scope
         self._liveness: dict[int, Liveness] = {}
         self._other_tokens: dict[str, Tokens] = {}
-        self._statics = Statics(tree, self._is_cxx)
+        self._statics, self._order = Statics(tree, self._is_cxx), ReadingOrder(tree)
 
     def read(self, loop: LoopCursor, outer: list[Cursor], instructions: set[str]) -> tuple[Tree, int | None]:
         """Raises RefusedError. If the nest's own pragma stands before it, it also gives where."""
@@ -65,6 +66,10 @@ class TreeReader:
             tokens, cursor, outer, instructions, self._ignores_openmp, False, macros, bool(pragma)
         ):
             raise RefusedError(refusal)
+        if self._stored and is_included_in_a_class(function):
+            raise RefusedError(Reason.INCLUDED_IN_CLASS())
+        if not self._stored and self._order.precedes_the_source(cursor):
+            raise RefusedError(Reason.BEFORE_THE_SOURCE())
         self._check_text(tokens.text[extent.start.offset : extent.end.offset + 1])
         if self._scope(function).hides_jumps:
             raise RefusedError(Reason.UNSEEN_JUMP())
@@ -94,6 +99,7 @@ class TreeReader:
                 self._check_callee,
                 # A clause of OpenMP's may give a thread its own copy of one.
                 (lambda _: False) if has_threads and _OWN_COPY.search(own_text) else self._statics.is_private,
+                self._order,
                 has_threads and not pragma,
                 self._stored,
                 loop.is_innermost,
@@ -141,6 +147,9 @@ class TreeReader:
             raise RefusedError(Reason.INNER_PRAGMA())
         if _MARKED_OFF.search(text):
             raise RefusedError(Reason.MARKED_OFF())
+        # A stored copy's test expands the nest's macros once more, which would move the counter on.
+        if self._stored and b"__COUNTER__" in self._macros.words_reached(text):
+            raise RefusedError(Reason.HIDDEN_BY_MACRO(name="__COUNTER__"))
 
     @functools.cached_property
     def _macros(self) -> Macros:

@@ -23,7 +23,6 @@ from neurovec.frontend.libclang import (
     with_inherited_attributes,
 )
 from neurovec.frontend.reports import is_report
-from neurovec.frontend.scope import Scope
 from neurovec.frontend.statements import may_be_condition, runs_once
 from neurovec.frontend.tree import (
     INT,
@@ -54,6 +53,7 @@ from neurovec.frontend.tree_loops import (
     testing_last,
     without_temporaries,
 )
+from neurovec.frontend.tree_names import Names
 from neurovec.frontend.tree_types import c_type
 from neurovec.frontend.tree_values import advanced, as_truth, pointee
 from neurovec.frontend.types import (
@@ -85,15 +85,14 @@ class Jump(Assume):
 class TreeStatements:
     def __init__(
         self,
-        scope: Scope,
-        is_cxx: bool,
+        names: Names,
         is_stored: bool,
         clauses: Callable[[Cursor], ForClauses],
         check: Callable[[Cursor], None],
     ) -> None:
-        self.expressions = TreeExpressions(scope, is_cxx, self._call, lambda cursor: self.run([cursor]))
+        self.expressions = TreeExpressions(names, self._call, lambda cursor: self.run([cursor]))
         self._calls = TreeCalls(self.expressions, self._inline, is_stored)
-        self._is_cxx, self._is_stored = is_cxx, is_stored
+        self._is_cxx, self._is_stored = names.is_cxx, is_stored
         self.returns_values = self.calls_a_lambda = False
         self.lone_loop: Cursor | None = None
         self.results: list[Variable] = []
@@ -164,7 +163,9 @@ class TreeStatements:
             elif category in (kinds.TYPEDEF, kinds.TYPE_ALIAS):
                 if has_variable_length(statement.underlying_typedef_type):
                     raise RefusedError(Reason.VARIABLE_LENGTH())
-            elif category not in (kinds.EMPTY, kinds.STATIC_ASSERT, kinds.USING, kinds.USING_DIRECTIVE):
+            elif category in (kinds.USING, kinds.USING_DIRECTIVE):
+                expressions.names.has_using |= not expressions.inlining
+            elif category not in (kinds.EMPTY, kinds.STATIC_ASSERT):
                 raise RefusedError(Reason.UNKNOWN_STATEMENT())
         return False
 
@@ -266,8 +267,9 @@ class TreeStatements:
         self.run([first] if first else [])
         result, self._result = self._result, None
         may_leave = loop is self.lone_loop and not is_do and not is_endless
+        sides = conjunction(test) if may_leave else None  # As in `i < n && x[i] != key`.
         with expressions.collecting() as body, self._jumping(*_JUMPS * may_leave):
-            if may_leave and (sides := conjunction(test)):  # As in `i < n && x[i] != key`.
+            if sides:
                 test = sides[0]
                 body.append(If(is_zero(expressions.truth(sides[1])), (), (), line, "break"))
             has_continued = self.run(block if is_endless else [*block, _END])
@@ -283,7 +285,7 @@ class TreeStatements:
             expressions.output += testing_last(bare, effects, steps)
         elif (
             self.object_in(bare.body)
-            and not effects
+            and not (effects or sides)
             and (few := few_iterations(expressions.output, bare, steps))
         ):
             self._unroll(block, *few)
@@ -356,7 +358,7 @@ class TreeStatements:
         return without_temporaries(
             condition,
             effects,
-            lambda variable: variable.number > newest and variable not in expressions.outside,
+            lambda variable: variable.number > newest and variable not in expressions.names.outside,
         )
 
     def _return(self, parts: list[Cursor], result: Expr) -> None:

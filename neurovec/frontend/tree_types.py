@@ -24,11 +24,20 @@ _ERRORS = {
     **dict.fromkeys(("atan", "atan2", "hypot"), ("ERANGE",)),
     **dict.fromkeys(("log", "log2", "log10", "log1p", "pow", "tan"), ("EDOM", "ERANGE")),
 }
+_OF_INTEGERS = {"abs": "int", "labs": "long", "llabs": "long long"}
+_OPERANDS = {"fma": 3, **dict.fromkeys(("copysign", "fmin", "fmax", "fmod", "atan2", "hypot", "pow"), 2)}
 MATHS: dict[str, tuple[str, ...]] = {
     **{name + suffix: errors for name, errors in _ERRORS.items() for suffix in ("", "f")},
-    **dict.fromkeys(("abs", "labs", "llabs"), ()),
+    **dict.fromkeys(_OF_INTEGERS, ()),
 }
 """Functions whose only effect is to set errno, with the values that each may give it."""
+
+
+def prototype(name: str) -> list[str]:
+    """The types of a maths function's result and of its parameters."""
+    stem = name if name in _ERRORS else name.removesuffix("f")
+    type_ = _OF_INTEGERS.get(name) or ("double" if stem == name else "float")
+    return [type_] * (1 + _OPERANDS.get(stem, 1))
 
 
 def pointed_to(clang_type: Any) -> Any:

@@ -130,6 +130,8 @@ class _Judge:
     def of_change(self, site: Site) -> Refusal | None:
         if site.is_whole and self._may_change_target(site):
             return Reason.OWN_TARGET()
+        if site.is_whole and self._keeps_a_call(site):
+            return Reason.FOLDED()
         if not self._is_concerned(site) or not (foldable := self._folding.foldable):
             return None
         if not self._owners(site):
@@ -161,6 +163,22 @@ class _Judge:
             if self._is_in(site, [frame])
         )
         return "\n".join(lines)
+
+    def _keeps_a_call(self, site: Site) -> bool:
+        """The copy inlines every callee, and so may give constants to one that LLVM would only call."""
+        called = self._calls.called_by(GLOBAL.findall(self._code(site)))
+        inexact = {x for x in called if any(map(self._is_inexact, self._calls.called_by([x])))}
+        return bool(inexact) and any(
+            self._is_in(site, frames) for name, frames in self._kept_calls if name in inexact
+        )
+
+    @functools.cached_property
+    def _kept_calls(self) -> list[tuple[str, list[Frame]]]:
+        """A specialized function has a suffix."""
+        module = self._folding.optimized
+        lines = (text for x in module.functions.values() for text in x.body.split("\n"))
+        named = ((x.partition(".")[0], text) for text in lines for x in GLOBAL.findall(text))
+        return [(x, list(module.frames_in(text))) for x, text in named if x in self._source.functions]
 
     def _may_change_target(self, site: Site) -> bool:
         """Inlined in a caller with FMA of its own, the nest would use it, and a rewrite would not."""

@@ -57,6 +57,7 @@ _RELAXED_FP = (
 )
 _OBSERVED_ARITHMETIC = (
     "-ftrapv",
+    "-fno-strict-float-cast-overflow",
     "-frounding-math",
     "-ffp-exception-behavior=strict",
     "-ffp-exception-behavior=may",
@@ -95,7 +96,7 @@ class Target:
     is_lp64: bool = True
     """A long holds an address, which a rewrite's guard relies on."""
     observes_arithmetic: bool = False
-    """An overflow traps, or the program may set a rounding mode and test for exceptions."""
+    """An overflow traps or saturates, or the program may set a rounding mode and test for exceptions."""
     math_errno: bool = True
     may_widen: bool = False
     """It is an x86-64 without AVX2, and no flag forbids that."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from neurovec.edit.lines import unseen_before
+from neurovec.edit.skipped_lines import after_branches
 from neurovec.edit.stored import pragma
 from neurovec.frontend.nest import Site
 from neurovec.pipeline.instance import UnitAnalysis
@@ -21,6 +22,7 @@ def edits_for(
 ) -> Iterator[Edit]:
     chosen = [outcome for outcome in outcomes if len(outcome.choices) == 1]
     instantiations = _instantiations([x for x in chosen if x.is_for_some], analyses[0], clang)
+    taken: set[str] = set()
     for outcome in chosen:
         if outcome.is_for_some and not instantiations[outcome.site]:
             continue
@@ -31,11 +33,12 @@ def edits_for(
         else:
             from neurovec.codegen.inline import at_the_top, before_the_nest, function_name
 
-            rewritten = function_name(site), choice.checked.draft.region, choice.checked.guard
+            rewritten = function_name(site, taken), choice.checked.draft.region, choice.checked.guard
             test = before_the_nest(*rewritten, contents[name], site.hint_offset, instantiations.get(site, ()))
             changes = [(name, *test)]
             for source in (x.reads[0] for x in analyses if site.path in x.names):
                 changes[:0] = [(source, *x) for x in at_the_top(*rewritten, name, source, contents[source])]
+        changes += [(name, *x) for x in after_branches(contents[name], site.hint_offset)]
         yield name, site.line, choice.schedule.label, changes
 
 

@@ -21,7 +21,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         return
     plain = [*compiler.command, *command.arguments]
     known = dict(vars(decision))
-    rewrites = sum(len(edit[3]) > 1 for edit in edits)  # A rewrite also adds a function.
+    rewrites = sum(edit[2].startswith("schedule") for edit in edits)
     if decision.outputs != (SILENCE, SILENCE) and decision.appearance != processes.appearance():
         decision.outputs = None
 

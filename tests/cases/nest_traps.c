@@ -216,6 +216,51 @@ NOINLINE void without_a_prototype(ARGUMENTS) {
   for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += w[k * m + j] * old_truth(j); y[j] = s; }
 }
 
+/* The copy knows the mode, where clang's front end doesn't, and the reverse. */
+static inline float step(float s, float a, float b, int is_weighted) { return s + (is_weighted ? a * b : a); }
+NOINLINE void mode_in_an_argument(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s = step(s, w[k * m + j], x[k], 1); y[j] = s; }
+}
+
+NOINLINE void mode_in_a_variable(ARGUMENTS) {
+  for (int j = 0; j < m; j++) {
+    float s = 0;
+    int mode = 2;
+    for (int k = 0; k < n; k++) s -= mode > 1 ? -(w[k * m + j] * x[k]) : x[k];
+    y[j] = s;
+  }
+}
+
+static const struct { int is_weighted; } settings = {1};
+NOINLINE void mode_in_a_constant(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += settings.is_weighted ? w[k * m + j] * x[k] : 1; y[j] = s; }
+}
+
+NOINLINE void product_of_a_constant(ARGUMENTS) {
+  const struct { int taps; } filter = {7};
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += w[k * m + j] / 99 + filter.taps * 0.01f - 0.07f; y[j] = s; }
+}
+
+NOINLINE float never_inlined(float a, float b, float c) { return a * b + c; }
+NOINLINE void constants_for_a_call(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += never_inlined(0.1f, 0.7f, w[k * m + j] / 99 - 0.07f); y[j] = s; }
+}
+
+NOINLINE void other_row_length(int n, int m, float *y, const float w[m][n]) {
+  typedef const float Row[m];
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += ((Row *)w)[k][j]; y[j] = s; }
+}
+
+NOINLINE void rows_set_inside(ARGUMENTS) {
+  const float(*matrix)[m];
+  for (int j = 0; j < m; j++) { matrix = (const void *)w; for (int k = 0; k < n; k++) y[j] += matrix[k][j]; }
+}
+
+static void add_row(float *y, const float *w, float gain, int m) { for (int j = 0; j < m; j++) y[j] += w[j] / gain; }
+NOINLINE void second_bound(ARGUMENTS, int channels) {
+  for (int c = 0; c < 3 && c < channels; c++) { float gains[3] = {x[1], x[2], x[3]}; add_row(y, w + c * m, gains[c], m); }
+}
+
 #define RUN(call) (memset(out, 0, sizeof out), call, show(#call, out, sizeof out))
 #define USUAL rows, columns, out, xs, ws
 
@@ -250,6 +295,9 @@ int main(void) {
   RUN(shared_under_a_branch(USUAL));
   pitch = columns, RUN(hidden_by_a_constant(USUAL)), RUN(without_an_address(USUAL)), RUN(declared_later(USUAL));
   RUN(without_a_prototype(USUAL));
+  RUN(mode_in_an_argument(USUAL)), RUN(mode_in_a_variable(USUAL)), RUN(mode_in_a_constant(USUAL));
+  RUN(product_of_a_constant(USUAL)), RUN(constants_for_a_call(USUAL));
+  RUN(other_row_length(rows, columns, out, (void *)ws)), RUN(rows_set_inside(USUAL)), RUN(second_bound(USUAL, 2 + zero));
   RUN(null_in_a_test(USUAL, none, zero));
   RUN(null_unless_asked(USUAL, none, zero));
 }

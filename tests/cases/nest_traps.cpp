@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <vector>
 
 #define NOINLINE __attribute__((noinline))
 #define ARGUMENTS int n, int m, float *y, const float *w
@@ -106,6 +107,62 @@ NOINLINE void argument_of_the_same_name(ARGUMENTS) {
 }
 }
 
+NOINLINE void pointer_of_an_iterator(ARGUMENTS, std::vector<float>::iterator at) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += at.base()[k * m + j];
+}
+
+NOINLINE void stepped_iterator(ARGUMENTS, std::vector<float> &gains) {
+  auto gain = gains.begin();
+  auto &same = ++gain;
+  for (int j = 0; j < m; j++, ++gain) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / *gain;
+  y[0] = same - gains.begin();
+}
+
+struct Pixel { unsigned char red, green, blue, alpha; };
+NOINLINE void number_as_a_struct(ARGUMENTS, unsigned colour) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / reinterpret_cast<Pixel &>(colour).green;
+}
+
+constexpr float tuned(float a, float b) { return a * b - 0.07f; }
+NOINLINE void table_of_the_front_end(ARGUMENTS) {
+  for (int j = 0; j < m; j++) {
+    constexpr float table[2] = {tuned(0.1f, 0.7001f), 1};
+    for (int k = 0; k < n; k++) y[j] += w[k * m + j] / table[0];
+  }
+}
+
+NOINLINE void static_of_a_lambda(ARGUMENTS) {
+  static float gain = w[1];
+  auto scaled = [](float value) { return value / gain; };
+  if (float gain = w[2])
+    for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += scaled(w[k * m + j]);
+}
+
+namespace { float depth = 2; namespace deep { float depth = 7; } }
+NOINLINE void named_by_using(ARGUMENTS) {
+  for (int j = 0; j < m; j++) { using deep::depth; for (int k = 0; k < n; k++) y[j] += w[k * m + j] / depth; }
+  y[0] = depth;
+}
+
+// No text before these nests could name their variables, and one that doesn't compile costs the file all its rewrites.
+NOINLINE void never_captured(ARGUMENTS) {
+  constexpr struct { float gain; } settings = {3};
+  [n, m, y, w] { for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / settings.gain; }();
+}
+
+static float ratio(float a, float b) { return a / b; }
+template <class... Inputs> NOINLINE void in_a_pack(int n, int m, float *y, Inputs... inputs) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += ratio(inputs[k * m + j]...);
+}
+
+class Secret { struct Traits { static float gain; }; public: static void run(ARGUMENTS); };
+template <class Traits> NOINLINE void with_traits(ARGUMENTS) {
+  for (int j = 0; j < m; j++) for (int k = 0; k < n; k++) y[j] += w[k * m + j] / Traits::gain;
+}
+struct LaterTraits { static float gain; };
+float LaterTraits::gain = 3, Secret::Traits::gain = 5;
+void Secret::run(ARGUMENTS) { with_traits<Traits>(n, m, y, w); }
+
 #define RUN(call) (memset(out, 0, sizeof out), call, show(#call))
 #define USUAL rows, columns, out, ws
 
@@ -120,4 +177,9 @@ int main() {
   RUN(default_argument(USUAL, 3)), RUN(stepping<1>(USUAL)), RUN(stepping<2>(USUAL));
   RUN(scoped_enums(USUAL, Width(2 * columns), Width(rows / 2))), RUN(without_a_name(USUAL));
   RUN(inner::argument_of_the_same_name(USUAL));
+  std::vector<float> copy(ws, ws + N * M);
+  RUN(pointer_of_an_iterator(USUAL, copy.begin())), RUN(stepped_iterator(USUAL, copy));
+  RUN(number_as_a_struct(USUAL, 0x01020304)), RUN(table_of_the_front_end(USUAL));
+  RUN(static_of_a_lambda(USUAL)), RUN(named_by_using(USUAL)), RUN(never_captured(USUAL));
+  RUN(in_a_pack(rows, columns, out, ws, copy.data())), RUN(with_traits<LaterTraits>(USUAL)), RUN(Secret::run(USUAL));
 }

@@ -78,3 +78,75 @@ def test_openmp_in_an_attribute_or_in_a_librarys_macro(nest):
 def test_no_call_is_made_up_for_a_hypot_of_three():
     source = f"#include <cmath>\nvoid f({ARGUMENTS}, int j) {{ {NEST} }}"
     assert verdicts(source.replace("w[k]", "std::hypot(w[k], w[j], *w)"), "-std=c++17")[2] != "nothing"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "call", "reason"),
+    [
+        ("double pow(double, double);", "pow(w[k], 3)", "nothing"),
+        ("long labs(long);", "labs(k)", "nothing"),
+        ("float erff(float);", "erff(w[k])", "nothing"),
+        ("double pow(double, int);", "pow(w[k], 3)", "CALL_UNSEEN"),
+        ("float abs(float);", "abs(w[k])", "CALL_UNSEEN"),
+        ("double hypot(double, double, double);", "hypot(w[k], 1, 2)", "CALL_UNSEEN"),
+    ],
+)
+def test_a_function_with_other_types_is_not_the_librarys(declaration, call, reason):
+    source = f"{declaration} void f({ARGUMENTS}, int j) {{ {NEST.replace('w[k]', call)} }}"
+    assert verdicts(source, name="a.c") == {1: reason}
+
+
+def test_what_the_front_end_computes_is_not_fused_in_a_copy():
+    start = """consteval float now(float a) { return a * a - 1; }
+    consteval float half(float a) { return a / 2; }
+    constexpr bool is_on(int order) { return order > 2; } constexpr bool off = false;"""
+    terms = {
+        "w[k] / now(0.1f)": "FOLDED",
+        "w[k] / half(0.1f)": "nothing",
+        "is_on(3) ? w[k] * *w : 1": "FOLDED",
+        "is_on(3) ? w[k] / *w : 1": "nothing",
+        "is_on(n) ? w[k] * *w : 1": "nothing",
+        "!off ? w[k] * *w : 1": "nothing",
+        "is_on(3) * 0.1f": "FOLDED",
+        "w[k] * (is_on(3) * 0.1f)": "nothing",
+    }
+    functions = (
+        f"void f{n}({ARGUMENTS}, int j) {{ {NEST.replace('w[k]', x)} }}" for n, x in enumerate(terms)
+    )
+    found = verdicts("\n".join([start, *functions]), "-std=c++20")
+    assert dict(zip(terms, found.values(), strict=True)) == terms
+
+
+@pytest.mark.parametrize(("order", "reason"), [(1, "nothing"), (-1, "HIDDEN_NAME")])
+def test_a_callees_variable_must_be_declared_before_the_nest_in_any_file(order, reason):
+    write("gain.h", "float gain; static float scaled(float x) { return x / gain; }")
+    write("nest.h", f"void f({ARGUMENTS}, int j) {{ {NEST.replace('w[k]', 'scaled(w[k])')} }}")
+    includes = ['#include "gain.h"', '#include "nest.h"'][::order]
+    assert verdicts("\n".join(["static float scaled(float);", *includes]), name="a.c") == {1: reason}
+
+
+@pytest.mark.parametrize(
+    ("header", "flags", "reason"),
+    [
+        ("#define _FENV_H", [], "nothing"),
+        ("#pragma STDC FP_CONTRACT OFF", [], "FP_PRAGMA"),
+        ("#pragma float_control(except, on)", [], "FP_PRAGMA"),
+        ("EXACT", ['-DEXACT=_Pragma("STDC FP_CONTRACT OFF")'], "FP_PRAGMA"),
+    ],
+)
+def test_a_librarys_pragma_reaches_the_nest_and_not_its_copy(header, flags, reason):
+    write("system/library.h", header + "\n")
+    source = f"#include <library.h>\nvoid f({ARGUMENTS}, int j) {{ {NEST} }}"
+    assert verdicts(source, "-isystem", "system", *flags, name="a.c") == {2: reason}
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"), [("T *start; long count;", "nothing"), ("long count; T *start;", "NOT_CONTIGUOUS")]
+)
+def test_a_span_is_read_only_in_the_layout_that_is_known(fields, reason):
+    accessor = "T &operator[](unsigned long at) const { return start[at]; }"
+    write(
+        "system/library.h", f"namespace std {{ template <class T> struct span {{ {fields} {accessor} }}; }}"
+    )
+    source = f"#include <library.h>\nvoid f(float *y, std::span<float> w, int n, int j) {{ {NEST} }}"
+    assert verdicts(source, "-isystem", "system") == {2: reason}

@@ -240,7 +240,12 @@ CASES = [
 FLAGS = {
     "FP_RELAXED": ["-ffp-contract=fast", "-ffast-math"],
     "UNKNOWN_TARGET": ["--target=x86_64-w64-mingw32"],  # A long holds no address there.
-    "OBSERVED_ARITHMETIC": ["-ftrapv", "-frounding-math", "-ffp-exception-behavior=strict"],
+    "OBSERVED_ARITHMETIC": [
+        "-ftrapv",
+        "-frounding-math",
+        "-ffp-exception-behavior=strict",
+        "-fno-strict-float-cast-overflow",
+    ],
 }
 REASONS = {
     *(want for *_, want in CASES),

@@ -14,7 +14,7 @@ from neurovec.plan import LoopEntry, Plan
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Unit
 from neurovec.transform.schedule import Schedule
-from tests.support import CLANG, CLANGS, neurovec, run, run_compiler, write, x86_only
+from tests.support import CLANG, CLANGS, behaviour, neurovec, run, run_compiler, write, x86_only
 from tests.wrapper.support import CC, CLANGXX, CXX, clang_that, compiled, log
 
 pytestmark = x86_only
@@ -194,3 +194,48 @@ def test_a_function_with_defer_or_a_named_jump_is_left_alone(old, new):
     assert compiled(CC, *arguments) == compiled(*arguments)
     write("a.c", text.replace("_Defer", "").replace("continue all", "continue"))
     assert compiled(CC, *arguments) != compiled(*arguments)
+
+
+def test_a_nest_in_a_forced_header_costs_no_other_its_rewrite():
+    write("first.h", NEST.replace("layer", "early"))
+    compiled(CC, CLANG, "-O2", "-include", "first.h", write("a.c", NEST))
+    assert rewrites() == ["a.c:3"]
+
+
+def test_headers_of_one_name_each_get_their_own_copy():
+    for n in (1, 2):
+        body = NEST.replace("= s;", "= s / gain;")
+        write(f"v{n}/layer.h", f"namespace v{n} {{ const int gain = {n}; __attribute__((noinline)) {body} }}")
+    main = MAIN.replace("layer(x + 40, w, x,", "v1::layer(x, w, x + 100,").replace("  layer(", "v2::layer(")
+    source = write("a.cpp", '#include "v1/layer.h"\n#include "v2/layer.h"\n' + main)
+    assert behaviour(CXX, source, "-O2") == behaviour(CLANGXX, source, "-O2")
+    assert len(rewrites()) == 2
+
+
+def test_lines_keep_their_numbers_where_a_second_reading_skips_the_nest():
+    loop = "void triple(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 3; }\n"
+    write("part.h", f"#if ON\n{NEST}{loop}#else\nint a = __LINE__;\n#endif /*\n*/\nint B = __LINE__;\n")
+    twice = '#include "part.h"\nint *first = &B;\n#define ON 1\n#define B c\n#include "part.h"\n'
+    write("a.c", twice + '#include <stdio.h>\nint main(void) { printf("%d %d %d", a, *first, c); }')
+    for env, change in (({}, "part.h:4: schedule"), ({"NEUROVEC_HINT": "16,1"}, "part.h:10: hint")):
+        run_compiler(CC, CLANG, "-O2", "a.c", "-o", "program", env=env)
+        assert run("./program").stdout == "12 15 15" and change in log()
+
+
+def test_members_lie_where_an_old_clang_puts_them():
+    start = """struct Base { Base() = default; double d; int padded; }; struct Sizes : Base { int rows; };
+    struct { Sizes sizes; int next; } own; Sizes *volatile sizes = &own.sizes;\n"""
+    nest = NEST.replace("int j, k;", "int j, k; Sizes &s0 = *sizes; s0.rows = rows; own.next = 30;")
+    source = write("a.cpp", start + nest.replace("k < rows", "k < s0.rows") + MAIN)
+    old = CLANGS[0].replace("clang", "clang++")
+    run_compiler(CXX, old, "-O2", source, "-o", "rewritten")
+    assert (0, run("./rewritten").stdout) == behaviour(old, source, "-O2")
+    assert rewrites() == ["a.cpp:5"]
+
+
+def test_a_pointer_that_the_nest_sets_draws_no_warning():
+    text = """void f(float *y, const float *w, int n) { float *p;
+      for (p = y; p < y + n; p++) for (int k = 0; k < n; k++) *p += w[k * n + (p - y)];
+      *p = 0; }"""
+    compiled(CC, CLANG, "-O2", "-Wconditional-uninitialized", "-Werror", write("a.c", text))
+    assert rewrites() == ["a.c:2"]
