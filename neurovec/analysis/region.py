@@ -144,6 +144,12 @@ class Array(NamedTuple):
     readable: Polynomial | None = None
     """How many bytes from its address are known to be there."""
 
+    @property
+    def length(self) -> int | None:
+        """In elements, if it is declared with one."""
+        room = self.readable.constant if self.readable and not self.row_step else None
+        return room and room // self.element.size
+
 
 @dataclass(frozen=True, eq=False)
 class Region:

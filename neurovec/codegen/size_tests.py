@@ -39,12 +39,25 @@ def least_sizes(region: Region) -> dict[Product, int]:
 
 
 def is_too_small(region: Region) -> bool:
-    """Whether its constant trip counts are below what a rewrite needs."""
+    """Whether its constant trip counts, or the arrays that it walks, are below what a rewrite needs."""
+    limits = _most_trips(region)
     for factors, least in _needs(region):
-        counts = [factor.constant for factor in factors if factor.constant is not None]
-        if len(counts) == len(factors) and math.prod(counts) < least:
+        counts = [limits.get(x, math.inf) if x.constant is None else x.constant for x in factors]
+        if math.inf not in counts and math.prod(counts) < least:
             return True
     return False
+
+
+def _most_trips(region: Region) -> dict[Polynomial, float]:
+    """For the trip counts of the loops that step through an array of a declared size."""
+    found: dict[Polynomial, float] = {}
+    for access in (x for x in accesses(region.body) if x.place.op == "element" and not x.is_conditional):
+        if length := region.arrays[access.element.array].length:
+            for loop, trips in zip(access.loops, _longest_trips(access.loops), strict=True):
+                if stride := access.element.index.coefficient(loop.counter).constant:
+                    most = math.ceil(length / abs(stride))
+                    found[trips] = min(most, found.get(trips, most))
+    return found
 
 
 def iterations(region: Region) -> Product:

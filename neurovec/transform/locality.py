@@ -34,6 +34,8 @@ class Matrix(NamedTuple):
     reuser: Loop | None
     """The loop around both, if each of its iterations walks the same elements again."""
     is_walked_down: bool
+    length: int | None
+    """Of its array, if that is declared."""
 
     @property
     def least_sizes(self) -> tuple[Need, ...]:
@@ -50,9 +52,10 @@ class Matrix(NamedTuple):
 
     @property
     def may_be_large(self) -> bool:
-        """Unless its constant trip counts say otherwise."""
-        products = ((math.prod(factors, start=ONE).constant, least) for factors, least in self.least_sizes)
-        return all(product is None or product >= least for product, least in products)
+        """Unless its constant trip counts or its declaration say otherwise."""
+        (_, least_area), *_ = needs = self.least_sizes
+        products = ((math.prod(factors, start=ONE).constant, least) for factors, least in needs)
+        return all(x is None or x >= least for x, least in (*products, (self.length, least_area)))
 
     @property
     def tile_shapes(self) -> list[dict[str, int]]:
@@ -99,7 +102,8 @@ def _walked(region: Region) -> Iterator[Matrix]:
         if {outer.counter, inner.counter} <= names and _is_near(access, outer) != _is_near(access, inner):
             reuser = others[-1] if others and others[-1].counter not in names else None
             is_down = _is_near(access, outer)
-            yield Matrix(access, *((inner, outer) if is_down else (outer, inner)), reuser, is_down)
+            rows, columns = (inner, outer) if is_down else (outer, inner)
+            yield Matrix(access, rows, columns, reuser, is_down, region.arrays[access.element.array].length)
 
 
 def _is_near(access: Access, loop: Loop) -> bool:

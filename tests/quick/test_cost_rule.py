@@ -71,6 +71,20 @@ def test_kinds_that_were_measured_to_lose_are_not_chosen():
     assert [choice for step, choice in choices if re.search(step, choice)] == []
 
 
+def test_a_nest_gets_no_copy_that_its_declared_arrays_could_never_reach():
+    def choice(length, nest):
+        (subject,) = subjects([f"extern float t[{length}]; {nest}"])
+        return chosen(subject)
+
+    largest = "float s = 0; for (int i = 0; i < n; i++) if (t[2 * i] > s) s = t[2 * i]; y[0] = s;"
+    assert (bool(choice(200, largest)), bool(choice(2000, largest))) == (False, True)
+    columns = ROWS + "{ float s = 0; " + COLUMNS + "s += t[j * 12 + i] * few[i]; y[i] = s; }"
+    columns = "extern float few[12]; " + columns
+    assert (bool(choice(144, columns)), bool(choice(14400, columns))) == (False, True)
+    product = PRODUCT.replace("z[", "t[")
+    assert ("tile" in choice(40000, product), "tile" in choice(4000000, product)) == (False, True)
+
+
 def test_tiles_are_chosen_where_they_should_pay_and_offered_where_they_may():
     def tiles(subject):
         found = [re.findall(r"tile\(\w+,\d+\)", str(x)) for x in promising_rewrites(subject)]
