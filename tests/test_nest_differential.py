@@ -102,6 +102,45 @@ def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, fla
     assert len(re.findall(r":\d+: schedule", Path("log").read_text())) >= fewest
 
 
+def schedules_that_keep_the_output(source, *wanted):
+    """Those that the wrapper logs for each that is wanted. An empty one leaves it the choice."""
+    command, found = [CLANG, "-O2", source, "-o"], []
+    run(*command, "plain")
+    for number, schedule in enumerate(wanted):
+        environment = {"NEUROVEC_HINT": schedule, "NEUROVEC_LOG": f"log{number}"}
+        run(Path(sys.executable).with_name("neurovec-cc"), *command, "rewritten", env=environment)
+        assert run("./rewritten").stdout == run("./plain").stdout
+        found.append(re.findall(r":\d+: schedule (.*)", Path(f"log{number}").read_text()))
+    return found
+
+
+def test_a_place_that_is_read_around_a_store_has_two_values():
+    assert all(schedules_that_keep_the_output(CASES / "changing_loads.c", "", "lanes(j,4,1)"))
+
+
+def test_jammed_copies_hide_no_other_variable():
+    text = """int printf(const char *, ...);
+    float a[900], c[900];
+    int main(int count, char **words) {
+      for (volatile int at = 0; at < 900; at++) a[at] = at % 7;
+      for (int i = 0; i < 29 + count; i++) {
+        float w2_1_0 = a[i];
+        for (int j = 0; j < 30; j++) {
+          float w_0 = 0;
+          for (int k = 0; k < 30; k++) w_0 += a[i * 30 + k] - a[k * 30 + j];
+          c[i * 30 + j] = w_0 - w2_1_0;
+        }
+      }
+      for (int at = 0; at < 900; at++) printf("%a\\n", c[at]);
+    }"""
+    assert all(schedules_that_keep_the_output(write("a.c", text), "jam(j,2) jam(i,2)"))
+
+
+def test_scalars_wait_between_the_tiles_of_a_column_walk():
+    schedule = "lanes(j,4,2) tile(i,16)"
+    assert schedules_that_keep_the_output(CASES / "column_walks.c", schedule) == [[schedule] * 4]
+
+
 def test_tiles_change_no_result_at_the_sizes_that_they_are_for():
     command = [CLANG, "-O2", CASES / "large_nests.c", "-o"]
     run(*command, "plain")

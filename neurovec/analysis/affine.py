@@ -27,7 +27,7 @@ from neurovec.analysis.region import (
     scalar,
 )
 from neurovec.analysis.scalars import privatized, without_dead_code
-from neurovec.analysis.symbolic import ENTRY, State, Symbolic, Value, wrapped
+from neurovec.analysis.symbolic import ENTRY, State, Symbolic, Value, unchanged_symbol, wrapped
 from neurovec.frontend.tree import (
     INT,
     LONG,
@@ -80,6 +80,8 @@ class Normalizer:
         """For each pointer that is read after the nest, the one that it has moved from."""
         self._outputs = frozenset(str(self._scalar(_as_number(x)).value) for x in sorted(tree.live_out))
         self._assumptions: set[Polynomial] = set()
+        self._unchanged: set[str] = set()
+        """The symbols whose loads are taken for invariant, also where they have cancelled."""
         self._entry_tests: list[Expr] = []
         self._is_certain = True
         """Whether the source gets here whenever the entry tests hold."""
@@ -121,7 +123,7 @@ class Normalizer:
         symbols, derived = self._invariants.integers(names - self._values.counters)
         bases = map(self._invariants.pointer, self._bases.values())
         hoisted, needs_tests = self._invariants.hoisted(
-            [*symbols.values(), *(x.address for x in arrays.values()), *bases]
+            [*symbols.values(), *(x.address for x in arrays.values()), *bases], self._unchanged
         )
         return Region(
             body,
@@ -403,7 +405,10 @@ class Normalizer:
 
     def _require(self, needs: Iterable[Polynomial]) -> None:
         for need in needs:
-            self._assumptions.add(bounds.least(need, self._loops, self._assumptions))
+            if symbol := unchanged_symbol(need):
+                self._unchanged.add(symbol)
+            else:
+                self._assumptions.add(bounds.least(need, self._loops, self._assumptions))
 
     def _note(self, value: Expr) -> None:
         """Record the invariants that the source is sure to compute."""
@@ -418,7 +423,8 @@ class Normalizer:
             return self._element(value)
         if isinstance(variable := value.value, Variable) and value.op == "variable":
             form = self._values.state.forms.get(variable) if variable.type.kind == "int" else None
-            if form and not form.needs and not self._invariants.needs_loads(form.form):
+            is_sure = form and all(unchanged_symbol(need) in self._unchanged for need in form.needs)
+            if form and is_sure and not self._invariants.needs_loads(form.form):
                 return self._number(form, variable.type)
             return self._scalar(variable)
         is_null_test = value.op in ("==", "!=") and any(

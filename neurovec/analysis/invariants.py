@@ -94,10 +94,10 @@ class Invariants:
         for operand in value.args[: 1 if value.op == "select" else None]:
             self.note_certain(operand)
 
-    def hoisted(self, values: Iterable[Expr]) -> tuple[tuple[Expr, ...], bool]:
-        """The loads in these values that a store could change, and whether computing them could fail."""
+    def hoisted(self, values: Iterable[Expr], symbols: set[str]) -> tuple[tuple[Expr, ...], bool]:
+        """The loads in both that a store could change, and whether computing them could fail."""
         parts: list[Expr] = []
-        for value in values:
+        for value in (*values, *(self._values[name] for name in sorted(symbols))):
             self.check_available(value)
             parts += value.walk()
         loads = tuple(dict.fromkeys(part for part in parts if part.op == "load"))

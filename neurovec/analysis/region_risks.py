@@ -80,7 +80,7 @@ def _may_use_a_stale_value(region: Region) -> bool:
         return owner(address.args[0]) if address.op == "member" else address
 
     in_order = [node for node, _ in nodes(region.body)]
-    values = [*region.symbols.values(), *(array.address for array in region.arrays.values())]
+    values = [*region.symbols.values(), *(array.address for array in region.arrays.values()), *region.hoisted]
     risky = [part for value in values for part in value.walk() if part.op == "load" or may_fail(part)]
     if written(in_order) & {load.type.kind for load in loads(part.args[-1] for part in risky)}:
         return True

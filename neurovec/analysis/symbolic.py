@@ -2,6 +2,9 @@
 
 A polynomial stands for a C value modulo the size of its type. Wherever the value is widened or compared,
 the two must be equal, and that becomes an assumption for the guard. So nothing rests on a type not wrapping.
+
+All loads from one fixed address share a symbol, though a store may lie between them. The symbol can cancel,
+as in `s->size - old_size`, so each value also notes the loads that it takes for unchanged.
 """
 
 import math
@@ -14,6 +17,7 @@ from neurovec.frontend.tree import (
     COMPARISONS,
     LONG,
     OPPOSITES,
+    STABLE,
     CType,
     Expr,
     If,
@@ -27,6 +31,8 @@ _MAX_TERMS = 40
 _MAX_FACTOR = 1 << 40
 ENTRY = "@"
 """Starts the name of a variable's value at the top of an iteration."""
+_UNCHANGED = "="
+"""Before a symbol's name, it makes a need that is met if no store changes what the symbol loads."""
 
 
 class Value(NamedTuple):
@@ -108,7 +114,9 @@ class Symbolic:
             if is_small and len(form.terms) <= _MAX_TERMS:
                 return found
         if invariant := self.invariant(value):
-            return Value(Polynomial.of(self._invariants.symbol(invariant)))
+            name, loads = self._invariants.symbol(invariant), (x for x in invariant.walk() if x.op == "load")
+            needs = [Polynomial.of(_UNCHANGED + name)] * any(load.value != STABLE for load in loads)
+            return Value(Polynomial.of(name), frozenset(needs))
         return self._row(value) if op == "load" and type_.kind == "pointer" else None
 
     def _arithmetic(self, value: Expr) -> Value | None:
@@ -128,7 +136,7 @@ class Symbolic:
             if (
                 start
                 and size
-                and not size.needs
+                and all(map(unchanged_symbol, size.needs))
                 and (base := self.base(start.form))
                 and not start.form - base
             ):
@@ -203,6 +211,11 @@ class Symbolic:
     def base(self, address: Polynomial) -> str | None:
         bases = [name for name in address.names if self.has_pointer(Polynomial.of(name))]
         return bases[0] if len(bases) == 1 and address.coefficient(bases[0]).constant == 1 else None
+
+
+def unchanged_symbol(need: Polynomial) -> str | None:
+    """The one whose loads no store may change, if that is what the need asks."""
+    return next((x.removeprefix(_UNCHANGED) for x in need.names if x.startswith(_UNCHANGED)), None)
 
 
 def wrapped(form: Polynomial, type_: CType) -> Polynomial:

@@ -101,9 +101,8 @@ class Copy:
 
     def variable(self, name: str) -> str:
         copies = (self.numbers[x] for x in self.writer.owners.get(name, ()) if x in self.numbers)
-        return self.own.get(name) or self.writer.name(name) + "".join(
-            f"_{number}_" for number in copies
-        ).replace("__", "_")
+        suffix = "x".join(map(str, copies))  # With `_`, copy 1, 0 of `s` would hide copy 0 of `s_1`.
+        return self.own.get(name) or self.writer.name(f"{name}_{suffix}_" if suffix else name)
 
     def is_vector(self, name: object) -> bool:
         return self.variation is not None and name in self.variation.scalars

@@ -152,6 +152,8 @@ CASES = [
         "CHANGING_INVARIANT",
     ),
     (ROWS + "{ u[i] = 0; for (int j = 0; j < *c; j++) y[i] += x[j]; }", ["jam(i,2)"], "legal"),
+    (ROWS + "{ int t = *c; ++*c; " + COLUMNS + "y[i] += x[j + *c - t]; }", ["distribute(i)"], "NEVER_HOLDS"),
+    (ROWS + "for (int j = *c; j < m; j++) y[j] += j;", ["interchange(i)"], "legal"),
     # Constants that LLVM could fold only in the rewrite
     (IJ + "{ float t = 1.1f; z[j] = t; y[j] = x[j]; y[j] = z[j] * 0.3f + x[i]; }", ["jam(i,2)"], "FOLDED"),
     (IJ + "{ z[j] = on; y[j] = x[j]; y[j] = expf(z[j]); }", ["jam(i,2)"], "FOLDED"),
