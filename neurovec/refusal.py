@@ -11,6 +11,7 @@ class Reason(enum.Enum):
     NOT_VECTORIZING = "the build doesn't vectorize: hints need -O2 or -O3"
     LTO_OVERLAP = "inlining at link time could leave it scalar, and the linker would warn"
     COLD = "the profile shows that it hardly runs"
+    LOSES_PROFILE = "a rewrite would cost its function the build's profile, and isn't sure to repay that"
 
     # Where the loop stands
     INCLUDED_IN_FUNCTION = "its file is included inside a function, and another could use it otherwise"

@@ -1,7 +1,10 @@
 """Profiles."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
+
+import pytest
 
 from neurovec.measure import store
 from neurovec.model_store import load_model
@@ -24,8 +27,20 @@ int main(int argc, char **argv) {
 """
 
 
-def profiled(flag="-fprofile-instr-generate"):
-    run(CLANG, "-O2", flag, write("a.c", PROGRAM), "-o", "program")
+SUMS = "for (int j = 0; j < n; j++) { float s = 0; for (int k = 0; k < n; k++) s += a[k * n + j]; y[j] = s; }"
+NESTS = f"""#define F(name) __attribute__((noinline)) void name(int n, float *y, const float *a)
+F(alone) {{ {SUMS} }}
+F(small) {{ {SUMS} }}
+F(beside_a_hot_loop) {{ {SUMS} for (int i = 1; i < 9999; i++) y[i] += y[i - 1]; }}
+float a[9999], y[9999];
+int main(int argc, char **argv) {{
+  alone(90 + argc, y, a), small(8 + argc, y, a), beside_a_hot_loop(20 + argc, y, a);
+}}
+"""
+
+
+def profiled(flag="-fprofile-instr-generate", text=PROGRAM):
+    run(CLANG, "-O2", flag, write("a.c", text), "-o", "program")
     run("./program", env={"LLVM_PROFILE_FILE": "a.profraw"})
     return "a.profraw"
 
@@ -49,6 +64,22 @@ def test_cold_loops_are_skipped_by_annotate_and_by_the_wrapper():
     profile.prepared(find_clang(CLANG), Path(raw), Path.cwd())
     run(CC, "-O2", "-fprofile-instr-use", "-c", "a.c", env={"NEUROVEC_HINT": "16,1", "NEUROVEC_LOG": "log"})
     assert Path("log").read_text().splitlines()[1:] == ["  a.c:2: hint 16,1"]
+
+
+@x86_only
+@pytest.mark.parametrize(("flag", "lines"), [("-fprofile-instr-generate", ["2"]), ("-fprofile-generate", [])])
+def test_a_function_loses_its_profile_only_to_a_rewrite_of_nearly_all_its_work(flag, lines):
+    def rewritten(**environment):
+        assert not run(CC, *flags, env={"NEUROVEC_LOG": "log", **environment}).stderr
+        return re.findall(r"a\.c:(\d+): schedule", Path("log").read_text())
+
+    profile.merge(find_clang(CLANG), [Path(profiled(flag, NESTS))], Path("a.profdata"))
+    flags = ["-O2", "-Werror", "-fprofile-use=a.profdata", "-c", "a.c"]
+    assert rewritten() == lines
+    assert rewritten(NEUROVEC_HINT="lanes(j,4,1)") == [*lines, "2", "3", "4"]
+    write("a.c", NESTS.replace("  alone(", "  if (argc > 3) return 1;\n  alone("))  # The profile is stale.
+    failed = run(CC, *flags, env={"NEUROVEC_HINT": "lanes(j,4,1)"}, status=1)
+    assert failed.stderr == run(CLANG, *flags, status=1).stderr
 
 
 def test_a_profile_that_does_not_fit_is_named():

@@ -15,6 +15,7 @@ from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.outcome import Choice, Outcome, Results
 from neurovec.pipeline.overlap import overlap_refusals
 from neurovec.pipeline.policy import ATTEMPTS, Candidate, Policy, Proposal, Tried
+from neurovec.pipeline.profile_loss import profile_refusals
 from neurovec.pipeline.project import Probing, Project, Run
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.database import Unit
@@ -195,6 +196,8 @@ def _accept_rewrites(
             refusal = review.refusal
             outcome.choices += [replace(choice, speedup=review.speedup)] * (refusal is None)
         outcome.refusal = refusal
+    for outcome, refusal in () if project.stored or policy.is_named else list(profile_refusals(results)):
+        outcome.choices, outcome.refusal = [], refusal
     for outcome, refusal in overlap_refusals(results.outcomes):
         outcome.choices, outcome.candidates, outcome.refusal = [], [], refusal
 

@@ -10,6 +10,8 @@ from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
 
+_PROFILE_WARNINGS = ("profile-instr-out-of-date", "profile-instr-missing", "backend-plugin")
+
 
 def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: Compile) -> None:
     """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail."""
@@ -29,6 +31,8 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
         listing = processes.scratch_file()
         extra = ["-fno-crash-diagnostics", *remaps, *_frontend("-header-include-file", f"/dev/fd/{listing}")]
         extra += [*decision.flags, *["-DNEUROVEC_OFF"] * decision.is_annotated]
+        if rewrites and command.has("-fprofile-"):  # It no longer fits a rewritten function.
+            extra += [word for name in _PROFILE_WARNINGS for word in ("-Xclang", f"-Wno-{name}")]
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
         if status != 0:
             failed = StepAside(reasons.REWRITES_FAILED if rewrites else reasons.HINTS_FAILED)
