@@ -12,6 +12,7 @@ from pathlib import Path
 
 from neurovec.agents.model import Model
 from neurovec.model_store import load_model
+from neurovec.pipeline.describe import often_gains
 from neurovec.pipeline.model_policy import worth_a_trial
 from neurovec.pipeline.policy import ATTEMPTS
 from neurovec.toolchain.factors import Factors
@@ -22,6 +23,8 @@ from neurovec.train.nest_data import NestRow
 def _by_model(model: Model, row: NestRow, in_a_build: bool) -> Iterator[str]:
     """The hints that would be accepted, with the recorded machine code in place of a trial."""
     assert row.loop is not None
+    if in_a_build and not often_gains(row.loop, row.loop.llvm_width > 1):
+        return
     legal = model.offered(row.loop, map(Factors.parse, row.times))
     loop = replace(row.loop, code=row.codes.get("", row.loop.code))
     (hints,) = model.propose([row.loop], [legal])

@@ -22,6 +22,7 @@ from neurovec.frontend.reader import NestReader
 from neurovec.frontend.types import in_template, is_dependent
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.own_compile import OwnCompile
 from neurovec.toolchain.target import Target
 
 _LOOP_MACRO = re.compile(rb"define[ \t]+(\w+)(?:\([^)\n]*\))?[\s\\]*(?:for|while)\b")
@@ -47,8 +48,12 @@ def find_compiled_nests(
     without_hints: Callable[[Path, bytes], bytes],
     with_outer_traces: bool = False,
     with_trees: bool = False,
+    own_compile: OwnCompile | None = None,
 ) -> Compiled:
-    """Each file that is searched is read as `without_hints` gives it. `contents` are still the originals."""
+    """Each file that is searched is read as `without_hints` gives it. `contents` are still the originals.
+
+    With `own_compile`, the loops that it shows to be past help are left out.
+    """
     tree = libclang.parse(clang, unit, target, {}, instantiations=True)
     contents: dict[str, bytes] = {}
     names: dict[Path, str] = {}
@@ -79,7 +84,16 @@ def find_compiled_nests(
         name = libclang.file_name(start.file) if start.file else ""  # A second parse may spell it otherwise.
         text = contents.get(name) or texts.get(libclang.resolve(unit.directory, name), b"")
         own = text[start.offset : end.offset]
+        if own_compile and b"#include" not in own and not own_compile.may_hold_nest(*_lines(cursor)):
+            return True
         return not (_has_keyword(own) or any(word in own for word in hiding)) or is_template(cursor)
+
+    def is_open(loop: Cursor, is_whole: bool) -> bool:
+        if own_compile is None:
+            return True
+        if is_whole:
+            return own_compile.may_hold_nest(*(lines := _lines(loop))) and not own_compile.is_blocked(*lines)
+        return own_compile.has_open_loop(*_lines(loop))
 
     used = functools.cache(lambda: _used_functions(tree))
 
@@ -87,7 +101,9 @@ def find_compiled_nests(
         return unit.language != "c" or site.path == source or site.function in used()
 
     found = (
-        NestReader(clang, tree, unit, texts, with_outer_traces, stored=False).nests(skips, with_trees)
+        NestReader(clang, tree, unit, texts, with_outer_traces, stored=False).nests(
+            skips, with_trees, is_open
+        )
         if texts
         else ()
     )
@@ -127,6 +143,11 @@ def _used_functions(tree: Any) -> set[str]:
     while pending:
         walk(pending.pop(), note_reference)
     return used
+
+
+def _lines(cursor: Cursor) -> tuple[str, range]:
+    start, end = cursor.extent.start, cursor.extent.end
+    return libclang.file_name(start.file) if start.file else "", range(start.line, end.line + 1)
 
 
 def _has_keyword(text: bytes) -> bool:

@@ -58,16 +58,19 @@ class NestReader:
         """The number of each loop among those with the same text, by offset."""
 
     def nests(
-        self, skips: Callable[[Cursor], bool] = lambda _: False, with_trees: bool = False
+        self,
+        skips: Callable[[Cursor], bool] = lambda _: False,
+        with_trees: bool = False,
+        is_open: Callable[[Cursor, bool], bool] = lambda loop, is_whole: True,
     ) -> Iterator[tuple[LoopCursor, Nest]]:
         """The innermost loops for hints, and `with_trees` all loops for rewrites."""
         with remembering(self._tree):
             for loop in search_loops(self._tree, self._unit.directory, self._texts, skips):
                 if self._path(loop.cursor) not in self._texts:
                     continue
-                nest = self._nest(loop) if loop.is_innermost else None
+                nest = self._nest(loop) if loop.is_innermost and is_open(loop.cursor, False) else None
                 # A loop holds one in effect if it calls a function that does.
-                whole = self._whole_nest(loop) if with_trees else None
+                whole = self._whole_nest(loop) if with_trees and is_open(loop.cursor, True) else None
                 if nest and not (whole and nest.refusal and nest.refusal.reason is Reason.CALLS_A_LOOP):
                     yield loop, nest
                 if whole:

@@ -1,38 +1,32 @@
-"""Find the nests of one unit, and compile it to see what LLVM does with them."""
+"""Compile one unit to see what LLVM does with its nests, if any of them is worth that."""
 
 import functools
-import itertools
 import os
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neurovec.analysis.region import Region, loops
 from neurovec.analysis.region_risks import width_refusal
-from neurovec.analysis.risks import Risks
-from neurovec.edit import copies
-from neurovec.edit.conditions import HEADERS, HEADERS_ON
-from neurovec.edit.stored import Edited, strip
 from neurovec.errors import MachineError, NeurovecError, SourceError, UnreadableError
-from neurovec.frontend.compiled import find_compiled_nests, find_whole_nests
-from neurovec.frontend.find import find_nests
+from neurovec.frontend.compiled import find_whole_nests
 from neurovec.frontend.nest import Nest, Site
-from neurovec.pipeline.instance import ActiveHint, NestInstance, UnitAnalysis
+from neurovec.pipeline.describe import describe, often_gains, outline
+from neurovec.pipeline.finding import find
+from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.project import Needs, Probing, Project, Recorded
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.remarks import Copy
-from neurovec.toolchain.target import Target, find_target
+from neurovec.toolchain.own_compile import OwnCompile
+from neurovec.toolchain.probe import Place, Probe, probe
+from neurovec.toolchain.remarks import Copy, copies_by_place
+from neurovec.toolchain.target import find_target
 from neurovec.transform.search import promising_rewrites, why_none
 from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:
-    from neurovec.toolchain.probe import Place, Probe
     from neurovec.toolchain.profile import Heat
-
-_Found = tuple[UnitAnalysis, list[Nest], Callable[[Site], bool]]
-"""Also whether the unit may use a loop's function."""
 
 
 def analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
@@ -71,38 +65,28 @@ def remapped(project: Project, analysis: UnitAnalysis) -> dict[str, bytes]:
 def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
     target = find_target(project.clang, unit.language, unit.flags, unit.directory)
     unit = unit.with_flags([flag for flag in unit.flags if flag not in target.unknown_flags])
-    found, nests, may_be_used = (_find_stored if project.stored else _find_compiled)(project, unit, target)
-    active = {(hint.path, hint.statement): hint for hint in found.active_hints}
-    # A loop with a stored hint keeps it, and isn't rewritten.
-    hinted = {
-        x.site.key for x in nests if x.site.is_innermost and (x.site.path, x.site.hint_offset) in active
-    }
-    nests = [
-        x
-        for x in nests
-        if (x.site.key not in hinted if x.site.is_whole else project.hints or x.site.key in hinted)
-    ]
-    instances = [_instance(project, nest, target, active) for nest in nests]
-
+    found, nests, may_be_used = find(project, unit, target)
+    instances = list(found.instances)
     if recorded := project.recorded:
         pairs = zip(instances, nests, strict=True)
         return replace(found, instances=[_replayed(*pair, recorded, unit) for pair in pairs])
+    profile = project.profile or (_own_profile(project, unit) if instances else None)
+    needs = needs._replace(sparingly=needs.sparingly and not profile)
 
     @functools.cache
     def may_gain(number: int) -> bool:
-        return _may_gain(project, instances[number].subject)
+        instance = instances[number]
+        if instance.site.is_whole:
+            return _may_gain(project, instance.subject)
+        return bool(instance.active_hint) or _is_promising(instance, nests[number], needs)
 
     def worth_a_probe() -> bool:
         if project.probing is Probing.ALL:
             return bool(instances)
         closed = {x.site.key for x in instances if not x.site.is_whole and not _is_open(project, x)}
-        hints = (x for x in instances if not x.site.is_whole and x.site.key not in closed)
-        rewrites = (
-            number
-            for number, x in enumerate(instances)
-            if x.site.is_whole and _is_open(project, x) and may_be_used(x.site)
-        )
-        return any(may_be_used(x.site) for x in hints) or any(map(may_gain, rewrites))
+        hints = (n for n, x in enumerate(instances) if not x.site.is_whole and x.site.key not in closed)
+        rewrites = (n for n, x in enumerate(instances) if x.site.is_whole and _is_open(project, x))
+        return any(may_be_used(instances[n].site) and may_gain(n) for n in (*hints, *rewrites))
 
     def unprobed(number: int, instance: NestInstance) -> NestInstance:
         """A rewrite's checks need to know what LLVM does with the source's loops."""
@@ -111,30 +95,30 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
         is_hopeless = _is_open(project, instance) and may_be_used(instance.site) and not may_gain(number)
         return _refused(instance, why_none(instance.subject) if is_hopeless else Reason.NO_COPY())
 
-    if instances and (profile := project.profile or (worth_a_probe() and _own_profile(project, unit))):
+    if instances and profile and (project.profile or worth_a_probe()):
         from neurovec.toolchain.profile import read_heat
 
         heat = read_heat(project.clang, found.unit, remapped(project, found), profile)
         instances = [replace(instance, heat=_heat_of(instance.site, heat)) for instance in instances]
-    if not worth_a_probe():
-        return replace(found, instances=list(itertools.starmap(unprobed, enumerate(instances))))
+    if project.own_compile:
+        probed = _from_own_compile(project, project.own_compile, found, nests, needs)
+    elif worth_a_probe():
+        probed = probe(
+            project.clang,
+            found.unit,
+            remapped(project, found),
+            reads_code=any(_needs_code(project, *pair, needs) for pair in zip(instances, nests, strict=True)),
+            reads_inlining=any(x.site.is_whole and _is_open(project, x) for x in instances),
+            warnings=project.warnings,
+        )
+    else:
+        return replace(found, instances=[unprobed(*pair) for pair in enumerate(instances)])
 
-    from neurovec.toolchain.probe import probe  # Most of the wrapper's compiles get no further.
-
-    texts = remapped(project, found)
-    probed = probe(
-        project.clang,
-        found.unit,
-        texts,
-        reads_code=any(_needs_of(project, x, needs).code for x in instances),
-        reads_inlining=any(x.site.is_whole and _is_open(project, x) for x in instances),
-        warnings=project.warnings,
-    )
     templates = {nest.site.key for nest in nests if nest.site.instantiation}
     instances = [
         _with_widths(x, nest, x.subject.region, probed, unit, templates)
         if x.subject.region
-        else _probed(x, nest, probed, unit, _needs_of(project, x, needs))
+        else _probed(project, x, nest, probed, unit, needs)
         for x, nest in zip(instances, nests, strict=True)
     ]
     if needs.kernels:
@@ -150,104 +134,6 @@ def _analyze(project: Project, unit: Unit, needs: Needs) -> UnitAnalysis:
         inlined=probed.inlined,
         diagnostics=probed.diagnostics,
         cpu_seconds=probed.cpu_seconds,
-    )
-
-
-def _find_stored(project: Project, unit: Unit, target: Target) -> _Found:
-    found = find_nests(
-        project.clang,
-        unit,
-        target,
-        project.texts,
-        project.changed,
-        project.with_outer_traces,
-        project.rewrites,
-    )
-    # A unit that knows what it reads has its probes remembered.
-    return (
-        UnitAnalysis(replace(unit, reads=found.reads), target, found.names, reads=found.reads),
-        found.nests,
-        lambda _: True,
-    )
-
-
-def _find_compiled(project: Project, unit: Unit, target: Target) -> _Found:
-    annotated: dict[Path, Edited] = {}
-    blanked: dict[Path, bytes] = {}
-
-    def without_hints(path: Path, text: bytes) -> bytes:
-        if (file := strip(text, path)).offsets:
-            annotated[path] = file
-        # A stored copy may be stale, so its nest is rewritten afresh.
-        if (blank := copies.blanked(file.with_blank_hints(), copies.find_copies(text, path))) != text:
-            blanked[path] = blank
-        return blank
-
-    is_searched = _searched_files(project, unit)
-    found = find_compiled_nests(
-        project.clang, unit, target, is_searched, without_hints, project.with_outer_traces, project.rewrites
-    )
-    has_headers_on = f"-D{HEADERS}" in unit.flags or HEADERS_ON.search(next(iter(found.contents.values())))
-    switched_on = annotated.keys() if has_headers_on else {unit.path.resolve()}
-    analysis = UnitAnalysis(
-        unit,
-        target,
-        found.names,
-        reads=tuple(found.contents),
-        contents=found.contents,
-        blanked=blanked,
-        active_hints=list(_active_hints(annotated, switched_on, target, project.clang.major)),
-    )
-    return analysis, found.nests, found.may_be_used
-
-
-def _searched_files(project: Project, unit: Unit) -> Callable[[Path], bool]:
-    """clang can't be given another text for a name with a semicolon."""
-    rules = []
-    if any(patterns for _, patterns in project.excludes):
-        from neurovec.patterns import exclusion_rules, matches
-
-        rules = exclusion_rules([(base.resolve(), patterns) for base, patterns in project.excludes])
-
-    def is_searched(path: Path) -> bool:
-        is_reached = project.searches_headers or path == unit.path.resolve()
-        return (
-            is_reached
-            and ";" not in os.path.relpath(path, unit.directory)
-            and not (rules and matches(path, rules))
-        )
-
-    return is_searched
-
-
-def _active_hints(
-    annotated: Mapping[Path, Edited], switched_on: Container[Path], target: Target, clang: int
-) -> Iterator[ActiveHint]:
-    for path, file in annotated.items():
-        for stored in file.stored:
-            guard = stored.hint.guard if stored.hint else None
-            if guard is None or (
-                guard.holds_for(target) and guard.oldest_clang <= clang <= guard.newest_clang
-            ):
-                is_sure = path in switched_on and stored.hint and not stored.hint.configuration
-                may_reorder = bool(is_sure and stored.hint and stored.hint.reorders)
-                yield ActiveHint(path, file.position(file.statement_after(stored)), stored, may_reorder)
-
-
-def _instance(
-    project: Project, nest: Nest, target: Target, active: Mapping[tuple[Path, int], ActiveHint]
-) -> NestInstance:
-    hint = active.get((nest.site.path, nest.site.hint_offset)) if not nest.site.is_whole else None
-    may_reorder = project.fp_reorder or bool(hint and hint.may_reorder)
-    if nest.tree and project.only is not None and nest.site.anchor not in project.only:
-        return NestInstance(Subject(nest.site, target, (Risks(obstacle=Reason.NOT_PLANNED()),)))
-    sees_callers = not (project.stored or project.recorded or target.lto)
-    return NestInstance(
-        Subject.of(nest, target, may_reorder=may_reorder, sees_callers=sees_callers),
-        configuration=nest.configuration,
-        checksum=nest.checksum,
-        unstorable=nest.unstorable,
-        active_hint=hint,
     )
 
 
@@ -267,12 +153,45 @@ def _may_gain(project: Project, subject: Subject) -> bool:
     return is_planned or not (subject.region and subject.region.is_lone) or bool(promising_rewrites(subject))
 
 
-def _needs_of(project: Project, instance: NestInstance, needs: Needs) -> Needs:
+def _is_promising(instance: NestInstance, nest: Nest, needs: Needs) -> bool:
+    """Whether its hints are worth a look. Before a probe, LLVM is taken to vectorize it."""
+    if not (needs.sparingly and nest.trace):
+        return not needs.sparingly
+    subject = instance.subject
+    return often_gains(outline(nest), not subject.copies or subject.llvm_choice.width > 1)
+
+
+def _needs_code(project: Project, instance: NestInstance, nest: Nest, needs: Needs) -> bool:
     """A build waits for no code of a loop that can't take a hint."""
     is_for_a_build = project.probing is Probing.CHANGEABLE and project.only is None
-    if is_for_a_build and not (needs.kernels or needs.originals):
-        return needs._replace(code=needs.code and not instance.site.is_whole and _is_open(project, instance))
-    return needs
+    may_skip = is_for_a_build and not (needs.kernels or needs.originals)
+    if may_skip and (instance.site.is_whole or not _is_open(project, instance)):
+        return False
+    return needs.code and _is_promising(instance, nest, needs)
+
+
+def _from_own_compile(
+    project: Project, own: OwnCompile, found: UnitAnalysis, nests: Sequence[Nest], needs: Needs
+) -> Probe:
+    """The build's own compile shows all but the machine code, which only a few functions need."""
+    names: dict[str, list[str]] = {}
+    for name in found.reads:
+        names.setdefault(os.path.basename(name), []).append(name)  # noqa: PTH119
+    paths = functools.cache(lambda name: {(found.unit.directory / x).resolve() for x in names.get(name, ())})
+    copies: dict[Place, list[Copy]] = {}
+    for (name, line, column), of_loop in copies_by_place(own.remarks).items():
+        for path in paths(Path(name).name):
+            copies.setdefault((path, line, column), []).extend(of_loop)
+    probed = Probe(copies, diagnostics=own.diagnostics, cpu_seconds=own.cpu_seconds, inlined=own.inlined)
+    wanted = set[str]()
+    for instance, nest in zip(found.instances, nests, strict=True):
+        subject = replace(instance.subject, copies=copies.get(instance.site.place, []))
+        if not subject.refusal and _needs_code(project, replace(instance, subject=subject), nest, needs):
+            wanted.update(copy.function for copy in subject.copies)
+    if not wanted:
+        return probed
+    coded = probe(project.clang, found.unit, {}, reads_code=True, idle=probed.functions - wanted)
+    return replace(probed, assembly=coded.assembly)
 
 
 def _refused(instance: NestInstance, refusal: Refusal | None) -> NestInstance:
@@ -281,7 +200,7 @@ def _refused(instance: NestInstance, refusal: Refusal | None) -> NestInstance:
     return replace(instance, subject=replace(instance.subject, risks=(risks,)))
 
 
-def _heat_of(site: Site, heat: Mapping["Place", "Heat"]) -> "Heat | None":
+def _heat_of(site: Site, heat: Mapping[Place, "Heat"]) -> "Heat | None":
     """A nest's share includes that of the loops in it."""
     if (own := heat.get(site.place)) is None or site.is_innermost:
         return own
@@ -298,7 +217,9 @@ def _own_profile(project: Project, unit: Unit) -> Path | None:
     return path if (path := used_profile(unit)) and counts_source(path) else None
 
 
-def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, needs: Needs) -> NestInstance:
+def _probed(
+    project: Project, instance: NestInstance, nest: Nest, probed: Probe, unit: Unit, needs: Needs
+) -> NestInstance:
     if (site := instance.site).is_whole:
         return instance
     subject = replace(instance.subject, copies=probed.copies.get(site.place, []))
@@ -313,10 +234,8 @@ def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, nee
         rounding = Reason.MULTIPLY_ADD_IN_IR() if has_one else Reason.NOT_IN_IR()
         subject = replace(subject, risks=(replace(risks, rounding=rounding),))
     instance = replace(instance, subject=subject)
-    if not needs.code:
+    if not _needs_code(project, instance, nest, needs):
         return instance
-    from neurovec.pipeline.describe import describe
-
     # One copy stands for all.
     for function in dict.fromkeys(x.function for x in subject.copies if x.outcome == subject.llvm_choice):
         span = (site.line, site.column), (site.end_line, site.end_column - 1)
@@ -329,8 +248,6 @@ def _probed(instance: NestInstance, nest: Nest, probed: "Probe", unit: Unit, nee
 
 
 def _replayed(instance: NestInstance, nest: Nest, recorded: Recorded, unit: Unit) -> NestInstance:
-    from neurovec.pipeline.describe import describe
-
     subject = replace(instance.subject, copies=[Copy(nest.site.function, recorded.llvm)])
     description = describe(nest, unit.language, subject.target, *recorded) if nest.trace else None
     return replace(instance, subject=subject, description=description)
@@ -340,7 +257,7 @@ def _with_widths(
     instance: NestInstance,
     nest: Nest,
     region: Region,
-    probed: "Probe",
+    probed: Probe,
     unit: Unit,
     templates: Container[object],
 ) -> NestInstance:
@@ -370,7 +287,7 @@ def _with_job(instance: NestInstance, nest: Nest, project: Project, unit: Unit) 
 
 
 def _with_originals(
-    instances: list[NestInstance], nests: list[Nest], project: Project, found: UnitAnalysis, probed: "Probe"
+    instances: list[NestInstance], nests: list[Nest], project: Project, found: UnitAnalysis, probed: Probe
 ) -> list[NestInstance]:
     from neurovec.pipeline.originals import with_original
 

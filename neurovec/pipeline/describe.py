@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from neurovec.analysis.estimates import Estimate, Stream
 from neurovec.embeddings.description import ALIASED_BYTES, Description, MachineCode
-from neurovec.embeddings.paths import path_contexts
 from neurovec.frontend.machine import COMPARISONS
 from neurovec.frontend.nest import Nest
-from neurovec.frontend.syntax import parse_nest
 from neurovec.frontend.values import Value, Variable, unconverted
 from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import Target
@@ -25,22 +24,53 @@ _OPERATIONS = {
     **dict.fromkeys(COMPARISONS, "compare"),
     **{name: name for name in ("select", "abs", "round", "bitcount", "bswap")},
 }
+_FEWEST_TRIPS = 16
+_STRIDED = ("small stride", "large stride", "group with gaps")
+
+
+class Outline(NamedTuple):
+    """The part of a description that takes no compile."""
+
+    counts: dict[str, float | int | bool]
+    narrowest: int
+    widest: int
+    largest_stride: int
+    trip_count: int | None
+
+
+def outline(nest: Nest) -> Outline:
+    assert nest.trace is not None
+    tally = _OperationCounts(estimate := Estimate(nest.trace))
+    tally.counts["nested"] = nest.depth > 1
+    return Outline(
+        {name: count for name, count in tally.counts.items() if count},
+        min(tally.sizes, default=4),
+        max(tally.sizes, default=4),
+        tally.largest_stride,
+        estimate.trip_count(),
+    )
+
+
+def often_gains(loop: Outline | Description, is_vectorized: bool) -> bool:
+    """Whether a hint is worth two compiles. These are a fifth of all loops, and get most of the hints.
+
+    LLVM takes too few lanes for bytes that are widened, and vectorizes strides that it should leave alone.
+    """
+    has_float_sum = any(name.startswith("reduction float") for name in loop.counts)
+    is_misjudged = loop.narrowest == 1 < loop.widest or any(x.endswith(_STRIDED) for x in loop.counts)
+    return (loop.trip_count or 0) >= _FEWEST_TRIPS or has_float_sum or (is_vectorized and is_misjudged)
 
 
 def describe(nest: Nest, language: str, target: Target, llvm: Factors, code: MachineCode) -> Description:
-    assert nest.trace is not None and target.isa is not None
-    estimate = Estimate(nest.trace)
-    tally = _OperationCounts(estimate)
-    tally.counts["nested"] = nest.depth > 1
+    from neurovec.embeddings.paths import path_contexts  # Most of the wrapper's compiles need no tree-sitter.
+    from neurovec.frontend.syntax import parse_nest
+
+    assert target.isa is not None
     contexts, inner_contexts = path_contexts(*parse_nest(nest.text, nest.offset_in_text, language))
     return Description(
         contexts=contexts,
         inner_contexts=inner_contexts,
-        counts={name: count for name, count in tally.counts.items() if count},
-        narrowest=min(tally.sizes, default=4),
-        widest=max(tally.sizes, default=4),
-        largest_stride=tally.largest_stride,
-        trip_count=estimate.trip_count(),
+        **outline(nest)._asdict(),
         isa=target.isa.name,
         vector_bytes=target.isa.vector_bits // 8,
         llvm_width=llvm.width,

@@ -36,11 +36,11 @@ in twenty passes the review, since most lose on short runs."""
 
 
 def worth_a_trial(model: "Model", loop: Description, hints: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Those of a loop's proposals for which a build should compile its file once more."""
+    """The one proposal, if any, for which a build should compile the loop's file once more."""
     if not hints or not model.minds_short_runs(loop):
-        return hints
+        return hints[:1]
     (gains,) = model.log_gains([loop])
-    return [hint for hint in hints[:ATTEMPTS] if gains[hint] >= _WORTH_A_TRIAL]
+    return [hint for hint in hints[:ATTEMPTS] if gains[hint] >= _WORTH_A_TRIAL][:1]
 
 
 class ModelPolicy(Policy):
@@ -65,9 +65,8 @@ class ModelPolicy(Policy):
 
     @property
     def needs(self) -> Needs:
-        return Needs(
-            code=True, ir=self._card.version > 1 if self._card else bool(self.model.vocabulary.encoder)
-        )
+        reads_ir = self._card.version > 1 if self._card else bool(self.model.vocabulary.encoder)
+        return Needs(code=True, ir=reads_ir, sparingly=self._in_a_build)
 
     @functools.cached_property
     def _card(self) -> "Card | None":

@@ -13,6 +13,7 @@ from neurovec.toolchain.factors import Factors
 if TYPE_CHECKING:
     from neurovec.embeddings.description import MachineCode
     from neurovec.patterns import Excludes
+    from neurovec.toolchain.own_compile import OwnCompile
 
 T = TypeVar("T")
 
@@ -37,6 +38,8 @@ class Needs(NamedTuple):
     """A kernel that is lifted from it."""
     originals: bool = False
     """What it takes to time its own text."""
+    sparingly: bool = False
+    """It gives no hint to the kinds of loop that seldom gain from one, so those need nothing."""
 
 
 class Recorded(NamedTuple):
@@ -72,6 +75,8 @@ class Project:
     """Whether kernels are lifted with the loops around them."""
     recorded: Recorded | None = None
     """It is used in place of a probe, since times belong to the compile that they were taken from."""
+    own_compile: "OwnCompile | None" = None
+    """The build's own compile of the one unit, as it is. It spares a probe, and the reading of most loops."""
 
 
 class Run(Protocol):

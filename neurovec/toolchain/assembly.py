@@ -68,6 +68,7 @@ class Assembly:
         self._text, self._directory = text, directory
         self._comment = found[1] if (found := _COMMENT.search(text)) else "#"
         self._blocks = functools.lru_cache(maxsize=4)(self._read_blocks)
+        self._index = functools.lru_cache(maxsize=4)(self._read_index)
 
     def machine_code(self, function: str, path: Path, start: Position, end: Position) -> MachineCode | None:
         """Find what the source from `start` to `end` became in a function, or None if it left no trace."""
@@ -91,18 +92,32 @@ class Assembly:
     def _regions(
         self, function: str, path: Path, start: Position, end: Position
     ) -> tuple[dict[str, list[str]], dict[str, int]]:
-        """Give the instructions of each machine loop, and the lanes of those that come from this source."""
-        files = self._files.get(path, ())
+        """Give the instructions and the lanes of each machine loop that comes from this source."""
+        blocks, (by_line, by_loop) = self._blocks(function), self._index(function)
+        files, lines = self._files.get(path, ()), range(start[0], end[0] + 1)
         regions: dict[str, list[str]] = {}
         lanes: dict[str, int] = {}
-        for block in self._blocks(function):
-            own = [run for run in block.runs if run.file in files and start <= run.position <= end]
-            if own:
-                lanes[block.loop] = max(lanes.get(block.loop, 1), *(run.lanes for run in own))
-            # Outside any loop, a block may also hold whatever stands before and after this one.
-            kept = block.runs if block.loop else [r for r in block.runs if own and (r in own or r.lanes > 1)]
-            regions.setdefault(block.loop, []).extend(line for run in kept for line in run.instructions)
+        for number in sorted({x for file in files for line in lines for x in by_line.get((file, line), ())}):
+            block = blocks[number]
+            if not (own := {x for x in block.runs if x.file in files and start <= x.position <= end}):
+                continue
+            lanes[block.loop] = max(lanes.get(block.loop, 1), *(run.lanes for run in own))
+            if block.loop:
+                regions[block.loop] = by_loop[block.loop]
+            else:  # Outside any loop, a block may also hold whatever stands before and after this one.
+                kept = (run for run in block.runs if run in own or run.lanes > 1)
+                regions.setdefault("", []).extend(line for run in kept for line in run.instructions)
         return regions, lanes
+
+    def _read_index(self, function: str) -> tuple[dict[tuple[int, int], list[int]], dict[str, list[str]]]:
+        """The numbers of a function's blocks by file and line, and the instructions of each machine loop."""
+        by_line: dict[tuple[int, int], list[int]] = {}
+        by_loop: dict[str, list[str]] = {}
+        for number, block in enumerate(self._blocks(function)):
+            for run in block.runs:
+                by_line.setdefault((run.file, run.position[0]), []).append(number)
+                by_loop.setdefault(block.loop, []).extend(run.instructions)
+        return by_line, by_loop
 
     def digest(self, function: str) -> bytes:
         """Hash a function, so that two with the same instructions are equal."""

@@ -1,22 +1,20 @@
 """Compile a unit to see what LLVM does with its loops, without touching any file of the user's."""
 
 import functools
-import itertools
 import os
 import re
 import signal
-import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurovec import cache
 from neurovec.errors import MachineError, MissingHeaderError, SourceError
-from neurovec.processes import children_seconds
 from neurovec.toolchain import probe_cache
 from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.record import INLINER, read_calls
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 
 Place = tuple[Path, int, int]
@@ -26,8 +24,7 @@ _FORBID_REORDERING = ("-mllvm", "-hints-allow-reordering=false", "-mllvm", "-for
 _TIMEOUT_SECONDS = 900
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _NO_ROOM = re.compile("No space left on device|Disk quota exceeded")
-_INLINING = re.compile(rb"^--- !(\w+)\nPass: +\S*inline.*\n(?:(?!\.\.\.\n).*\n)*+\.\.\.\n", re.MULTILINE)
-_CALLEE = re.compile(rb"- Callee: +['\"]?([^'\"\n]+)")
+_INLINING = re.compile(rb"^--- !\w+\nPass: +\S*inline.*\n(?:(?!\.\.\.\n).*\n)*+\.\.\.\n", re.MULTILINE)
 _SPECIALIZED = re.compile(rb"(?:\ndefine [^@\n]*@|-- Begin function )([\w$]+)\.(?:specialized\.)?\d+[(\n]")
 
 
@@ -101,6 +98,8 @@ def probe(
 
 
 def _multiply_adds(clang: Clang, unit: Unit, texts: Mapping[str, bytes]) -> dict[Place, bool]:
+    import tempfile
+
     from neurovec.toolchain.multiply_adds import UNOPTIMIZED_IR, loops_with_multiply_adds
 
     key = functools.partial(probe_cache.key, clang, unit, texts, UNOPTIMIZED_IR)
@@ -129,10 +128,14 @@ def _compile(
     reads_inlining: bool,
     cpu_limit: int | None,
 ) -> probe_cache.Output:
+    import tempfile  # Most of the wrapper's analyses compile nothing.
+
+    from neurovec.processes import children_seconds
+
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
         record, code = Path(scratch, "remarks.yaml"), Path(scratch, "code.s")
         arguments = [*mode, "-o", str(code) if reads_code or reads_inlining else os.devnull]
-        arguments += record_flags(record, *[".*inline"] * reads_inlining)
+        arguments += record_flags(record, *[INLINER] * reads_inlining)
         if idle:
             options = (f"-mllvm -force-attribute={n}:{a}\n" for n in idle for a in ("noinline", "optnone"))
             Path(scratch, "idle").write_text("".join(options))
@@ -145,9 +148,9 @@ def _compile(
         remarks, assembly = (path.read_bytes() if path.exists() else b"" for path in (record, code))
     inlined = None
     if reads_inlining:
-        done = (_CALLEE.findall(x[0])[:1] for x in _INLINING.finditer(remarks) if x[1] == b"Passed")
-        names = itertools.chain(*done, _SPECIALIZED.findall(assembly))
-        remarks, inlined = _INLINING.sub(b"", remarks), frozenset(name.decode("latin-1") for name in names)
+        done = (call.callee for call in read_calls(remarks) if call.is_inlined)
+        inlined = frozenset([*done, *(name.decode("latin-1") for name in _SPECIALIZED.findall(assembly))])
+        remarks = _INLINING.sub(b"", remarks)
     seconds = children_seconds() - before
     return probe_cache.Output(remarks, assembly if reads_code else b"", diagnostics, seconds, inlined=inlined)
 
@@ -185,6 +188,8 @@ def compile_unit(
     if -done.returncode in _FROM_OUTSIDE:
         raise MachineError(f"clang was ended by {signal.Signals(-done.returncode).name}; memory may be short")
     if done.returncode != 0 and (cause := _NO_ROOM.search(done.stderr)):
+        import tempfile
+
         raise MachineError(f"clang can't write to {tempfile.gettempdir()}: {cause[0]}; TMPDIR names another")
     if done.returncode != 0:
         raise first_error(unit, done.stderr)

@@ -1,43 +1,21 @@
-"""Read what the loop vectorizer did from LLVM's optimization record."""
+"""What the loop vectorizer did with each loop, by its remarks."""
 
-import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from neurovec.toolchain.factors import SCALAR, Factors
-from neurovec.toolchain.remark_words import FAULTING_LOAD, MANY_CHECKS, MATHS_CALL, in_plain_words
+from neurovec.toolchain.record import LAST_WORDS, Remark, passes, verdicts
+from neurovec.toolchain.record import read_remarks as read_remarks
+from neurovec.toolchain.remark_words import MANY_CHECKS, MATHS_CALL, in_plain_words
 
-_UNPROFITABLE = "VectorizationNotBeneficial"
 _FP_ORDER = "CantReorderFPOps"
-_VERDICTS = ("Vectorized", "Interleaved", "MissedDetails", _UNPROFITABLE)
-_LAST_WORDS = (
-    FAULTING_LOAD,
-    "UncountableEarlyExitLoopsDisabled",
-    "UncountableEarlyExitSideEffectLoopsDisabled",
-)
-"""After these reasons, LLVM leaves a loop without a final remark."""
-_SWITCHED_OFF = "AllDisabled"
-"""It has none after this either, which is said of a loop that it never looks at."""
+_FACTOR = re.compile(r"- (VectorizationFactor|InterleaveCount): +'?(?:vscale x )?(\d+)")
 
 
 def record_flags(record: Path, *others: str) -> list[str]:
-    # Failure reasons on hinted loops have an empty pass name.
-    passes = f"^({'|'.join(('loop-vectorize', 'transform-warning', *others))})?$"
-    return [f"-foptimization-record-file={record}", f"-foptimization-record-passes={passes}"]
-
-
-@dataclass(frozen=True)
-class Remark:
-    name: str
-    function: str
-    file: str
-    line: int
-    column: int
-    message: str
-    outcome: Factors | None
-    is_analysis: bool
+    return [f"-foptimization-record-file={record}", f"-foptimization-record-passes={passes(*others)}"]
 
 
 @dataclass(frozen=True)
@@ -53,63 +31,28 @@ class Copy:
     """LLVM's names for all its reasons to leave it scalar."""
 
 
-def read_remarks(record: bytes) -> list[Remark]:
-    import yaml  # Most of the wrapper's compiles need no probe.
-
-    # Each document's kind is a YAML tag, which the loader would discard.
-    text = ("\n" + record.decode(errors="replace")).replace("\n--- !", "\n---\nKind: ")
-    documents = yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    return [_remark(document) for document in documents if document]
-
-
 def copies_by_place(remarks: Iterable[Remark]) -> dict[tuple[str, int, int], list[Copy]]:
-    """Group remarks by the file, line and column of the loop's keyword.
-
-    A reason is located at the instruction that caused it, and comes just before its loop's final remark.
-    """
+    """Group remarks by the file, line and column of the loop's keyword."""
     copies: dict[tuple[str, int, int], list[Copy]] = {}
-    reasons: list[Remark] = []
-    for remark in remarks:
-        if remark.name in (*_VERDICTS, *_LAST_WORDS):
-            # A loop that is interleaved but not widened has one final remark, after this analysis.
-            if remark.name == _UNPROFITABLE and remark.is_analysis:
-                continue
-            own = [reason for reason in reasons if reason.function == remark.function]
-            copies.setdefault((remark.file, remark.line, remark.column), []).append(_copy(remark, own))
-            reasons = []
-        elif remark.is_analysis and not remark.name.startswith(("Interleav", _SWITCHED_OFF)):
-            reasons.append(remark)
+    for final, reasons in verdicts(remarks):
+        copies.setdefault((final.file, final.line, final.column), []).append(_copy(final, reasons))
     return copies
 
 
 def _copy(final: Remark, reasons: list[Remark]) -> Copy:
-    if final.name in _LAST_WORDS:
+    if final.name in LAST_WORDS:
         reasons = [*reasons, final]
     elif final.name != "MissedDetails":
-        return Copy(final.function, final.outcome or SCALAR)
+        return Copy(final.function, _outcome(final))
     # LLVM has one tag for all calls. Only the flag that it suggests marks those of maths functions.
-    tags = frozenset(MATHS_CALL if "-fno-math-errno" in reason.message else reason.name for reason in reasons)
+    tags = frozenset(MATHS_CALL if "-fno-math-errno" in x.arguments else x.name for x in reasons)
     blocking = tags - {_FP_ORDER, MANY_CHECKS}  # A width hint lifts these two limits.
     if tags and not blocking:
         return Copy(final.function, needs_fp_reorder=_FP_ORDER in tags, tags=tags)
     return Copy(final.function, refusal=in_plain_words(blocking), tags=tags)
 
 
-def _remark(document: dict[str, Any]) -> Remark:
-    place = document.get("DebugLoc", {})
-    arguments = [next(iter(argument.items())) for argument in document.get("Args", [])]
-    values = dict(arguments)
-    outcome = None
-    if "InterleaveCount" in values:
-        width = values.get("VectorizationFactor", "1").removeprefix("vscale x ")
-        outcome = Factors(int(width), int(values["InterleaveCount"]))
-    return Remark(
-        name=document["Name"],
-        function=document["Function"],
-        file=os.fsdecode(place.get("File", "").encode()),  # The locale may not be UTF-8.
-        line=int(place.get("Line", 0)),
-        column=int(place.get("Column", 0)),
-        message="".join(str(value) for _, value in arguments).partition("\n")[0],
-        outcome=outcome,
-        is_analysis=document["Kind"].startswith("Analysis"),
-    )
+def _outcome(final: Remark) -> Factors:
+    if "InterleaveCount" not in (values := dict(_FACTOR.findall(final.arguments))):
+        return SCALAR
+    return Factors(int(values.get("VectorizationFactor", 1)), int(values["InterleaveCount"]))

@@ -18,6 +18,7 @@ from neurovec.refusal import Reason
 from neurovec.toolchain.arguments import options
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
+from neurovec.toolchain.own_compile import OwnCompile
 from neurovec.toolchain.target import Target
 from neurovec.wrapper import ANNOTATED, StepAside, inputs, reasons, units
 from neurovec.wrapper.command import Compile
@@ -27,10 +28,10 @@ from neurovec.wrapper.edits import edits_for
 from neurovec.wrapper.scan import absent_headers
 
 
-def analyze(compiler: Compiler, command: Compile) -> Decision:
+def analyze(compiler: Compiler, command: Compile, own_compile: OwnCompile | None) -> Decision:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
-        return _analyze(compiler, command)
+        return _analyze(compiler, command, own_compile)
     except UnreadableError:
         raise StepAside(reasons.UNREADABLE) from None
     except SourceError:
@@ -39,7 +40,7 @@ def analyze(compiler: Compiler, command: Compile) -> Decision:
         raise StepAside(reasons.ERROR.format(error=error)) from None
 
 
-def _analyze(compiler: Compiler, command: Compile) -> Decision:
+def _analyze(compiler: Compiler, command: Compile, own_compile: OwnCompile | None) -> Decision:
     start = time.time_ns()
     chosen = settings.resolve(settings.Settings(), *(Path(name) for name, _ in command.sources))
     try:
@@ -50,7 +51,7 @@ def _analyze(compiler: Compiler, command: Compile) -> Decision:
     policy = policy_for(chosen, in_a_build=True)  # For any CPU, so that all machines build the same.
     isa = next(target.isa.name for target in targets.values() if target.isa)
     is_untrained = isinstance(policy, ModelPolicy) and isa not in policy.instruction_sets
-    project = _project(clang, command, chosen, targets, policy)
+    project = replace(_project(clang, command, chosen, targets, policy), own_compile=own_compile)
     results = optimize(replace(project, hints=False) if is_untrained else project, list(targets), policy)
     if error := next((analysis.error for analysis in results.units if analysis.error), None):
         raise error

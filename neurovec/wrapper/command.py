@@ -89,7 +89,7 @@ def check_flags(words: list[str], levels: tuple[str, ...]) -> None:
 def _refuse_known(groups: list[list[str]]) -> None:
     names = ["".join(group) if group[0] == "-D" else group[0] for group in groups]
     for reason, listing in _REASONS.items():
-        if _matching(names, listing):
+        if matching(names, listing):
             raise StepAside(reason)
 
 
@@ -136,7 +136,7 @@ def _sources(groups: list[list[str]]) -> list[tuple[str, str]]:
 
 def _not_understood(flags: list[list[str]]) -> str | None:
     names = [group[0] for group in flags]
-    understood = set(_matching(names, _UNDERSTOOD))
+    understood = set(matching(names, _UNDERSTOOD))
     strange = [name for name in names if name not in understood or name.startswith("-object-file-name")]
     strange += [name for name in _UNSEEN_OPTIONS if os.environ.get(name)]
     for name, *value in flags:
@@ -159,7 +159,11 @@ def _is_special(path: str) -> bool:
     return path != os.devnull and os.path.exists(path) and not os.path.isfile(path)
 
 
-def _matching(names: list[str], listing: str) -> list[str]:
+def matching(names: list[str], listing: str) -> list[str]:
     patterns = listing.split()
     prefixes = tuple(pattern[:-1] for pattern in patterns if pattern.endswith("*"))
     return [name for name in names if name in patterns or name.startswith(prefixes)]
+
+
+def frontend_flags(*words: str) -> list[str]:
+    return [flag for word in words for flag in ("-Xclang", word)]

@@ -6,13 +6,18 @@ import sys
 from neurovec import cache
 from neurovec.edit.replacement import splice
 from neurovec.wrapper import StepAside, decisions, inputs, journal, processes, reasons, stats
-from neurovec.wrapper.command import Compile
+from neurovec.wrapper.command import Compile, frontend_flags
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Output
 
 
-def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: Compile) -> None:
-    """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail."""
+def compile_and_exit(
+    key: str, decision: Decision, compiler: Compiler, command: Compile, wanted: Output | None
+) -> None:
+    """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail.
+
+    `wanted` is what plain clang says, if that is known.
+    """
     edits = selected(decision.edits)
     if not edits and not decision.flags:
         raise StepAside(reasons.FILTERED_OUT)
@@ -27,7 +32,11 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
 
     def compile_hinted() -> tuple[Output, bytes]:
         listing = processes.scratch_file()
-        extra = ["-fno-crash-diagnostics", *remaps, *_frontend("-header-include-file", f"/dev/fd/{listing}")]
+        extra = [
+            "-fno-crash-diagnostics",
+            *remaps,
+            *frontend_flags("-header-include-file", f"/dev/fd/{listing}"),
+        ]
         extra += [*decision.flags, *["-DNEUROVEC_OFF"] * decision.is_annotated]
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
         if status != 0:
@@ -35,7 +44,9 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
             raise decisions.timed_out(key, "the hinted compile") if status is None else failed
         return output, processes.take(listing)
 
-    output, headers = compile_hinted() if decision.outputs else (None, b"")
+    output, headers = compile_hinted() if decision.outputs or wanted else (None, b"")
+    if output and wanted and (output, wanted) != decision.outputs:
+        decision.outputs, decision.appearance = (output, wanted), processes.appearance()
     if not decision.outputs or output != decision.outputs[0]:
         # A hint can add a warning, hide one or change the line that it quotes. Plain clang has the last word.
         status, wanted = processes.run(plain)
@@ -61,8 +72,7 @@ def compile_and_exit(key: str, decision: Decision, compiler: Compiler, command: 
 def _were_analysed(listing: bytes, decision: Decision) -> bool:
     """Whether libclang read the project's headers that clang did. It may be of another version."""
     analysed = {name for name, _, _ in decision.files}
-    names = (os.fsdecode(line).replace('\\"', '"').replace("\\\\", "\\") for line in listing.splitlines())
-    others = {os.path.realpath(name) for name in names if name not in analysed and os.path.exists(name)}
+    others = {os.path.realpath(name) for name in inputs.listed(listing) if name not in analysed}
     others = {name for name in others if not name.startswith(("/usr/include/", "/usr/lib/"))}
     return not others or others <= set(map(os.path.realpath, analysed))
 
@@ -100,9 +110,5 @@ def _remap_flags(edits: list[Edit], decision: Decision) -> list[str] | None:
         if cache.digest(text := inputs.contents(name)) != digests[name]:
             return None
         copy = processes.scratch_file(splice(text, dict.fromkeys(replacements)))
-        flags += _frontend("-remap-file", f"{name};/dev/fd/{copy}")
+        flags += frontend_flags("-remap-file", f"{name};/dev/fd/{copy}")
     return flags
-
-
-def _frontend(option: str, value: str) -> list[str]:
-    return ["-Xclang", option, "-Xclang", value]

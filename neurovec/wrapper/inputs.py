@@ -1,5 +1,6 @@
 """Record the files that a decision depends on, and check that they haven't changed."""
 
+import os
 import time
 
 from neurovec.cache import digest
@@ -14,6 +15,18 @@ Input = tuple[str, bytes, Signature | None]
 def contents(name: str) -> bytes:
     with open(name, "rb") as stream:
         return stream.read()
+
+
+def listed(listing: bytes) -> list[str]:
+    """The headers in the output of clang's -header-include-file."""
+    names = (os.fsdecode(line).replace('\\"', '"').replace("\\\\", "\\") for line in listing.splitlines())
+    return list(filter(os.path.isfile, dict.fromkeys(names)))
+
+
+def is_older(name: str, moment: int) -> bool:
+    """Whether a file was last changed before then. Some file systems keep only whole seconds."""
+    changed = found[3] if (found := signature(name)) else moment
+    return changed < moment - (0 if changed % 1_000_000_000 else SETTLED_NANOSECONDS)
 
 
 def note(name: str, data: bytes, read_after: int) -> Input:

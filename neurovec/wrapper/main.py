@@ -11,7 +11,7 @@ from neurovec.wrapper.compilers import Compiler, find_compiler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from neurovec.wrapper.decisions import Decision
+    from neurovec.wrapper.decisions import Decision, Output
 
 _NOT_FOUND = 127
 
@@ -50,7 +50,7 @@ def _stamped(compiler: Compiler, arguments: list[str]) -> list[str]:
 
 
 def _try_hints(compiler: Compiler, command: Compile) -> None:
-    """Ends the process if it makes a hinted compile, and raises StepAside if not."""
+    """Ends the process if it makes the compile, and raises StepAside if not."""
     if _is_disabled():
         raise StepAside(reasons.DISABLED)
     if not processes.has_standard_streams():
@@ -72,37 +72,62 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
     key = decisions.key(compiler, command)
     for decision in (decisions.recall(key), None):
         stats.note_cache(is_hit=decision is not None)
-        decision = decision or decisions.make(key, lambda: _decide(compiler, command))
+        decision, said = (decision, None) if decision else _decide(key, compiler, command)
         stats.note_dropped(decision.dropped)
         for warning in decision.warnings:
             print(f"neurovec-cc: {warning}", file=sys.stderr, flush=True)
         try:
             if not decision.edits and not decision.flags:
+                if said:
+                    stats.record(decision.reason, sys.argv)
+                    processes.exit_with(said, 0)
                 raise StepAside(decision.reason)
 
             from neurovec.wrapper import hinted
 
             # It comes back only if the decision proves to be out of date.
-            hinted.compile_and_exit(key, decision, compiler, command)
+            hinted.compile_and_exit(key, decision, compiler, command, said)
         except StepAside as reason:
             reason.is_annotated = decision.is_annotated
             raise
     raise StepAside(reasons.OTHER_FILES)
 
 
-def _decide(compiler: Compiler, command: Compile) -> "Decision":
-    """The text alone settles most compiles, before any parser is loaded."""
+def _decide(key: str, compiler: Compiler, command: Compile) -> tuple["Decision", "Output | None"]:
+    """Also gives what plain clang says, if the outputs of its compile are there already.
+
+    The text settles many compiles, and LLVM's remarks many more, before any parser is loaded.
+    """
     import gc
 
     gc.disable()  # The process is short-lived.
-    from neurovec.wrapper import identity, scan
+    from neurovec.wrapper import decisions, identity, scan
 
     has_plan = identity.may_have_plan([name for name, _ in command.sources])
     if decision := scan.outside_plan(command) if has_plan else scan.without_loops(command):
-        return decision
-    from neurovec.wrapper import analysis
+        decision.save(key)
+        return decision, None
+    from neurovec.wrapper.first import compile_first
 
-    return analysis.analyze(compiler, command)
+    is_as_written = not has_plan and _without_stored_hints(command.arguments) == command.arguments
+    first = compile_first(compiler, command) if is_as_written else None
+    if first and (decision := first.without_candidates()):
+        if decision.files:
+            decision.save(key)
+        return decision, first.output
+
+    def analyze() -> "Decision":
+        from neurovec.wrapper import generated_code
+
+        with generated_code.from_the_cache():
+            from neurovec.wrapper import analysis
+
+            decision = analysis.analyze(compiler, command, first.seen if first else None)
+        if first and first.seen and inputs.confirmed(first.files) is None:
+            raise StepAside(reasons.OTHER_FILES)
+        return decision
+
+    return decisions.make(key, analyze), first.output if first and first.seen else None
 
 
 def _is_disabled() -> bool:

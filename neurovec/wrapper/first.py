@@ -1,0 +1,99 @@
+"""Run the user's own compile first, with LLVM's remarks. If no change is chosen, it is the only one.
+
+Remarks have clang track source locations, which by LLVM's rule changes no code. Some flags put locations into
+an output, as OpenMP and -fstack-usage do, so all flags must be known not to.
+"""
+
+import os
+import time
+
+from neurovec.toolchain import driver, record
+from neurovec.toolchain.includes import SYSTEM_FOLDERS, search_folders
+from neurovec.toolchain.own_compile import OwnCompile
+from neurovec.wrapper import ANNOTATED, StepAside, inputs, processes, reasons
+from neurovec.wrapper.command import Compile, frontend_flags, matching
+from neurovec.wrapper.compilers import Compiler
+from neurovec.wrapper.decisions import Decision, Output
+from neurovec.wrapper.scan import absent_headers
+
+_HARMLESS = """-fPI* -fpi* -fno-* -fvisibility* -fstack-protector* -fstack-clash-protection -fcf-protection*
+    -ffunction-sections -fdata-sections -ffile-prefix-map=* -fdebug-prefix-map=* -fmacro-prefix-map=*
+    -fomit-frame-pointer -fasynchronous-unwind-tables -funwind-tables -fexceptions -fcxx-exceptions -frtti
+    -fstrict-* -fwrapv -fcommon -fsigned-char -funsigned-char -ffreestanding -fbuiltin -fplt -fmerge-* -fpch-*
+    -ffast-math -ffp-* -fmath-errno -ffinite-math-only -funsafe-math-optimizations -funroll-* -finline*
+    -ftree-* -fvectorize -fslp-vectorize -falign-* -fsized-deallocation -ftemplate-* -fconstexpr-*
+    -fpermissive -fdiagnostics-color* -fdiagnostics-show-option -fcolor-diagnostics -fmessage-length=*
+    -ferror-limit=* -g -g0 -g1 -g2 -g3 -ggdb* -gdwarf* -gline-tables-only -gsplit-dwarf* -gz*"""
+_PLACED_BY_LOCATION = (b"[-Wpass-failed", b"[-Wmisexpect", b"[-Wbackend-plugin")
+_UNLISTED = ("-MMD", "-Wp,-MMD", "-include", "-Xclang")
+"""With the first two, asking for system headers would change the depfile. The others may hide a PCH."""
+_SYSTEM = ("-internal-isystem", "-internal-externc-isystem")
+
+
+class FirstCompile:
+    def __init__(self, compiler: Compiler, command: Compile, answer: driver.Answer) -> None:
+        """Raises StepAside if it fails, since only plain clang's errors may be shown."""
+        self._command, self._lists_all = command, not command.has(*_UNLISTED)
+        remarks, listing = processes.scratch_file(), processes.scratch_file()
+        extra = frontend_flags(
+            *("-opt-record-file", f"/dev/fd/{remarks}", "-header-include-file", f"/dev/fd/{listing}"),
+            *("-opt-record-passes", record.passes(record.INLINER, record.IDIOMS, record.EVERY_FUNCTION)),
+            *["-sys-header-deps"] * self._lists_all,
+        )
+        start, before = time.time_ns(), _children_seconds()
+        status, output = processes.run(
+            [*compiler.command, "-fno-crash-diagnostics", *extra, *command.arguments]
+        )
+        seconds, text, listed = _children_seconds() - before, processes.take(remarks), processes.take(listing)
+        if status != 0:
+            raise StepAside(reasons.CLANG_ERROR)
+        self.output: Output | None = output if _is_as_plain(output[1]) else None
+        """What plain clang would have said, if that is known."""
+        self._contents = {x: inputs.contents(x) for x in (command.sources[0][0], *inputs.listed(listed))}
+        self.files = [inputs.note(name, data, start) for name, data in self._contents.items()]
+        system = _system_folders(command, answer)
+        self._own = [x for x in self._contents if not x.startswith(system)] + [command.sources[0][0]]
+        is_unchanged = all(inputs.is_older(name, start) for name in self._contents)
+        is_usable = is_unchanged and not any(ANNOTATED in self._contents[name] for name in self._own)
+        self.seen = OwnCompile(text, os.fsdecode(b"".join(output)), seconds) if is_usable else None
+        """None if the analysis is to be of another text."""
+
+    def without_candidates(self) -> Decision | None:
+        """A decision, if no loop of the project's may gain. It has no files if they aren't all known."""
+        if self.seen is None or self.seen.has_candidate(set(map(os.path.basename, self._own))):
+            return None
+        if not self._lists_all:
+            return Decision([], [], reasons.NO_LOOP)
+        return Decision(self.files, [], reasons.NO_LOOP, absent_headers(self._contents, self._command.flags))
+
+
+def compile_first(compiler: Compiler, command: Compile) -> FirstCompile | None:
+    """None where its outputs might not be plain clang's, or where a launcher has to make them."""
+    answer = driver.for_target(compiler.command, command.words, "c++" if compiler.is_cxx else "c")
+    if compiler.launcher or answer.is_shim or not answer.frontend or command.sources[1:]:
+        return None
+    triple = answer.frontend[answer.frontend.index("-triple") + 1]
+    flags = command.words if answer.is_as_typed else [*command.words, *answer.flags]
+    shaping = [word for word in flags if word.startswith(("-f", "-g", "-mllvm", "-S"))]
+    is_known = triple.startswith(("x86_64-", "aarch64-")) and "-linux" in triple
+    if not is_known or ["-c"] not in command.flags or matching(shaping, _HARMLESS) != shaping:
+        return None
+    return FirstCompile(compiler, command, answer)
+
+
+def _is_as_plain(diagnostics: bytes) -> bool:
+    """A warning from LLVM names the loop or the call only if locations are tracked."""
+    are_named = diagnostics.count(b"warning:") <= diagnostics.count(b"[-W")
+    return are_named and not any(name in diagnostics for name in _PLACED_BY_LOCATION)
+
+
+def _system_folders(command: Compile, answer: driver.Answer) -> tuple[str, ...]:
+    folders = search_folders(command.flags, SYSTEM_FOLDERS, "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+    folders += [
+        value for name, value in zip(answer.frontend, answer.frontend[1:], strict=False) if name in _SYSTEM
+    ]
+    return tuple(f"{folder}/" for folder in folders)
+
+
+def _children_seconds() -> float:
+    return (times := os.times()).children_user + times.children_system
