@@ -6,6 +6,7 @@ cmake, dpkg-dev, libfmt-dev, libpng-dev, meson and ninja-build.
 """
 
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -62,6 +63,20 @@ def loop_heavy_file(folder: Path, wrapper: dict[str, str]) -> None:
     _row("One file of 300 loops", plain, wrapped, wrapper)
 
 
+def growth(folder: Path, wrapper: dict[str, str]) -> None:
+    """Compare a first build's CPU time and peak memory at ten times the size."""
+    for loops in (30, 300):
+        (place := folder / f"growth{loops}").mkdir()
+        write_sources(place, files=1, loops_per_file=loops, helpers_per_loop=0)
+        figures = []
+        for variables in (CLANG, wrapper):
+            command = [variables["CC"], "-O3", "-w", "-c", "file0.c"]
+            with subprocess.Popen(command, cwd=place, env=os.environ | variables) as process:
+                usage = os.wait4(process.pid, 0)[2]
+            figures.append(f"{usage.ru_utime + usage.ru_stime:.1f} s and {usage.ru_maxrss >> 10} MB")
+        print(f"\n{loops} loops take {figures[0]} plainly, and {figures[1]} through the wrapper.", end="")
+
+
 def _row(
     name: str, plain: Callable[[], Finished], wrapped: Callable[[], Finished], wrapper: dict[str, str]
 ) -> None:
@@ -109,6 +124,7 @@ def main(packages: list[str]) -> None:
         for package in packages or _PACKAGES:
             compare(PROJECTS[package], folder, wrapper)
         loop_heavy_file(folder, wrapper)
+        growth(folder, wrapper)
         start_up(folder, wrapper)
 
 

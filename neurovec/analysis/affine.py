@@ -61,7 +61,14 @@ class _ArrayKey(NamedTuple):
 
 def affine_form(tree: Tree) -> Region:
     """Raises RefusedError."""
+    if _depth(tree.body) > _MAX_DEPTH:
+        raise RefusedError(Reason.DEEP_NEST(limit=_MAX_DEPTH))
     return Normalizer(tree).region()
+
+
+def _depth(body: tuple[Statement, ...]) -> int:
+    inside = (1 + _depth(x.body) for x in body if isinstance(x, While))
+    return max([0, *inside, *(_depth(x.then + x.otherwise) for x in body if isinstance(x, If))])
 
 
 class Normalizer:
@@ -262,8 +269,6 @@ class Normalizer:
             self._is_certain = outer and not self._may_have_stopped
 
     def _loop(self, statement: While, is_dry: bool) -> Body:
-        if len(self._loops) >= _MAX_DEPTH:
-            raise RefusedError(Reason.DEEP_NEST(limit=_MAX_DEPTH))
         staying = [x for x in statement.body if not (isinstance(x, If) and x.jump)]
         changed, before = assigned(staying), self._values.state
         entry_test = const(1, INT) if statement.is_entered else self._values.invariant(statement.test)

@@ -84,16 +84,17 @@ def find_compiled_nests(
         name = libclang.file_name(start.file) if start.file else ""  # A second parse may spell it otherwise.
         text = contents.get(name) or texts.get(libclang.resolve(unit.directory, name), b"")
         own = text[start.offset : end.offset]
-        if own_compile and b"#include" not in own and not own_compile.may_hold_nest(*_lines(cursor)):
+        if not (_has_keyword(own) or any(word in own for word in hiding)):
             return True
-        return not (_has_keyword(own) or any(word in own for word in hiding)) or is_template(cursor)
+        is_spent = own_compile and b"#include" not in own and not own_compile.may_hold_nest(*_lines(cursor))
+        return is_spent or is_template(cursor)
 
     def is_open(loop: Cursor, is_whole: bool) -> bool:
         if own_compile is None:
             return True
         if is_whole:
             return own_compile.may_hold_nest(*(lines := _lines(loop))) and not own_compile.is_blocked(*lines)
-        return own_compile.has_open_loop(*_lines(loop))
+        return own_compile.may_take_hint(*_lines(loop))
 
     used = functools.cache(lambda: _used_functions(tree))
 

@@ -12,7 +12,7 @@ from os.path import basename
 
 from neurovec.toolchain import record
 from neurovec.toolchain.record import Remark
-from neurovec.toolchain.remark_words import CALL
+from neurovec.toolchain.remark_words import CALL, LIFTED_BY_A_HINT
 
 _MATHS = re.compile(
     r"(a?(sin|cos|tan)h?|atan2|exp(2|m1)?|log(2|10|1p)?|pow|sqrt|cbrt|erfc?|hypot|fmod|fm(a|in|ax)|fabs|l*abs"
@@ -37,12 +37,13 @@ class OwnCompile:
         self.remarks, self._calls = record.read_remarks(text), record.read_calls(text)
         harmless = {(x.file, x.line) for x in self._calls if _MATHS.fullmatch(x.callee)}
         harmless.update(record.read_idioms(text))
-        open_loops, blocked = set[tuple[str, int]](), set[tuple[str, int]]()
+        open_loops, blocked, hintable = (set[tuple[str, int]]() for _ in range(3))
         for final, reasons in record.verdicts(self.remarks):
-            (blocked if _is_blocked(reasons, harmless) else open_loops).add(
-                (basename(final.file), final.line)
-            )
-        self._open, self._blocked = _Lines(open_loops), _Lines(blocked - open_loops)
+            place = basename(final.file), final.line
+            (blocked if _is_blocked(reasons, harmless) else open_loops).add(place)
+            if final.name != record.MISSED or LIFTED_BY_A_HINT.issuperset(x.name for x in reasons):
+                hintable.add(place)
+        self._open, self._blocked, self._hintable = map(_Lines, (open_loops, blocked - open_loops, hintable))
         self._inlinable = _Lines((basename(x.file), x.line) for x in self._calls if x.callee_file)
 
     @property
@@ -56,12 +57,12 @@ class OwnCompile:
         homes = {*files, *(basename(call.callee_file) for call in calls)}
         return not homes.isdisjoint(self._open.by_file)
 
-    def has_open_loop(self, name: str, lines: range) -> bool:
-        """Whether an innermost loop starts there that is left after inlining and unrolling, and may gain."""
-        return self._open.has(basename(name), lines)
+    def may_take_hint(self, name: str, lines: range) -> bool:
+        return self._hintable.has(basename(name), lines)
 
     def may_hold_nest(self, name: str, lines: range) -> bool:
-        return self.has_open_loop(name, lines) or self._inlinable.has(basename(name), lines)
+        """Whether a loop there is left after inlining and unrolling, or a call that may lead to one."""
+        return any(places.has(basename(name), lines) for places in (self._open, self._inlinable))
 
     def is_blocked(self, name: str, lines: range) -> bool:
         """Whether a loop starts there that no nest around it could be rewritten with."""

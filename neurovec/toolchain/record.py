@@ -12,7 +12,7 @@ from neurovec.toolchain.remark_words import FAULTING_LOAD
 
 INLINER, IDIOMS, EVERY_FUNCTION = ".*inline", "loop-idiom", "prolog-?epilog"
 """Patterns for the names of passes. The last has a remark for each function that becomes machine code."""
-UNPROFITABLE = "VectorizationNotBeneficial"
+MISSED, _UNPROFITABLE = "MissedDetails", "VectorizationNotBeneficial"
 LAST_WORDS = (
     FAULTING_LOAD,
     "UncountableEarlyExitLoopsDisabled",
@@ -21,7 +21,7 @@ LAST_WORDS = (
 """After these reasons, LLVM leaves a loop without a final remark."""
 _SWITCHED_OFF = "AllDisabled"
 """It has none after this either, which is said of a loop that it never looks at."""
-_VERDICTS = ("Vectorized", "Interleaved", "MissedDetails", UNPROFITABLE)
+_VERDICTS = ("Vectorized", "Interleaved", MISSED, _UNPROFITABLE)
 
 _PLACE = r"(?:DebugLoc: +\{ File: (.*),\s+Line: (\d+),\s+Column: (\d+) \}\n)?"
 _REMARK = re.compile(
@@ -98,7 +98,7 @@ def verdicts(remarks: Iterable[Remark]) -> Iterator[tuple[Remark, list[Remark]]]
     for remark in remarks:
         if remark.name in (*_VERDICTS, *LAST_WORDS):
             # A loop that is interleaved but not widened has one final remark, after this analysis.
-            if remark.name == UNPROFITABLE and remark.is_analysis:
+            if remark.name == _UNPROFITABLE and remark.is_analysis:
                 continue
             yield remark, [reason for reason in reasons if reason.function == remark.function]
             reasons = []

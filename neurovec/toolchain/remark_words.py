@@ -6,7 +6,8 @@ CALL, MATHS_CALL = "CantVectorizeLibcall", "CantVectorizeMathsCall"
 DEPENDENCE = ("UnsafeDep", "UnsafeMemDep")
 UNKNOWN_RANGE = ("CantIdentifyArrayBounds", "CantCheckMemDepsAtRunTime")
 CARRIED = ("NonReductionValueUsedOutsideLoop", "ValueUsedOutsideLoop")
-MANY_CHECKS = "CantReorderMemOps"
+MANY_CHECKS, FP_ORDER = "CantReorderMemOps", "CantReorderFPOps"
+LIFTED_BY_A_HINT = frozenset((MANY_CHECKS, FP_ORDER))
 FAULTING_LOAD = "PotentiallyFaultingLoadsNotSupported"
 UNKNOWN = "it holds something that LLVM's vectorizer doesn't support"
 

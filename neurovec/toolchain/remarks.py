@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurovec.toolchain.factors import SCALAR, Factors
-from neurovec.toolchain.record import LAST_WORDS, Remark, passes, verdicts
+from neurovec.toolchain.record import LAST_WORDS, MISSED, Remark, passes, verdicts
 from neurovec.toolchain.record import read_remarks as read_remarks
-from neurovec.toolchain.remark_words import MANY_CHECKS, MATHS_CALL, in_plain_words
+from neurovec.toolchain.remark_words import FP_ORDER, LIFTED_BY_A_HINT, MATHS_CALL, in_plain_words
 
-_FP_ORDER = "CantReorderFPOps"
 _FACTOR = re.compile(r"- (VectorizationFactor|InterleaveCount): +'?(?:vscale x )?(\d+)")
 
 
@@ -42,13 +41,13 @@ def copies_by_place(remarks: Iterable[Remark]) -> dict[tuple[str, int, int], lis
 def _copy(final: Remark, reasons: list[Remark]) -> Copy:
     if final.name in LAST_WORDS:
         reasons = [*reasons, final]
-    elif final.name != "MissedDetails":
+    elif final.name != MISSED:
         return Copy(final.function, _outcome(final))
     # LLVM has one tag for all calls. Only the flag that it suggests marks those of maths functions.
     tags = frozenset(MATHS_CALL if "-fno-math-errno" in x.arguments else x.name for x in reasons)
-    blocking = tags - {_FP_ORDER, MANY_CHECKS}  # A width hint lifts these two limits.
+    blocking = tags - LIFTED_BY_A_HINT
     if tags and not blocking:
-        return Copy(final.function, needs_fp_reorder=_FP_ORDER in tags, tags=tags)
+        return Copy(final.function, needs_fp_reorder=FP_ORDER in tags, tags=tags)
     return Copy(final.function, refusal=in_plain_words(blocking), tags=tags)
 
 

@@ -68,7 +68,8 @@ def key(compiler: Compiler, command: Compile) -> str:
     words = command.words
     sources = [(*source, cache.digest(inputs.contents(source[0]))) for source in command.sources]
     settings = identity.of_settings([name for name, _ in command.sources])
-    return cache.key(identity.of_compiler(compiler, words), settings, os.getcwd(), words, sources)
+    compiled_by = identity.of_compiler(compiler, words), bool(compiler.launcher)
+    return cache.key(compiled_by, settings, os.getcwd(), words, sources)
 
 
 def recall(name: str) -> Decision | None:

@@ -4,6 +4,7 @@ Remarks have clang track source locations, which by LLVM's rule changes no code.
 an output, as OpenMP and -fstack-usage do, so all flags must be known not to.
 """
 
+import itertools
 import os
 import time
 
@@ -24,16 +25,16 @@ _HARMLESS = """-fPI* -fpi* -fno-* -fvisibility* -fstack-protector* -fstack-clash
     -ftree-* -fvectorize -fslp-vectorize -falign-* -fsized-deallocation -ftemplate-* -fconstexpr-*
     -fpermissive -fdiagnostics-color* -fdiagnostics-show-option -fcolor-diagnostics -fmessage-length=*
     -ferror-limit=* -g -g0 -g1 -g2 -g3 -ggdb* -gdwarf* -gline-tables-only -gsplit-dwarf* -gz*"""
-_PLACED_BY_LOCATION = (b"[-Wpass-failed", b"[-Wmisexpect", b"[-Wbackend-plugin")
-_UNLISTED = ("-MMD", "-Wp,-MMD", "-include", "-Xclang")
-"""With the first two, asking for system headers would change the depfile. The others may hide a PCH."""
+_FROM_LLVM = (b"pass-failed", b"misexpect", b"backend-plugin", b"frame-larger-than", b"attribute-warning")
 _SYSTEM = ("-internal-isystem", "-internal-externc-isystem")
 
 
 class FirstCompile:
-    def __init__(self, compiler: Compiler, command: Compile, answer: driver.Answer) -> None:
-        """Raises StepAside if it fails, since only plain clang's errors may be shown."""
-        self._command, self._lists_all = command, not command.has(*_UNLISTED)
+    def __init__(self, compiler: Compiler, command: Compile, flags: list[str], frontend: list[str]) -> None:
+        """`flags` are all that clang goes by. Raises StepAside if it fails, to show plain clang's errors."""
+        # Under -MMD, asking for system headers would change the depfile. A precompiled header lists none.
+        self._lists_all = not any("-MMD" in word or word.startswith("-include") for word in flags)
+        self._flags, source = command.flags, command.sources[0][0]
         remarks, listing = processes.scratch_file(), processes.scratch_file()
         extra = frontend_flags(
             *("-opt-record-file", f"/dev/fd/{remarks}", "-header-include-file", f"/dev/fd/{listing}"),
@@ -49,14 +50,14 @@ class FirstCompile:
             raise StepAside(reasons.CLANG_ERROR)
         self.output: Output | None = output if _is_as_plain(output[1]) else None
         """What plain clang would have said, if that is known."""
-        self._contents = {x: inputs.contents(x) for x in (command.sources[0][0], *inputs.listed(listed))}
+        self._contents = {x: inputs.contents(x) for x in (source, *inputs.listed(listed))}
         self.files = [inputs.note(name, data, start) for name, data in self._contents.items()]
-        system = _system_folders(command, answer)
-        self._own = [x for x in self._contents if not x.startswith(system)] + [command.sources[0][0]]
+        system = _system_folders(command, frontend)
+        self._own = [source, *(name for name in self._contents if not name.startswith(system))]
         is_unchanged = all(inputs.is_older(name, start) for name in self._contents)
-        is_usable = is_unchanged and not any(ANNOTATED in self._contents[name] for name in self._own)
+        is_usable = is_unchanged and not any(ANNOTATED in data for data in self._contents.values())
         self.seen = OwnCompile(text, os.fsdecode(b"".join(output)), seconds) if is_usable else None
-        """None if the analysis is to be of another text."""
+        """None if the analysis is to be of another text: a file has changed, or has stored hints."""
 
     def without_candidates(self) -> Decision | None:
         """A decision, if no loop of the project's may gain. It has no files if they aren't all known."""
@@ -64,7 +65,7 @@ class FirstCompile:
             return None
         if not self._lists_all:
             return Decision([], [], reasons.NO_LOOP)
-        return Decision(self.files, [], reasons.NO_LOOP, absent_headers(self._contents, self._command.flags))
+        return Decision(self.files, [], reasons.NO_LOOP, absent_headers(self._contents, self._flags))
 
 
 def compile_first(compiler: Compiler, command: Compile) -> FirstCompile | None:
@@ -78,20 +79,18 @@ def compile_first(compiler: Compiler, command: Compile) -> FirstCompile | None:
     is_known = triple.startswith(("x86_64-", "aarch64-")) and "-linux" in triple
     if not is_known or ["-c"] not in command.flags or matching(shaping, _HARMLESS) != shaping:
         return None
-    return FirstCompile(compiler, command, answer)
+    return FirstCompile(compiler, command, flags, answer.frontend)
 
 
 def _is_as_plain(diagnostics: bytes) -> bool:
     """A warning from LLVM names the loop or the call only if locations are tracked."""
     are_named = diagnostics.count(b"warning:") <= diagnostics.count(b"[-W")
-    return are_named and not any(name in diagnostics for name in _PLACED_BY_LOCATION)
+    return are_named and not any(b"[-W" + name in diagnostics for name in _FROM_LLVM)
 
 
-def _system_folders(command: Compile, answer: driver.Answer) -> tuple[str, ...]:
+def _system_folders(command: Compile, frontend: list[str]) -> tuple[str, ...]:
     folders = search_folders(command.flags, SYSTEM_FOLDERS, "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-    folders += [
-        value for name, value in zip(answer.frontend, answer.frontend[1:], strict=False) if name in _SYSTEM
-    ]
+    folders += [value for name, value in itertools.pairwise(frontend) if name in _SYSTEM]
     return tuple(f"{folder}/" for folder in folders)
 
 

@@ -78,7 +78,7 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
             print(f"neurovec-cc: {warning}", file=sys.stderr, flush=True)
         try:
             if not decision.edits and not decision.flags:
-                if said:
+                if said and not decision.is_annotated:
                     stats.record(decision.reason, sys.argv)
                     processes.exit_with(said, 0)
                 raise StepAside(decision.reason)

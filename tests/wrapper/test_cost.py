@@ -35,3 +35,12 @@ def test_no_machine_code_is_read_if_no_loop_can_take_a_hint():
     run_compiler(CC, "-O2", "-c", write("a.c", text), env=clang_that("touch read", "*-fverbose-asm*"))
     assert "a.c:2: schedule" in log()
     assert not Path("read").exists()
+
+
+@pytest.mark.parametrize(("source", "is_read"), [("int", False), ("unsigned char", True)])
+def test_machine_code_is_read_only_for_the_kinds_of_loop_that_often_gain(source, is_read):
+    text = "int f(const %s *x, int n) { int s = 0; for (int i = 0; i < n; i++) s += x[i] * x[i]; return s; }"
+    run_compiler(
+        CC, "-O2", "-c", write("a.c", text % source), env=clang_that("touch read", "*-fverbose-asm*")
+    )
+    assert Path("read").exists() == is_read
