@@ -18,8 +18,8 @@ _MATHS = re.compile(
     r"(a?(sin|cos|tan)h?|atan2|exp(2|m1)?|log(2|10|1p)?|pow|sqrt|cbrt|erfc?|hypot|fmod|fm(a|in|ax)|fabs|l*abs"
     r"|floor|ceil|trunc|round|rint|nearbyint|copysign)f?"
 )
-_PLUMBING = re.compile(r"_ZN?K?(S[a-z]|9__gnu_cxx)(?!(3__1)?\d+(accumulate|inner_product|transform))")
-"""The standard library, whose containers have loops that nearly every file reaches."""
+_ALGORITHM = re.compile(r"_ZN?St(3__1)?\d+(accumulate|inner_product|reduce|transform|for_each)")
+"""Other loops of libraries don't count, since nearly every file reaches some."""
 _OBSTACLES = (
     {"NonSimpleLoad"},
     {"NonSimpleStore"},
@@ -52,8 +52,8 @@ class OwnCompile:
         return frozenset([*(x.callee for x in self._calls if x.is_inlined), *record.specialized(self._text)])
 
     def has_candidate(self, files: Collection[str]) -> bool:
-        """A nest's inner loop may be a library's, as that of `std::accumulate` is."""
-        calls = (x for x in self._calls if basename(x.file) in files and not _PLUMBING.match(x.callee))
+        """A nest's inner loop may be that of a standard algorithm."""
+        calls = (x for x in self._calls if basename(x.file) in files and _ALGORITHM.match(x.callee))
         homes = {*files, *(basename(call.callee_file) for call in calls)}
         return not homes.isdisjoint(self._open.by_file)
 
