@@ -133,6 +133,7 @@ class Reason(enum.Enum):
     BASE_CLASS = "it reaches a member through a base class"
     CONST_REFERENCE = "'{name}' is bound to a const reference"
     HIDDEN_NAME = "it or a function that it calls uses '{name}', which can't be named here"
+    USED_BEFORE_DECLARED = "it uses '{name}' in that variable's own initializer, or in another `case`"
     MAY_BE_UNDEFINED = "it uses '{name}' only under a condition, so the program may not define it"
     SHARED_BY_THREADS = "it sets '{name}' only under a condition, and another thread may set it too"
     SIDE_EFFECTS = "an operand has side effects on another"

@@ -104,7 +104,7 @@ def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, fla
 
 def schedules_that_keep_the_output(source, *wanted):
     """Those that the wrapper logs for each that is wanted. An empty one leaves it the choice."""
-    command, found = [CLANG, "-O2", source, "-o"], []
+    command, found = [CLANG, "-O2", "-w", source, "-o"], []
     run(*command, "plain")
     for number, schedule in enumerate(wanted):
         environment = {"NEUROVEC_HINT": schedule, "NEUROVEC_LOG": f"log{number}"}
@@ -116,6 +116,15 @@ def schedules_that_keep_the_output(source, *wanted):
 
 def test_a_place_that_is_read_around_a_store_has_two_values():
     assert all(schedules_that_keep_the_output(CASES / "changing_loads.c", "", "lanes(j,4,1)"))
+
+
+def test_effects_happen_once_and_in_clangs_order():
+    chosen, forced = schedules_that_keep_the_output(CASES / "side_effects.c", "", "lanes(j,4,1)")
+    assert sum("search" in schedule for schedule in chosen) == 2 and len(forced) == 1
+
+
+def test_operators_and_references_keep_their_order_of_evaluation():
+    assert len(*schedules_that_keep_the_output(CASES / "side_effects.cpp", "lanes(j,4,1)")) == 5
 
 
 def test_jammed_copies_hide_no_other_variable():

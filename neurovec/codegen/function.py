@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import DECLINE, Branch, Form, Node, Region, stores
+from neurovec.analysis.region import DECLINE, Branch, Form, Node, Region, assigned_scalars, stores
 from neurovec.codegen import tiles
 from neurovec.codegen.body import write_body
 from neurovec.codegen.scalars import operand
@@ -110,7 +110,14 @@ def _head(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
     _write_arithmetic_checks(writer, guard)
     writer.add(f"if ({writer.index(root.trips)} < {_HEAD_TRIPS}) return 0;")
     _write_outputs(writer)
+    # The rest starts over, so it must get what `for (key *= 2, i = 0; ...` was given.
+    changed = [x for x in assigned_scalars(before) if x in region.inputs and x not in region.outputs]
+    given = {x: writer.new_name("given") for x in changed}
+    for input_, copy in given.items():
+        writer.add(f"const {region.scalars[input_].name} {copy} = {writer.name(input_)};")
     write_body(writer, (*before, replace(head, body=tuple(map(declining, head.body)))))
+    for input_, copy in given.items():
+        writer.add(f"{writer.name(input_)} = {copy};")
     call = f"{name}_rest({_arguments(writer, guard)})"
     writer.add(f"return {f'{HAS_AVX2}() ? {call} : 0' if region.is_wide else call};")
     aliases = [Line(f"typedef {x} __attribute__((may_alias)) {y};", 0, root.line) for x, y in types.items()]

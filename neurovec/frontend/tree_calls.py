@@ -1,11 +1,12 @@
 """Turn a call into the tree's statements: a known function by its meaning, and any other by its code."""
 
+import re
 from collections.abc import Callable
 
 from neurovec.frontend import kinds
-from neurovec.frontend.cursors import may_have_effects
+from neurovec.frontend.cursors import is_temporary, may_have_effects, names_an_object
 from neurovec.frontend.libclang import Cursor, children, in_system_header, kind, printed, signature, stripped
-from neurovec.frontend.tree import COMPARISONS, INT, SIZE, Assume, Expr, cast, const
+from neurovec.frontend.tree import COMPARISONS, INT, SIZE, Assume, Expr, cast, const, values_in
 from neurovec.frontend.tree_closures import is_lambda
 from neurovec.frontend.tree_containers import Container, has_checks, is_container
 from neurovec.frontend.tree_expressions import NOTHING, TreeExpressions
@@ -19,6 +20,7 @@ Inline = Callable[[Cursor, list[Expr], Expr | None], Expr]
 """Adds a function's statements, given its arguments and `this`, and gives its result."""
 
 _FREE_ACCESSORS = ("size", "ssize", "data", "begin", "end", "cbegin", "cend")
+_ASSIGNING = re.compile(r"operator([-+*/%&|^]|<<|>>)?=")
 
 
 class TreeCalls:
@@ -59,7 +61,9 @@ class TreeCalls:
             return Expr("call", c_type(cursor.type), tuple(expressions.values(arguments)), name)
         if is_library and not is_method and (known := self._utility(cursor, name, arguments)):
             return known
-        this = None
+        this, right = None, list[Expr]()
+        if is_operator and definition is not None and _ASSIGNING.fullmatch(name):  # Its right side is first.
+            right.append(expressions.bind([*definition.get_arguments()][-1], arguments[-1]))
         if is_method:
             owner = expressions.address(arguments.pop(0)) if is_operator else expressions.owner(target)
             if is_library and is_container(callee.semantic_parent):
@@ -85,11 +89,35 @@ class TreeCalls:
             if argument.extent.start.file is None and may_have_effects(parameter):
                 raise RefusedError(Reason.SIDE_EFFECTS())
         start = len(expressions.output)
-        given = [expressions.bind(*pair) for pair in zip(parameters, arguments, strict=True)]
-        result = self._inline(definition, given, this)
+        given = self._given(parameters[: len(parameters) - len(right)], arguments)
+        result = self._inline(definition, given + right, this)
         if b"consteval " in signature(callee):
             check_evaluated(expressions.output[start:])
         return result
+
+    def _given(self, parameters: list[Cursor], arguments: list[Cursor]) -> list[Expr]:
+        """The places of the parameters, which get their values from left to right."""
+        expressions, given = self._expressions, list[Expr]()
+        for pair in zip(parameters, arguments, strict=False):
+            start, place = len(expressions.output), expressions.bind(*pair)
+            if not expressions.names.is_cxx:  # clang copies a struct only once it has all the arguments.
+                structs = [x for x in given if x.type.kind == "record"]
+                expressions.check_order(structs, expressions.output[start:])
+            given.append(place)
+        return given
+
+    def _referred_to(self, arguments: list[Cursor]) -> list[Expr]:
+        """Copies of numbers that are passed by reference. A later argument may not change their objects."""
+        expressions, objects, copies = self._expressions, list[Expr](), []
+        for argument in arguments:
+            start, value = len(expressions.output), expressions.value(argument)
+            expressions.check_order(objects, expressions.output[start:])
+            if names_an_object(argument):
+                objects.append(value)
+            elif not is_temporary(argument):  # An inner `std::min` may give any object that it has read.
+                objects += [value, *values_in(tuple(expressions.output[start:]))]
+            copies.append(expressions.saved(value))
+        return copies
 
     def _utility(self, call: Cursor, name: str, arguments: list[Cursor]) -> Expr | None:
         expressions = self._expressions
@@ -117,7 +145,7 @@ class TreeCalls:
             expressions.assign(one, other)
             expressions.assign(other, kept)
             return NOTHING
-        first, *others = expressions.values(arguments, lambda x: expressions.saved(expressions.value(x)))
+        first, *others = self._referred_to(arguments)
         if name != "clamp":
             return _chosen(name, first, others[0])
         if (definition := call.referenced.get_definition()) is None or has_checks(definition):

@@ -280,13 +280,13 @@ class TreeExpressions(TreeOutput):
             sides = (lambda: as_truth(self.value(right)), lambda: const(op == "||", INT))
             return cast(self._select(first, *(sides if op == "&&" else sides[::-1])), c_type(cursor.type))
         if op == "=" or kind(cursor) == kinds.COMPOUND_ASSIGNMENT:
+            if c_type(left.type).kind == "record":  # For a struct alone, clang finds the left side first.
+                return self.copy(self.fixed(self.target(left)), self.value(right), left.type)
             value, start = self.value(right), len(self.output)
             place = self.target(left)
             self.check_order([value], self.output[start:])
             if op == "=" and has_variable_length(left.type):  # It would pass on the lengths of its value.
                 raise RefusedError(Reason.VARIABLE_LENGTH())
-            if place.type.kind == "record":
-                return self.copy(place, value, left.type)
             if place.op == "load" and any(node.op == "load" for node in place.args[0].walk()):
                 place = self.fixed(place)  # The result is read from it again.
             return self.assign(place, value) if op == "=" else self.update(op[:-1], place, value, left)

@@ -172,7 +172,11 @@ class TreeStatements:
     def _declare(self, variable: Cursor) -> None:
         if has_global_storage(variable) or (has_attributes(variable) and b"cleanup" in signature(variable)):
             raise RefusedError(Reason.LOCAL_OBJECT(name=variable.spelling))
-        self.expressions.declare(variable, self.expressions.bind(variable, initializer(variable)))
+        place = self.expressions.bind(variable, initializer(variable))
+        # As in `struct span s = {at, s.start + n}`, where `s` has been taken for one from outside.
+        if identity(variable) in map(identity, self.expressions.names.outside.values()):
+            raise RefusedError(Reason.USED_BEFORE_DECLARED(name=variable.spelling))
+        self.expressions.declare(variable, place)
 
     def _jump(self, statement: Cursor) -> None:
         expressions, parts = self.expressions, children(statement)
@@ -346,6 +350,7 @@ class TreeStatements:
         names = [key for key, place in bound.items() if place == counter]
         for value in values:
             bound.update(dict.fromkeys(names, const(value, counter.type)))
+            self.expressions.assign(counter, const(value, counter.type))  # A struct may have it as a member.
             self.run([*block, _END])
         bound.update(dict.fromkeys(names, counter))
         self.expressions.assign(counter, const(values.stop, counter.type))
