@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from benchmarks.differential.nests import lone_loops, row_nests
+from benchmarks.differential.nests import lone_loops, row_nests, stateful
 from benchmarks.differential.nests import values as c
 from benchmarks.differential.nests.kernels import CHAR, Kernel
 from benchmarks.differential.nests.shapes import Dialect, Nest
@@ -34,6 +34,7 @@ _FAMILIES = {
     "dependences": _Family(lone_loops.dependences, [*_ANY, *_REALS * 5], 8),
     "short": _Family(row_nests.short_rows, [*_ANY, *_REALS * 3], 6),
     "matrices": _Family(row_nests.matrices, [*_REALS * 3, c.INT, c.UNSIGNED], 4),
+    "stateful": _Family(stateful.stateful, [*_ANY, *_REALS * 3, c.UNSIGNED, c.UNSIGNED], 20),
     OPENMP: _Family(row_nests.parallel, [*_REALS * 3, c.INT, c.UNSIGNED], 25),
 }
 NAMES = [NESTS, *_FAMILIES]

@@ -35,6 +35,7 @@ _HEADERS = {
     "valarray": "std::valarray",
     "memory": "std::unique_ptr",
     "algorithm": "std::(min|max|clamp)",
+    "utility": "std::swap",
     "cmath": "std::(sqrt|abs|exp|log|pow)",
     "stdexcept": "std::out_of_range",
 }
@@ -91,6 +92,8 @@ class Kernel:
         self._locals: dict[str, str] = {}
         """For each declaration, the member that it starts as."""
         self._accessors: list[str] = []
+        self.definitions: dict[str, None] = {}
+        """What stands before its function, at file scope."""
         self.top: list[str] = []
         self._bottom: list[str] = []
         self._reports = self._names = 0
@@ -229,7 +232,8 @@ class Kernel:
             )
             for x in self.operands
         }
-        code = "".join(f"{declared.pop(x.member)};\n" for x in self.operands if x.holder is Holder.TABLE)
+        code = "".join(f"{x}\n" for x in self.definitions)
+        code += "".join(f"{declared.pop(x.member)};\n" for x in self.operands if x.holder is Holder.TABLE)
         members = [*(self._members(x, self.spelled(x.type)) for x in self._numbers), *declared.values()]
         code += f"{template}struct {data} {{\n{indented([*(f'{x};' for x in members), *self._accessors])}"
         code += f"{function}}};\n" if is_method else f"}};\n{template}static {function}"

@@ -12,7 +12,7 @@ from benchmarks.differential.nests.values import Value, Values
 _CLAUSES = ["", "", " schedule(static)", " schedule(dynamic)", " schedule(static, 3)", " schedule(guided)"]
 
 
-class _Grid:
+class Grid:
     """The loops `i`, `j` and `k`, and the arrays that they index."""
 
     def __init__(self, kernel: Kernel, columns: int | None = None) -> None:
@@ -103,7 +103,7 @@ class _Grid:
 
 
 def short_rows(kernel: Kernel) -> list[str]:
-    grid, pick = _Grid(kernel, kernel.rng.randint(2, 25) if kernel.maybe(0.35) else None), kernel.rng.choice
+    grid, pick = Grid(kernel, kernel.rng.randint(2, 25) if kernel.maybe(0.35) else None), kernel.rng.choice
     kernel.sizes, grid.subscripts, values = "SHORT_ROWS", ["ij", "ij", "j", "j", "i"], grid.values
     target, body = grid.element("ij", True), []
     value = values.binary(
@@ -124,12 +124,12 @@ def short_rows(kernel: Kernel) -> list[str]:
 
 
 def matrices(kernel: Kernel) -> list[str]:
-    return _sums(_Grid(kernel), is_parallel=False)
+    return _sums(Grid(kernel), is_parallel=False)
 
 
 def parallel(kernel: Kernel) -> list[str]:
     kernel.may_overlap, kernel.has_threads = False, True
-    grid, pick = _Grid(kernel), kernel.rng.choice
+    grid, pick = Grid(kernel), kernel.rng.choice
     grid.declares, clauses = kernel.maybe(0.7), pick(_CLAUSES)
     nest = _sums(grid, is_parallel=True)
     private = [x for x in "jk" if not grid.declares and any(line.startswith(f"for ({x} ") for line in nest)]
@@ -142,7 +142,7 @@ def parallel(kernel: Kernel) -> list[str]:
     return [*(f"{grid.type.name} {x};" for x in private), *pragma, *nest]
 
 
-def _sums(grid: _Grid, is_parallel: bool) -> list[str]:
+def _sums(grid: Grid, is_parallel: bool) -> list[str]:
     kernel, values, pick = grid.kernel, grid.values, grid.kernel.rng.choice
     kernel.sizes = "SMALL_NEST"
 
