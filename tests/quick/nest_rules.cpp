@@ -111,6 +111,7 @@ void references(float *y, float *w, int *at, float sum, int n) {
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) { float &r = k ? y[i] : w[i]; r++; } // want CONST_REFERENCE
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) (k ? y[next(at)] : w[i]) = 1; // want ASSIGNS_TO_CHOICE
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) y[i] += at[1] + next(at); // want SIDE_EFFECTS
+  for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) { float ends[2] = {w[k], ends[0] + 1}; y[i] += ends[1]; } // want USED_BEFORE_DECLARED
   const float &seen = sum;
   for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) { sum += w[k]; y[i] = seen; } // want nothing
 }
