@@ -127,6 +127,19 @@ def test_operators_and_references_keep_their_order_of_evaluation():
     assert len(*schedules_that_keep_the_output(CASES / "side_effects.cpp", "lanes(j,4,1)")) == 5
 
 
+def test_a_condition_that_all_lanes_share_counts_as_one_in_cxx():
+    text = """extern "C" int printf(const char *, ...);
+    int a[99], counts[99];
+    int main(int count, char **words) {
+      for (volatile int at = 0; at < 99; at++) a[at] = at % 7;
+      for (int j = 0; j < 90 + count; j++) counts[j] += a[j] > 2 && count == 1;
+      for (int j = 0; j < 90 + count; j++) counts[j] += a[j] > 3 || (count > 5 ? count > 7 : count < 2);
+      for (int j = 0; j < 90 + count; j++) { int k; counts[j] += a[j] > 4 && (k = count) > 0; }
+      for (int at = 0; at < 99; at++) printf("%d\\n", counts[at]);
+    }"""
+    assert len(*schedules_that_keep_the_output(write("a.cpp", text), "lanes(j,4,1)")) == 3
+
+
 def test_jammed_copies_hide_no_other_variable():
     text = """int printf(const char *, ...);
     float a[900], c[900];

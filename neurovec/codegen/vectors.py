@@ -31,7 +31,9 @@ class Vectors:
     def value(self, value: Expr) -> str:
         at, op, type_ = self._at, value.op, self._type(value.type)
         if not self._variation.varies(value):
-            return f"({type_}){operand(at.scalar(value))}"
+            # In C++ a test is a bool, which would fill a vector with -1.
+            may_be_bool = value.type == INT and op in (*COMPARISONS, "select")
+            return f"({type_}){'(int)' * may_be_bool}{operand(at.scalar(value))}"
         if op == "scalar":
             return at.scalar(value)
         if op == "element":

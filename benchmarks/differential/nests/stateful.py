@@ -27,6 +27,7 @@ class _State:
         self.copies: list[tuple[Value, Value]] = []
         """Those in scope, each with its cell."""
         self.values = Values(kernel.rng, self.leaf, kernel.dialect.wraps, c.QUIET_MATHS)
+        self._setting = kernel.number("mode", c.INT, Draw.MODE).text
         usual = self._pick([kernel.main, *_TYPES])
         types = (usual if kernel.maybe(0.6) else self._pick(_TYPES) for _ in range(self._pick([1, 2, 2, 3])))
         self.cells = list(map(self.new_cell, types))
@@ -49,7 +50,20 @@ class _State:
         if self.copies and self.kernel.maybe(0.5):
             copy, cell = self._pick(self.copies)
             return self.values.binary("-", cell, copy) if self.kernel.maybe(0.4) else copy
+        if self.kernel.maybe(0.05):
+            return Value(f"({self.test(0.9)})", c.INT, 1)
         return self._pick(self.cells) if self.kernel.maybe(0.4) else self.element()
+
+    def test(self, joins: float = 0.3) -> str:
+        """One of its parts may vary from lane to lane, and another be the same in all."""
+        one = self.values.test()
+        if not self.kernel.maybe(joins):
+            return one
+        other = (
+            f"{self._setting} {self._pick(_RELATIONS)} 1" if self.kernel.maybe(0.6) else self.values.test()
+        )
+        form = self._pick(["({}) && ({})", "({}) || ({})", "!(({}) && ({}))", "!({}) != !({})"])
+        return f"({form.format(*self.kernel.rng.sample([one, other], 2))})"
 
     def _any(self, cell: Value) -> str:
         """Often a constant, which makes the cell a counter."""
@@ -59,7 +73,7 @@ class _State:
 
     def change(self, cell: Value) -> str:
         if cell.type == c.BOOL:
-            return f"{cell.text} = {self._pick([f'!{cell.text}', '1', self.values.test()])}"
+            return f"{cell.text} = {self._pick([f'!{cell.text}', '1', self.test()])}"
         if self.kernel.maybe(0.2):
             return self._pick([f"{cell.text}++", f"--{cell.text}"])
         if not cell.type.is_real and self.kernel.maybe(0.1):
@@ -112,7 +126,7 @@ class _State:
             case 3 | 4:
                 return [self._copy(cell, self._with_effect(cell))]
             case 5 if depth:
-                test, sides = self.values.test(), [self.block(1, depth - 1), self.block(1, depth - 1)]
+                test, sides = self.test(), [self.block(1, depth - 1), self.block(1, depth - 1)]
                 return [f"if ({test}) {{", *sides[0], *["} else {", *sides[1]] * kernel.maybe(0.4), "}"]
             case 6 if depth:
                 count, turn = self._pick("1239"), kernel.fresh("turn")
@@ -169,7 +183,7 @@ def _stream(kernel: Kernel) -> list[str]:
     state = _State(kernel, walk.leaf)
     body = state.block(kernel.rng.choice([1, 2, 2, 3, 4]), target=walk.element)
     if kernel.maybe(0.15):
-        body += [f"if ({state.values.test()}) continue;", *state.block(1)]
+        body += [f"if ({state.test()}) continue;", *state.block(1)]
     return state.around(walk, body)
 
 
@@ -227,7 +241,7 @@ def _cursor(kernel: Kernel) -> list[str]:
     source = kernel.operand(kernel.main, pick(kernel.holders(kernel.main, False)), False, "count + 1")
     state = _State(kernel, walk.leaf)
     at = kernel.number("at", pick([c.INT, c.UNSIGNED, c.SIZE_T]), "0", pick(list(Place)), True)
-    step = pick([f"{at.text}++;", f"{at.text}++;", f"if ({state.values.test()}) {at.text}++;"])
+    step = pick([f"{at.text}++;", f"{at.text}++;", f"if ({state.test()}) {at.text}++;"])
     index = pick([at.text, "from", f"i + ({at.text} - from)", f"{at.text} - from"])
     body = [f"{at.type.name} from = {at.text};", *state.block(pick([0, 0, 1])), step]
     state.copies.append((Value.of(source.at(index), kernel.main), state.cells[0]))
