@@ -23,8 +23,9 @@ from neurovec.train.harvest import Harvest, Wanted
 # Each was assigned before it was measured. None is part of a well-known compiler benchmark.
 TEST_PACKAGES = ("libfann", "liquid-dsp", "newmat", "sphinxbase", "swarp", "wcslib")
 TRAINING_PACKAGES = tuple(
-    """atlc autoclass codonw drc faad2 fitsh flac glpk gsl htsengine indelible lcms2 leptonlib libgd2 libwebp
-    meschach mustang netpbm-free nlopt opus rate4site speexdsp sundials theseus""".split()  # noqa: SIM905
+    """atlc autoclass codonw drc faad2 fitsh flac gifsicle glpk gsl htsengine indelible lcms2 leptonlib
+    libde265 libgd2 libvpx libwebp libyuv lp-solve meschach meshoptimizer muscle3 mustang netpbm-free nlopt
+    openjpeg2 opus rate4site speexdsp sundials theseus""".split()  # noqa: SIM905
 )
 TEST_FAMILIES = tuple(sorted(FAMILIES)[2::6])
 FLAGS = (("-O2",), ("-O3", "-march=native"), ("-O2", "-march=x86-64-v3"), ("-O3",), ("-O2", "-mno-avx2"))

@@ -10,8 +10,15 @@ import msgspec
 import pytest
 
 from neurovec.embeddings.description import NestDescription
+from neurovec.errors import NeurovecError
 from neurovec.measure.nests.job import Times
+from neurovec.pipeline.model_policy import ModelPolicy
+from neurovec.pipeline.policy import LeaveAlone
+from neurovec.pipeline.project import Project
+from neurovec.pipeline.run import optimize
 from neurovec.settings import DEFAULT_MODEL
+from neurovec.toolchain.clang import find_clang
+from neurovec.toolchain.database import Unit
 from neurovec.train import nest_data, nest_scores
 from tests.support import CC, CLANG, ROOT, neurovec, run_compiler, write, x86_only
 
@@ -24,12 +31,13 @@ SUMS = """void sums(float *y, const float *x) {
   }
 }
 """
+TALL = SUMS.replace("*x)", "*x, int n, int m)").replace("64", "m").replace("40", "n")
 
 
-def schedules(model, *flags):
+def schedules(model, *flags, source=SUMS):
     Path("log").unlink(missing_ok=True)
     variables = {"NEUROVEC_MODEL": str(model), "NEUROVEC_LOG": "log"}
-    run_compiler(CC, CLANG, "-O2", *flags, "-c", write("a.c", SUMS), env=variables)
+    run_compiler(CC, CLANG, "-O2", *flags, "-c", write("a.c", source), env=variables)
     return re.findall(r"schedule (.*)", Path("log").read_text())
 
 
@@ -44,6 +52,25 @@ def test_the_agent_chooses_for_the_kinds_on_its_card_and_may_abstain():
     assert schedules(card.parents[1], "-mavx2") == schedules(DEFAULT_MODEL, "-mavx2") != []
 
 
+def test_the_agent_picks_tiles_that_the_rule_leaves_out():
+    card = shutil.copytree(DEFAULT_MODEL, Path("model").resolve()) / "rewrites" / "card.json"
+    fields = json.loads(card.read_text()) | {"chooses_for": ["tiles"]}
+    for changes, is_tiled in (({}, True), ({"max_risk": 0.0}, False), ({"chooses_for": []}, False)):
+        card.write_text(json.dumps(fields | changes))
+        (schedule,) = schedules(card.parents[1], source=TALL)
+        assert ("tile(k," in schedule) == is_tiled
+
+
+def test_a_named_model_also_ranks_the_rewrites_that_tune_tries():
+    model = shutil.copytree(DEFAULT_MODEL, Path("model").resolve())
+    (model / "rewrites" / "card.json").write_text("{}")
+    project = Project(find_clang(CLANG), stored=False, rewrites=True)
+    unit = Unit.from_arguments(write("a.c", SUMS).resolve(), Path.cwd(), ["-O2"])
+    outcomes = optimize(project, [unit], LeaveAlone()).outcomes
+    with pytest.raises(NeurovecError, match="a model of rewrites"):
+        ModelPolicy(model).loaded().speedups([y for x in outcomes for y in x.candidates])
+
+
 def test_measuring_stores_no_source_and_resumes():
     command = ("measure", write("project/a.c", SUMS).parent, "--rewrites", "--march", "none", "-o", "m.jsonl")
     assert "Timed 1 more nest " in neurovec(*command).stderr
@@ -53,6 +80,15 @@ def test_measuring_stores_no_source_and_resumes():
     assert "sums" not in Path("m.jsonl").read_text() and "Timed 0 more nests" in neurovec(*command).stderr
     assert "takes no" in neurovec(*command, "--polly", status=2).stderr
     assert "no such file" in neurovec("measure", "nowhere", "--rewrites", status=2).stderr
+
+
+def test_tiles_are_timed_against_the_schedule_without_them_beyond_the_cache():
+    source = write("project/a.c", TALL.replace("j < m", "j < 2000").replace("* m", "* 2000"))
+    neurovec("measure", source.parent, "--rewrites", "--march", "none", "-o", "m.jsonl")
+    tiles, whole = nest_data.load(Path("m.jsonl"))
+    assert tiles.sizes == [(2000, 1024), (2000, 1500), (2000, 2048)] and tiles.untiled in whole.times
+    assert list(tiles.times) == [f"{tiles.untiled} tile(k,{rows})" for rows in (16, 64, 8)]
+    assert {x.status for x in tiles.times.values()} == {"timed"} and "tile" not in str(whole.times)
 
 
 def test_training_makes_a_model_that_the_wrapper_and_evaluate_take():
