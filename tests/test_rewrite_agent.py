@@ -107,6 +107,7 @@ def test_a_choice_is_scored_on_the_second_run_and_a_loss_costs_more_than_a_gain_
 
     gain, loss, even = (Times("timed", x, x) for x in ((500, 1000), (2000, 1000), (500, 2000)))
     assert reward(loss) < -reward(gain) < 0 and reward(even) < 0
+    assert reward(loss, tiny=1) == pytest.approx(-reward(gain)) and reward(even, tiny=1) == reward(even)
     description = NestDescription([], {}, {"jam(i,2)": {}})
     first = nest_data.NestRow(
         "a.c:1", "a", "", "", (), "AVX2", 0, None, description, {"jam(i,2)": 2}, [], {"jam(i,2)": gain}

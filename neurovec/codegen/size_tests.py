@@ -9,7 +9,7 @@ from neurovec.analysis.region import Form, Loop, Region, accesses, loops, nodes
 
 FEWEST_ITERATIONS = 256
 """Of the innermost loops. Fewer don't repay the call and the guard."""
-_FEWEST_ALONE = 32
+FEWEST_ALONE = 32
 """A lone loop has less to guard, and its source is scalar."""
 _ITERATIONS_FOR_A_ROW = 48
 """The guard reads each row pointer several times."""
@@ -69,7 +69,7 @@ def _needs(region: Region) -> Iterator[tuple[Product, float]]:
     deepest = _deepest(region)
     triangles = sum(any(x.counter in loop.trips.names for x in deepest) for loop in deepest)
     has_rows = any(array.row_step for array in region.arrays.values())
-    fewest = _FEWEST_ALONE if region.is_lone else FEWEST_ITERATIONS
+    fewest = FEWEST_ALONE if region.is_lone else FEWEST_ITERATIONS
     yield _longest_trips(deepest), fewest * 2 ** (triangles + has_rows)
     for loop, around in nodes(region.body):
         if isinstance(loop, Loop) and loop.trips.constant is None:

@@ -129,7 +129,7 @@ def _promising(times: Mapping[Schedule, Times]) -> list[Schedule]:
 
 def _holds(schedule: Schedule, times: Times, half: Half) -> bool:
     if schedule.is_rewrite and times.speedup(half) >= _WORTH_A_TEST and times.worst <= _TEST_OF_SIZE:
-        return not Times(times.status, times.choose[1:], times.score[1:]).harms
+        return not times.beyond(1).harms
     # A hint gains little, so it must stay well clear of harm.
     is_safe = not times.harms and (schedule.is_rewrite or times.worst <= _NEARLY_HARMED)
     return is_safe and times.speedup(half) >= _LEAST_GAIN[schedule.is_rewrite]

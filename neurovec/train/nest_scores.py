@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurovec.agents.rewrite_model import RewriteModel
+from neurovec.codegen.size_tests import FEWEST_ALONE, FEWEST_ITERATIONS
 from neurovec.measure.nests.job import Times
 from neurovec.model_card import TILES, kind_of
 from neurovec.pipeline.describe_nest import BY_THE_RULE
@@ -36,6 +37,12 @@ class Example(NamedTuple):
     def kind(self) -> str:
         assert self.row.description is not None
         return TILES if self.row.untiled else kind_of(self.row.isa, "lone" in self.row.description.features)
+
+    @property
+    def tiny(self) -> int:
+        """How many of its sizes are too small for any copy to run."""
+        fewest = FEWEST_ALONE if len(self.row.sizes[0]) == 1 else FEWEST_ITERATIONS
+        return sum(math.prod(trips) < fewest for trips in self.row.sizes)
 
     def gain(self, choice: str | None) -> float:
         return math.log(self.scored.get(choice or "", _UNCHANGED).speedup("score"))

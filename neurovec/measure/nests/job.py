@@ -63,6 +63,10 @@ class Times(NamedTuple):
         """The geometric mean over the sizes."""
         return 1000 / geometric_mean(getattr(self, half)) if self.status == "timed" else 1.0
 
+    def beyond(self, count: int) -> "Times":
+        """Without so many of the smallest sizes."""
+        return Times(self.status, self.choose[count:], self.score[count:])
+
     @property
     def worst(self) -> int:
         """The longest time that both sets of rounds find at one size."""
