@@ -13,7 +13,6 @@ from neurovec.frontend.cursors import names_an_object, unqualified
 from neurovec.frontend.libclang import (
     Cursor,
     children,
-    file_name,
     has_attributes,
     has_global_storage,
     identity,
@@ -22,6 +21,7 @@ from neurovec.frontend.libclang import (
     signature,
     with_inherited_attributes,
 )
+from neurovec.frontend.remark_place import remark_place
 from neurovec.frontend.reports import is_report
 from neurovec.frontend.statements import may_be_condition, runs_once
 from neurovec.frontend.tree import (
@@ -283,7 +283,7 @@ class TreeStatements:
             if is_endless and (has_continued or self.run(rest)):
                 raise RefusedError(Reason.LEAVES_EARLY())
             self.run([step] if step else [])
-        place = file_name(where.file), where.line, where.column
+        place = remark_place(where)
         bare = While(opposite(condition) if is_endless else condition, tuple(body), line, place)
         if is_do or is_endless:
             expressions.output += testing_last(bare, effects, steps)
@@ -319,7 +319,7 @@ class TreeStatements:
             self.run([others[1], _END])
             expressions.line = line
             expressions.assign(index, Expr("+", SIZE, (index, const(1, SIZE))))
-        self._result, place = result, (file_name(where.file), where.line, where.column)
+        self._result, place = result, remark_place(where)
         expressions.output.append(While(Expr("<", INT, (index, size)), tuple(body), line, place))
 
     def _element(self, variable: Cursor, element: Expr, element_type: Any) -> Expr:
