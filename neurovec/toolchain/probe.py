@@ -14,7 +14,7 @@ from neurovec.toolchain import probe_cache
 from neurovec.toolchain.assembly import ASSEMBLY_FLAGS, KEEP_FILE_NAMES, Assembly
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.record import INLINER, read_calls
+from neurovec.toolchain.record import INLINER, inlined, read_calls
 from neurovec.toolchain.remarks import Copy, copies_by_place, read_remarks, record_flags
 
 Place = tuple[Path, int, int]
@@ -146,13 +146,13 @@ def _compile(
         except CutOffError:
             return probe_cache.Output(b"", b"", "", cpu_limit or 0, was_cut_off=True)
         remarks, assembly = (path.read_bytes() if path.exists() else b"" for path in (record, code))
-    inlined = None
+    copied = None
     if reads_inlining:
-        done = (call.callee for call in read_calls(remarks) if call.is_inlined)
-        inlined = frozenset([*done, *(name.decode("latin-1") for name in _SPECIALIZED.findall(assembly))])
+        specialized = (name.decode("latin-1") for name in _SPECIALIZED.findall(assembly))
+        copied = frozenset([*inlined(read_calls(remarks)), *specialized])
         remarks = _INLINING.sub(b"", remarks)
     seconds = children_seconds() - before
-    return probe_cache.Output(remarks, assembly if reads_code else b"", diagnostics, seconds, inlined=inlined)
+    return probe_cache.Output(remarks, assembly if reads_code else b"", diagnostics, seconds, inlined=copied)
 
 
 def check_syntax(clang: Clang, unit: Unit) -> None:

@@ -21,6 +21,7 @@ LAST_WORDS = (
 """After these reasons, LLVM leaves a loop without a final remark."""
 _SWITCHED_OFF = "AllDisabled"
 """It has none after this either, which is said of a loop that it never looks at."""
+_EXTERNAL = "NoDefinition"
 _VERDICTS = ("Vectorized", "Interleaved", MISSED, _UNPROFITABLE)
 
 _PLACE = r"(?:DebugLoc: +\{ File: (.*),\s+Line: (\d+),\s+Column: (\d+) \}\n)?"
@@ -29,7 +30,8 @@ _REMARK = re.compile(
     rf"Name: +(.*)\n{_PLACE}Function: +(.*)\n((?:[^.\n].*\n|\n)*+)"
 )
 _CALL = re.compile(
-    rf"--- !(\w+)\nPass: +{INLINER}.*\nName: .*\n{_PLACE}(?:[^.\n].*\n)*?  - Callee: +(.*)\n *{_PLACE}"
+    rf"--- !(\w+)\nPass: +{INLINER}.*\nName: +(.*)\n{_PLACE}Function: +(.*)\n"
+    rf"(?:[^.\n].*\n)*?  - Callee: +(.*)\n"
 )
 _IDIOM = re.compile(rf"--- !Passed\nPass: +{IDIOMS}\nName: .*\n{_PLACE}")
 _SPECIALIZED = re.compile(r"\nFunction: +'?([\w$]+)\.(?:specialized\.)?\d+'?\n")
@@ -51,9 +53,10 @@ class Call(NamedTuple):
 
     file: str
     line: int
+    caller: str
     callee: str
-    callee_file: str
-    """It is empty unless the unit defines the callee."""
+    is_defined: bool
+    """Whether the unit has the callee's code."""
     is_inlined: bool
 
 
@@ -71,10 +74,16 @@ def read_remarks(record: bytes) -> list[Remark]:
 
 
 def read_calls(record: bytes) -> list[Call]:
+    found = set(_CALL.findall(record.decode(errors="replace")))
     return [
-        Call(_file(file), int(line or 0), _scalar(callee), _file(home), kind == "Passed")
-        for kind, file, line, _, callee, home, _, _ in set(_CALL.findall(record.decode(errors="replace")))
+        Call(_file(file), int(line or 0), _scalar(owner), _scalar(callee), tag != _EXTERNAL, kind == "Passed")
+        for kind, tag, file, line, _, owner, callee in found
     ]
+
+
+def inlined(calls: Iterable[Call]) -> set[str]:
+    """A specialized copy of a function, which has a suffix, stands for that function too."""
+    return {name for x in calls if x.is_inlined for name in (x.callee, x.callee.partition(".")[0])}
 
 
 def read_idioms(record: bytes) -> list[tuple[str, int]]:
