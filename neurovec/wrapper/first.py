@@ -7,12 +7,13 @@ an output, as OpenMP and -fstack-usage do, so all flags must be known not to.
 import itertools
 import os
 import time
+from collections.abc import Iterable
 
 from neurovec.toolchain import driver, record
-from neurovec.toolchain.includes import SYSTEM_FOLDERS, search_folders
+from neurovec.toolchain.includes import PROJECT_FOLDERS, SYSTEM_FOLDERS, search_folders
 from neurovec.toolchain.own_compile import OwnCompile
 from neurovec.wrapper import ANNOTATED, StepAside, inputs, processes, reasons
-from neurovec.wrapper.command import Compile, frontend_flags, matching
+from neurovec.wrapper.command import FOR_SPEED, Compile, check_flags, frontend_flags, matching
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import Decision, Output
 from neurovec.wrapper.scan import absent_headers
@@ -27,6 +28,7 @@ _HARMLESS = """-fPI* -fpi* -fno-* -fvisibility* -fstack-protector* -fstack-clash
     -ferror-limit=* -g -g0 -g1 -g2 -g3 -ggdb* -gdwarf* -gline-tables-only -gsplit-dwarf* -gz*"""
 _FROM_LLVM = (b"pass-failed", b"misexpect", b"backend-plugin", b"frame-larger-than", b"attribute-warning")
 _SYSTEM = ("-internal-isystem", "-internal-externc-isystem")
+_PREFIX_MAPS = ("-ffile-prefix-map=", "-fdebug-prefix-map=")
 
 
 class FirstCompile:
@@ -48,16 +50,17 @@ class FirstCompile:
         seconds, text, listed = _children_seconds() - before, processes.take(remarks), processes.take(listing)
         if status != 0:
             raise StepAside(reasons.CLANG_ERROR)
-        self.output: Output | None = output if _is_as_plain(output[1]) else None
+        processes.remove_if_ended(command.output or os.path.splitext(os.path.basename(source))[0] + ".o")
+        self.output: Output | None = output if _is_as_plain(output[1], text) else None
         """What plain clang would have said, if that is known."""
         self._contents = {x: inputs.contents(x) for x in (source, *inputs.listed(listed))}
         self.files = [inputs.note(name, data, start) for name, data in self._contents.items()]
-        system = _system_folders(command, frontend)
-        self._own = [source, *(name for name in self._contents if not name.startswith(system))]
+        self._own = [source, *_own_headers(self._contents, command, frontend)]
         is_unchanged = all(inputs.is_older(name, start) for name in self._contents)
-        is_usable = is_unchanged and not any(ANNOTATED in data for data in self._contents.values())
+        is_annotated = any(ANNOTATED in data for data in self._contents.values())
+        is_usable = is_unchanged and not is_annotated and _keeps_base_names(flags, self._contents)
         self.seen = OwnCompile(text, os.fsdecode(b"".join(output)), seconds) if is_usable else None
-        """None if the analysis is to be of another text: a file has changed, or has stored hints."""
+        """None if the remarks aren't the analysis's: a file has changed, is renamed, or has stored hints."""
 
     def without_candidates(self) -> Decision | None:
         """A decision, if no loop of the project's may gain. It has no files if they aren't all known."""
@@ -79,19 +82,44 @@ def compile_first(compiler: Compiler, command: Compile) -> FirstCompile | None:
     is_known = triple.startswith(("x86_64-", "aarch64-")) and "-linux" in triple
     if not is_known or ["-c"] not in command.flags or matching(shaping, _HARMLESS) != shaping:
         return None
+    try:
+        if not answer.is_as_typed:
+            check_flags(answer.flags, FOR_SPEED)
+    except StepAside:
+        return None
     return FirstCompile(compiler, command, flags, answer.frontend)
 
 
-def _is_as_plain(diagnostics: bytes) -> bool:
-    """A warning from LLVM names the loop or the call only if locations are tracked."""
+def _is_as_plain(diagnostics: bytes, remarks: bytes) -> bool:
+    """A warning from LLVM names the loop or the call only if locations are tracked.
+
+    A pragma or a system header may silence it there, but not at the function, where plain clang puts it.
+    """
+    if b"--- !Failure\n" in remarks:
+        return False
     are_named = diagnostics.count(b"warning:") <= diagnostics.count(b"[-W")
     return are_named and not any(b"[-W" + name in diagnostics for name in _FROM_LLVM)
 
 
-def _system_folders(command: Compile, frontend: list[str]) -> tuple[str, ...]:
-    folders = search_folders(command.flags, SYSTEM_FOLDERS, "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-    folders += [value for name, value in itertools.pairwise(frontend) if name in _SYSTEM]
-    return tuple(f"{folder}/" for folder in folders)
+def _own_headers(names: Iterable[str], command: Compile, frontend: list[str]) -> list[str]:
+    """One search folder may lie in another, and the innermost counts."""
+    system = search_folders(command.flags, SYSTEM_FOLDERS, "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+    system += [value for name, value in itertools.pairwise(frontend) if name in _SYSTEM]
+    is_own = dict.fromkeys(search_folders(command.flags, PROJECT_FOLDERS, "CPATH"), True)
+    is_own |= dict.fromkeys(system, False) | {os.path.dirname(command.sources[0][0]) or ".": True}
+    folders = sorted(((f"{folder}/", own) for folder, own in is_own.items()), reverse=True)
+    return [x for x in names if next((own for folder, own in folders if x.startswith(folder)), True)]
+
+
+def _keeps_base_names(flags: list[str], names: Iterable[str]) -> bool:
+    """A prefix map may end inside one, as `src/=.` does, which turns src/a.c into .a.c."""
+    maps = (flag.split("=", 2)[1:] for flag in flags if flag.startswith(_PREFIX_MAPS))
+    return all(
+        os.path.basename("".join(new) + name[len(old) :]) == os.path.basename(name)
+        for old, *new in maps
+        for name in names
+        if name.startswith(old)
+    )
 
 
 def _children_seconds() -> float:

@@ -20,6 +20,7 @@ _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.005
+_unfinished: set[str] = set()
 
 
 class _Interrupted(BaseException):
@@ -61,6 +62,22 @@ def exit_like(status: int) -> "NoReturn":
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
     os._exit(status if status >= 0 else 128 - status)
+
+
+def remove_if_ended(path: str) -> None:
+    """From now on a signal takes this output with it. The next build would count it as finished."""
+    _unfinished.add(path)
+    for number in _ENDING:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _abandon)
+
+
+def _abandon(number: int, _: object = None) -> "NoReturn":
+    try:
+        for path in filter(os.path.isfile, _unfinished):
+            os.unlink(path)
+    finally:
+        exit_like(-number)
 
 
 def exit_with(output: tuple[bytes, bytes], status: int) -> "NoReturn":
@@ -150,7 +167,8 @@ def _supervise(
             signal.signal(ignored, signal.SIG_IGN)
         raise _Interrupted(number)
 
-    handled = [number for number in (*_ENDING, signal.SIGALRM) if signal.getsignal(number) == signal.SIG_DFL]
+    before = {number: signal.getsignal(number) for number in (*_ENDING, signal.SIGALRM)}
+    handled = [number for number, handler in before.items() if handler in (signal.SIG_DFL, _abandon)]
     child, chunks = 0, []
     try:
         for number in handled:
@@ -168,12 +186,12 @@ def _supervise(
         if child:
             _end(child, signal.SIGTERM if number == signal.SIGALRM else number)
         if number != signal.SIGALRM:
-            exit_like(-number)
+            _abandon(number)
         return None, b""
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         for number in handled:
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, before[number])
         os.close(reader)
 
 
