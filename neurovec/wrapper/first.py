@@ -35,7 +35,9 @@ class FirstCompile:
     def __init__(self, compiler: Compiler, command: Compile, flags: list[str], frontend: list[str]) -> None:
         """`flags` are all that clang goes by. Raises StepAside if it fails, to show plain clang's errors."""
         # Under -MMD, asking for system headers would change the depfile. A precompiled header lists none.
-        self._lists_all = not any("-MMD" in word or word.startswith("-include") for word in flags)
+        self._lists_all = not any(
+            "-MMD" in word or "-dependency-file" in word or word.startswith("-include") for word in flags
+        )
         self._flags, source = command.flags, command.sources[0][0]
         remarks, listing = processes.scratch_file(), processes.scratch_file()
         extra = frontend_flags(

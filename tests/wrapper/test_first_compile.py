@@ -68,6 +68,7 @@ def test_a_file_with_no_change_is_compiled_once(text, events):
         *((clang, flags) for clang in CLANGS for flags in ("-MMD", "-g -gsplit-dwarf -MD")),
         *((CLANG, flag) for flag in ("-fopenmp", "-fstack-usage", "-flto", "-S", "-DASKS")),
         (CLANG, "-fno-integrated-as -fno-asynchronous-unwind-tables"),
+        (CLANG, "-Wp,-dependency-file,a.d,-MT,a.o"),
         (CLANG, "-DASKS -fno-diagnostics-show-option"),
     ],
 )
