@@ -140,6 +140,23 @@ def test_a_condition_that_all_lanes_share_counts_as_one_in_cxx():
     assert len(*schedules_that_keep_the_output(write("a.cpp", text), "lanes(j,4,1)")) == 3
 
 
+def test_a_shift_by_a_whole_word_wraps_as_in_the_scalar_loop():
+    text = """int printf(const char *, ...);
+    unsigned x[4096], y[64];
+    volatile int size = 64, word = 32;
+    int main(void) {
+      int n = size, bits = word;
+      for (volatile int at = 0; at < 4096; at++) x[at] = at * 2654435761u;
+      for (int j = 0; j < n; j++) {
+        unsigned s = 0;
+        for (int k = 0; k < n; k++) s = s * 3 + (x[k * n + j] >> bits) + (7uL * j << (bits + 3) >> 30);
+        y[j] = s;
+      }
+      for (int at = 0; at < 64; at++) printf("%u\\n", y[at]);
+    }"""
+    assert all(schedules_that_keep_the_output(write("a.c", text), "lanes(j,4,1)"))
+
+
 def test_jammed_copies_hide_no_other_variable():
     text = """int printf(const char *, ...);
     float a[900], c[900];

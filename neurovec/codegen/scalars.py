@@ -35,6 +35,9 @@ def operation(value: Expr, operands: list[str]) -> str:
         text = choice(value, *parts)
     elif op in ("negate", "~"):
         text = ("-" if op == "negate" else op) + parts[0]
+    elif op in ("<<", ">>") and value.args[1].op != "const":
+        # A scalar wraps a count that is too large. LLVM may make a vector of it, which would give 0.
+        text = f"{parts[0]} {op} ({parts[1]} & {8 * value.type.size - 1})"
     else:
         text = f"{parts[0]} {op} {parts[1]}"
     if depends_on_width(value):  # The empty assembly keeps LLVM from making a vector of it.
