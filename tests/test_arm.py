@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CASES, CC, CLANG, run, run_compiler, x86_only
+from tests.support import CASES, CC, CLANG, run, run_compiler, write, x86_only
 from tests.test_nest_differential import everyday
 
 LIBRARIES = Path("/usr/aarch64-linux-gnu")
@@ -46,6 +46,23 @@ def test_a_copy_shows_llvm_no_sum_to_unfuse():
 def test_without_that_rule_the_bits_change():
     assert 9 in rewritten(NEUROVEC_FP_REORDER="1")
     assert output() != output(CASES / "fused_sums.c")
+
+
+@pytest.mark.parametrize(
+    ("hint", "statement", "safe", "unsafe"),
+    [
+        ("lanes(j,4,1)", "for (int k = 0; k < n; k++) y[j] += %s", "i[j] + (float)j / n", "l[k * n + j]"),
+        ("lanes(j,4,1)", "for (int k = 0; k < n; k++) i[j] += %s", "(int)y[k]", "(int)d[k * n + j]"),
+        ("8,1", "y[j] = %s", "l[j] & 0xffff", "l[j]"),
+    ],
+)
+def test_conversions_that_vectors_make_in_two_steps_are_left_alone(hint, statement, safe, unsafe):
+    """In NEON 2**60 + 2**36 + 1 becomes the float 2**60, and the double 1e10 wraps as it becomes an int."""
+    loop = f"(long n) {{\n  for (long j = 0; j < n; j++) {statement};\n}}\n"
+    arrays = "long l[4096]; double d[4096]; int i[64]; float y[64];\n"
+    source = write("a.c", f"{arrays}void f{loop % safe}void g{loop % unsafe}")
+    run_compiler(CC, CLANG, *FOR_ARM, "-S", source, env={"NEUROVEC_HINT": hint, "NEUROVEC_LOG": "log"})
+    assert re.findall(r":(\d+): (?:schedule|hint)", Path("log").read_text()) == ["3"]
 
 
 @emulated

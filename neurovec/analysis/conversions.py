@@ -1,17 +1,21 @@
-"""Refuse a conversion from floating point to an integer that the number might not fit.
+"""Refuse a conversion between floating point and integers whose result could depend on the width.
 
-C leaves the result undefined. On x86 a narrow integer wraps at one width and saturates at another, and for
-any integer LLVM's constant folding, whose reach a hint changes, gives another result than the processor.
+C leaves it undefined where a number doesn't fit an integer. On x86 a narrow one wraps at one width and
+saturates at another, and for any LLVM's constant folding, whose reach a hint changes, gives another result
+than the processor. NEON's vectors make a float of a long by way of a double, which rounds it twice.
 """
 
 from neurovec.analysis.facts import Facts
-from neurovec.analysis.ranges import Ranges, whole_range
+from neurovec.analysis.ranges import Range, Ranges, whole_range
 from neurovec.frontend.values import INT, TO_BOOL, Value, reachable
 from neurovec.refusal import Reason, Refusal
 
+_EXACT_IN_A_DOUBLE = Range(-(2**53), 2**53)
 
-def unfit_conversion(facts: Facts) -> Refusal | None:
-    conversions = {value for value in facts.values if _is_conversion(value) and not _is_hoisted(facts, value)}
+
+def unfit_conversion(facts: Facts, in_two_steps: bool) -> Refusal | None:
+    risky = (x for x in facts.values if _is_to_integer(x) or (in_two_steps and _is_long_to_float(x)))
+    conversions = {value for value in risky if not _is_hoisted(facts, value)}
     if not conversions:
         return None
     top = Ranges.before_test(facts)
@@ -41,9 +45,13 @@ def unfit_conversion(facts: Facts) -> Refusal | None:
     return None
 
 
-def _is_conversion(value: Value) -> bool:
+def _is_to_integer(value: Value) -> bool:
     is_to_integer = value.op == "convert" and value.type.kind == "int" and value.info != TO_BOOL
     return is_to_integer and value.args[0].type.kind == "float"
+
+
+def _is_long_to_float(value: Value) -> bool:
+    return value.op == "convert" and (value.args[0].type[:2], value.type[:2]) == (("int", 8), ("float", 4))
 
 
 def _is_hoisted(facts: Facts, conversion: Value) -> bool:
@@ -54,6 +62,8 @@ def _is_hoisted(facts: Facts, conversion: Value) -> bool:
 
 def _objection(conversion: Value, path: Ranges) -> Refusal | None:
     number, room = path.of(conversion.args[0]), whole_range(conversion.type)
+    if conversion.type.kind == "float":
+        return None if number.is_within(_EXACT_IN_A_DOUBLE) else Reason.WIDTH_DEPENDENT()
     if not (room.low - 1 < number.low and number.high < room.high + 1):
         return Reason.MAY_NOT_FIT()
     # x86 turns NaN into the least int. A narrow signed integer then wraps to 0 or saturates to its least.

@@ -3,8 +3,9 @@
 import enum
 from collections.abc import Collection, Iterable, Iterator
 
-from neurovec.analysis.lanes import depends_on_width, may_fail
-from neurovec.analysis.region import Loop, Node, Region, Set, expressions, nodes, storage
+from neurovec.analysis.lanes import depends_on_width, is_invariant, may_fail
+from neurovec.analysis.polynomial import Polynomial
+from neurovec.analysis.region import Loop, Node, Region, Set, expressions, loops, nodes, storage
 from neurovec.analysis.signed_zeros import may_pick_either_zero
 from neurovec.frontend.nest import Nest
 from neurovec.frontend.tree import Expr
@@ -48,6 +49,8 @@ def rules_refusal(nest: Nest, region: Region, target: Target) -> Refusal | None:
         return Reason.FP_ENVIRONMENT() if nest.uses_fp_environment else Reason.FP_PRAGMA()
     if target.relaxed_fp or target.fast_math:
         return Reason.FP_RELAXED()
+    if target.isa and target.isa.converts_in_two_steps and _has_two_step_conversion(region):
+        return Reason.WIDTH_DEPENDENT()
     if may_pick_either_zero(region):
         return Reason.SIGNED_ZERO(function="a minimum or maximum in it")
     return Reason.FOLDED() if _folds_own_constant(region) else None
@@ -65,6 +68,23 @@ def width_refusal(region: Region, scalar_loops: Collection[tuple[str, int, int]]
                 if not is_pinned or any(loop.place not in scalar_loops for loop in around):
                     return Reason.WIDTH_DEPENDENT(node.line)
     return None
+
+
+def _has_two_step_conversion(region: Region) -> bool:
+    """In NEON a long becomes a float by way of a double, and so is rounded twice.
+    A double becomes an int by way of a long, and so wraps where a scalar saturates."""
+    # No loop runs long enough to take such a counter past the integers that a double holds.
+    small = {Polynomial.of(x.counter) for x in loops(region.body) if x.lower.constant in (0, 1)}
+    return any(
+        source.type.size == 8
+        and source.type.kind != value.type.kind
+        and source.value not in small
+        and not is_invariant(source, loop)
+        for loop in loops(region.body)
+        for value in expressions(loop.body)
+        if value.op == "cast" and value.type.size == 4
+        for source in value.args
+    )
 
 
 def _may_use_a_stale_value(region: Region) -> bool:

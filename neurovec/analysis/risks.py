@@ -12,7 +12,7 @@ from neurovec.analysis.wrapping import wrapping_counter
 from neurovec.frontend.nest import Nest
 from neurovec.frontend.values import Trace, Value, reachable
 from neurovec.refusal import Reason, Refusal
-from neurovec.toolchain.target import Target
+from neurovec.toolchain.target import InstructionSet, Target
 
 # The pairwise checks are quadratic, and LLVM gives up on such loops long before this.
 _MAX_ACCESSES = 400
@@ -39,7 +39,7 @@ def assess(nest: Nest, target: Target, sees_callers: bool = False) -> Risks:
     if target.isa is None or nest.trace is None:
         return Risks(obstacle=nest.refusal or target.refusal)
     try:
-        risks = _trace_risks(nest.trace, sees_callers)
+        risks = _trace_risks(nest.trace, target.isa, sees_callers)
     except RecursionError:
         return Risks(obstacle=Reason.TOO_LONG())
     if target.lto and risks.overlap:
@@ -51,7 +51,7 @@ def assess(nest: Nest, target: Target, sees_callers: bool = False) -> Risks:
     return replace(risks, rounding=Reason.FP_RELAXED()) if risks.uses_fp and target.relaxed_fp else risks
 
 
-def _trace_risks(trace: Trace, sees_callers: bool) -> Risks:
+def _trace_risks(trace: Trace, isa: InstructionSet, sees_callers: bool) -> Risks:
     if len(trace.accesses) > _MAX_ACCESSES:
         return Risks(obstacle=Reason.MANY_ACCESSES(limit=_MAX_ACCESSES))
     facts = Facts(trace)
@@ -61,7 +61,7 @@ def _trace_risks(trace: Trace, sees_callers: bool) -> Risks:
     # checks at run time, and the trial compile confirms that it did.
     if evolution.exit_test() is None:
         return Risks(obstacle=Reason.NOT_COUNTED())
-    if obstacle := wrapping_counter(evolution) or unfit_conversion(facts):
+    if obstacle := wrapping_counter(evolution) or unfit_conversion(facts, isa.converts_in_two_steps):
         return Risks(obstacle=obstacle)
     if not any(map(_computes_float, facts.values)):
         return Risks(overlap=_overlap(evolution))

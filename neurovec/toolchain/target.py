@@ -25,6 +25,11 @@ class InstructionSet:
     excludes: tuple[str, ...] = ()
     usually_has_fma: bool = False
 
+    @property
+    def converts_in_two_steps(self) -> bool:
+        """Its vectors convert between 64 and 32 bits by way of a third type, which a scalar doesn't."""
+        return "__aarch64__" in self.needs
+
 
 # These exclude each other: two active pragmas on one loop would be a compile error.
 INSTRUCTION_SETS = {
