@@ -40,7 +40,9 @@ CONFIG = TrainingConfig(
 _HARM_COST, _LOSS_WEIGHT = 0.3, 2.0
 """Of a loss of over 10% at some size: a part that is fixed, and a multiple of its worst log slowdown."""
 _WRONG_OUTPUT = -2.0
-_FOLDS, _FEWEST_TO_JUDGE, _LEAST_LEAD = 3, 30, 0.02
+_FOLDS, _FEWEST_TO_JUDGE = 3, 30
+_LEAD_ON_LONE_LOOPS = 0.02
+"""Most files have one, so a smaller lead doesn't repay loading the model. For nests any lead will do."""
 
 
 def reward(times: Times, tiny: int = 0) -> float:
@@ -76,9 +78,8 @@ def step_count(config: TrainingConfig) -> int:
 def train(trainer: Trainer, nests: Sequence[Example]) -> RewriteModel:
     """The model covers the kinds of nest on which cross-validation finds it better than the cost rule."""
     advantages = _advantages(trainer, nests)
-    coverage = {
-        x for x, own in advantages.items() if len(own) >= _FEWEST_TO_JUDGE and fmean(own) > _LEAST_LEAD
-    }
+    least = {x.kind: _LEAD_ON_LONE_LOOPS * x.is_lone for x in nests}
+    coverage = {x for x, own in advantages.items() if len(own) >= _FEWEST_TO_JUDGE and fmean(own) > least[x]}
     model, rewards = _fitted(trainer, nests)
     machines = Counter(f"{x.row.cpu}, clang {x.row.clang}, {' '.join(x.row.flags)}" for x in nests)
     about: dict[str, Any] = {

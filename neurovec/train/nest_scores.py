@@ -34,14 +34,17 @@ class Example(NamedTuple):
     """The run in which `--measure` confirms a choice. With fewer than three, that is the row's own."""
 
     @property
+    def is_lone(self) -> bool:
+        return bool(self.row.description and "lone" in self.row.description.features)
+
+    @property
     def kind(self) -> str:
-        assert self.row.description is not None
-        return TILES if self.row.untiled else kind_of(self.row.isa, "lone" in self.row.description.features)
+        return TILES if self.row.untiled else kind_of(self.row.isa, self.is_lone)
 
     @property
     def tiny(self) -> int:
         """How many of its sizes are too small for any copy to run."""
-        fewest = FEWEST_ALONE if len(self.row.sizes[0]) == 1 else FEWEST_ITERATIONS
+        fewest = FEWEST_ALONE if self.is_lone else FEWEST_ITERATIONS
         return sum(math.prod(trips) < fewest for trips in self.row.sizes)
 
     def gain(self, choice: str | None) -> float:
