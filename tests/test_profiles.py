@@ -82,6 +82,21 @@ def test_a_function_loses_its_profile_only_to_a_rewrite_of_nearly_all_its_work(f
     assert failed.stderr == run(CLANG, *flags, status=1).stderr
 
 
+@x86_only
+def test_the_loops_of_a_callee_count_towards_a_rewrite_under_a_profile():
+    text = """static float dot(const float *a, const float *b, int n) {
+      float s = 0; for (int k = 0; k < n; k++) s += a[k] * b[k]; return s; }
+    __attribute__((noinline)) void apply(int n, float *y, const float *a, const float *x) {
+      for (int j = 0; j < n; j++) y[j] = dot(a + j * n, x, n);
+      for (int j = 1; j < n; j++) y[j] += y[j - 1];
+    }
+    float a[400], x[20], y[20];
+    int main(int argc, char **argv) { apply(19 + argc, y, a, x); }"""
+    profile.merge(find_clang(CLANG), [Path(profiled(text=text))], Path("a.profdata"))
+    run(CC, "-O2", "-fprofile-use=a.profdata", "-c", "a.c", env={"NEUROVEC_LOG": "log"})
+    assert "a.c:4: schedule" in Path("log").read_text()
+
+
 def test_a_profile_that_does_not_fit_is_named():
     notes = annotate(write("b.c"), "--profile", profiled())["notes"]
     assert any("knows none of these loops" in note for note in notes)

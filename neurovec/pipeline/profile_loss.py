@@ -4,14 +4,18 @@ In a large program, LLVM then optimizes the whole function for size, since nothi
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from neurovec.codegen.size_tests import FEWEST_ITERATIONS
+from neurovec.analysis.region import Loop, nodes
+from neurovec.codegen.size_tests import FEWEST_ALONE, FEWEST_ITERATIONS
 from neurovec.pipeline.outcome import Outcome, Results
 from neurovec.refusal import Reason, Refusal
 
 _LEAST_SHARE = 0.9
 """Of a function's iterations, which its copies must take over."""
+
+_Trips = Mapping[tuple[int, int], float]
+"""The mean trip counts, by line and column."""
 
 
 def profile_refusals(results: Results) -> Iterator[tuple[Outcome, Refusal]]:
@@ -27,19 +31,37 @@ def profile_refusals(results: Results) -> Iterator[tuple[Outcome, Refusal]]:
     if not all(map(counts_source, profiles)):
         yield from ((outcome, Reason.LOSES_PROFILE()) for outcome in chosen)
         return
+    trips = {x.site.place[1:]: x.heat.trips for x in results.outcomes if x.heat}
     for function in dict.fromkeys((x.site.path, x.site.function) for x in chosen if x.heat and profiles):
         loops = [x for x in results.outcomes if x.heat and (x.site.path, x.site.function) == function]
         own = [x for x in loops if x.choices and not x.is_measured]
-        large = [x for x in own if _reaches_its_copy(x, loops)]
-        pays = _share(large) >= _LEAST_SHARE * _share(loops)
+        large = [x for x in own if _reaches_its_copy(x, trips)]
+        in_callees = sum(_share([x]) * (_in_callees(x, trips) - 1) for x in large)
+        pays = _share(large) + in_callees >= _LEAST_SHARE * (_share(loops) + in_callees)
         yield from ((x, Reason.LOSES_PROFILE()) for x in own if not (pays and x in large))
 
 
-def _reaches_its_copy(nest: Outcome, loops: Sequence[Outcome]) -> bool:
-    """At its mean trip counts."""
-    inside = {x.site.key: x for x in loops if _covers(nest, x)}.values()
-    most = max(math.prod(x.heat.trips for x in inside if x.heat and _covers(x, inner)) for inner in inside)
-    return most >= FEWEST_ITERATIONS and not nest.choices[0].schedule.is_for_some_sizes
+def _reaches_its_copy(nest: Outcome, trips: _Trips) -> bool:
+    chains = _chains(nest)
+    fewest = FEWEST_ITERATIONS if any(chain[1:] for chain in chains) else FEWEST_ALONE
+    return _iterations(chains, trips) >= fewest and not nest.choices[0].schedule.is_for_some_sizes
+
+
+def _in_callees(nest: Outcome, trips: _Trips) -> float:
+    """For each of the nest's own iterations, those of the functions that it calls. Its share lacks them."""
+    lines, chains = range(nest.site.line, nest.site.end_line + 1), _chains(nest)
+    own = [[loop for loop in chain if loop.place[1] in lines] for chain in chains]
+    return _iterations(chains, trips) / _iterations(own, trips)
+
+
+def _chains(nest: Outcome) -> list[list[Loop]]:
+    """Each loop, after those around it."""
+    region = nest.candidates[0].subject.region
+    return [[*around, x] for x, around in nodes(region.body if region else ()) if isinstance(x, Loop)]
+
+
+def _iterations(chains: list[list[Loop]], trips: _Trips) -> float:
+    return max(math.prod(x.trips.constant or trips.get(x.place[1:]) or 1 for x in own) for own in chains)
 
 
 def _share(loops: Sequence[Outcome]) -> float:

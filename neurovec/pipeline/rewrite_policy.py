@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from neurovec import cards
+from neurovec.analysis.region import exits
 from neurovec.model_card import TILES, RewriteCard, kind_of
 from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
 from neurovec.refusal import Reason
@@ -87,7 +88,10 @@ class RewritePolicy(CostRulePolicy):
         return cards.card(self._folder, RewriteCard, "a model of rewrites")
 
     def _covers(self, subject: Subject) -> bool:
-        return bool(subject.region and kind_of(subject.isa, subject.region.is_lone) in self._card.chooses_for)
+        """How long a search runs rests on its data. On the made-up data of training, it ends early."""
+        if not (region := subject.region) or exits(region.body):
+            return False
+        return kind_of(subject.isa, region.is_lone) in self._card.chooses_for
 
     def _tiled(self, schedule: Schedule, checked: Checked) -> Schedule:
         if TILES not in self._card.chooses_for or checked.draft.subject.isa == "NEON":

@@ -38,6 +38,10 @@ class Example(NamedTuple):
         return bool(self.row.description and "lone" in self.row.description.features)
 
     @property
+    def is_search(self) -> bool:
+        return bool(self.row.description and "exits" in self.row.description.features)
+
+    @property
     def kind(self) -> str:
         return TILES if self.row.untiled else kind_of(self.row.isa, self.is_lone)
 
@@ -107,7 +111,8 @@ def by_agent(model: RewriteModel, nests: Sequence[Example]) -> Choices:
     verdicts, choices = model.judge([nest.row.description for nest in nests if nest.row.description]), []
     for nest, verdict, rule in zip(nests, verdicts, by_cost_rule(nests), strict=True):
         version = rule if rule and Schedule.parse(rule).is_for_some_sizes else None
-        choices.append(next(iter(verdict.trusted), version) if nest.kind in model.coverage else rule)
+        is_covered = nest.kind in model.coverage and not nest.is_search
+        choices.append(next(iter(verdict.trusted), version) if is_covered else rule)
     return choices
 
 
