@@ -1,11 +1,14 @@
 """A slice of `python -m benchmarks.differential.nests`, and nests that were written to trip a rewrite."""
 
+import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
+from neurovec.settings import DEFAULT_MODEL
 from tests.support import CASES, CLANG, CLANGS, ROOT, run, write, x86_only
 
 pytestmark = x86_only
@@ -181,9 +184,12 @@ def test_scalars_wait_between_the_tiles_of_a_column_walk():
 
 
 def test_tiles_change_no_result_at_the_sizes_that_they_are_for():
+    card = shutil.copytree(DEFAULT_MODEL, Path("model").resolve()) / "rewrites" / "card.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"chooses_for": []}))  # The rule tiles all.
+    variables = {"NEUROVEC_LOG": "log", "NEUROVEC_MODEL": str(card.parents[1])}
     command = [CLANG, "-O2", CASES / "large_nests.c", "-o"]
     run(*command, "plain")
-    run(Path(sys.executable).with_name("neurovec-cc"), *command, "rewritten", env={"NEUROVEC_LOG": "log"})
+    run(Path(sys.executable).with_name("neurovec-cc"), *command, "rewritten", env=variables)
     assert run("./rewritten").stdout == run("./plain").stdout
     assert len(re.findall(r":\d+: schedule .* tile\(k,", Path("log").read_text())) == 3
 

@@ -19,7 +19,8 @@ def _by_the_cost_rule(monkeypatch):
 
 
 def copies(program="program"):
-    return re.findall(r"neurovec_(fast_[a-z_]+?)_[0-9a-f]{2}", run("nm", program).stdout)
+    symbols = (line for line in run("nm", program).stdout.splitlines() if "_tiled" not in line)
+    return re.findall(r"neurovec_(fast_[a-z_]+?)_[0-9a-f]{2}", "\n".join(symbols))
 
 
 @pytest.mark.parametrize(
