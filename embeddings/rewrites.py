@@ -1,4 +1,4 @@
-"""Numbers for a nest, and for each rewrite that it could get."""
+"""Numbers for a nest, and for each schedule that it could get."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neurovec.embeddings.description import NestDescription
 from neurovec.embeddings.features import PADDING, UNKNOWN, Encoded
 
-MOST_CANDIDATES = 12
+MOST_CANDIDATES = 14
 MOST_CONTEXTS = 24
 _MIN_USES = 8
 

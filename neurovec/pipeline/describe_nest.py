@@ -1,9 +1,10 @@
-"""Describe a nest to the model, and each rewrite by what it makes of the nest."""
+"""Describe a nest to the model, and each schedule by what it makes of the nest."""
 
 import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from neurovec.analysis.region import (
     Branch,
@@ -16,13 +17,17 @@ from neurovec.analysis.region import (
     expressions,
     loops,
     nodes,
+    rebuild,
 )
 from neurovec.codegen.size_tests import least_sizes
 from neurovec.embeddings.description import ALIASED_BYTES, Context, NestDescription
 from neurovec.embeddings.rewrites import MOST_CONTEXTS
 from neurovec.frontend.tree import COMPARISONS, Expr
+from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform import cost
+from neurovec.transform.base import Draft
+from neurovec.transform.nest_hints import USUAL_TRIPS, Chain, busiest, element_sizes, iterations
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.search import generated_statements, tiled_matrix, tiles_pay
 from neurovec.transform.subject import Subject
@@ -32,16 +37,13 @@ ESTIMATE = "estimate"
 """The feature with the cost rule's log speed-up."""
 BY_THE_RULE = "tile by the rule"
 """The feature of the tiles that the cost rule takes."""
-_USUAL_TRIPS = 64
-
-_Chain = tuple[Loop, ...]
-"""An innermost loop, after those around it."""
 
 
 def describe_nest(subject: Subject, legal: Mapping[Schedule, Checked]) -> NestDescription:
+    """`legal` has its rewrites, and the hints for its busiest loop."""
     region, isa = subject.region, subject.target.isa
     assert region and isa
-    chain = _busiest(region)
+    chain = busiest(region)
     factors = max((copy.outcome for copy in subject.loop_copies.get(chain[-1].place, ())), default=(1, 1))
     features = _profile(region, isa)
     features.update(_operations(region))
@@ -60,10 +62,17 @@ def describe_nest(subject: Subject, legal: Mapping[Schedule, Checked]) -> NestDe
         "exits": bool(exits(region.body)),
         "narrow unsigned sizes": any(x.type.size < 8 and not x.type.signed for x in region.symbols.values()),
     }
-    candidates = {str(schedule): _candidate(schedule, checked) for schedule, checked in legal.items()}
+    candidates = {
+        str(schedule): _candidate(schedule, checked)
+        for schedule, checked in legal.items()
+        if schedule.is_rewrite
+    }
     best = max((own[ESTIMATE] for own in candidates.values()), default=0)
     for own in candidates.values():
         own["behind the best estimate"] = 2 * (own[ESTIMATE] - best)
+    candidates |= {
+        str(x): _hint(x.factors, own.draft.subject, subject) for x, own in legal.items() if x.factors
+    }
     contexts = _distinct_contexts(chain)
     features["best estimate"] = best
     return NestDescription(contexts, _rounded(features), {x: _rounded(own) for x, own in candidates.items()})
@@ -74,8 +83,8 @@ def describe_tiles(untiled: Checked, tiled: Mapping[Schedule, Checked]) -> NestD
     draft, matrix = untiled.draft, tiled_matrix(untiled)
     region, isa = draft.region, draft.isa
     assert region and isa and matrix
-    size, chain = matrix.access.place.type.size, _busiest(region)
-    cycles = cost.cycles(draft, region, is_cached=True) / _iterations(chain, cost.USUAL_TRIPS)
+    size, chain = matrix.access.place.type.size, busiest(region)
+    cycles = cost.cycles(draft, region, is_cached=True) / iterations(chain, cost.USUAL_TRIPS)
     facts = {
         "reused": bool(matrix.reuser),
         "reused in blocks": _log(matrix.reuser.block if matrix.reuser else 1),
@@ -107,7 +116,7 @@ def _candidate(schedule: Schedule, checked: Checked) -> dict[str, float]:
     draft, guard = checked.draft, checked.guard
     source, region, isa = draft.subject.region, draft.region, draft.isa
     assert source and region and isa and guard
-    work = _iterations(_busiest(source), cost.USUAL_TRIPS)
+    work = iterations(busiest(source), cost.USUAL_TRIPS)
     features = _profile(region, isa)
     for name, is_cached in ((ESTIMATE, False), (f"{ESTIMATE} in the cache", True)):
         before, after = (cost.cycles(draft, x, is_cached) for x in (source, region))
@@ -124,9 +133,33 @@ def _candidate(schedule: Schedule, checked: Checked) -> dict[str, float]:
     }
 
 
+def _hint(factors: Factors, loop: Subject, nest: Subject) -> dict[str, float]:
+    """Unlike a copy, it holds for every size, and keeps LLVM's own checks and remainders."""
+    source, isa, llvm = nest.region, nest.target.isa, loop.llvm_choice
+    assert source and isa
+    inner, sizes = busiest(source)[-1], element_sizes(busiest(source)[-1])
+    features: dict[str, float] = {
+        "is scalar": factors.width == 1,
+        "count": _log(factors.interleave),
+        "width": _log(factors.width),
+        "width against llvm": _log(factors.width / llvm.width),
+        "lanes against llvm": _log(factors.lanes / llvm.lanes),
+        "vector use": _log(8 * factors.width * max(sizes) / isa.vector_bits),
+        "narrow vector use": _log(8 * factors.width * min(sizes) / isa.vector_bits),
+    }
+    if trips := inner.trips.constant:
+        features["rest against llvm"] = (trips % factors.lanes - trips % llvm.lanes) / trips
+    if factors.width > 1:
+        hinted = replace(inner, lanes=factors.width)
+        region = replace(source, body=rebuild(source.body, lambda x: [hinted if x is inner else x]))
+        before, after = (cost.cycles(Draft(nest, region=region), x, True) for x in (source, region))
+        features["estimate"] = math.log(before / after)
+    return {"step hint": 1} | {f"hint {name}": value for name, value in features.items()}
+
+
 def _profile(region: Region, isa: InstructionSet) -> dict[str, float]:
     """Its loops, and how its busiest statements walk through memory."""
-    *outer, inner = chain = _busiest(region)
+    *outer, inner = chain = busiest(region)
     counters, with_lanes = {x.counter for x in chain}, next((x for x in chain if x.lanes > 1), None)
     lanes = variation(with_lanes.counter, with_lanes.body) if with_lanes else None
     work = workload(inner.counter, inner.body, lanes, isa, inner.form is not Form.LANES)
@@ -173,7 +206,7 @@ def _profile(region: Region, isa: InstructionSet) -> dict[str, float]:
     jammed = next((x for x in chain if x.copies > 1 and x is not with_lanes), None)
     for name, loop in (("inner", inner), ("root", chain[0]), ("lanes", with_lanes), ("jammed", jammed)):
         if loop and (trips := loop.trips.constant):
-            features |= {f"{name} is fixed": 1, f"{name} trips": _log(trips / _USUAL_TRIPS)}
+            features |= {f"{name} is fixed": 1, f"{name} trips": _log(trips / USUAL_TRIPS)}
             features |= {f"{name} is short": cost.is_short(loop), f"{name} rest": trips % loop.block / trips}
     if with_lanes:
         features["lanes"] = _log(with_lanes.lanes)
@@ -184,7 +217,7 @@ def _profile(region: Region, isa: InstructionSet) -> dict[str, float]:
 
 
 def _operations(region: Region) -> dict[str, float]:
-    body = _busiest(region)[-1].body
+    body = busiest(region)[-1].body
     counts = Counter(f"{_operation(x)} {x.args[-1].type.kind}" for x in expressions(body) if x.args)
     counts["branch"] = sum(isinstance(node, Branch) for node, _ in nodes(body))
     return {name: math.log1p(count) for name, count in counts.items()}
@@ -208,11 +241,11 @@ def _operation(value: Expr) -> str:
     )
 
 
-def _distinct_contexts(chain: _Chain) -> list[Context]:
+def _distinct_contexts(chain: Chain) -> list[Context]:
     return list(itertools.islice(dict.fromkeys(_contexts(chain)), MOST_CONTEXTS))
 
 
-def _contexts(chain: _Chain) -> Iterator[Context]:
+def _contexts(chain: Chain) -> Iterator[Context]:
     """From what each statement assigns, through its operations, to each of their operands."""
 
     def token(leaf: Expr) -> str:
@@ -247,17 +280,6 @@ def _step(reference: Reference, counter: str) -> str:
         return ("fixed", "next", "back")[stride]
     distance = abs(stride) * reference.size
     return "near" if distance < cost.LINE_BYTES else "far" if distance % ALIASED_BYTES else "aliased"
-
-
-def _busiest(region: Region) -> _Chain:
-    chains = ((*around, x) for x, around in nodes(region.body) if isinstance(x, Loop) and x.is_innermost)
-    return max(
-        chains, key=lambda chain: _iterations(chain, _USUAL_TRIPS) * len(list(expressions(chain[-1].body)))
-    )
-
-
-def _iterations(chain: _Chain, usual: int) -> int:
-    return math.prod(max(1, loop.trips.constant or usual) for loop in chain)
 
 
 def _log(number: float) -> float:

@@ -16,6 +16,7 @@ from neurovec.pipeline.policy import ATTEMPTS, Candidate, Policy, Proposal, Revi
 from neurovec.pipeline.project import Needs
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.clang import Clang
+from neurovec.transform.nest_hints import MOST_LANES
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.search import why_none
 from neurovec.transform.size_range import SizeRange
@@ -28,8 +29,6 @@ _WORTH_A_TEST, _TEST_OF_SIZE = 2, 1200
 """A rewrite that gains this much may take so long at its smallest size, where its test is a cycle in ten."""
 _BUSY_ERROR = 0.1
 _RETIMED = 4
-_MOST_LANES = 32
-"""Wider hints take most of the time to compile, and hardly ever win."""
 
 
 @dataclass
@@ -113,7 +112,7 @@ class MeasuringPolicy(Policy):
 
 def job_for(candidate: Candidate) -> NestJob | None:
     legal: Mapping[Schedule, Checked] = candidate.legal if candidate.instance.original else {}
-    wanted = {x: checked for x, checked in legal.items() if x.is_rewrite or x.growth <= _MOST_LANES}
+    wanted = {x: checked for x, checked in legal.items() if x.is_rewrite or x.growth <= MOST_LANES}
     return NestJob(original, wanted) if (original := candidate.instance.original) and wanted else None
 
 

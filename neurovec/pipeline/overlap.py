@@ -1,7 +1,8 @@
-"""Of nests that lie inside each other, choose the one to rewrite."""
+"""Nests that lie inside each other: which hints compete with a rewrite, and which nest is rewritten."""
 
 import bisect
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from neurovec.pipeline.outcome import Choice, Outcome
 from neurovec.refusal import Reason, Refusal
@@ -11,22 +12,42 @@ _OUTER_SHARE = 0.9
 """An outer nest needs one guard for all its inner ones, so it may gain a little less."""
 
 
+def link_loops(outcomes: Sequence[Outcome]) -> None:
+    """Tell each nest of the loops in it whose hint could be chosen with its rewrites.
+
+    A hint holds for all instantiations of a template, and one that has a profile is chosen for its trips.
+    """
+    free = [x for x in outcomes if not (x.is_for_some or x.active_hint or x.heat)]
+    for outcome, inner in _with_inner(free):
+        loops = [y for x in inner if not x.site.is_whole for y in x.candidates]
+        outcome.candidates = [
+            replace(x, loops=[y for y in loops if y.subject.target == x.subject.target])
+            for x in outcome.candidates
+        ]
+
+
 def overlap_refusals(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, Refusal]]:
     """The outcomes that must give way to a rewrite around them or inside them."""
-    ordered = sorted(outcomes, key=lambda outcome: (outcome.site.key, not outcome.site.is_whole))
-    keys = [outcome.site.key for outcome in ordered]
     taken: Outcome | None = None
-    for number, outcome in enumerate(ordered):
+    for outcome, inner in _with_inner(outcomes):
         if taken and _holds(taken, outcome):
             yield outcome, Reason.IN_A_REWRITE(at=taken.site.line)
         elif outcome.choices and not outcome.choices[0].schedule.is_for_some_sizes:
-            inner = ordered[number + 1 : bisect.bisect(keys, (outcome.site.path, outcome.site.end_offset))]
-            rivals = (y for x in inner if _holds(outcome, x) for y in x.choices if _is_rival(y))
+            rivals = (y for x in inner for y in x.choices if _is_rival(y))
             rival = max((choice.speedup or 0 for choice in rivals), default=0)
             if (outcome.choices[0].speedup or rival) < _OUTER_SHARE * rival:
                 yield outcome, Reason.INNER_REWRITE()
             else:
                 taken = outcome
+
+
+def _with_inner(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, list[Outcome]]]:
+    """Each, before those that it holds."""
+    ordered = sorted(outcomes, key=lambda outcome: (outcome.site.key, not outcome.site.is_whole))
+    keys = [outcome.site.key for outcome in ordered]
+    for number, outcome in enumerate(ordered):
+        later = ordered[number + 1 : bisect.bisect(keys, (outcome.site.path, outcome.site.end_offset))]
+        yield outcome, [x for x in later if _holds(outcome, x)]
 
 
 def _is_rival(choice: Choice) -> bool:

@@ -10,6 +10,7 @@ from neurovec.frontend.nest import Anchor
 from neurovec.pipeline.instance import NestInstance
 from neurovec.pipeline.project import Needs
 from neurovec.refusal import Reason, Refusal
+from neurovec.transform.nest_hints import busiest, rival_hints
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.search import legal_schedules
 from neurovec.transform.subject import Subject
@@ -29,6 +30,8 @@ class Candidate:
     subject: Subject
     instance: NestInstance
     """One that has the loop's description, if any does."""
+    loops: Sequence["Candidate"] = ()
+    """For a whole nest, the loops in it that could take a hint."""
 
     @property
     def description(self) -> "Description | None":
@@ -42,6 +45,18 @@ class Candidate:
     @functools.cached_property
     def untiled(self) -> dict[Schedule, Checked]:
         return {schedule: checked for schedule, checked in self.legal.items() if schedule.untiled == schedule}
+
+    @functools.cached_property
+    def busiest_loop(self) -> "Candidate | None":
+        if not (region := self.subject.region):
+            return None
+        _, line, column = busiest(region)[-1].place
+        return next((x for x in self.loops if x.subject.site.place[1:] == (line, column)), None)
+
+    @functools.cached_property
+    def rival_hints(self) -> dict[Schedule, Checked]:
+        region, loop = self.subject.region, self.busiest_loop
+        return rival_hints(region, loop.subject) if region and loop else {}
 
 
 class Tried(NamedTuple):

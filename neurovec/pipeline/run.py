@@ -13,7 +13,7 @@ from neurovec.analysis.risks import Risks
 from neurovec.pipeline.analyze import analyze, crashed
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.outcome import Choice, Outcome, Results
-from neurovec.pipeline.overlap import overlap_refusals
+from neurovec.pipeline.overlap import link_loops, overlap_refusals
 from neurovec.pipeline.policy import ATTEMPTS, Candidate, Policy, Proposal, Tried
 from neurovec.pipeline.profile_loss import profile_refusals
 from neurovec.pipeline.project import Probing, Project, Run
@@ -79,6 +79,7 @@ def choose(project: Project, analyses: list[UnitAnalysis], policy: Policy, run: 
         for instances in by_place.values()
         for group in (_by_instantiation(instances) if _can_tell_apart(project, analyses) else [instances])
     ]
+    link_loops(outcomes)
     results = Results(outcomes, analyses, texts, frozenset(changed))
     decisions = [_Decision(outcome, candidate) for outcome in outcomes for candidate in outcome.candidates]
     rewrites = [decision for decision in decisions if decision.candidate.subject.region]

@@ -34,6 +34,7 @@ class Wanted(enum.Enum):
     HINTS = enum.auto()
     """Those loops in their own text."""
     REWRITES = enum.auto()
+    """With the hints that compete with them."""
     TILES = enum.auto()
     """Of the choices among rewrites, only the rare one of cache tiles."""
 
@@ -55,7 +56,13 @@ class Harvest:
         is_lifted = wanted in (Wanted.KERNELS, Wanted.NESTED_KERNELS)
         self._needs = Needs(code=True, kernels=is_lifted, originals=not is_lifted)
         self._project = (
-            Project(clang, stored=False, hints=False, rewrites=True, probing=Probing.CHANGEABLE)
+            Project(
+                clang,
+                stored=False,
+                hints=wanted is Wanted.REWRITES,
+                rewrites=True,
+                probing=Probing.CHANGEABLE,
+            )
             if wanted in (Wanted.REWRITES, Wanted.TILES)
             else Project(
                 clang, stored=False, fp_reorder=is_lifted, with_outer_traces=wanted is Wanted.NESTED_KERNELS
@@ -90,7 +97,8 @@ class Harvest:
             for candidate in (candidate for outcome in results.outcomes for candidate in outcome.candidates):
                 site = candidate.subject.site
                 key = site.key, None if spread else flags
-                if site.path in self._files and key not in self._seen and candidate.legal:
+                is_wanted = site.path in self._files and site.is_whole == self._project.rewrites
+                if is_wanted and key not in self._seen and candidate.legal:
                     self._seen.add(key)
                     name, folder = _storable(os.path.relpath(site.path, self._root)), site.path.parent.name
                     is_generated = folder in GENERATED and site.path.name.startswith(f"{folder}_")

@@ -125,8 +125,8 @@ def _planned(
             own = msgspec.structs.replace(row, untiled=str(best), description=describe_tiles(checked, tiled))
             yield own, NestJob(original, tiled, untiled=checked)
         if harvest.wanted is not Wanted.TILES and (legal := _takeable(clang, original.unit, candidate)):
-            row.description = describe_nest(candidate.subject, legal)
             row.estimates = {str(x): round(predicted_speedup(own.draft), 3) for x, own in legal.items()}
+            row.description = describe_nest(candidate.subject, legal := legal | candidate.rival_hints)
             yield row, NestJob(original, legal)
 
 

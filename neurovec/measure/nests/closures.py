@@ -91,7 +91,8 @@ class Closures:
                 rewrite = f"neurovec_copy{number}", checked.draft.region, checked.guard
                 header += [x[2] for x in at_the_top(*rewrite, self._original.file, "neurovec", b"")]
                 change = before_the_nest(*rewrite, self._text, self._site.offset)[2]
-            closures.append(self._variant(symbol_of(number), change))
+            site = checked.draft.subject.site if checked else self._original.site
+            closures.append(self._variant(symbol_of(number), change, site.offset))
         addresses = (
             f"nv_globals[{n}] = (void *)__builtin_addressof({x});" for n, x in enumerate(self._globals)
         )
@@ -161,12 +162,11 @@ class Closures:
         self._floats, self._integers = self._floats + is_float, self._integers + (not is_float)
         self._parameters.append(parameter)
 
-    def _variant(self, name: str, change: bytes) -> bytes:
+    def _variant(self, name: str, change: bytes, changed: int) -> bytes:
         jumps = {x.jump for x in statements(self._tree.body) if isinstance(x, If)}
         labels = [f"{jump.removeprefix('goto ')}:;" for jump in sorted(jumps) if jump.startswith("goto ")]
         result = next((x.type for x in self._tree.live_out if x.name == RESULT), None)
         after = [";", *labels, *self._epilogue, "return 0;" if result else ""]
-        changed = self._original.site.offset
         nest = (
             self._from(self._site.offset, changed)
             + b"\n"

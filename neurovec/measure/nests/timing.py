@@ -52,8 +52,10 @@ def _timed(clang: Clang, job: NestJob, enclosure: Enclosure, folder: Path) -> Ne
 
     # The same machine code is a tie, and timing it twice would turn noise into a gain.
     distinct, twins = {build.digest(0): 0}, {}
-    for number, schedule in enumerate(job.schedules, start=1):
-        if schedule.is_rewrite or schedule.took_effect(build.copies(number, original.site.place)):
+    for number, (schedule, checked) in enumerate(job.schedules.items(), start=1):
+        if schedule.is_rewrite or schedule.took_effect(
+            build.copies(number, checked.draft.subject.site.place)
+        ):
             twins[schedule] = distinct.setdefault(build.digest(number), number)
     numbers = [*distinct.values(), len(job.schedules) + 1]
     (path := folder / "script").write_text("".join(f"{text};" for _, text in scripts))
@@ -69,10 +71,8 @@ def _timed(clang: Clang, job: NestJob, enclosure: Enclosure, folder: Path) -> Ne
         x: times(numbers.index(twins[x]), checked.legal.reorders_fp) if x in twins else Times("ignored")
         for x, checked in job.schedules.items()
     }
-    hints = {Schedule(): 0} | {x: number for x, number in twins.items() if not x.is_rewrite}
-    codes = {
-        x: code for x, number in hints.items() if len(hints) > 1 and (code := build.machine_code(number))
-    }
+    hints = {} if original.site.is_whole else {Schedule(): 0} | twins
+    codes = {x: code for x, number in hints.items() if (code := build.machine_code(number))}
     return NestTimes([scripts[number][0] for number in ran], schedules, times(len(numbers) - 1), codes=codes)
 
 
