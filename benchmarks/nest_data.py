@@ -14,20 +14,22 @@ from benchmarks import held_out as held
 from benchmarks.real_loops import configure
 from neurovec.cli.measure import REPORTER
 from neurovec.loop_gen import corpus, families
-from neurovec.loop_gen.nests import FAMILIES, generate_nests
+from neurovec.loop_gen.nests import FAMILIES, applications, generate_nests
 from neurovec.toolchain.clang import find_clang
 from neurovec.toolchain.database import Builds
 from neurovec.train import nest_data
 from neurovec.train.harvest import Harvest, Wanted
 
 # Each was assigned before it was measured. None is part of a well-known compiler benchmark.
-TEST_PACKAGES = ("libfann", "liquid-dsp", "newmat", "sphinxbase", "swarp", "wcslib")
+TEST_PACKAGES = tuple(
+    "coinutils graphicsmagick igraph liblinear libraw libvidstab metis openh264 qhull speex".split()  # noqa: SIM905
+)
 TRAINING_PACKAGES = tuple(
     """atlc autoclass codonw drc faad2 fitsh flac gifsicle glpk gsl htsengine indelible lcms2 leptonlib
-    libde265 libgd2 libvpx libwebp libyuv lp-solve meschach meshoptimizer muscle3 mustang netpbm-free nlopt
-    openjpeg2 opus rate4site speexdsp sundials theseus""".split()  # noqa: SIM905
+    libde265 libfann libgd2 libvpx libwebp libyuv liquid-dsp lp-solve meschach meshoptimizer muscle3 mustang
+    netpbm-free newmat nlopt openjpeg2 opus rate4site speexdsp sundials swarp theseus wcslib""".split()  # noqa: SIM905
 )
-TEST_FAMILIES = tuple(sorted(FAMILIES)[2::6])
+TEST_FAMILIES = tuple(x for x, (write, _, _) in FAMILIES.items() if write.__module__ == applications.__name__)
 FLAGS = (("-O2",), ("-O3", "-march=native"), ("-O2", "-march=x86-64-v3"), ("-O3",), ("-O2", "-mno-avx2"))
 _KERNELS = 2000
 """No lifted kernel came from a seed this high."""

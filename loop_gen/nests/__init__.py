@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from neurovec.loop_gen.nests import algebra, grids, lone_loops, signals, statistics
+from neurovec.loop_gen.nests import algebra, applications, grids, lone_loops, signals, statistics
 from neurovec.loop_gen.nests.builder import Builder
 from neurovec.loop_gen.nests.parts import FAMILIES
 
@@ -16,6 +16,7 @@ __all__ = [
     "FAMILIES",
     "GeneratedNest",
     "algebra",
+    "applications",
     "generate_nests",
     "grids",
     "lone_loops",
