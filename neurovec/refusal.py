@@ -188,6 +188,7 @@ class Reason(enum.Enum):
     NO_WIDER_VERSION = "the build is not for an x86-64 that may use AVX2 where it finds it"
     PARALLEL_LOOP = "a parallel loop is rewritten only to run independent iterations side by side"
     NO_REWRITE_GAIN = "no rewrite is expected to gain"
+    HINT_GAINS_MORE = "a hint for the loop at line {at} is expected to gain more"
     IN_A_REWRITE = "it is part of the nest at line {at}, which is rewritten"
     INNER_REWRITE = "a nest inside it is rewritten, which gains as much"
 

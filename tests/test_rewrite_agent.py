@@ -115,4 +115,4 @@ def test_a_choice_is_scored_on_the_second_run_and_a_loss_costs_more_than_a_gain_
     second = msgspec.structs.replace(first, seed=1, times={"jam(i,2)": loss})
     nests = nest_scores.examples([second, first])
     score = nest_scores.score(nests, nest_scores.by_measuring(nests))
-    assert (score.rewritten, score.harmed) == (1, 1) and score.speedup == pytest.approx(0.5**0.5)
+    assert (score.changed, score.harmed) == (1, 1) and score.speedup == pytest.approx(0.5**0.5)

@@ -93,7 +93,7 @@ class ModelPolicy(Policy):
         )
 
     def propose(self, candidates: Sequence[Candidate]) -> list[Proposal]:
-        known = self._described(candidates)
+        known = self._described([x for x in candidates if x not in self._rewrites.hints])
         actions = [
             self.model.offered(loop, [x.factors for x in candidate.legal if x.factors])
             for candidate, loop in known.items()
@@ -107,6 +107,8 @@ class ModelPolicy(Policy):
         for candidate in candidates:
             if candidate.subject.region:
                 proposals += self._rewrites.propose([candidate])
+            elif hints := self._rewrites.hints.get(candidate):
+                proposals.append(Proposal(list(hints)[: 1 if self._in_a_build else ATTEMPTS]))
             elif (isa := candidate.subject.isa) not in self.instruction_sets:
                 proposals.append(Proposal([], Reason.NOT_TRAINED(isa=isa)))
             else:
@@ -124,6 +126,7 @@ class ModelPolicy(Policy):
                 for x in candidate.legal
                 if x.factors and candidate in rows
             }
+            | self._rewrites.hints.get(candidate, {})
             for candidate in candidates
         ]
 
@@ -133,12 +136,17 @@ class ModelPolicy(Policy):
         readable = {
             number: (replace(candidate.description, cpu=self.cpu), schedule.factors, code)
             for number, (candidate, schedule, code) in enumerate(trials)
-            if candidate.description and schedule.factors and code
+            if candidate.description and schedule.factors and code and candidate not in self._rewrites.hints
         }
         estimates = (
             dict(zip(readable, self.model.review(list(readable.values())), strict=True)) if readable else {}
         )
-        reviews = [Review(refusal=Reason.NOT_CONFIDENT())] * len(trials)
+        reviews = [
+            Review(own[x.schedule])
+            if (own := self._rewrites.hints.get(x.candidate))
+            else Review(refusal=Reason.NOT_CONFIDENT())
+            for x in trials
+        ]
         for number, (loop, _, code) in readable.items():
             if (estimate := estimates[number]).is_confident:
                 loses = self.model.loses_when_short(loop, code)

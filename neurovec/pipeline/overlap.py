@@ -18,7 +18,7 @@ def link_loops(outcomes: Sequence[Outcome]) -> None:
     A hint holds for all instantiations of a template, and one that has a profile is chosen for its trips.
     """
     free = [x for x in outcomes if not (x.is_for_some or x.active_hint or x.heat)]
-    for outcome, inner in _with_inner(free):
+    for outcome, inner in (pair for pair in _with_inner(free) if pair[0].site.is_whole):
         loops = [y for x in inner if not x.site.is_whole for y in x.candidates]
         outcome.candidates = [
             replace(x, loops=[y for y in loops if y.subject.target == x.subject.target])

@@ -12,7 +12,7 @@ from neurovec.pipeline.project import Needs
 from neurovec.refusal import Reason, Refusal
 from neurovec.transform.nest_hints import busiest, rival_hints
 from neurovec.transform.schedule import Checked, Schedule
-from neurovec.transform.search import legal_schedules
+from neurovec.transform.search import untiled_schedules, with_tilings
 from neurovec.transform.subject import Subject
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ class Candidate:
 
     @functools.cached_property
     def legal(self) -> dict[Schedule, Checked]:
-        return legal_schedules(self.subject)
+        return with_tilings(self.untiled)
 
     @functools.cached_property
     def untiled(self) -> dict[Schedule, Checked]:
-        return {schedule: checked for schedule, checked in self.legal.items() if schedule.untiled == schedule}
+        return untiled_schedules(self.subject)
 
     @functools.cached_property
     def busiest_loop(self) -> "Candidate | None":

@@ -1,4 +1,4 @@
-"""Choose a nest's rewrite by the agent, or by the cost rule for the kinds of nest where that did better."""
+"""Choose a nest's schedule by the agent, or by the cost rule for the kinds of nest where that did better."""
 
 import functools
 import itertools
@@ -10,7 +10,7 @@ from neurovec import cards
 from neurovec.analysis.region import exits
 from neurovec.model_card import TILES, RewriteCard, kind_of
 from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
-from neurovec.refusal import Reason
+from neurovec.refusal import Reason, Refusal
 from neurovec.settings import rewrite_model_in
 from neurovec.transform.schedule import Checked, Schedule, is_left_to_llvm
 from neurovec.transform.search import least_speedup, predicted_speedup, tiles_pay, tilings, why_none
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 class _Opinion(NamedTuple):
     speedups: dict[Schedule, float]
     ranked: list[Schedule]
-    """Those that are worth having, best first."""
+    """The rewrites that are worth having, best first."""
+    refusal: Refusal | None = None
+    """Why there are none, if something else is better."""
 
 
 class CostRulePolicy(Policy):
@@ -40,17 +42,18 @@ class CostRulePolicy(Policy):
         opinions = zip(candidates, map(self._opinion, candidates), strict=True)
         return [
             {x: own[x.untiled] for x in candidate.legal if x.untiled in own}
-            for candidate, (own, _) in opinions
+            for candidate, (own, _, _) in opinions
         ]
 
     def _proposal(self, candidate: Candidate) -> Proposal:
         if candidate.subject.region is None:
             return Proposal([], Reason.ONLY_HINTS())
-        if not (ranked := self._opinion(candidate).ranked):
-            return Proposal([], why_none(candidate.subject))
+        _, ranked, refusal = self._opinion(candidate)
+        if not ranked:
+            return Proposal([], refusal or why_none(candidate.subject))
         # LLVM may not vectorize a copy that is left to it, so one that needs nothing of LLVM comes second.
-        sure = (x for x in ranked if not is_left_to_llvm(candidate.legal[x]))
-        tiled = self._tiled(ranked[0], candidate.legal[ranked[0]])
+        sure = (x for x in ranked if not is_left_to_llvm(candidate.untiled[x]))
+        tiled = self._tiled(ranked[0], candidate.untiled[ranked[0]])
         return Proposal([tiled, *(x for x in itertools.islice(sure, 1) if x != ranked[0])])
 
     def _tiled(self, schedule: Schedule, checked: Checked) -> Schedule:
@@ -58,7 +61,7 @@ class CostRulePolicy(Policy):
 
     def _opinion(self, candidate: Candidate) -> _Opinion:
         if candidate not in self._opinions:
-            is_open = candidate.subject.region and candidate.legal
+            is_open = candidate.subject.region and candidate.untiled
             self._opinions[candidate] = self._judge(candidate) if is_open else _Opinion({}, [])
         return self._opinions[candidate]
 
@@ -69,13 +72,17 @@ class CostRulePolicy(Policy):
 
 
 class RewritePolicy(CostRulePolicy):
-    """The agent picks a schedule, and then its tiles. A version for short rows gains at too few sizes to show
-    in a reward, so the rule adds that."""
+    """The agent picks a rewrite, a hint for the busiest loop or neither, and then a rewrite's tiles.
+
+    A version for short rows gains at too few sizes to show in a reward, so the rule adds that.
+    """
 
     def __init__(self, model: Path | None = None) -> None:
         """The model is loaded only once a nest needs it, since NumPy is slow to import."""
         super().__init__()
         self._folder = rewrite_model_in(model)
+        self.hints: dict[Candidate, dict[Schedule, float]] = {}
+        """For the loops of the nests that it has judged: the hints that it trusts, with their speed-ups."""
 
     @functools.cached_property
     def _model(self) -> "RewriteModel":
@@ -104,16 +111,21 @@ class RewritePolicy(CostRulePolicy):
         return Schedule.parse(trusted[0]) if trusted else schedule
 
     def _judge(self, candidate: Candidate) -> _Opinion:
-        steps = {f"step {step.name}" for schedule in candidate.untiled for step in schedule}
-        if not self._covers(candidate.subject) or not steps.issubset(
-            self._model.vocabulary.candidate_features
-        ):
+        if not self._covers(candidate.subject) or not all(map(self._knows, candidate.untiled)):
             return super()._judge(candidate)
         from neurovec.pipeline.describe_nest import describe_nest
 
-        description = describe_nest(candidate.subject, candidate.untiled)
-        by_name = {str(schedule): schedule for schedule in candidate.untiled}
-        ((speedups, trusted),) = self._model.judge([description])
+        legal = candidate.untiled | {x: own for x, own in candidate.rival_hints.items() if self._knows(x)}
+        by_name = {str(schedule): schedule for schedule in legal}
+        (verdict,) = self._model.judge([describe_nest(candidate.subject, legal)])
+        speedups = {by_name[name]: speedup for name, speedup in verdict.speedups.items()}
+        trusted, loop = [by_name[name] for name in verdict.trusted], candidate.busiest_loop
+        if loop and (hints := {x: speedups[x] for x in trusted if not x.is_rewrite}):
+            self.hints.setdefault(loop, hints)
+            if not trusted[0].is_rewrite:
+                return _Opinion(speedups, [], Reason.HINT_GAINS_MORE(at=loop.subject.site.line))
         versions = [] if trusted else [x for x in super()._judge(candidate).ranked[:1] if x.is_for_some_sizes]
-        ranked = [by_name[name] for name in trusted] + versions
-        return _Opinion({by_name[name]: speedup for name, speedup in speedups.items()}, ranked)
+        return _Opinion(speedups, [x for x in trusted if x.is_rewrite] + versions)
+
+    def _knows(self, schedule: Schedule) -> bool:
+        return all(f"step {step.name}" in self._model.vocabulary.candidate_features for step in schedule)

@@ -50,7 +50,7 @@ def reward(times: Times, tiny: int = 0) -> float:
 
     The first `tiny` sizes run only the test of size. What that loses is a nanosecond, so it costs no more.
     """
-    if times.status != "timed":
+    if times.status == "wrong-output":
         return _WRONG_OUTPUT
     rest = times.beyond(tiny)
     return _gain(times) - rest.harms * (_HARM_COST + min(1, _LOSS_WEIGHT * math.log(rest.worst / 1000)))
@@ -64,8 +64,8 @@ def reward_table(nests: Sequence[Example], vocabulary: NestVocabulary, config: T
     for row, (nest, description) in enumerate(zip(nests, descriptions, strict=True)):
         for column, schedule in enumerate(list(description.candidates)[:MOST_CANDIDATES], start=1):
             times, cell = nest.row.times[schedule], (row, column)
-            allowed[cell], harms[cell] = True, times.beyond(nest.tiny).harms
-            rewards[cell] = reward(times, nest.tiny)
+            allowed[cell], harms[cell] = True, times.beyond(nest.tiny(schedule)).harms
+            rewards[cell] = reward(times, nest.tiny(schedule))
             measured[cell] = 1 - math.exp(-_gain(times))
     repeats = np.array([1 if nest.row.family in FAMILIES else config.real_repeats for nest in nests])
     return RewardTable(vocabulary.encode(descriptions), allowed, rewards, measured, harms, repeats)
@@ -118,7 +118,7 @@ def _advantages(trainer: Trainer, nests: Sequence[Example]) -> dict[str, list[fl
     found: dict[str, list[float]] = {}
 
     def earned(nest: Example, choice: str | None) -> float:
-        return reward(nest.row.times[choice], nest.tiny) - trainer.config.trial_cost if choice else 0
+        return reward(nest.row.times[choice], nest.tiny(choice)) - trainer.config.trial_cost if choice else 0
 
     for fold in range(_FOLDS):
         held, others = (

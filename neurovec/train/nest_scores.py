@@ -1,4 +1,4 @@
-"""Score choices of rewrites against the best schedule, on times that no choice has seen."""
+"""Score choices for nests against the best schedule, on times that no choice has seen."""
 
 import math
 from collections import Counter
@@ -45,9 +45,10 @@ class Example(NamedTuple):
     def kind(self) -> str:
         return TILES if self.row.untiled else kind_of(self.row.isa, self.is_lone)
 
-    @property
-    def tiny(self) -> int:
-        """How many of its sizes are too small for any copy to run."""
+    def tiny(self, choice: str) -> int:
+        """How many of its sizes are too small for any copy to run. A hint holds at them all."""
+        if not Schedule.parse(choice).is_rewrite:
+            return 0
         fewest = FEWEST_ALONE if self.is_lone else FEWEST_ITERATIONS
         return sum(math.prod(trips) < fewest for trips in self.row.sizes)
 
@@ -59,7 +60,7 @@ class Example(NamedTuple):
 
 
 class Score(NamedTuple):
-    rewritten: int
+    changed: int
     speedup: float
     share: float
     """Of the best schedule's log speed-up."""
@@ -90,10 +91,13 @@ def by_brute_force(nests: Sequence[Example]) -> Choices:
 
 
 def by_measuring(nests: Sequence[Example]) -> Choices:
-    def parsed(times: Mapping[str, Times]) -> dict[Schedule, Times]:
-        return {Schedule.parse(x): own for x, own in times.items()}
+    """`rewrite --measure` times no hints, and `annotate --measure` nothing else."""
 
-    picks = (proven(parsed(nest.row.times), parsed(nest.again)) for nest in nests)
+    def parsed(row: NestRow, times: Mapping[str, Times]) -> dict[Schedule, Times]:
+        schedules = {Schedule.parse(x): own for x, own in times.items()}
+        return {x: own for x, own in schedules.items() if x.is_rewrite or row.loop}
+
+    picks = (proven(parsed(x.row, x.row.times), parsed(x.row, x.again)) for x in nests)
     return [str(own[0]) if own else None for own in picks]
 
 
@@ -130,16 +134,16 @@ def score(nests: Sequence[Example], choices: Choices) -> Score:
 
 def comparison(model: RewriteModel, nests: Sequence[Example], label: str) -> str:
     choices = {"The cost rule": by_cost_rule(nests), "The agent": by_agent(model, nests)}
-    return table(nests, choices, label, "Tiled" if nests[0].row.untiled else "Rewritten")
+    return table(nests, choices, label, "Tiled" if nests[0].row.untiled else "Changed")
 
 
 def table(nests: Sequence[Example], choices: Mapping[str, Choices], subject: str, changed: str) -> str:
     choices = {**choices, "`--measure`": by_measuring(nests), "Brute force": by_brute_force(nests)}
     rows = []
     for name, own in choices.items():
-        rewritten, speedup, share, (low, high), harmed = score(nests, own)
+        count, speedup, share, (low, high), harmed = score(nests, own)
         shares = f"{share:.0%} ({100 * low:.0f} to {100 * high:.0f})"
-        rows.append([name, rewritten, f"{speedup:.3f}x", shares, f"{harmed:.1%}"])
+        rows.append([name, count, f"{speedup:.3f}x", shares, f"{harmed:.1%}"])
     controls = sum(bool(nest.row.control and nest.row.control.harms) for nest in nests) / len(nests)
     rows.append(["A copy of the source", "", "", "", f"{controls:.1%}"])
     return markdown_table(

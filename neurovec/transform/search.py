@@ -56,6 +56,10 @@ class _Partial(NamedTuple):
 
 def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
     """All the hints, or else the most promising rewrites, the best first."""
+    return with_tilings(untiled_schedules(subject))
+
+
+def untiled_schedules(subject: Subject) -> dict[Schedule, Checked]:
     if subject.refusal:
         return {}
     if subject.region:
@@ -65,9 +69,17 @@ def legal_schedules(subject: Subject) -> dict[Schedule, Checked]:
     return {schedule: verdict for schedule, verdict in verdicts if not isinstance(verdict, Refusal)}
 
 
+def with_tilings(legal: dict[Schedule, Checked]) -> dict[Schedule, Checked]:
+    """Of the best. Tiles change nothing at the rule's usual sizes, so another says if they come first."""
+    if not legal:
+        return legal
+    tiled = tilings(*(best := next(iter(legal.items()))))
+    return dict(itertools.islice(tiled.items(), int(tiles_pay(best[1])))) | legal | tiled
+
+
 def promising_rewrites(subject: Subject) -> list[Schedule]:
-    least = least_speedup(subject)
-    return [x for x, checked in _rewrites(subject).items() if predicted_speedup(checked.draft) >= least]
+    least, legal = least_speedup(subject), with_tilings(_rewrites(subject))
+    return [x for x, checked in legal.items() if predicted_speedup(checked.draft) >= least]
 
 
 def least_speedup(subject: Subject) -> float:
@@ -113,11 +125,7 @@ def _rewrites(subject: Subject) -> dict[Schedule, Checked]:
         is_wanted = is_wanted and not is_too_small(partial.region)
         if is_wanted and not isinstance(checked := guarded(partial.draft, partial.legal), Refusal):
             legal[partial.schedule] = checked
-    if not legal:
-        return legal
-    # Tiles change nothing at the rule's usual sizes, so it has another that says whether they come first.
-    tiled = tilings(*(best := next(iter(legal.items()))))
-    return dict(itertools.islice(tiled.items(), int(tiles_pay(best[1])))) | legal | tiled
+    return legal
 
 
 def tilings(schedule: Schedule, checked: Checked) -> dict[Schedule, Checked]:
