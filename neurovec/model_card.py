@@ -6,8 +6,8 @@ import msgspec
 
 VERSION = 2
 """Only a model with an encoder of IR needs the second."""
-TILES = "tiles"
-"""A kind of choice that is the same on every x86 instruction set."""
+TILES, HINTS = "tiles", "hints"
+"""Kinds of choice that are the same on every x86 instruction set. Hints here are those beside rewrites."""
 
 
 class Card(msgspec.Struct):
@@ -23,7 +23,7 @@ class Card(msgspec.Struct):
 
 class RewriteCard(msgspec.Struct):
     chooses_for: list[str]
-    """Kinds of nest, such as `AVX2 nests` and `SSE2 lone loops`, and `tiles`. The rule has the others."""
+    """Kinds of nest, such as `AVX2 nests` and `SSE2 lone loops`, and of choice. The rule has the others."""
     min_confidence: float
     max_risk: float
     about: dict[str, Any]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from neurovec import cards
 from neurovec.analysis.region import exits
-from neurovec.model_card import TILES, RewriteCard, kind_of
+from neurovec.model_card import HINTS, TILES, RewriteCard, kind_of
 from neurovec.pipeline.policy import Candidate, Policy, Proposal, Review, Tried
 from neurovec.refusal import Reason, Refusal
 from neurovec.settings import rewrite_model_in
@@ -111,11 +111,14 @@ class RewritePolicy(CostRulePolicy):
         return Schedule.parse(trusted[0]) if trusted else schedule
 
     def _judge(self, candidate: Candidate) -> _Opinion:
-        if not self._covers(candidate.subject) or not all(map(self._knows, candidate.untiled)):
+        steps = {f"step {step.name}" for schedule in candidate.untiled for step in schedule}
+        if not self._covers(candidate.subject) or not steps.issubset(
+            self._model.vocabulary.candidate_features
+        ):
             return super()._judge(candidate)
         from neurovec.pipeline.describe_nest import describe_nest
 
-        legal = candidate.untiled | {x: own for x, own in candidate.rival_hints.items() if self._knows(x)}
+        legal = candidate.untiled | (candidate.rival_hints if HINTS in self._card.chooses_for else {})
         by_name = {str(schedule): schedule for schedule in legal}
         (verdict,) = self._model.judge([describe_nest(candidate.subject, legal)])
         speedups = {by_name[name]: speedup for name, speedup in verdict.speedups.items()}
@@ -126,6 +129,3 @@ class RewritePolicy(CostRulePolicy):
                 return _Opinion(speedups, [], Reason.HINT_GAINS_MORE(at=loop.subject.site.line))
         versions = [] if trusted else [x for x in super()._judge(candidate).ranked[:1] if x.is_for_some_sizes]
         return _Opinion(speedups, [x for x in trusted if x.is_rewrite] + versions)
-
-    def _knows(self, schedule: Schedule) -> bool:
-        return all(f"step {step.name}" in self._model.vocabulary.candidate_features for step in schedule)

@@ -17,8 +17,9 @@ from neurovec.agents.table import RewardTable
 from neurovec.embeddings.rewrites import MOST_CANDIDATES, NestVocabulary
 from neurovec.loop_gen.nests import FAMILIES
 from neurovec.measure.nests.job import Times
+from neurovec.model_card import HINTS
 from neurovec.train.fit import Trainer
-from neurovec.train.nest_scores import Example, by_agent, by_cost_rule
+from neurovec.train.nest_scores import Example, by_agent, by_cost_rule, is_hint
 from neurovec.train.stored_config import for_card
 
 CONFIG = TrainingConfig(
@@ -78,7 +79,7 @@ def step_count(config: TrainingConfig) -> int:
 def train(trainer: Trainer, nests: Sequence[Example]) -> RewriteModel:
     """The model covers the kinds of nest on which cross-validation finds it better than the cost rule."""
     advantages = _advantages(trainer, nests)
-    least = {x.kind: _LEAD_ON_LONE_LOOPS * x.is_lone for x in nests}
+    least = {x.kind: _LEAD_ON_LONE_LOOPS * x.is_lone for x in nests} | {HINTS: 0.0}
     coverage = {x for x, own in advantages.items() if len(own) >= _FEWEST_TO_JUDGE and fmean(own) > least[x]}
     model, rewards = _fitted(trainer, nests)
     machines = Counter(f"{x.row.cpu}, clang {x.row.clang}, {' '.join(x.row.flags)}" for x in nests)
@@ -109,7 +110,10 @@ def _fitted(trainer: Trainer, nests: Sequence[Example]) -> tuple[RewriteModel, l
 
 
 def _advantages(trainer: Trainer, nests: Sequence[Example]) -> dict[str, list[float]]:
-    """By kind: how much more than the cost rule a model earns on each nest of a family that it never saw."""
+    """By kind: how much more than the cost rule a model earns on each nest of a family that it never saw.
+
+    For hints, it is how much more the model earns with them than without.
+    """
     by_family = len({nest.row.family for nest in nests}) >= 2 * _FOLDS
     groups = [nest.row.family if by_family else nest.row.nest.partition(":")[0] for nest in nests]
     folds = {
@@ -130,8 +134,13 @@ def _advantages(trainer: Trainer, nests: Sequence[Example]) -> dict[str, list[fl
             model, _ = _fitted(
                 replace(trainer, config=replace(trainer.config, ppo_steps=0), checkpoint=checkpoint), others
             )
-            for nest, ours, rule in zip(held, by_agent(model, held), by_cost_rule(held), strict=True):
+            with_hints = by_agent(replace(model, coverage={*model.coverage, HINTS}), held)
+            for nest, ours, hinted, rule in zip(
+                held, by_agent(model, held), with_hints, by_cost_rule(held), strict=True
+            ):
                 found.setdefault(nest.kind, []).append(earned(nest, ours) - earned(nest, rule))
+                if any(map(is_hint, nest.row.times)):
+                    found.setdefault(HINTS, []).append(earned(nest, hinted) - earned(nest, ours))
     return found
 
 

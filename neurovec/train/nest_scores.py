@@ -10,7 +10,7 @@ import numpy as np
 from neurovec.agents.rewrite_model import RewriteModel
 from neurovec.codegen.size_tests import FEWEST_ALONE, FEWEST_ITERATIONS
 from neurovec.measure.nests.job import Times
-from neurovec.model_card import TILES, kind_of
+from neurovec.model_card import HINTS, TILES, kind_of
 from neurovec.pipeline.describe_nest import BY_THE_RULE
 from neurovec.pipeline.measured import proven
 from neurovec.tables import markdown_table
@@ -47,10 +47,8 @@ class Example(NamedTuple):
 
     def tiny(self, choice: str) -> int:
         """How many of its sizes are too small for any copy to run. A hint holds at them all."""
-        if not Schedule.parse(choice).is_rewrite:
-            return 0
         fewest = FEWEST_ALONE if self.is_lone else FEWEST_ITERATIONS
-        return sum(math.prod(trips) < fewest for trips in self.row.sizes)
+        return 0 if is_hint(choice) else sum(math.prod(trips) < fewest for trips in self.row.sizes)
 
     def gain(self, choice: str | None) -> float:
         return math.log(self.scored.get(choice or "", _UNCHANGED).speedup("score"))
@@ -67,6 +65,10 @@ class Score(NamedTuple):
     share_interval: tuple[float, float]
     harmed: float
     """The share of the nests that are over 10% slower at some size."""
+
+
+def is_hint(choice: str) -> bool:
+    return not Schedule.parse(choice).is_rewrite
 
 
 def examples(rows: Iterable[NestRow]) -> list[Example]:
@@ -116,7 +118,8 @@ def by_agent(model: RewriteModel, nests: Sequence[Example]) -> Choices:
     for nest, verdict, rule in zip(nests, verdicts, by_cost_rule(nests), strict=True):
         version = rule if rule and Schedule.parse(rule).is_for_some_sizes else None
         is_covered = nest.kind in model.coverage and not nest.is_search
-        choices.append(next(iter(verdict.trusted), version) if is_covered else rule)
+        trusted = (x for x in verdict.trusted if HINTS in model.coverage or not is_hint(x))
+        choices.append(next(trusted, version) if is_covered else rule)
     return choices
 
 
