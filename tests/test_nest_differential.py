@@ -94,6 +94,8 @@ def test_a_run_through_the_wrapper_goes_on_from_its_state():
         (CLANG, "lanes(j,8,1)", "nest_traps.c", ["-march=native"], 9),
         (CLANGS[-1], "jam(j,2)", "nest_traps.c", [], 9),
         (CLANG, "jam(j,2)", "nest_traps.cpp", ["-std=c++14", "-lstdc++"], 4),
+        (CLANGS[0], "lanes(j,4,1)", "unused_operands.c", [], 5),
+        (CLANGS[-1], "lanes(j,4,1)", "unused_operands.c", [], 5),
     ],
 )
 def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, flags, fewest):

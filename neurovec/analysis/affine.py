@@ -28,6 +28,7 @@ from neurovec.analysis.region import (
 )
 from neurovec.analysis.scalars import privatized, without_dead_code
 from neurovec.analysis.symbolic import ENTRY, State, Symbolic, Value, unchanged_symbol, wrapped
+from neurovec.analysis.unset import maybe_unset
 from neurovec.frontend.tree import (
     INT,
     LONG,
@@ -132,7 +133,7 @@ class Normalizer:
         hoisted, needs_tests = self._invariants.hoisted(
             [*symbols.values(), *(x.address for x in arrays.values()), *bases], self._unchanged
         )
-        return Region(
+        region = Region(
             body,
             arrays,
             symbols,
@@ -145,6 +146,7 @@ class Normalizer:
             frozenset(self._assumptions),
             tree.setting,
         )
+        return replace(region, maybe_unset=maybe_unset(region, tree))
 
     def _results(self, line: int) -> Body:
         """Give each variable that is read after the nest the value that it has here."""

@@ -58,7 +58,7 @@ class Invariants:
         address = self._values[name]
         size = address.type.element.size if address.type.element else 0
         if isinstance(field := address.value, Field):
-            is_there = _is_named(address) or address in self._certain or self._is_in_a_live_object(address)
+            is_there = is_named(address) or address in self._certain or self._is_in_a_live_object(address)
             return size or None if is_there and not field.may_be_cut_short else None
         return size or None if address.op == "address" else None
 
@@ -104,10 +104,10 @@ class Invariants:
         for load in loads:  # The guard takes its address, on whichever side of a choice it stands.
             self.check_available(load)
         may_fail = any(
-            not _is_named(x.args[0]) if x.op == "load" else x.op in ("/", "%", "length") for x in parts
+            not is_named(x.args[0]) if x.op == "load" else x.op in ("/", "%", "length") for x in parts
         )
         changeable = tuple(load for load in loads if load.value != STABLE)
-        return changeable, may_fail or any(part.op == "member" and not _is_named(part) for part in parts)
+        return changeable, may_fail or any(part.op == "member" and not is_named(part) for part in parts)
 
     def check_available(self, value: Expr) -> None:
         """Refuse to compute what the source might not: it could crash, or have no value."""
@@ -115,7 +115,7 @@ class Invariants:
             return
         is_risky = value.op == "variable" and value.value in self._tree.maybe_unset
         if value.op == "load":
-            is_risky = not _is_named(address := value.args[0]) and not self._is_in_a_live_object(address)
+            is_risky = not is_named(address := value.args[0]) and not self._is_in_a_live_object(address)
         elif value.op in ("/", "%"):
             is_risky = value.args[1].op != "const" or value.args[1].value in (0, -1)
         if is_risky:
@@ -129,7 +129,7 @@ class Invariants:
         return address.op == "member" and address.args[0] in owners
 
 
-def _is_named(address: Expr) -> bool:
+def is_named(address: Expr) -> bool:
     """Whether it is that of a variable, or of a member of one or of `this`."""
     is_member = address.op == "member"
     while address.op == "member":

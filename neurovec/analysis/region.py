@@ -171,6 +171,8 @@ class Region:
     assumptions: frozenset[Polynomial]
     """Each must be at least zero."""
     setting: Setting = Setting()  # noqa: RUF009
+    maybe_unset: frozenset[Expr] = frozenset()
+    """The symbols, addresses and inputs that may have no value, in a run that doesn't use them."""
     is_wide: bool = False
     """It is compiled for AVX2, and runs where the processor has that."""
     size_range: tuple[int, int] = (0, 0)

@@ -1,5 +1,7 @@
 """Write the test before the source's nest. If it holds, the rewritten function has done the work."""
 
+from dataclasses import replace
+
 from neurovec.analysis.guard import Guard
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import Form, Region, exits, loops
@@ -11,6 +13,7 @@ from neurovec.frontend.tree import ITERATOR, RESULT, Expr, Field, Variable
 
 
 def write_test(name: str, region: Region, guard: Guard) -> str:
+    region = _with_frozen_operands(region)
     arguments = [
         f"({pointer_type(region, guard, x)}){_operand(array.address)}" for x, array in region.arrays.items()
     ]
@@ -40,6 +43,30 @@ def write_test(name: str, region: Region, guard: Guard) -> str:
             *[f"{HAS_AVX2}()"] * (region.is_wide and not has_head(region)),
             call,
         ]
+    )
+
+
+def _with_frozen_operands(region: Region) -> Region:
+    """`frozen` is its operand, or any bits if that has no value. LLVM lets no call or branch take none."""
+
+    def frozen(value: Expr) -> Expr:
+        return Expr("frozen", value.type, (with_frozen_tests(value),))
+
+    def with_frozen_tests(value: Expr) -> Expr:
+        args = (
+            frozen(x) if value.op == "select" and not n else with_frozen_tests(x)
+            for n, x in enumerate(value.args)
+        )
+        return replace(value, args=tuple(args))
+
+    def passed(value: Expr) -> Expr:
+        return frozen(value) if value in region.maybe_unset else value
+
+    return replace(
+        region,
+        arrays={name: x._replace(address=passed(x.address)) for name, x in region.arrays.items()},
+        symbols={name: passed(x) for name, x in region.symbols.items()},
+        inputs={name: x if name in region.outputs else passed(x) for name, x in region.inputs.items()},
     )
 
 
@@ -114,6 +141,10 @@ def _leaf(value: Expr) -> str | None:
             return f"({value.type.name}){value.value.name}"
         # An array's name gives its address also where it stands for a pointer, as in a timed closure.
         return "&" * (op == "address" and value.value.type.kind != "array") + value.value.name
+    if op == "frozen":
+        type_, copy = "char *" if value.type.kind == "pointer" else value.type.name, "neurovec_frozen"
+        hidden = f'__asm__("" : "+{"r" if value.type.size <= 8 else "m"}"({copy}))'
+        return f"__extension__({{ {type_} {copy} = ({type_}){_operand(value.args[0])}; {hidden}; {copy}; }})"
     if op == "length":
         rows = _typed(value.args[0])
         return f"(long)(sizeof *{rows} / sizeof **{rows})"

@@ -15,10 +15,9 @@ from neurovec.codegen.body import write_body
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.size_tests import iterations
 from neurovec.codegen.writer import Line, Writer
-from neurovec.frontend.tree import Expr, const
+from neurovec.frontend.tree import const
 
 ROWS_APART, HAS_AVX2 = "neurovec_rows_apart", "neurovec_has_avx2"
-_MAYBE_UNSET = " __attribute__((maybe_undef))"
 _NOT_KEPT = "__attribute__((noescape)) "
 """Or the address of a caller's struct would escape, and its loops would reload it after every store."""
 _KEEPS_REGISTERS = (
@@ -188,16 +187,11 @@ def pointer_type(region: Region, guard: Guard, array: str) -> str:
 
 def _parameters(writer: Writer, guard: Guard) -> list[str]:
     region, name = writer.region, writer.name
-
-    def scalar(input_: str, value: Expr) -> str:
-        """The source may use it only under a condition, and leave it unset otherwise."""
-        return f"{value.type.name} {name(input_)}{_MAYBE_UNSET * (value.op != 'variable')}"
-
     return [
         *(f"{_NOT_KEPT}{pointer_type(region, guard, x)}__restrict {name(x)}" for x in region.arrays),
         *(f"long {name(symbol)}" for symbol in region.symbols),
         *(
-            f"{value.type.name} *{name(x)}_at_" if x in region.outputs else scalar(x, value)
+            f"{value.type.name} *{name(x)}_at_" if x in region.outputs else f"{value.type.name} {name(x)}"
             for x, value in region.inputs.items()
         ),
         *(f"{_NOT_KEPT}const void *{name(f'hoisted{number}_')}" for number in range(len(region.hoisted))),
@@ -206,7 +200,7 @@ def _parameters(writer: Writer, guard: Guard) -> list[str]:
 
 def _arguments(writer: Writer, guard: Guard) -> str:
     """To pass its own parameters on."""
-    names = (x.removesuffix(_MAYBE_UNSET).rpartition(" ")[2].lstrip("*") for x in _parameters(writer, guard))
+    names = (x.rpartition(" ")[2].lstrip("*") for x in _parameters(writer, guard))
     return ", ".join(names)
 
 
