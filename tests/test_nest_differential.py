@@ -217,3 +217,32 @@ def test_a_copy_that_only_hands_on_to_its_tiles_keeps_its_callers_registers():
     assert "_tiled" in copy and set(re.findall(r"popq\s+(%\w+)", copy)) <= set(
         re.findall(r"pushq\s+(%\w+)", copy)
     )
+
+
+def test_a_program_that_traps_exceptions_in_another_file_runs_its_own_nests():
+    nests = """#include <math.h>
+    void means(float *y, const float *x, int n) {
+      for (int j = 0; j < n; j++) {
+        float sum = 0, count = 0;
+        for (int k = 0; k < n; k++) sum += x[k * n + j], count += x[k * n + j] > 0;
+        y[j] = count > 0 ? sum / count : 0;
+      }
+    }
+    void roots(float *y, const float *x, int n) {
+      for (int i = 0; i < n; i++) y[i] = x[i] > 0 ? sqrtf(x[i]) : 0;
+    }
+    """
+    main = """#define _GNU_SOURCE
+    #include <fenv.h>
+    #include <stdio.h>
+    void means(float *, const float *, int), roots(float *, const float *, int);
+    float x[99 * 99] = {4, -4}, y[99], z[99];
+    int main(void) {
+      feenableexcept(FE_INVALID | FE_DIVBYZERO);
+      means(y, x, 99), roots(z, x, 99);
+      printf("%g %g %g %g", y[0], y[1], z[0], z[1]);
+    }"""
+    wrapper = Path(sys.executable).with_name("neurovec-cc")
+    run(wrapper, CLANG, "-O2", "-c", write("a.c", nests), env={"NEUROVEC_LOG": "log"})
+    run(CLANG, write("main.c", main), "a.o", "-lm", "-o", "program")
+    assert run("./program").stdout == "4 0 2 0" and Path("log").read_text().count(": schedule") == 2

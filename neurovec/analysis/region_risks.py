@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 
 from neurovec.analysis.lanes import depends_on_width, is_invariant, may_fail
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Loop, Node, Region, Set, expressions, loops, nodes, storage
+from neurovec.analysis.region import Branch, Loop, Node, Region, Set, expressions, loops, nodes, storage
 from neurovec.analysis.signed_zeros import may_pick_either_zero
 from neurovec.frontend.nest import Nest
-from neurovec.frontend.tree import Expr
+from neurovec.frontend.tree import COMPARISONS, Expr
 from neurovec.frontend.tree_types import MATHS
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.target import Target
@@ -31,6 +31,20 @@ def uses_fp(region: Region) -> bool:
         if node.args
         for part in (node, *node.args)
     )
+
+
+def may_raise_more(region: Region) -> bool:
+    """Whether a copy may raise a floating-point exception that the source doesn't.
+
+    Vectors compute both sides of a condition, and a narrow one has idle lanes. Their comparisons object to
+    any NaN. Only a lone loop of plain sums and products has none of this.
+    """
+    is_plain = (
+        region.is_lone
+        and not any(isinstance(node, Branch) for node, _ in nodes(region.body))
+        and not any(x.op in ("select", "/", "root", *COMPARISONS) for x in expressions(region.body))
+    )
+    return uses_fp(region) and not is_plain
 
 
 def rules_refusal(nest: Nest, region: Region, target: Target) -> Refusal | None:
