@@ -237,7 +237,15 @@ class Expressions:
         raise RefusedError(Reason.OPERATOR(op=op))
 
     def _binary(self, cursor: Cursor) -> Operand:
-        return self._binary_operation(binary_operator(cursor), *children(cursor))
+        op, (left, right) = binary_operator(cursor), children(cursor)
+        if op == "=" and reduce_type(left.type).kind == "record":  # In C, clang finds a struct's place first.
+            place = self.evaluate(left)
+            return self._assign(place, self.value(right))
+        return self._binary_operation(op, left, right)
+
+    def _assign(self, place: Operand, value: Value) -> Operand:
+        self.machine.write(place, value)
+        return self.machine.borrow(self.machine.convert(value, place.type), place)
 
     def _binary_operation(self, op: str, left: Cursor, right: Cursor) -> Operand:
         machine = self.machine
@@ -255,8 +263,7 @@ class Expressions:
                 raise RefusedError(Reason.OPERATOR_ON_BOOL(op=op))
             value, place = self.value(right), self.evaluate(left)
             if op == "=":
-                machine.write(place, value)
-                return machine.borrow(machine.convert(value, place.type), place)
+                return self._assign(place, value)
             return machine.borrow(self._update(op[:-1], place, machine.read(place), value), place)
         if op in (".*", "->*", "<=>"):
             raise RefusedError(Reason.OPERATOR(op=op))
@@ -323,7 +330,8 @@ class Expressions:
             and callee.is_default_method()
             and _copies_plain_object(*arguments)
         ):
-            return self._binary_operation("=", *arguments)
+            source, copy = map(self.evaluate, arguments[::-1])  # It copies once it has both places.
+            return self._assign(copy, self.machine.read(source))
         if is_method and is_container(callee.semantic_parent):
             owner = self._method_owner(target, arguments, is_operator)
             place = Memory(owner, reduce_type(callee.semantic_parent.type))
@@ -335,11 +343,14 @@ class Expressions:
             raise RefusedError(Reason.CALL_UNSEEN(name=name))
         if in_template(callee):  # A later specialization could give it another body.
             raise RefusedError(Reason.DEPENDS_ON_TEMPLATE())
+        right = []
+        if is_operator and name.removeprefix("operator") in ("=", *_ASSIGNMENTS):  # Its right side is first.
+            right.append(self.evaluate(arguments.pop()))
         this = self._method_owner(target, arguments, is_operator) if is_method else None
         if not is_method:
             self._run_object(_bare(target))
         parameters = itertools.chain(callee.get_arguments(), itertools.repeat(None))
-        result = self._run_function(definition, list(map(self._argument, arguments, parameters)), this)
+        result = self._run_function(definition, [*map(self._argument, arguments, parameters), *right], this)
         return result if is_reference(callee.result_type) else self.machine.read(result)
 
     def _argument(self, argument: Cursor, parameter: Cursor | None) -> Operand:

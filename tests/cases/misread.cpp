@@ -117,3 +117,13 @@ void numbers(int *a, unsigned char byte, int k, int n) {
   for (int i = 0; i < n; i++) { bool b = 1; b += 8; a[i + 9] = a[i + b] + 1; } // want on a bool
   for (int i = 0; i < n; i++) { auto b = byte; b++; a[i + byte + 1] = a[i + b] + 1; } // want may overlap
 }
+
+struct Count { int x; void operator+=(int y) { x += y; } void operator=(int y) { x = y; } };
+static void operator^=(Cell &cell, int y) { cell.x ^= y; }
+
+void right_side_first(Count *c, Cell *s, int n) {
+  for (int i = 0; i < n; i++) { int k = i; c[k += 8] += c[k].x; }            // want may overlap
+  for (int i = 0; i < n; i++) { int k = i; c[k += 8] = c[k].x + 1; }         // want may overlap
+  for (int i = 0; i < n; i++) { int k = i; s[k += 8] ^= s[k].x; }            // want may overlap
+  for (int i = 0; i < n; i++) c[i] += c[i].x + 1;                            // want hint
+}

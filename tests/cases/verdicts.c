@@ -204,3 +204,10 @@ void to_ints(int *restrict y, const float *restrict x, int n) {
   /* neurovec: fp-reorder */
   for (int i = 0; i < n; i++) y[i] = x[i];                             // want may not hold
 }
+
+struct cell { int x; };
+static struct cell next(struct cell *at) { return (struct cell){at->x + 1}; }
+
+void left_side_first(struct cell *s, int n) {
+  for (int i = 0; i < n; i++) { int k = i + 8; s[k] = (k = i, next(s + k)); } // want may overlap
+}
