@@ -78,6 +78,8 @@ class TreeReader:
             raise RefusedError(Reason.OWN_TARGET(function.location.line))
         if re.search(rb"\bconsteval\b", signature):
             raise RefusedError(Reason.CONSTEXPR())
+        if signature and self._is_for_inlining_alone(function, signature):
+            raise RefusedError(Reason.INLINE_DEFINITION(function.location.line))
 
         def liveness() -> Liveness:
             if identity(function) not in self._liveness:
@@ -121,6 +123,15 @@ class TreeReader:
         if self._has_thread_locals:
             raise RefusedError(Reason.HAS_PRAGMA())
         return shared_out(tree, pragma, self._is_cxx), pragma.offset
+
+    def _is_for_inlining_alone(self, function: Cursor, signature: bytes) -> bool:
+        """Whether the unit may emit no code for it. A program that defines it nowhere else links only while
+        LLVM inlines every call. C99 and GNU C agree that a plain prototype before it has it emitted."""
+        if not libclang.is_inline(function) or libclang.is_internal(function):
+            return False
+        if self._is_cxx:
+            return b"gnu_inline" in signature
+        return libclang.is_inline(function.canonical) or libclang.is_extern(function)
 
     @functools.cached_property
     def _has_thread_locals(self) -> bool:

@@ -218,6 +218,7 @@ def test_every_rule_has_a_case():
         "HIDDEN_BY_MACRO",
         "HIDDEN_NAME",
         "INCLUDED_IN_CLASS",
+        "INLINE_DEFINITION",
         "NOT_INNERMOST",
         "STATIC_IN_A_COPY",
         "UNSEEN_JUMP",

@@ -150,3 +150,17 @@ def test_a_span_is_read_only_in_the_layout_that_is_known(fields, reason):
     )
     source = f"#include <library.h>\nvoid f(float *y, std::span<float> w, int n, int j) {{ {NEST} }}"
     assert verdicts(source, "-isystem", "system") == {2: reason}
+
+
+def test_a_function_that_may_link_only_while_it_is_inlined_stays_small():
+    starts = {
+        "inline void @": "INLINE_DEFINITION",
+        "extern inline __attribute__((gnu_inline)) void @": "INLINE_DEFINITION",
+        "void @; extern inline __attribute__((gnu_inline)) void @": "INLINE_DEFINITION",
+        "void @; inline void @": "nothing",
+        "static inline void @": "nothing",
+    }
+    lines = (x.replace("@", f"f{n}({ARGUMENTS}, int j)") + f" {{ {NEST} }}" for n, x in enumerate(starts))
+    source = "\n".join(lines)
+    assert list(verdicts(source, name="a.c").values()) == list(starts.values())
+    assert list(verdicts(source).values()) == ["nothing", *list(starts.values())[1:]]
