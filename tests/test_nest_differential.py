@@ -219,7 +219,7 @@ def test_a_copy_that_only_hands_on_to_its_tiles_keeps_its_callers_registers():
     )
 
 
-def test_a_program_that_traps_exceptions_in_another_file_runs_its_own_nests():
+def test_a_program_that_sets_traps_or_rounding_in_another_file_runs_its_own_nests():
     nests = """#include <math.h>
     void means(float *y, const float *x, int n) {
       for (int j = 0; j < n; j++) {
@@ -231,18 +231,25 @@ def test_a_program_that_traps_exceptions_in_another_file_runs_its_own_nests():
     void roots(float *y, const float *x, int n) {
       for (int i = 0; i < n; i++) y[i] = x[i] > 0 ? sqrtf(x[i]) : 0;
     }
+    void totals(float *y, const unsigned *x, int n) {
+      for (int j = 0; j < n; j++) for (int k = 0; k < n; k++) y[j] += x[k * n + j];
+    }
     """
     main = """#define _GNU_SOURCE
     #include <fenv.h>
     #include <stdio.h>
     void means(float *, const float *, int), roots(float *, const float *, int);
-    float x[99 * 99] = {4, -4}, y[99], z[99];
+    void totals(float *, const unsigned *, int);
+    float x[99 * 99] = {4, -4}, y[99], z[99], sums[99];
+    unsigned zeros[99 * 99];
     int main(void) {
       feenableexcept(FE_INVALID | FE_DIVBYZERO);
       means(y, x, 99), roots(z, x, 99);
-      printf("%g %g %g %g", y[0], y[1], z[0], z[1]);
+      fedisableexcept(FE_ALL_EXCEPT), fesetround(FE_DOWNWARD);
+      totals(sums, zeros, 99);
+      printf("%g %g %g %g %g", y[0], y[1], z[0], z[1], sums[0]);
     }"""
     wrapper = Path(sys.executable).with_name("neurovec-cc")
     run(wrapper, CLANG, "-O2", "-c", write("a.c", nests), env={"NEUROVEC_LOG": "log"})
     run(CLANG, write("main.c", main), "a.o", "-lm", "-o", "program")
-    assert run("./program").stdout == "4 0 2 0" and Path("log").read_text().count(": schedule") == 2
+    assert run("./program").stdout == "4 0 2 0 0" and Path("log").read_text().count(": schedule") == 3

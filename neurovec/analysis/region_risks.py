@@ -8,7 +8,7 @@ from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import Branch, Loop, Node, Region, Set, expressions, loops, nodes, storage
 from neurovec.analysis.signed_zeros import may_pick_either_zero
 from neurovec.frontend.nest import Nest
-from neurovec.frontend.tree import COMPARISONS, Expr
+from neurovec.frontend.tree import COMPARISONS, INT, Expr
 from neurovec.frontend.tree_types import MATHS
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.target import Target
@@ -33,18 +33,22 @@ def uses_fp(region: Region) -> bool:
     )
 
 
-def may_raise_more(region: Region) -> bool:
-    """Whether a copy may raise a floating-point exception that the source doesn't.
+def needs_default_modes(region: Region) -> bool:
+    """Whether floating-point traps, or another rounding mode, could tell a copy from the source.
 
-    Vectors compute both sides of a condition, and a narrow one has idle lanes. Their comparisons object to
-    any NaN. Only a lone loop of plain sums and products has none of this.
+    Vectors compute both sides of a condition, a narrow one has idle lanes, and their comparisons object to
+    any NaN. They make reals of unsigned integers by a subtraction, which rounds 0 down to -0.
     """
-    is_plain = (
-        region.is_lone
-        and not any(isinstance(node, Branch) for node, _ in nodes(region.body))
-        and not any(x.op in ("select", "/", "root", *COMPARISONS) for x in expressions(region.body))
+
+    def is_plain(value: Expr) -> bool:
+        if value.op == "cast" and value.type.kind == "float":
+            return value.args[0].type.signed or value.args[0].type.size < INT.size
+        return value.op not in ("select", "/", "root", "call", *COMPARISONS)
+
+    has_branch = any(isinstance(node, Branch) for node, _ in nodes(region.body))
+    return uses_fp(region) and (
+        has_branch or not region.is_lone or not all(map(is_plain, expressions(region.body)))
     )
-    return uses_fp(region) and not is_plain
 
 
 def rules_refusal(nest: Nest, region: Region, target: Target) -> Refusal | None:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import DECLINE, Branch, Form, Node, Region, assigned_scalars, stores
-from neurovec.analysis.region_risks import may_raise_more
+from neurovec.analysis.region_risks import needs_default_modes
 from neurovec.codegen import tiles
 from neurovec.codegen.body import write_body
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.size_tests import iterations
 from neurovec.codegen.writer import Line, Writer
-from neurovec.frontend.environment import HAS_TRAPS
+from neurovec.frontend.environment import HAS_OTHER_MODES
 from neurovec.frontend.tree import const
 
 ROWS_APART, HAS_AVX2 = "neurovec_rows_apart", "neurovec_has_avx2"
@@ -59,7 +59,7 @@ def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list
     writer = Writer(region, prefix)
     if tiles.size_test(region, writer):
         return _with_and_without_tiles(name, region, guard, prefix)
-    _write_trap_check(writer)
+    _write_mode_check(writer)
     _write_arithmetic_checks(writer, guard)
     _write_overlap_checks(writer, guard)
     part = _write_threads(name, writer, guard) if region.setting.threads else []
@@ -73,7 +73,7 @@ def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list
 def _with_and_without_tiles(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
     """Small sizes keep a function of their own. Run as one tile, they would be up to a quarter slower."""
     large, small = Writer(region, prefix), Writer(tiles.without_tiles(region), prefix)
-    _write_trap_check(small)
+    _write_mode_check(small)
     for writer in (large, small):
         _write_arithmetic_checks(writer, guard)
         if writer is small:
@@ -208,10 +208,10 @@ def _arguments(writer: Writer, guard: Guard) -> str:
     return ", ".join(names)
 
 
-def _write_trap_check(writer: Writer) -> None:
-    """Any file of the program may have called `feenableexcept`. Few Arm processors can trap."""
-    if may_raise_more(writer.region) and not writer.region.has_ordered_sums:
-        writer.add(f"if ({HAS_TRAPS}) return 0;")
+def _write_mode_check(writer: Writer) -> None:
+    """Any file may have called `feenableexcept` or `fesetround`. Only x86 is tested."""
+    if needs_default_modes(writer.region) and not writer.region.has_ordered_sums:
+        writer.add(f"if ({HAS_OTHER_MODES}) return 0;")
 
 
 def _write_arithmetic_checks(writer: Writer, guard: Guard) -> None:

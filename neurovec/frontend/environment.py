@@ -2,8 +2,8 @@
 
 import re
 
-HAS_TRAPS = "~__builtin_ia32_stmxcsr() & 0x1f80"
-"""Whether an exception is unmasked. A stored copy's guard asks that, which is no use of the environment."""
+HAS_OTHER_MODES = "(__builtin_ia32_stmxcsr() & 0x7f80) != 0x1f80"
+"""Whether an exception traps, or rounding isn't to the nearest. In a stored copy, it counts as no use."""
 _FP_PRAGMAS = (b"float_control", b"clang fp", b"FP_CONTRACT", b"FENV_")
 # Two patterns are five times as fast as one with alternatives.
 _RELAXING_PRAGMAS = (re.compile(rb"float_control\s*\(\s*precise\s*,\s*off"), re.compile(rb"clang\s+fp\s"))
@@ -51,6 +51,6 @@ def uses_fp_environment(content: bytes) -> bool:
         return False
     from neurovec.frontend.directives import read_text  # To tell code from comments, which is seldom needed.
 
-    text = read_text(content.replace(HAS_TRAPS.encode(), b""))
+    text = read_text(content.replace(HAS_OTHER_MODES.encode(), b""))
     words = set(text.words).union(*(directive.words for directive in text.directives))
     return any(map(_USE.fullmatch, words))
