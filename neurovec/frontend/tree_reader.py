@@ -34,6 +34,7 @@ _OWN_COPY = re.compile(rb"private|reduction|linear")
 _THREADS = re.compile(rb"(?<!\S)-fopenmp(?:=libomp)?(?!\S)")
 _THREAD_LOCAL = re.compile(rb"threadprivate|[Tt]hread_local|__thread|\berrno\b")
 _OWN_LIBRARY = re.compile(rb"-fno-builtin|-ffreestanding")
+_WIDER_EVALUATION = re.compile(rb"-ffp-eval-method=(?:double|extended)")
 _MARKED_OFF = re.compile(rb"neurovec:\s*(?:skip|off)")
 
 
@@ -112,6 +113,11 @@ class TreeReader:
         call = next((value for value in values_in(tree.body) if value.op == "call"), None)
         if call and _OWN_LIBRARY.search(self._flags):
             raise RefusedError(Reason.CALL_UNSEEN(name=str(call.value)))
+        # clang doesn't widen all of a template's operations, but would widen those of their copy.
+        if _WIDER_EVALUATION.search(self._flags) and any(
+            x.type.kind == "float" for x in values_in(tree.body)
+        ):
+            raise RefusedError(Reason.FP_RELAXED())
         if has_threads:
             check_private_copies(tree, own_text)
         if is_lambda(function):

@@ -164,3 +164,9 @@ def test_a_function_that_may_link_only_while_it_is_inlined_stays_small():
     source = "\n".join(lines)
     assert list(verdicts(source, name="a.c").values()) == list(starts.values())
     assert list(verdicts(source).values()) == ["nothing", *list(starts.values())[1:]]
+
+
+def test_reals_are_left_alone_where_they_are_computed_in_a_wider_type():
+    start = f"void f({ARGUMENTS}, int j) {{ {NEST} }}"
+    source = start + "\n" + start.replace("float", "int")
+    assert verdicts(source, "-ffp-eval-method=double") == {1: "FP_RELAXED", 2: "nothing"}
