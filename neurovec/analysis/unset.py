@@ -21,7 +21,7 @@ def maybe_unset(region: Region, tree: Tree) -> frozenset[Expr]:
         value
         for name, value in operands.items()
         # The tests of size come first, and may convert a real that doesn't fit where no loop runs.
-        if any(map(_may_not_fit, value.walk())) or (name not in used and not _is_set(value, tree))
+        if any(map(_may_not_fit, value.walk())) or (name not in used and not _is_set(value, region, tree))
     )
 
 
@@ -46,15 +46,16 @@ def _always_used(region: Region) -> set[object]:
     return used
 
 
-def _is_set(value: Expr, tree: Tree) -> bool:
+def _is_set(value: Expr, region: Region, tree: Tree) -> bool:
     if isinstance(variable := value.value, Variable) and value.op == "variable":
         declaration = tree.declarations.get(variable)
         return variable == THIS or bool(declaration and (declaration.is_parameter or declaration.is_global))
     if value.op == "load":
         return value.value == STABLE
-    if value.op == "member":
-        return is_named(value)
-    return value.op in _KEEPING and all(_is_set(operand, tree) for operand in value.args)
+    if value.op == "member":  # Its object is there if the call reads another member of it.
+        places = (load.args[0] for load in region.hoisted)
+        return is_named(value) or any(x.op == "member" and x.args == value.args for x in places)
+    return value.op in _KEEPING and all(_is_set(operand, region, tree) for operand in value.args)
 
 
 def _may_not_fit(value: Expr) -> bool:
