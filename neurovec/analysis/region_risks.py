@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 
 from neurovec.analysis.lanes import depends_on_width, is_invariant, may_fail
 from neurovec.analysis.polynomial import Polynomial
-from neurovec.analysis.region import Loop, Node, Region, Set, expressions, loops, nodes, storage
+from neurovec.analysis.region import Branch, Loop, Node, Region, Set, expressions, loops, nodes, storage
 from neurovec.analysis.signed_zeros import may_pick_either_zero
 from neurovec.frontend.nest import Nest
-from neurovec.frontend.tree import Expr
+from neurovec.frontend.tree import COMPARISONS, INT, Expr
 from neurovec.frontend.tree_types import MATHS
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.target import Target
@@ -30,6 +30,24 @@ def uses_fp(region: Region) -> bool:
         for node in expressions(region.body)
         if node.args
         for part in (node, *node.args)
+    )
+
+
+def needs_default_modes(region: Region) -> bool:
+    """Whether floating-point traps, or another rounding mode, could tell a copy from the source.
+
+    Vectors compute both sides of a condition, a narrow one has idle lanes, and their comparisons object to
+    any NaN. They make reals of unsigned integers by a subtraction, which rounds 0 down to -0.
+    """
+
+    def is_plain(value: Expr) -> bool:
+        if value.op == "cast" and value.type.kind == "float":
+            return value.args[0].type.signed or value.args[0].type.size < INT.size
+        return value.op not in ("select", "/", "root", "call", *COMPARISONS)
+
+    has_branch = any(isinstance(node, Branch) for node, _ in nodes(region.body))
+    return uses_fp(region) and (
+        has_branch or not region.is_lone or not all(map(is_plain, expressions(region.body)))
     )
 
 

@@ -10,15 +10,16 @@ from typing import NamedTuple
 from neurovec.analysis.guard import Guard, Span
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import DECLINE, Branch, Form, Node, Region, assigned_scalars, stores
+from neurovec.analysis.region_risks import needs_default_modes
 from neurovec.codegen import tiles
 from neurovec.codegen.body import write_body
 from neurovec.codegen.scalars import operand
 from neurovec.codegen.size_tests import iterations
 from neurovec.codegen.writer import Line, Writer
-from neurovec.frontend.tree import Expr, const
+from neurovec.frontend.environment import HAS_OTHER_MODES
+from neurovec.frontend.tree import const
 
 ROWS_APART, HAS_AVX2 = "neurovec_rows_apart", "neurovec_has_avx2"
-_MAYBE_UNSET = " __attribute__((maybe_undef))"
 _NOT_KEPT = "__attribute__((noescape)) "
 """Or the address of a caller's struct would escape, and its loops would reload it after every store."""
 _KEEPS_REGISTERS = (
@@ -58,6 +59,7 @@ def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list
     writer = Writer(region, prefix)
     if tiles.size_test(region, writer):
         return _with_and_without_tiles(name, region, guard, prefix)
+    _write_mode_check(writer)
     _write_arithmetic_checks(writer, guard)
     _write_overlap_checks(writer, guard)
     part = _write_threads(name, writer, guard) if region.setting.threads else []
@@ -71,6 +73,7 @@ def write_function(name: str, region: Region, guard: Guard, prefix: str) -> list
 def _with_and_without_tiles(name: str, region: Region, guard: Guard, prefix: str) -> list[Line]:
     """Small sizes keep a function of their own. Run as one tile, they would be up to a quarter slower."""
     large, small = Writer(region, prefix), Writer(tiles.without_tiles(region), prefix)
+    _write_mode_check(small)
     for writer in (large, small):
         _write_arithmetic_checks(writer, guard)
         if writer is small:
@@ -188,16 +191,11 @@ def pointer_type(region: Region, guard: Guard, array: str) -> str:
 
 def _parameters(writer: Writer, guard: Guard) -> list[str]:
     region, name = writer.region, writer.name
-
-    def scalar(input_: str, value: Expr) -> str:
-        """The source may use it only under a condition, and leave it unset otherwise."""
-        return f"{value.type.name} {name(input_)}{_MAYBE_UNSET * (value.op != 'variable')}"
-
     return [
         *(f"{_NOT_KEPT}{pointer_type(region, guard, x)}__restrict {name(x)}" for x in region.arrays),
         *(f"long {name(symbol)}" for symbol in region.symbols),
         *(
-            f"{value.type.name} *{name(x)}_at_" if x in region.outputs else scalar(x, value)
+            f"{value.type.name} *{name(x)}_at_" if x in region.outputs else f"{value.type.name} {name(x)}"
             for x, value in region.inputs.items()
         ),
         *(f"{_NOT_KEPT}const void *{name(f'hoisted{number}_')}" for number in range(len(region.hoisted))),
@@ -206,8 +204,14 @@ def _parameters(writer: Writer, guard: Guard) -> list[str]:
 
 def _arguments(writer: Writer, guard: Guard) -> str:
     """To pass its own parameters on."""
-    names = (x.removesuffix(_MAYBE_UNSET).rpartition(" ")[2].lstrip("*") for x in _parameters(writer, guard))
+    names = (x.rpartition(" ")[2].lstrip("*") for x in _parameters(writer, guard))
     return ", ".join(names)
+
+
+def _write_mode_check(writer: Writer) -> None:
+    """Any file may have called `feenableexcept` or `fesetround`. Only x86 is tested."""
+    if needs_default_modes(writer.region) and not writer.region.has_ordered_sums:
+        writer.add(f"if ({HAS_OTHER_MODES}) return 0;")
 
 
 def _write_arithmetic_checks(writer: Writer, guard: Guard) -> None:

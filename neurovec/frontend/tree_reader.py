@@ -34,6 +34,7 @@ _OWN_COPY = re.compile(rb"private|reduction|linear")
 _THREADS = re.compile(rb"(?<!\S)-fopenmp(?:=libomp)?(?!\S)")
 _THREAD_LOCAL = re.compile(rb"threadprivate|[Tt]hread_local|__thread|\berrno\b")
 _OWN_LIBRARY = re.compile(rb"-fno-builtin|-ffreestanding")
+_WIDER_EVALUATION = re.compile(rb"-ffp-eval-method=(?:double|extended)")
 _MARKED_OFF = re.compile(rb"neurovec:\s*(?:skip|off)")
 
 
@@ -78,6 +79,8 @@ class TreeReader:
             raise RefusedError(Reason.OWN_TARGET(function.location.line))
         if re.search(rb"\bconsteval\b", signature):
             raise RefusedError(Reason.CONSTEXPR())
+        if signature and self._is_for_inlining_alone(function, signature):
+            raise RefusedError(Reason.INLINE_DEFINITION(function.location.line))
 
         def liveness() -> Liveness:
             if identity(function) not in self._liveness:
@@ -110,6 +113,11 @@ class TreeReader:
         call = next((value for value in values_in(tree.body) if value.op == "call"), None)
         if call and _OWN_LIBRARY.search(self._flags):
             raise RefusedError(Reason.CALL_UNSEEN(name=str(call.value)))
+        # clang doesn't widen all of a template's operations, but would widen those of their copy.
+        if _WIDER_EVALUATION.search(self._flags) and any(
+            x.type.kind == "float" for x in values_in(tree.body)
+        ):
+            raise RefusedError(Reason.FP_RELAXED())
         if has_threads:
             check_private_copies(tree, own_text)
         if is_lambda(function):
@@ -121,6 +129,15 @@ class TreeReader:
         if self._has_thread_locals:
             raise RefusedError(Reason.HAS_PRAGMA())
         return shared_out(tree, pragma, self._is_cxx), pragma.offset
+
+    def _is_for_inlining_alone(self, function: Cursor, signature: bytes) -> bool:
+        """Whether the unit may emit no code for it. A program that defines it nowhere else links only while
+        LLVM inlines every call. C99 and GNU C agree that a plain prototype before it has it emitted."""
+        if not libclang.is_inline(function) or libclang.is_internal(function):
+            return False
+        if self._is_cxx:
+            return b"gnu_inline" in signature
+        return libclang.is_inline(function.canonical) or libclang.is_extern(function)
 
     @functools.cached_property
     def _has_thread_locals(self) -> bool:
