@@ -133,6 +133,8 @@ class Loop:
 
 Node = Set | Branch | Loop
 Body = tuple[Node, ...]
+Chain = tuple[Loop, ...]
+"""An innermost loop, after those around it."""
 
 
 class Array(NamedTuple):
@@ -343,6 +345,10 @@ def _accesses(body: Body, outer: tuple[Loop, ...]) -> list[Access]:
 
     visit(body, outer, (0,) * len(outer), False)
     return found
+
+
+def chains(body: Body) -> Iterator[Chain]:
+    return ((*around, x) for x, around in nodes(body) if isinstance(x, Loop) and x.is_innermost)
 
 
 def rebuild(body: Body, change: Callable[[Node], Sequence[Node]]) -> Body:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from neurovec.analysis import bounds
 from neurovec.analysis.affine import Normalizer
 from neurovec.analysis.polynomial import ZERO, Polynomial
-from neurovec.analysis.region import Access, Loop, Set, accesses, nodes, scalar
+from neurovec.analysis.region import Access, Set, accesses, chains, scalar
 from neurovec.analysis.subscripts import delinearize
 from neurovec.frontend.tree import Assign, CType, Expr, Field, Tree
 from neurovec.refusal import Reason, RefusedError
@@ -74,9 +74,10 @@ class _Reader(Normalizer):
 
     def shape(self) -> Shape:
         body, layout = self._block(self._tree.body), set[Polynomial]()
-        nests = ((*around, x) for x, around in nodes(body) if isinstance(x, Loop) and x.is_innermost)
-        chains = [tuple(bounds.greatest(x.trips, own[:n], set()) for n, x in enumerate(own)) for own in nests]
-        if not chains:
+        trips = [
+            tuple(bounds.greatest(x.trips, own[:n], set()) for n, x in enumerate(own)) for own in chains(body)
+        ]
+        if not trips:
             raise RefusedError(Reason.NO_EFFECT())
         by_array: dict[str, list[Access]] = {}
         for access in (x for x in accesses(body) if x.place.op == "element"):
@@ -90,12 +91,12 @@ class _Reader(Normalizer):
         needs = set(self._assumptions)
         for x in references:
             needs |= {x.elements.first, -x.elements.last + (x.room - x.type.size)} if x.room else set()
-        forms = [*needs, *layout, *(trips for chain in chains for trips in chain)]
+        forms = [*needs, *layout, *(count for chain in trips for count in chain)]
         forms += [end for x in references for own in filter(None, (x.elements, x.rows)) for end in own[:2]]
         symbols, derived = self._invariants.integers({name for form in forms for name in form.names})
         # An access under a condition may seem to leave its array.
         needs, layout = ({x for x in own if x.constant is None} for own in (needs, layout))
-        return Shape(chains, references, needs, layout, self._strides & symbols.keys(), symbols, derived)
+        return Shape(trips, references, needs, layout, self._strides & symbols.keys(), symbols, derived)
 
     def _assignment(self, statement: Assign) -> Set:
         self._written.add(statement.target)

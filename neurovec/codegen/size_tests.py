@@ -7,9 +7,9 @@ from neurovec.analysis.bounds import greatest
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import Form, Loop, Region, accesses, loops, nodes
 
-FEWEST_ITERATIONS = 256
+_FEWEST_ITERATIONS = 256
 """Of the innermost loops. Fewer don't repay the call and the guard."""
-FEWEST_ALONE = 32
+_FEWEST_ALONE = 32
 """A lone loop has less to guard, and its source is scalar."""
 _ITERATIONS_FOR_A_ROW = 48
 """The guard reads each row pointer several times."""
@@ -18,6 +18,10 @@ _SHORTEST_TRIANGLE = 56
 """With two more for each lane, since a lane runs the ragged end of its row alone."""
 
 Product = tuple[Polynomial, ...]
+
+
+def fewest_iterations(is_lone: bool) -> int:
+    return _FEWEST_ALONE if is_lone else _FEWEST_ITERATIONS
 
 
 def least_sizes(region: Region) -> dict[Product, int]:
@@ -69,8 +73,7 @@ def _needs(region: Region) -> Iterator[tuple[Product, float]]:
     deepest = _deepest(region)
     triangles = sum(any(x.counter in loop.trips.names for x in deepest) for loop in deepest)
     has_rows = any(array.row_step for array in region.arrays.values())
-    fewest = FEWEST_ALONE if region.is_lone else FEWEST_ITERATIONS
-    yield _longest_trips(deepest), fewest * 2 ** (triangles + has_rows)
+    yield _longest_trips(deepest), fewest_iterations(region.is_lone) * 2 ** (triangles + has_rows)
     for loop, around in nodes(region.body):
         if isinstance(loop, Loop) and loop.trips.constant is None:
             trips = _longest_trips((*around, loop))[-1:]
@@ -100,7 +103,7 @@ def _deepest(region: Region) -> tuple[Loop, ...]:
     """The loops around the statement that is likely to run most often."""
     return max(
         (around for _, around in nodes(region.body)),
-        key=lambda around: math.prod(loop.trips.constant or FEWEST_ITERATIONS for loop in around),
+        key=lambda around: math.prod(loop.trips.constant or _FEWEST_ITERATIONS for loop in around),
     )
 
 

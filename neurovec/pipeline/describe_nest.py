@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from neurovec.analysis.region import (
     Branch,
+    Chain,
     Element,
     Form,
     Loop,
@@ -27,7 +28,7 @@ from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform import cost
 from neurovec.transform.base import Draft
-from neurovec.transform.nest_hints import USUAL_TRIPS, Chain, busiest, element_sizes, iterations
+from neurovec.transform.nest_hints import USUAL_TRIPS, busiest, element_sizes, iterations
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.search import generated_statements, tiled_matrix, tiles_pay
 from neurovec.transform.subject import Subject

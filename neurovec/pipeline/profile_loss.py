@@ -6,8 +6,8 @@ In a large program, LLVM then optimizes the whole function for size, since nothi
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from neurovec.analysis.region import Loop, nodes
-from neurovec.codegen.size_tests import FEWEST_ALONE, FEWEST_ITERATIONS
+from neurovec.analysis.region import Chain, chains
+from neurovec.codegen.size_tests import fewest_iterations
 from neurovec.pipeline.outcome import Outcome, Results
 from neurovec.refusal import Reason, Refusal
 
@@ -42,26 +42,25 @@ def profile_refusals(results: Results) -> Iterator[tuple[Outcome, Refusal]]:
 
 
 def _reaches_its_copy(nest: Outcome, trips: _Trips) -> bool:
-    chains = _chains(nest)
-    fewest = FEWEST_ITERATIONS if any(chain[1:] for chain in chains) else FEWEST_ALONE
-    return _iterations(chains, trips) >= fewest and not nest.choices[0].schedule.is_for_some_sizes
+    own = _chains(nest)
+    fewest = fewest_iterations(not any(chain[1:] for chain in own))
+    return _iterations(own, trips) >= fewest and not nest.choices[0].schedule.is_for_some_sizes
 
 
 def _in_callees(nest: Outcome, trips: _Trips) -> float:
     """For each of the nest's own iterations, those of the functions that it calls. Its share lacks them."""
-    lines, chains = range(nest.site.line, nest.site.end_line + 1), _chains(nest)
-    own = [[loop for loop in chain if loop.place[1] in lines] for chain in chains]
-    return _iterations(chains, trips) / _iterations(own, trips)
+    lines, whole = range(nest.site.line, nest.site.end_line + 1), _chains(nest)
+    own = [tuple(loop for loop in chain if loop.place[1] in lines) for chain in whole]
+    return _iterations(whole, trips) / _iterations(own, trips)
 
 
-def _chains(nest: Outcome) -> list[list[Loop]]:
-    """Each loop, after those around it."""
+def _chains(nest: Outcome) -> list[Chain]:
     region = nest.candidates[0].subject.region
-    return [[*around, x] for x, around in nodes(region.body if region else ()) if isinstance(x, Loop)]
+    return list(chains(region.body if region else ()))
 
 
-def _iterations(chains: list[list[Loop]], trips: _Trips) -> float:
-    return max(math.prod(x.trips.constant or trips.get(x.place[1:]) or 1 for x in own) for own in chains)
+def _iterations(nested: list[Chain], trips: _Trips) -> float:
+    return max(math.prod(x.trips.constant or trips.get(x.place[1:]) or 1 for x in own) for own in nested)
 
 
 def _share(loops: Sequence[Outcome]) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurovec.agents.rewrite_model import RewriteModel
-from neurovec.codegen.size_tests import FEWEST_ALONE, FEWEST_ITERATIONS
+from neurovec.codegen.size_tests import fewest_iterations
 from neurovec.measure.nests.job import Times
 from neurovec.model_card import HINTS, TILES, kind_of
 from neurovec.pipeline.describe_nest import BY_THE_RULE
@@ -47,7 +47,7 @@ class Example(NamedTuple):
 
     def tiny(self, choice: str) -> int:
         """How many of its sizes are too small for any copy to run. A hint holds at them all."""
-        fewest = FEWEST_ALONE if self.is_lone else FEWEST_ITERATIONS
+        fewest = fewest_iterations(self.is_lone)
         return 0 if is_hint(choice) else sum(math.prod(trips) < fewest for trips in self.row.sizes)
 
     def gain(self, choice: str | None) -> float:

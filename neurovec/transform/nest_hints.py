@@ -3,13 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from neurovec.analysis.region import Loop, Region, accesses, expressions, nodes
+from neurovec.analysis.region import Chain, Loop, Region, accesses, chains, expressions
 from neurovec.toolchain.factors import ALL_FACTORS, Factors
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.subject import Subject
-
-Chain = tuple[Loop, ...]
-"""An innermost loop, after those around it."""
 
 USUAL_TRIPS = 64
 _SCALED_WIDTHS = (0.5, 1, 2, 4)
@@ -20,9 +17,8 @@ MOST_LANES = 32
 
 
 def busiest(region: Region) -> Chain:
-    chains = ((*around, x) for x, around in nodes(region.body) if isinstance(x, Loop) and x.is_innermost)
     return max(
-        chains, key=lambda chain: iterations(chain, USUAL_TRIPS) * len(list(expressions(chain[-1].body)))
+        chains(region.body), key=lambda x: iterations(x, USUAL_TRIPS) * len(list(expressions(x[-1].body)))
     )
 
 
