@@ -162,10 +162,10 @@ def _is_promising(instance: NestInstance, nest: Nest, needs: Needs) -> bool:
 
 
 def _needs_code(project: Project, instance: NestInstance, nest: Nest, needs: Needs) -> bool:
-    """A build waits for no code of a loop that can't take a hint."""
+    """A build waits for no code of a loop that can't take a hint, or has a stored one."""
     is_for_a_build = project.probing is Probing.CHANGEABLE and project.only is None
     may_skip = is_for_a_build and not (needs.kernels or needs.originals)
-    if may_skip and (instance.site.is_whole or not _is_open(project, instance)):
+    if may_skip and (instance.site.is_whole or instance.active_hint or not _is_open(project, instance)):
         return False
     return needs.code and _is_promising(instance, nest, needs)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
-from neurovec.frontend.nest import Anchor
+from neurovec.frontend.nest import Anchor, Site
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.factors import Factors
 
@@ -49,6 +49,14 @@ class Recorded(NamedTuple):
     code: "MachineCode"
 
 
+class Postponed(NamedTuple):
+    """A trial that the caller's own compile of the changed text is to stand in for."""
+
+    hints: Sequence[tuple[Site, Factors]]
+    forbids_reordering: bool
+    seconds: int
+
+
 @dataclass(frozen=True)
 class Project:
     clang: Clang
@@ -77,6 +85,8 @@ class Project:
     """It is used in place of a probe, since times belong to the compile that they were taken from."""
     own_compile: "OwnCompile | None" = None
     """The build's own compile of the one unit, as it is. It spares a probe, and the reading of most loops."""
+    postponed: list[Postponed] | None = None
+    """If it is given, a trial that needs only remarks is added to it, and its hints count as obeyed."""
 
 
 class Run(Protocol):

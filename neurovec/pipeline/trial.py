@@ -14,7 +14,7 @@ from neurovec.errors import SourceError
 from neurovec.frontend.nest import Site
 from neurovec.pipeline.instance import NestInstance, UnitAnalysis
 from neurovec.pipeline.outcome import Choice, Results
-from neurovec.pipeline.project import Project
+from neurovec.pipeline.project import Postponed, Project
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.assembly import Assembly, MainLoop
 from neurovec.toolchain.database import Unit
@@ -51,6 +51,12 @@ class Trial:
     def idle(self) -> frozenset[str]:
         """Functions that have other loops only. No checked loop calls them, since it would be refused."""
         return self.functions - {copy.function for x, _ in self.checks for copy in x.subject.copies}
+
+    @property
+    def forbids_reordering(self) -> list[bool]:
+        """For each check. Beside choices that reorder, the other floating-point ones need a compile apart."""
+        reorders = any(choice.reorders_fp for _, choice in self.checks)
+        return [not reorders or bool(x.pragma.guard.fp and not x.reorders_fp) for _, x in self.checks]
 
     def only(self, kept: Collection[Key]) -> "Trial":
         checks = [
@@ -102,6 +108,9 @@ def plan_trials(results: Results, proposals: Sequence[tuple[Site, Choice]]) -> l
 
 def verify(project: Project, trial: Trial) -> dict[Key, Finding]:
     """Refuse the choices that LLVM doesn't obey, and those that are slow to compile."""
+    if project.postponed is not None and (postponed := _as_postponed(trial)):
+        project.postponed.append(postponed)
+        return {(instance.site.key, choice): Finding() for instance, choice in trial.checks}
     try:
         limit = _cpu_limit(trial.plain_seconds)
         with contextlib.suppress(CutOffError):
@@ -144,6 +153,17 @@ def main_loops(project: Project, trial: Trial) -> dict[Key, MainLoop]:
             ):
                 found[instance.site.key, choice] = body
     return found
+
+
+def _as_postponed(trial: Trial) -> Postponed | None:
+    """None if it takes two compiles, or machine code, which can be read only under flags that change it."""
+    hints = [
+        (x.site, y.schedule.factors) for x, y in trial.checks if y.schedule.factors and not x.description
+    ]
+    modes = set(trial.forbids_reordering)
+    if len(hints) < len(trial.checks) or len(modes) > 1:
+        return None
+    return Postponed(hints, modes.pop(), _cpu_limit(trial.plain_seconds))
 
 
 def _failed(trial: Trial, error: SourceError) -> dict[Key, Finding]:
@@ -217,12 +237,7 @@ def _compile(
         )
         for path in {site.path for site in sites}
     }
-    # Beside choices that reorder, the other floating-point ones need a compile of their own that forbids it.
-    reorders = any(choice.reorders_fp for _, choice in trial.checks)
-    modes = [
-        forbids_reordering and (not reorders or bool(choice.pragma.guard.fp and not choice.reorders_fp))
-        for _, choice in trial.checks
-    ]
+    modes = [forbids_reordering and mode for mode in trial.forbids_reordering]
     unit = replace(trial.unit, flags=(*trial.unit.flags, f"-D{HEADERS}"))
     probes = {
         mode: probe(

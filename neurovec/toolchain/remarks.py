@@ -1,7 +1,7 @@
 """What the loop vectorizer did with each loop, by its remarks."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +36,12 @@ def copies_by_place(remarks: Iterable[Remark]) -> dict[tuple[str, int, int], lis
     for final, reasons in verdicts(remarks):
         copies.setdefault((final.file, final.line, final.column), []).append(_copy(final, reasons))
     return copies
+
+
+def obey(copies: Sequence[Copy], hint: Factors) -> bool:
+    if hint == SCALAR:  # LLVM reports such a loop as disabled, with no verdict.
+        return all(copy.outcome == SCALAR for copy in copies)
+    return bool(copies) and all(x.refusal is None and hint.is_met_by(x.outcome) for x in copies)
 
 
 def _copy(final: Remark, reasons: list[Remark]) -> Copy:

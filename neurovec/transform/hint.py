@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from neurovec.refusal import Reason, Refusal
-from neurovec.toolchain.factors import ALL_FACTORS, AUTO, SCALAR, WIDTHS, Factors
-from neurovec.toolchain.remarks import Copy
+from neurovec.toolchain.factors import ALL_FACTORS, AUTO, WIDTHS, Factors
+from neurovec.toolchain.remarks import Copy, obey
 from neurovec.transform.base import Draft, Legal, Transform
 from neurovec.transform.subject import Subject
 
@@ -61,9 +61,7 @@ class Hint(Transform):
         )
 
     def took_effect(self, copies: Sequence[Copy]) -> bool:
-        if self.factors == SCALAR:  # LLVM reports such a loop as disabled, with no verdict.
-            return all(copy.outcome == SCALAR for copy in copies)
-        return bool(copies) and all(x.refusal is None and self.factors.is_met_by(x.outcome) for x in copies)
+        return obey(copies, self.factors)
 
     @property
     def growth(self) -> int:

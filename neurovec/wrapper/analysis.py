@@ -12,7 +12,7 @@ from neurovec.pipeline.instance import UnitAnalysis
 from neurovec.pipeline.model_policy import ModelPolicy, policy_for
 from neurovec.pipeline.outcome import Results
 from neurovec.pipeline.policy import FixedSchedule, PlanPolicy, Policy
-from neurovec.pipeline.project import Probing, Project
+from neurovec.pipeline.project import Postponed, Probing, Project
 from neurovec.pipeline.run import optimize
 from neurovec.refusal import Reason
 from neurovec.toolchain.arguments import options
@@ -20,18 +20,22 @@ from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.own_compile import OwnCompile
 from neurovec.toolchain.target import Target
+from neurovec.transform.schedule import Schedule
 from neurovec.wrapper import ANNOTATED, StepAside, inputs, reasons, units
 from neurovec.wrapper.command import Compile
 from neurovec.wrapper.compilers import Compiler
-from neurovec.wrapper.decisions import SILENCE, Decision
+from neurovec.wrapper.decisions import SILENCE, Decision, Edit, Untried
 from neurovec.wrapper.edits import edits_for
 from neurovec.wrapper.scan import absent_headers
 
 
-def analyze(compiler: Compiler, command: Compile, own_compile: OwnCompile | None) -> Decision:
+def analyze(
+    compiler: Compiler, command: Compile, own_compile: OwnCompile | None, postpones_trial: bool
+) -> Decision:
+    """If it `postpones_trial`, the decision may have hints that the changed compile has yet to try."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
-        return _analyze(compiler, command, own_compile)
+        return _analyze(compiler, command, own_compile, postpones_trial)
     except UnreadableError:
         raise StepAside(reasons.UNREADABLE) from None
     except SourceError:
@@ -40,7 +44,9 @@ def analyze(compiler: Compiler, command: Compile, own_compile: OwnCompile | None
         raise StepAside(reasons.ERROR.format(error=error)) from None
 
 
-def _analyze(compiler: Compiler, command: Compile, own_compile: OwnCompile | None) -> Decision:
+def _analyze(
+    compiler: Compiler, command: Compile, own_compile: OwnCompile | None, postpones_trial: bool
+) -> Decision:
     start = time.time_ns()
     chosen = settings.resolve(settings.Settings(), *(Path(name) for name, _ in command.sources))
     try:
@@ -52,6 +58,8 @@ def _analyze(compiler: Compiler, command: Compile, own_compile: OwnCompile | Non
     isa = next(target.isa.name for target in targets.values() if target.isa)
     is_untrained = isinstance(policy, ModelPolicy) and isa not in policy.instruction_sets
     project = replace(_project(clang, command, chosen, targets, policy), own_compile=own_compile)
+    if postpones_trial and not (isinstance(policy, PlanPolicy) and policy.plan.polly):
+        project = replace(project, postponed=[])
     results = optimize(replace(project, hints=False) if is_untrained else project, list(targets), policy)
     if error := next((analysis.error for analysis in results.units if analysis.error), None):
         raise error
@@ -71,6 +79,10 @@ def _analyze(compiler: Compiler, command: Compile, own_compile: OwnCompile | Non
     names = _remappable(results.units)
     outcomes = [outcome for outcome in results.outcomes if outcome.site.path in names]
     decision.edits = sorted(edits_for(outcomes, names, contents, results.units, clang))
+    if project.postponed:
+        decision.untried = _untried(project.postponed, decision.edits, names)
+        if not decision.untried:
+            return _analyze(compiler, command, own_compile, postpones_trial=False)
     decision.dropped = list(_dropped(results, names))
     has_choice = any(x.subject.region or x.legal for outcome in outcomes for x in outcome.candidates)
     decision.reason = (
@@ -123,6 +135,19 @@ def _project(
         fp_reorder=bool(chosen.fp_reorder),
         probing=Probing.CHANGEABLE,
         warnings=tuple(units.warning_flags(command)),
+    )
+
+
+def _untried(trials: Sequence[Postponed], edits: Sequence[Edit], names: Mapping[Path, str]) -> Untried | None:
+    """None if a later check has dropped a hint, since a trial might have put another in its place."""
+    (hints, forbids_reordering, seconds), *others = trials
+    made = {edit[:3] for edit in edits}
+    if others or any((names.get(x.path), x.line, Schedule.of_factors(y).label) not in made for x, y in hints):
+        return None
+    return (
+        [(names[x.path], x.line, x.column, (y.width, y.interleave)) for x, y in hints],
+        forbids_reordering,
+        seconds,
     )
 
 

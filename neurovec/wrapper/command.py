@@ -62,6 +62,11 @@ class Compile:
     def words(self) -> list[str]:
         return [word for option in self.flags for word in option]
 
+    @property
+    def object_file(self) -> str:
+        """If it has one source and `-c`."""
+        return self.output or os.path.splitext(os.path.basename(self.sources[0][0]))[0] + ".o"
+
     def has(self, *prefixes: str) -> bool:
         return any(option[0].startswith(prefixes) for option in self.flags)
 

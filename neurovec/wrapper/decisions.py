@@ -16,6 +16,8 @@ Edit = tuple[str, int, str, list[tuple[str, int, int, bytes]]]
 """A nest's file as clang names it, its line and its schedule, then the replacements, each after its file."""
 Output = tuple[bytes, bytes]
 """What a compile wrote to stdout and stderr."""
+Untried = tuple[list[tuple[str, int, int, tuple[int, int]]], bool, float]
+"""Hints after their file, line and column; whether their trial forbids reordering; and its most seconds."""
 
 SILENCE: Output = (b"", b"")
 _DEFAULT_TIMEOUT_SECONDS = 300
@@ -36,6 +38,7 @@ class Decision:
         warnings: list[str] | None = None,
         dropped: list[str] | None = None,
         is_annotated: bool = False,
+        untried: Untried | None = None,
     ) -> None:
         self.files = files
         self.edits = edits
@@ -59,9 +62,12 @@ class Decision:
         """For the log: the stored hints that no longer pass, and why."""
         self.is_annotated = is_annotated
         """Stored hints are switched off. Those that still pass are among the edits."""
+        self.untried = untried
+        """What the changed compile has yet to show. Until then, the decision isn't kept."""
 
     def save(self, name: str) -> None:
-        cache.save(name, vars(self))
+        if not self.untried:
+            cache.save(name, vars(self))
 
 
 def key(compiler: Compiler, command: Compile) -> str:

@@ -32,8 +32,9 @@ _PREFIX_MAPS = ("-ffile-prefix-map=", "-fdebug-prefix-map=")
 
 
 class FirstCompile:
-    def __init__(self, compiler: Compiler, command: Compile, flags: list[str], frontend: list[str]) -> None:
-        """`flags` are all that clang goes by. Raises StepAside if it fails, to show plain clang's errors."""
+    def __init__(self, compiler: Compiler, command: Compile, answer: driver.Answer) -> None:
+        """Raises StepAside if it fails, to show plain clang's errors."""
+        flags = _all_flags(command, answer)
         # Under -MMD, asking for system headers would change the depfile. A precompiled header lists none.
         self._lists_all = not any(
             "-MMD" in word or "-dependency-file" in word or word.startswith("-include") for word in flags
@@ -52,12 +53,12 @@ class FirstCompile:
         seconds, text, listed = _children_seconds() - before, processes.take(remarks), processes.take(listing)
         if status != 0:
             raise StepAside(reasons.CLANG_ERROR)
-        processes.remove_if_ended(command.output or os.path.splitext(os.path.basename(source))[0] + ".o")
-        self.output: Output | None = output if _is_as_plain(output[1], text) else None
+        processes.remove_if_ended(command.object_file)
+        self.output: Output | None = output if is_as_plain(output[1], text) else None
         """What plain clang would have said, if that is known."""
         self._contents = {x: inputs.contents(x) for x in (source, *inputs.listed(listed))}
         self.files = [inputs.note(name, data, start) for name, data in self._contents.items()]
-        self._own = [source, *_own_headers(self._contents, command, frontend)]
+        self._own = [source, *_own_headers(self._contents, command, answer.frontend)]
         is_unchanged = all(inputs.is_older(name, start) for name in self._contents)
         is_annotated = any(ANNOTATED in data for data in self._contents.values())
         is_usable = is_unchanged and not is_annotated and _keeps_base_names(flags, self._contents)
@@ -73,13 +74,12 @@ class FirstCompile:
         return Decision(self.files, [], reasons.NO_LOOP, absent_headers(self._contents, self._flags))
 
 
-def compile_first(compiler: Compiler, command: Compile) -> FirstCompile | None:
-    """None where its outputs might not be plain clang's, or where a launcher has to make them."""
+def allowing_remarks(compiler: Compiler, command: Compile) -> driver.Answer | None:
+    """What the driver makes of the command, or None if remarks might change its outputs."""
     answer = driver.for_target(compiler.command, command.words, "c++" if compiler.is_cxx else "c")
-    if compiler.launcher or answer.is_shim or not answer.frontend or command.sources[1:]:
+    if answer.is_shim or not answer.frontend or command.sources[1:]:
         return None
-    triple = answer.frontend[answer.frontend.index("-triple") + 1]
-    flags = command.words if answer.is_as_typed else [*command.words, *answer.flags]
+    triple, flags = _triple(answer), _all_flags(command, answer)
     shaping = [word for word in flags if word.startswith(("-f", "-g", "-mllvm", "-S"))]
     is_known = triple.startswith(("x86_64-", "aarch64-")) and "-linux" in triple
     if not is_known or ["-c"] not in command.flags or matching(shaping, _HARMLESS) != shaping:
@@ -89,10 +89,25 @@ def compile_first(compiler: Compiler, command: Compile) -> FirstCompile | None:
             check_flags(answer.flags, FOR_SPEED)
     except StepAside:
         return None
-    return FirstCompile(compiler, command, flags, answer.frontend)
+    return answer
 
 
-def _is_as_plain(diagnostics: bytes, remarks: bytes) -> bool:
+def may_be_trial(command: Compile, answer: driver.Answer) -> bool:
+    """Whether the changed compile may stand in for a trial. On Arm, a trial's flags change other loops."""
+    is_narrowed = os.environ.get("NEUROVEC_ONLY") or os.environ.get("NEUROVEC_LIMIT")
+    is_one_process = not any(flag.startswith("-fno-integrated-") for flag in _all_flags(command, answer))
+    return _triple(answer).startswith("x86_64-") and is_one_process and not is_narrowed
+
+
+def _triple(answer: driver.Answer) -> str:
+    return answer.frontend[answer.frontend.index("-triple") + 1]
+
+
+def _all_flags(command: Compile, answer: driver.Answer) -> list[str]:
+    return command.words if answer.is_as_typed else [*command.words, *answer.flags]
+
+
+def is_as_plain(diagnostics: bytes, remarks: bytes) -> bool:
     """A warning from LLVM names the loop or the call only if locations are tracked.
 
     A pragma or a system header may silence it there, but not at the function, where plain clang puts it.

@@ -16,9 +16,9 @@ _PROFILE_WARNINGS = ("profile-instr-out-of-date", "profile-instr-missing", "back
 def compile_and_exit(
     key: str, decision: Decision, compiler: Compiler, command: Compile, wanted: Output | None
 ) -> None:
-    """Returns only if the decision proves to be out of date, and raises StepAside if the hints fail.
+    """Returns only if the decision proves to be out of date, or if its untried hints don't pass.
 
-    `wanted` is what plain clang says, if that is known.
+    `wanted` is what plain clang says, if that is known. Raises StepAside if the changed text fails.
     """
     edits = selected(decision.edits)
     if not edits and not decision.flags:
@@ -32,7 +32,7 @@ def compile_and_exit(
     if decision.outputs != (SILENCE, SILENCE) and decision.appearance != processes.appearance():
         decision.outputs = None
 
-    def compile_hinted() -> tuple[Output, bytes]:
+    def compile_hinted() -> tuple[Output | None, bytes]:
         listing = processes.scratch_file()
         extra = [
             "-fno-crash-diagnostics",
@@ -42,23 +42,33 @@ def compile_and_exit(
         extra += [*decision.flags, *["-DNEUROVEC_OFF"] * decision.is_annotated]
         if rewrites and command.has("-fprofile-"):  # It no longer fits a rewritten function.
             extra += [word for name in _PROFILE_WARNINGS for word in ("-Xclang", f"-Wno-{name}")]
+        if decision.untried:
+            from neurovec.wrapper.untried import compile_as_trial
+
+            if tried := compile_as_trial(decision.untried, [*compiler.command, *extra], command):
+                decision.untried = None
+            return tried, processes.take(listing)
         status, output = processes.run([*compiler.command, *extra, *command.arguments], decisions.timeout())
         if status != 0:
             failed = StepAside(reasons.REWRITES_FAILED if rewrites else reasons.HINTS_FAILED)
             raise decisions.timed_out(key, "the hinted compile") if status is None else failed
         return output, processes.take(listing)
 
-    output, headers = compile_hinted() if decision.outputs or wanted else (None, b"")
-    if output and wanted and (output, wanted) != decision.outputs:
-        decision.outputs, decision.appearance = (output, wanted), processes.appearance()
-    if not decision.outputs or output != decision.outputs[0]:
-        # A hint can add a warning, hide one or change the line that it quotes. Plain clang has the last word.
-        status, wanted = processes.run(plain)
-        if status != 0:
-            stats.record(reasons.CLANG_ERROR, sys.argv)
-            processes.exit_with(wanted, 1 if status is None else status)
+    # A hint can add a warning, hide one or change the line that it quotes. Plain clang has the last word.
+    while True:
+        if not (wanted or decision.outputs):
+            status, wanted = processes.run(plain)
+            if status != 0:
+                stats.record(reasons.CLANG_ERROR, sys.argv)
+                processes.exit_with(wanted, 1 if status is None else status)
         output, headers = compile_hinted()
-        decision.outputs, decision.appearance = (output, wanted), processes.appearance()
+        if output is None:
+            return
+        if wanted and (output, wanted) != decision.outputs:
+            decision.outputs, decision.appearance = (output, wanted), processes.appearance()
+        if decision.outputs and output == decision.outputs[0]:
+            break
+        decision.outputs = None
 
     if inputs.confirmed(decision.files) is None:  # A file was saved in mid-compile.
         return

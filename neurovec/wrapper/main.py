@@ -11,6 +11,8 @@ from neurovec.wrapper.compilers import Compiler, find_compiler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from neurovec.wrapper.decisions import Decision, Output
 
 _NOT_FOUND = 127
@@ -69,13 +71,12 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
 
     from neurovec.wrapper import decisions
 
-    key = decisions.key(compiler, command)
-    for decision in (decisions.recall(key), None):
-        stats.note_cache(is_hit=decision is not None)
-        decision, said = (decision, None) if decision else _decide(key, compiler, command)
+    key, shown = decisions.key(compiler, command), list[str]()
+    for decision, said in _decisions(key, compiler, command):
         stats.note_dropped(decision.dropped)
-        for warning in decision.warnings:
+        for warning in (x for x in decision.warnings if x not in shown):
             print(f"neurovec-cc: {warning}", file=sys.stderr, flush=True)
+        shown += decision.warnings
         try:
             if not decision.edits and not decision.flags:
                 if said and not decision.is_annotated:
@@ -85,7 +86,6 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
 
             from neurovec.wrapper import hinted
 
-            # It comes back only if the decision proves to be out of date.
             hinted.compile_and_exit(key, decision, compiler, command, said)
         except StepAside as reason:
             reason.is_annotated = decision.is_annotated
@@ -93,38 +93,57 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
     raise StepAside(reasons.OTHER_FILES)
 
 
-def _decide(key: str, compiler: Compiler, command: Compile) -> tuple["Decision", "Output | None"]:
-    """Also gives what plain clang says, if the outputs of its compile are there already.
+def _decisions(key: str, compiler: Compiler, command: Compile) -> "Iterator[tuple[Decision, Output | None]]":
+    """Each is for when the one before doesn't hold. It comes with what plain clang says, if that is known.
 
     The text settles many compiles, and LLVM's remarks many more, before any parser is loaded.
     """
+    from neurovec.wrapper import decisions, identity
+
+    if decision := decisions.recall(key):
+        stats.note_cache(is_hit=True)
+        yield decision, None
+    stats.note_cache(is_hit=False)
     import gc
 
     gc.disable()  # The process is short-lived.
-    from neurovec.wrapper import decisions, identity, scan
+    from neurovec.wrapper import scan
 
     has_plan = identity.may_have_plan([name for name, _ in command.sources])
     if decision := scan.outside_plan(command) if has_plan else scan.without_loops(command):
         decision.save(key)
-        return decision, None
-    from neurovec.wrapper.first import compile_first
+        yield decision, None
+        return
+    from neurovec.wrapper.first import FirstCompile, allowing_remarks, may_be_trial
 
+    answer = allowing_remarks(compiler, command)
     is_as_written = not has_plan and _without_stored_hints(command.arguments) == command.arguments
-    first = compile_first(compiler, command) if is_as_written else None
+    # A launcher has to make the outputs itself.
+    first = (
+        FirstCompile(compiler, command, answer)
+        if answer and is_as_written and not compiler.launcher
+        else None
+    )
     if first and (decision := first.without_candidates()):
         if decision.files:
             decision.save(key)
-        return decision, first.output
+        yield decision, first.output
+        return
 
-    def analyze() -> "Decision":
+    def analyze(postpones_trial: bool) -> "Decision":
         from neurovec.wrapper import analysis
 
-        decision = analysis.analyze(compiler, command, first.seen if first else None)
+        decision = analysis.analyze(compiler, command, first.seen if first else None, postpones_trial)
         if first and first.seen and inputs.confirmed(first.files) is None:
             raise StepAside(reasons.OTHER_FILES)
         return decision
 
-    return decisions.make(key, analyze), first.output if first and first.seen else None
+    said = first.output if first and first.seen else None
+    postpones_trial = bool(answer and may_be_trial(command, answer) and (not first or first.output))
+    yield (decision := decisions.make(key, lambda: analyze(postpones_trial))), said
+    if decision.untried:
+        decision = decisions.make(key, lambda: analyze(postpones_trial=False))
+        yield decision, said if decision.edits else None  # The first compile's object is gone.
 
 
 def _is_disabled() -> bool:

@@ -72,10 +72,14 @@ def remove_if_ended(path: str) -> None:
             signal.signal(number, _abandon)
 
 
+def remove_unfinished() -> None:
+    for path in filter(os.path.isfile, _unfinished):
+        os.unlink(path)
+
+
 def _abandon(number: int, _: object = None) -> "NoReturn":
     try:
-        for path in filter(os.path.isfile, _unfinished):
-            os.unlink(path)
+        remove_unfinished()
     finally:
         exit_like(-number)
 
