@@ -1,7 +1,7 @@
 """Run the user's own compile first, with LLVM's remarks. If no change is chosen, it is the only one.
 
-Remarks have clang track source locations, which by LLVM's rule changes no code. Some flags put locations into
-an output, as OpenMP and -fstack-usage do, so all flags must be known not to.
+Remarks have clang track source locations, which with one known exception changes no code. Some flags put
+locations into an output, as OpenMP and -fstack-usage do, so all flags must be known not to.
 """
 
 import itertools
@@ -11,12 +11,13 @@ from collections.abc import Iterable
 
 from neurovec.toolchain import driver, record
 from neurovec.toolchain.includes import PROJECT_FOLDERS, SYSTEM_FOLDERS, search_folders
+from neurovec.toolchain.loop_metadata import locations_change_nothing
 from neurovec.toolchain.own_compile import OwnCompile
 from neurovec.wrapper import ANNOTATED, StepAside, inputs, processes, reasons
 from neurovec.wrapper.command import FOR_SPEED, Compile, check_flags, frontend_flags, matching
 from neurovec.wrapper.compilers import Compiler
 from neurovec.wrapper.decisions import Decision, Output
-from neurovec.wrapper.scan import absent_headers
+from neurovec.wrapper.scan import absent_headers, project_files
 
 _HARMLESS = """-fPI* -fpi* -fno-* -fvisibility* -fstack-protector* -fstack-clash-protection -fcf-protection*
     -ffunction-sections -fdata-sections -ffile-prefix-map=* -fdebug-prefix-map=* -fmacro-prefix-map=*
@@ -57,6 +58,7 @@ class FirstCompile:
         self.output: Output | None = output if is_as_plain(output[1], text) else None
         """What plain clang would have said, if that is known."""
         self._contents = {x: inputs.contents(x) for x in (source, *inputs.listed(listed))}
+        self.has_plain_code = locations_change_nothing(answer.frontend, self._contents.values())
         self.files = [inputs.note(name, data, start) for name, data in self._contents.items()]
         self._own = [source, *_own_headers(self._contents, command, answer.frontend)]
         is_unchanged = all(inputs.is_older(name, start) for name in self._contents)
@@ -64,6 +66,10 @@ class FirstCompile:
         is_usable = is_unchanged and not is_annotated and _keeps_base_names(flags, self._contents)
         self.seen = OwnCompile(text, os.fsdecode(b"".join(output)), seconds) if is_usable else None
         """None if the remarks aren't the analysis's: a file has changed, is renamed, or has stored hints."""
+
+    def said(self, decision: Decision) -> Output | None:
+        """What plain clang says. For a decision without edits, it also means that the object can stay."""
+        return self.output if self.seen and (decision.edits or self.has_plain_code) else None
 
     def without_candidates(self) -> Decision | None:
         """A decision, if no loop of the project's may gain. It has no files if they aren't all known."""
@@ -92,11 +98,16 @@ def allowing_remarks(compiler: Compiler, command: Compile) -> driver.Answer | No
     return answer
 
 
-def may_be_trial(command: Compile, answer: driver.Answer) -> bool:
+def may_be_trial(command: Compile, answer: driver.Answer, first: FirstCompile | None) -> bool:
     """Whether the changed compile may stand in for a trial. On Arm, a trial's flags change other loops."""
     is_narrowed = os.environ.get("NEUROVEC_ONLY") or os.environ.get("NEUROVEC_LIMIT")
     is_one_process = not any(flag.startswith("-fno-integrated-") for flag in _all_flags(command, answer))
-    return _triple(answer).startswith("x86_64-") and is_one_process and not is_narrowed
+    if is_narrowed or not is_one_process or not _triple(answer).startswith("x86_64-"):
+        return False
+    if first:
+        return first.has_plain_code and first.output is not None
+    texts = (text for _, text in project_files([command.sources[0][0]], command.flags))
+    return locations_change_nothing(answer.frontend, texts)
 
 
 def _triple(answer: driver.Answer) -> str:

@@ -127,7 +127,7 @@ def _decisions(key: str, compiler: Compiler, command: Compile) -> "Iterator[tupl
     if first and (decision := first.without_candidates()):
         if decision.files:
             decision.save(key)
-        yield decision, first.output
+        yield decision, first.said(decision)
         return
 
     def analyze(postpones_trial: bool) -> "Decision":
@@ -138,12 +138,14 @@ def _decisions(key: str, compiler: Compiler, command: Compile) -> "Iterator[tupl
             raise StepAside(reasons.OTHER_FILES)
         return decision
 
-    said = first.output if first and first.seen else None
-    postpones_trial = bool(answer and may_be_trial(command, answer) and (not first or first.output))
-    yield (decision := decisions.make(key, lambda: analyze(postpones_trial))), said
+    decision = decisions.make(key, lambda: analyze(bool(answer and may_be_trial(command, answer, first))))
+    yield decision, first.said(decision) if first else None
     if decision.untried:
         decision = decisions.make(key, lambda: analyze(postpones_trial=False))
-        yield decision, said if decision.edits else None  # The first compile's object is gone.
+        yield (
+            decision,
+            first.said(decision) if first and decision.edits else None,
+        )  # The first object is gone.
 
 
 def _is_disabled() -> bool:

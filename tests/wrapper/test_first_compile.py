@@ -11,6 +11,7 @@ import pytest
 
 from neurovec.frontend.tree_types import MATHS
 from neurovec.toolchain import own_compile, record
+from neurovec.toolchain.loop_metadata import locations_change_nothing
 from neurovec.wrapper import inputs
 from neurovec.wrapper.command import frontend_flags
 from tests.support import CLANG, CLANGS, LOOP, run, run_compiler, write, x86_only
@@ -94,6 +95,35 @@ def test_every_output_is_plain_clangs(clang, flags):
 
     write("a.c", text)
     assert outputs(CC, clang) == outputs(clang)
+
+
+OPTIONS = """int next(void), use(int, int);
+int f(void) {
+  int a = 0, b = 0;
+  %s switch (next()) { case 1: a = 1; break; case 2: b = 1; break; case 3: break; default: return use(a, b); }
+  return 0;
+}
+"""
+
+
+@pytest.mark.skipif(CLANG != "clang-19", reason="a later clang has mended it")
+@pytest.mark.parametrize(("flag", "loop"), [("-std=c99", "for (int c = 1; c;)"), ("-std=c11", "for (;;)")])
+def test_the_object_is_plain_clangs_where_remarks_change_the_code(flag, loop):
+    arguments = "-O2", "-w", flag, write("a.c", OPTIONS % loop)
+    plain = compiled(CLANG, *arguments)
+    assert compiled(CLANG, *frontend_flags("-opt-record-file", "record"), *arguments) != plain
+    assert compiled(CC, *arguments) == plain
+    write("a.c", OPTIONS % loop + LOOP)
+    first, again = (compiled(CC, *arguments, env={"NEUROVEC_HINT": "16,1"}) for _ in range(2))
+    assert first == again and "hint 16,1" in log()
+
+
+def test_which_loops_may_be_endless():
+    endless = "for(;;)|for (i = f(1); /* no test */ ; i++)|while (1)|while(true)|while ((TRUE))|for (;1;)"
+    ending = "for (i = 0; i < N; i++)|for (; *p; p++)|while (0)|while (false)|while (n--)|while (N < M)"
+    frontend = ["-resource-dir", "lib/clang/19", "-x", "c", "a.c"]
+    loops = f"{endless}|{ending}".split("|")
+    assert [x for x in loops if locations_change_nothing(frontend, [x.encode()])] == ending.split("|")
 
 
 @pytest.mark.parametrize("clang", CLANGS)
