@@ -55,6 +55,13 @@ def compare(project: Project, folder: Path, wrapper: dict[str, str]) -> None:
     print("  its tests pass", file=sys.stderr)
 
 
+def single_header(folder: Path, wrapper: dict[str, str]) -> None:
+    name = debian.unpack("libstb", folder / "stb")
+    command = "$CC -O2 -DSTB_IMAGE_WRITE_IMPLEMENTATION -c -x c stb/stb_image_write.h -o $$.o"
+    plain, wrapped = (partial(shell, command, folder, variables) for variables in (CLANG, wrapper))
+    _row(f"stb_image_write.h of {name}", plain, wrapped, wrapper)
+
+
 def loop_heavy_file(folder: Path, wrapper: dict[str, str]) -> None:
     write_sources(folder, files=1, loops_per_file=300, helpers_per_loop=0)
     plain, wrapped = (
@@ -123,6 +130,7 @@ def main(packages: list[str]) -> None:
         wrapper = install(folder)
         for package in packages or _PACKAGES:
             compare(PROJECTS[package], folder, wrapper)
+        single_header(folder, wrapper)
         loop_heavy_file(folder, wrapper)
         growth(folder, wrapper)
         start_up(folder, wrapper)

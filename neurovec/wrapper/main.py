@@ -94,20 +94,22 @@ def _try_hints(compiler: Compiler, command: Compile) -> None:
 
 
 def _decisions(key: str, compiler: Compiler, command: Compile) -> "Iterator[tuple[Decision, Output | None]]":
-    """Each is for when the one before doesn't hold. It comes with what plain clang says, if that is known.
-
-    The text settles many compiles, and LLVM's remarks many more, before any parser is loaded.
-    """
-    from neurovec.wrapper import decisions, identity
+    """Each is for when the one before doesn't hold. It comes with what plain clang says, if that is known."""
+    from neurovec.wrapper import decisions
 
     if decision := decisions.recall(key):
         stats.note_cache(is_hit=True)
         yield decision, None
     stats.note_cache(is_hit=False)
+    yield from _decide(key, compiler, command)
+
+
+def _decide(key: str, compiler: Compiler, command: Compile) -> "Iterator[tuple[Decision, Output | None]]":
+    """The text settles many compiles, and LLVM's remarks many more, before any parser is loaded."""
     import gc
 
     gc.disable()  # The process is short-lived.
-    from neurovec.wrapper import scan
+    from neurovec.wrapper import decisions, identity, scan
 
     has_plan = identity.may_have_plan([name for name, _ in command.sources])
     if decision := scan.outside_plan(command) if has_plan else scan.without_loops(command):
@@ -118,12 +120,8 @@ def _decisions(key: str, compiler: Compiler, command: Compile) -> "Iterator[tupl
 
     answer = allowing_remarks(compiler, command)
     is_as_written = not has_plan and _without_stored_hints(command.arguments) == command.arguments
-    # A launcher has to make the outputs itself.
-    first = (
-        FirstCompile(compiler, command, answer)
-        if answer and is_as_written and not compiler.launcher
-        else None
-    )
+    goes_first = is_as_written and not compiler.launcher  # A launcher has to make the outputs itself.
+    first = FirstCompile(compiler, command, answer) if answer and goes_first else None
     if first and (decision := first.without_candidates()):
         if decision.files:
             decision.save(key)
@@ -140,12 +138,9 @@ def _decisions(key: str, compiler: Compiler, command: Compile) -> "Iterator[tupl
 
     decision = decisions.make(key, lambda: analyze(bool(answer and may_be_trial(command, answer, first))))
     yield decision, first.said(decision) if first else None
-    if decision.untried:
+    if decision.untried:  # A hint didn't pass, and the first compile's object is gone.
         decision = decisions.make(key, lambda: analyze(postpones_trial=False))
-        yield (
-            decision,
-            first.said(decision) if first and decision.edits else None,
-        )  # The first object is gone.
+        yield decision, first.said(decision) if first and decision.edits else None
 
 
 def _is_disabled() -> bool:
