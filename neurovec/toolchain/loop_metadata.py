@@ -13,7 +13,10 @@ _IGNORES_LOCATIONS = 22
 _OLD_STANDARD = re.compile(r"-std=((c|gnu)(89|9.|\+\+(98|03))|iso9899:199.+)|-fno-finite-loops")
 _GAP = rb"(?:\s|\\|/\*.*?\*/)*+"
 _CONSTANT = rb"%s(?:true|\(|[^a-z;)/<=>])*+%s" % (_GAP, _GAP)
-_ENDLESS = (rb"for%s\([^;{]*+;%s;" % (_GAP, _CONSTANT), rb"while%s\((?!\s*0\b)%s\)" % (_GAP, _CONSTANT))
+_ENDLESS = (
+    rb"for%s\([^;{]*+;%s;" % (_GAP, _CONSTANT),
+    rb"while%s\((?!%s(?:0\b|FALSE))%s\)" % (_GAP, _GAP, _CONSTANT),
+)
 
 
 def locations_change_nothing(frontend: list[str], texts: Iterable[bytes]) -> bool:

@@ -120,7 +120,9 @@ def test_the_object_is_plain_clangs_where_remarks_change_the_code(flag, loop):
 
 def test_which_loops_may_be_endless():
     endless = "for(;;)|for (i = f(1); /* no test */ ; i++)|while (1)|while(true)|while ((TRUE))|for (;1;)"
-    ending = "for (i = 0; i < N; i++)|for (; *p; p++)|while (0)|while (false)|while (n--)|while (N < M)"
+    ending = (
+        "for (i = 0; i < N; i++)|for (; *p; p++)|while (/* once */ 0)|while (false)|while (n--)|while (N < M)"
+    )
     frontend = ["-resource-dir", "lib/clang/19", "-x", "c", "a.c"]
     loops = f"{endless}|{ending}".split("|")
     assert [x for x in loops if locations_change_nothing(frontend, [x.encode()])] == ending.split("|")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from neurovec import cache
+from neurovec.wrapper import stats
 from tests.support import CLANG, CLANGS, LOOP, SUM, annotate, run, write, x86_only
 from tests.test_plans import save, sites
 from tests.test_trials import COSTLY
@@ -112,4 +113,4 @@ def test_untried_hints_are_not_cached():
     command = sys.executable, "-c", SPY % f"import os; {kill}"
     run(*command, "-O2", "-c", "a.c", "-o", "out.o", status=9)
     compiled(CC, "-O2", "a.c")
-    assert "plain (" in log()
+    assert "plain (" in log() and stats.HITS not in stats.totals()
