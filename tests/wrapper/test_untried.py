@@ -11,7 +11,7 @@ from neurovec.wrapper import stats
 from tests.support import CLANG, CLANGS, LOOP, SUM, annotate, run, write, x86_only
 from tests.test_plans import save, sites
 from tests.test_trials import COSTLY
-from tests.wrapper.support import CC, compiled, hints, log
+from tests.wrapper.support import CC, compiled, hints
 from tests.wrapper.test_first_compile import COLUMN_SUMS
 
 pytestmark = x86_only
@@ -108,9 +108,9 @@ def test_a_hint_that_is_slow_to_compile_is_cut_off_and_dropped(monkeypatch):
 
 def test_untried_hints_are_not_cached():
     """The wrapper is killed as it starts the changed compile."""
-    write("a.c", STRIDES)
+    write("a.c", LOOP)
     kill = "sys.addaudithook(lambda x, y: x == 'os.posix_spawn' and '-remap-file' in y[1] and os._exit(9))"
     command = sys.executable, "-c", SPY % f"import os; {kill}"
     run(*command, "-O2", "-c", "a.c", "-o", "out.o", status=9)
     compiled(CC, "-O2", "a.c")
-    assert "plain (" in log() and stats.HITS not in stats.totals()
+    assert hints() and stats.HITS not in stats.totals()
