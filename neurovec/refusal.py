@@ -124,6 +124,7 @@ class Reason(enum.Enum):
     ONLY_HINTS = "only rewrites were asked for"
     BEFORE_THE_SOURCE = "its file comes from -include, and so stands before the place for its copy"
     INNER_PRAGMA = "a pragma in it binds one of its loops or statements"
+    ADDS_LIBM = "LLVM removes its maths calls, so the program may link without -lm, which a copy would need"
     INLINE_DEFINITION = "its function is `inline` but not `static`, so a larger one might not link"
     CONSTEXPR = "its function is evaluated at compile time"
     RETURNS_NO_NUMBER = "it returns something other than a plain number"

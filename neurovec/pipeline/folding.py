@@ -109,7 +109,7 @@ class _Judge:
     def __init__(self, folding: Folding, unit: Unit, inlined: frozenset[str] | None) -> None:
         """If it isn't known what is `inlined`, anything may be."""
         self._folding, self._source, self._inlined = folding, folding.source, inlined
-        self._calls = CallGraph(self._source)
+        self._calls, self._is_c = CallGraph(self._source), unit.language == "c"
         self._resolve = functools.cache(lambda name: (unit.directory / name).resolve())
         self._owners = functools.cache(self._find_owners)
         self._functions_by_line = functools.cache(self._index_functions)
@@ -132,6 +132,8 @@ class _Judge:
             return Reason.OWN_TARGET()
         if site.is_whole and self._keeps_a_call(site):
             return Reason.FOLDED()
+        if site.is_whole and self._is_c and self._adds_libm(site):
+            return Reason.ADDS_LIBM()
         if not self._is_concerned(site) or not (foldable := self._folding.foldable):
             return None
         if not self._owners(site):
@@ -171,6 +173,16 @@ class _Judge:
         return bool(inexact) and any(
             self._is_in(site, frames) for name, frames in self._kept_calls if name in inexact
         )
+
+    def _adds_libm(self, site: Site) -> bool:
+        """A C program links without -lm if LLVM finds all its maths calls dead. The copy would keep one."""
+        called = self._calls.called_by(GLOBAL.findall(code := self._code(site)))
+        own = [code, *(self._source.functions[name].body for name in called)]
+        return any(map(Folding.needs_libm, own)) and not self._keeps_libm
+
+    @functools.cached_property
+    def _keeps_libm(self) -> bool:
+        return any(Folding.needs_libm(x.body) for x in self._folding.optimized.functions.values())
 
     @functools.cached_property
     def _kept_calls(self) -> list[tuple[str, list[Frame]]]:

@@ -27,6 +27,10 @@ _MATHS = r"a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|cbrt|er
 _MATHS_CALL = re.compile(
     rf"(call [^@\n]*?(float|double) )@(?:llvm\.({_MATHS})\.f\d+|({_MATHS})f?)\((.*)\)(?: #\d+)?"
 )
+_INTO_LIBM = re.compile(
+    rf"call [^@\n]*@(?:(?:llvm|neurovec)\.(?:{_MATHS}|either)\.\w+|(?:{_MATHS}|sqrt|fmod|hypot|erfc)f?)\(.*%"
+)
+"""A call that no instruction replaces, with an operand that isn't a constant."""
 _MULTIPLY_ADD = re.compile(r"(call [^@\n]*@llvm\.)fmuladd(\.\w+\(.*\))(?: #\d+)?")
 _DECLARATION = re.compile(r"^(declare [^@\n]*@llvm\.)fmuladd(\.\w+\().*\n", re.MULTILINE)
 _HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)", re.MULTILINE)
@@ -69,9 +73,14 @@ class Folding:
         """Whether unoptimized code has an operation that folding could change."""
         return bool(_MULTIPLY_ADD.search(code) or _MATHS_CALL.search(code))
 
+    @staticmethod
+    def needs_libm(code: str) -> bool:
+        return bool(_INTO_LIBM.search(code))
+
     @functools.cached_property
     def optimized(self) -> Module:
-        return self._optimize(self._text) if self.has_inexact(self._text) else Module("")
+        is_needed = self.has_inexact(self._text) or self.needs_libm(self._text)
+        return self._optimize(self._text) if is_needed else Module("")
 
     def foldable_behind_calls(
         self, is_moved: Callable[[tuple[Frame, ...]], bool], statics: Container[str]

@@ -140,3 +140,28 @@ def test_the_unit_is_optimized_again_only_if_the_nest_is_near_an_inexact_operati
     run_compiler(CC, "-O2", "-c", write("a.c", text % after), env=spy)
     assert "a.c:4: schedule" in log()
     assert Path("optimized").exists() == is_optimized
+
+
+LAYER = """#include <math.h>
+struct options { int squashes; };
+static inline __attribute__((always_inline))
+void layer(int n, const struct options *c, const float *x, const float *w, float *y) {
+  for (int i = 0; i < n; i++) {
+    float s = 0;
+    for (int j = 0; j < n; j++) s += w[j * n + i] + x[j];
+    y[i] = c->squashes ? SQUASH(s) : s;
+  }
+}
+float x[99], w[9999], y[99];
+volatile int n = 99;
+int main(void) { struct options c = {SQUASHES}; layer(n, &c, x, w, y); }
+"""
+
+
+@pytest.mark.parametrize("function", ["expf", "sqrtf"])
+def test_a_program_whose_maths_calls_are_dead_still_links_without_libm(function):
+    command = (CC, CLANG, "-O2", f"-DSQUASH={function}", "-c", write("a.c", LAYER))
+    run_compiler(*command, "-DSQUASHES=n", env={"NEUROVEC_HINT": ""})
+    assert "schedule" in log()
+    run_compiler(*command, "-DSQUASHES=0", env={"NEUROVEC_HINT": ""})
+    run_compiler(CLANG, "a.o", "-o", "program")
