@@ -20,6 +20,7 @@ SUM = """word sum(const word *x, int n) {
 INT = "typedef int word;\n"
 EITHER = "#ifdef A\ntypedef float word;\n#else\ntypedef int word;\n#endif\n"
 NOT_A = "!defined(A)"
+NAMESPACES = "namespace a { typedef int word; } namespace b { typedef float word; }"
 
 
 def loop_of(text, *flags, name="a.c", compiler=CLANG):
@@ -45,6 +46,12 @@ CONDITIONS = {
     "a macro that hides a typedef": (INT + either("#define word float") + SUM, NOT_A),
     "a macro that is defined again": (
         "#define word int" + either("#undef word\n#define word float") + SUM,
+        NOT_A,
+    ),
+    "a macro that is restored": (
+        '#define word float\n#pragma push_macro("word")\n#undef word\n#define word int'
+        + either('#pragma pop_macro("word")')
+        + SUM,
         NOT_A,
     ),
     "a part of a typedef": ("typedef" + either("float", "int") + "word;\n" + SUM, NOT_A),
@@ -155,13 +162,34 @@ def test_a_loop_gets_the_condition_that_keeps_its_definitions(case):
 @pytest.mark.parametrize(
     "text",
     [
-        "namespace a { typedef int word; } namespace b { typedef float word; }"
-        + either("using namespace b;", "using namespace a;")
-        + SUM,
+        NAMESPACES + either("using namespace b;", "using namespace a;") + SUM,
         INT + "namespace a {" + either("typedef float word;") + SUM + "}",
         "inline int g(long v) { return v; }" + either("int g(int);") + function("y[i] = g(x[i]);"),
+        "namespace a {"
+        + either("typedef float B;", "typedef int B;")
+        + "typedef B word; } using a::word;"
+        + SUM,
+        NAMESPACES + either("using b::word;", "using a::word;") + SUM,
+        NAMESPACES + either("#define OWN b", "#define OWN a") + "using namespace OWN;" + SUM,
+        INT + "namespace a {" + either("inline") + "namespace b { typedef float word; }" + SUM + "}",
+        "auto zero() {" + either("return 0.f;", "return 0;") + "} using word = decltype(zero());" + SUM,
+        "template <bool> struct Pick { typedef int type; };"
+        + "template <> struct Pick<true> { typedef float type; }; constexpr bool is_real() {"
+        + either("return true;", "return false;")
+        + "} typedef Pick<is_real()>::type word;"
+        + SUM,
     ],
-    ids=["a namespace", "a nearer typedef", "an overload"],
+    ids=[
+        "a namespace",
+        "a nearer typedef",
+        "an overload",
+        "a typedef behind a using",
+        "another using",
+        "a namespace from a macro",
+        "an inline namespace",
+        "a deduced type",
+        "a constexpr choice",
+    ],
 )
 def test_a_name_that_cxx_would_look_up_otherwise(text):
     assert loop_of(text, name="a.cpp").configuration == NOT_A

@@ -95,6 +95,10 @@ class Branches:
         for path in self._find_files():
             self._read(path, Branch())
 
+    @functools.cached_property
+    def brought_in(self) -> set[str]:
+        return set[str]().union(*(text.brought_in for text in self.texts.values()))
+
     def last_change(self, name: str) -> int:
         return self.changes[name][-1].time if name in self.changes else 0
 
@@ -226,6 +230,8 @@ class Branches:
                 self.changes[directive.words[0]].append(change := Change(directive, branch, self.time))
                 if branch.is_taken:
                     self._current[directive.words[0]] = change
+            elif directive.words[:2] == ["pop_macro", "("] and directive.words[2:] and branch.is_optional:
+                self.changes[directive.words[2].strip('"')].append(Change(directive, branch, self.time))
             elif directive.name in INCLUDES and directive.words:
                 self._include(path, directive, branch)
 

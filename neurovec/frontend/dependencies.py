@@ -27,6 +27,7 @@ _AFTER_A_DECLARATION = (";", "{", "}", ",", ")", ":")
 _REFERENCES = frozenset((kinds.NAME, kinds.MEMBER, kinds.CALL, *kinds.REFERENCES))
 # Projects define these where <math.h> leaves them out.
 _MATH_CONSTANTS = re.compile(r"M_(E|PI(_[24])?|[12]_PI|LN(2|10)|LOG(2|10)E|SQRT(2|1_2)|2_SQRTPI)")
+_SCOPES = (kinds.NAMESPACE, kinds.LINKAGE, kinds.UNEXPOSED_DECLARATION, *kinds.CLASSES)
 _FLOATING_TYPES = (21, 22, 23)
 _BOUND = re.compile(r"\[ \w+ \]|; \w+ (?:<|<=|!=) [^;?&|]*(?=;)")
 
@@ -108,7 +109,7 @@ class Dependencies:
         checksum = f"{self._own_checksum(loop)}-{_digest(sorted(digests - {''}))}"
 
         branches = set[Branch]().union(around.heading.branches, *(piece.branches for piece in pieces))
-        nearby = set(around.heading.names)
+        nearby = around.heading.names | self._branches.brought_in
         for name in variables | outer_names:
             branches |= around.branches.get(name, set())
             nearby |= around.macros.get(name, set())
@@ -158,7 +159,7 @@ class Dependencies:
                 category == kinds.VARIABLE and kind(declaration.semantic_parent) in kinds.FUNCTIONS
             )
             # A function that only gives a variable its first value matters by its type alone.
-            is_run = is_run and category in kinds.FUNCTIONS
+            is_run = category in kinds.FUNCTIONS and (is_run or self._may_choose_a_type(declaration))
             if (key := (identity(declaration), is_run)) in seen:
                 continue
             seen.add(key)
@@ -173,6 +174,30 @@ class Dependencies:
             is_constant = category in (kinds.VARIABLE, kinds.ENUM_CONSTANT) and not is_local
             pending += [(used, is_run or is_constant) for used in piece.uses.values()]
         return pieces, variables, outer_names
+
+    def _may_choose_a_type(self, function: Cursor) -> bool:
+        """Whether its body may, as with `auto`, or as the condition of a `std::conditional`."""
+        if function.location.file is None or libclang.in_system_header(function):
+            return False
+        _, text, span = self._locate(function)
+        heading = text.words[span.start : text.span(function.location.offset, 0).start]
+        return not {"auto", "constexpr", "consteval"}.isdisjoint(heading)
+
+    @functools.cached_property
+    def _types_brought_in(self) -> dict[str, list[Cursor]]:
+        """libclang shows no reference to a type that `using a::b;` names, so all of that name count."""
+        found: dict[str, list[Cursor]] = defaultdict(list)
+
+        def visit(part: Cursor, _: Cursor) -> int:
+            if kind(part) in kinds.PREPROCESSING or libclang.in_system_header(part):
+                return libclang.SKIP_CHILDREN
+            if kind(part) in (kinds.TYPEDEF, kinds.TYPE_ALIAS) and _name(part) in self._branches.brought_in:
+                found[_name(part)].append(part)
+            return VISIT_CHILDREN if kind(part) in _SCOPES else libclang.SKIP_CHILDREN
+
+        if self._branches.brought_in:
+            walk(self._tree.cursor, visit)
+        return found
 
     def _declaration(self, declaration: Cursor, is_run: bool) -> _Piece:
         category = kind(declaration)
@@ -216,6 +241,8 @@ class Dependencies:
 
         if cursor is not None:
             walk(cursor, visit)
+            named = (x for name in piece.names for x in self._types_brought_in.get(name, ()))
+            piece.uses.update((identity(x), x) for x in named)
         return piece
 
     def _function(self, function: Cursor) -> _Function:

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -127,6 +128,16 @@ class Text:
                 before.pop()
         return found
 
+    @functools.cached_property
+    def brought_in(self) -> set[str]:
+        """The names in its `using a::b;` and `using namespace a;`, in any branch."""
+        found = set[str]()
+        for start in (index + 1 for index, word in enumerate(self.words) if word == "using"):
+            rest = (self.words[index] for index in range(start, len(self.words)))
+            words = list(itertools.takewhile(";".__ne__, rest))
+            found.update(() if "=" in words else filter(is_name, words))
+        return found
+
     def _declare(
         self, span: range, names: set[str], braces: int, parentheses: int, is_function: bool
     ) -> tuple[int, int, bool]:
@@ -147,6 +158,8 @@ class Text:
                 is_function = False
                 if word == "namespace" and (words[index - 1] == "using" or "=" in words[index : index + 3]):
                     names.add(ANY_NAME)
+            elif word == "inline" and words[index + 1 : index + 2] == ["namespace"]:
+                names.add(ANY_NAME)
             elif is_name(word):
                 after = words[index + 1] if index + 1 < span.stop else ""
                 if after in _AFTER_A_DECLARED_NAME or after.isupper() or word == "operator":
