@@ -137,6 +137,7 @@ class Reason(enum.Enum):
     USED_BEFORE_DECLARED = "it uses '{name}' in that variable's own initializer, or in another `case`"
     MAY_BE_UNDEFINED = "it uses '{name}' only under a condition, so the program may not define it"
     SHARED_BY_THREADS = "it sets '{name}' only under a condition, and another thread may set it too"
+    TAIL_CALL = "a copy would need the address of '{name}', and so each tail call would take stack"
     SIDE_EFFECTS = "an operand has side effects on another"
     NESTED_JUMP = "it has a `continue` or `return` under nested conditions"
     DEEP_NEST = "its loops are nested over {limit} deep"

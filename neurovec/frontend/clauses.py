@@ -2,6 +2,8 @@
 
 from neurovec.frontend import kinds
 from neurovec.frontend.libclang import (
+    SKIP_CHILDREN,
+    VISIT_CHILDREN,
     Cursor,
     binary_operator,
     children,
@@ -9,6 +11,7 @@ from neurovec.frontend.libclang import (
     kind,
     stripped,
     unary_operator,
+    walk,
 )
 from neurovec.frontend.tokens import Tokens
 from neurovec.refusal import Reason, RefusedError
@@ -76,4 +79,18 @@ def switch_cases(switch: Cursor) -> tuple[Cursor, list[tuple[list[int | None], l
         last = kind(block[-1]) if block else kinds.EMPTY
         cases[-1][1].extend(block[: len(block) - (last == kinds.BREAK)])
         is_open = last not in (kinds.BREAK, kinds.CONTINUE, kinds.RETURN)
+    if sum(len(labels) for labels, _ in cases) != len(labels_in(parts[1], kinds.CASE, kinds.DEFAULT)):
+        raise RefusedError(Reason.SWITCH())
     return parts[0], cases
+
+
+def labels_in(statement: Cursor, *wanted: int) -> list[Cursor]:
+    """Those of these kinds that a jump from outside it can reach, also in code that looks dead."""
+    found = []
+
+    def visit(cursor: Cursor, _: Cursor) -> int:
+        found.extend([cursor] * (kind(cursor) in wanted))
+        return SKIP_CHILDREN if kind(cursor) == kinds.SWITCH and kinds.CASE in wanted else VISIT_CHILDREN
+
+    walk(statement, visit)
+    return found

@@ -108,7 +108,12 @@ def find_compiled_nests(
         if texts
         else ()
     )
-    return Compiled([nest for _, nest in found], names, contents, may_be_used)
+    nests = [nest for _, nest in found]
+    if libclang.own_library(clang) is None and any(x.tree or x.trace for x in nests):
+        from neurovec.frontend.other_version import check_same_branches
+
+        check_same_branches(clang, unit, target, tree)
+    return Compiled(nests, names, contents, may_be_used)
 
 
 def find_whole_nests(

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import itertools
 import os
 import sys
 import threading
@@ -53,6 +54,7 @@ def parse(
     instantiations: bool = False,
     despite_errors: bool = False,
     records_macros: bool = False,
+    shows_warning_lines: bool = False,
 ) -> Any:
     """The unit's syntax tree, reading `texts` in place of those files.
 
@@ -73,6 +75,7 @@ def parse(
     arguments += [flag for flag in flags if flag.partition("=")[0] != "-fopenmp"]
     arguments += ["-resource-dir", str(clang.resource_dir), "-x", unit.language]
     arguments += ["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]
+    arguments += ["-W#warnings"] * shows_warning_lines
     # clang looks for includes beside the name that it was given, which matters when that is a link.
     own = unit.path.resolve()
     unsaved = [(os.fsencode(unit.path if path == own else path), text) for path, text in texts.items()]
@@ -346,10 +349,19 @@ def signature(function: Cursor) -> bytes:
 
 
 def with_inherited_attributes(function: Cursor) -> bytes:
-    """A signature lacks those of earlier declarations, so the first one's is added, and each one's name."""
-    places = (part.location for part in children(function) if kind(part) in kinds.ATTRIBUTES)
-    spans = (cindex.SourceRange.from_locations(place, place) for place in places)
-    names = (os.fsencode(x.spelling) for span in spans for x in function._tu.get_tokens(extent=span))
+    """A signature lacks those of earlier declarations, so the first one's is added, and each one's `name(`.
+
+    A lambda's are on its call operator.
+    """
+    if kind(function) == kinds.LAMBDA:
+        members = children(function.type.get_declaration())
+        return b" ".join(signature(x) for x in members if x.spelling == "operator()")
+    names = []
+    for attribute in (part for part in children(function) if kind(part) in kinds.ATTRIBUTES):
+        start = cindex.SourceRange.from_locations(attribute.location, attribute.location)
+        # The first word may be the `gnu` of `gnu::target`.
+        tokens = (*function._tu.get_tokens(extent=start), *itertools.islice(attribute.get_tokens(), 2, 3))
+        names += [os.fsencode(x.spelling).strip(b"_") + b"(" for x in tokens]
     return b" ".join([signature(function), signature(function.canonical), *names])
 
 

@@ -230,8 +230,8 @@ class NestReader:
             trace = trace_loop(cursor, self.scope(function), for_clauses(cursor, self.tokens(cursor)))
         except RefusedError as error:
             return error.refusal
-        signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
-        has_own_target = any(attribute in signature for attribute in _TARGET_ATTRIBUTES)
+        attributes = libclang.with_inherited_attributes(function)
+        has_own_target = any(attribute in attributes for attribute in _TARGET_ATTRIBUTES)
         return Reason.OWN_TARGET(function.location.line) if has_own_target else trace
 
     def _outer_traces(self, loop: LoopCursor, outer: list[Cursor]) -> Iterator[Trace]:

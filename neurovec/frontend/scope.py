@@ -117,6 +117,9 @@ def read_scope(function: Cursor, text: bytes, is_cxx: bool) -> Scope:
         return VISIT_CHILDREN
 
     walk(function, visit)
+    if odd_statements and kind(children(function)[-1]) == kinds.ATTRIBUTED:
+        # So libclang shows the body of a coroutine, whose promise gets a reference to each parameter.
+        scope.escaped.update(identity(x) for x in variables if kind(x) == kinds.PARAMETER)
     names = unseen.read_by_openmp(text[function.extent.start.offset : function.extent.end.offset])
     if odd_statements:
         names |= unseen.read_by_assumptions(expanded())

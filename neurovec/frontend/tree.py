@@ -167,12 +167,19 @@ class Setting(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """What timing must know of a variable, to declare another like it."""
+    """What is known of a variable from outside the nest. Timing declares another like it."""
 
     is_global: bool
     is_parameter: bool
     is_reference: bool
     escapes: bool
+    is_constant: bool = False
+    """It keeps the number that it is initialized with."""
+
+    @property
+    def has_value(self) -> bool:
+        """Any other may be unset, or a copy of something that is."""
+        return self.is_global or self.is_parameter or self.is_constant
 
 
 RESULT = "neurovec_result"

@@ -6,17 +6,21 @@ from dataclasses import replace
 from neurovec.frontend import kinds
 from neurovec.frontend.clauses import ForClauses
 from neurovec.frontend.libclang import (
+    VISIT_CHILDREN,
     Cursor,
+    constant,
     has_global_storage,
     identity,
     initializer,
     is_extern,
     kind,
+    walk,
 )
 from neurovec.frontend.liveness import Liveness
 from neurovec.frontend.reading_order import ReadingOrder
 from neurovec.frontend.scope import Scope
 from neurovec.frontend.tree import (
+    STABLE,
     THIS,
     Declaration,
     Tree,
@@ -32,6 +36,7 @@ from neurovec.frontend.tree_loops import (
     with_best_value,
 )
 from neurovec.frontend.tree_names import Names
+from neurovec.frontend.tree_objects import constant_address
 from neurovec.frontend.tree_statements import Jump, TreeStatements
 from neurovec.frontend.types import class_around, is_reference
 from neurovec.refusal import Reason, RefusedError
@@ -119,6 +124,12 @@ def build_tree(
         if variable not in always and (has_threads or has_global_storage(outside[variable])):
             raise RefusedError(Reason.SHARED_BY_THREADS(name=variable.name))
 
+    # LLVM could keep such an object in registers, and the recursion is a loop only while it does.
+    fixed = (constant_address(x.args[0]) for x in values_in(body) if x.op == "load" and x.value != STABLE)
+    local = next((x for x, _ in filter(None, fixed) if _is_automatic(outside[x])), None)
+    if local and _returns_its_own_call(function):
+        raise RefusedError(Reason.TAIL_CALL(name=local.name))
+
     return Tree(
         body,
         frozenset([*outside, THIS]),
@@ -131,7 +142,34 @@ def build_tree(
 
 def _declaration(variable: Cursor, scope: Scope) -> Declaration:
     is_parameter, escapes = kind(variable) == kinds.PARAMETER, identity(variable) in scope.escaped
-    return Declaration(has_global_storage(variable), is_parameter, is_reference(variable.type), escapes)
+    may_change = escapes or identity(variable) in scope.assigned or identity(variable) in scope.stepped
+    initial = None if is_parameter or may_change else initializer(variable)
+    is_constant = initial is not None and constant(initial) is not None
+    return Declaration(
+        has_global_storage(variable), is_parameter, is_reference(variable.type), escapes, is_constant
+    )
+
+
+def _is_automatic(variable: Cursor) -> bool:
+    return not has_global_storage(variable) and not is_reference(variable.type)
+
+
+def _returns_its_own_call(function: Cursor) -> bool:
+    found = False
+
+    def in_result(cursor: Cursor, _: Cursor) -> int:
+        nonlocal found
+        callee = cursor.referenced if kind(cursor) == kinds.CALL else None
+        found |= callee is not None and callee.canonical == function.canonical
+        return VISIT_CHILDREN
+
+    def visit(cursor: Cursor, _: Cursor) -> int:
+        if kind(cursor) == kinds.RETURN:
+            walk(cursor, in_result)
+        return VISIT_CHILDREN
+
+    walk(function, visit)
+    return found
 
 
 def _may_be_undefined(variable: Cursor) -> bool:

@@ -29,6 +29,7 @@ _PRAGMA = re.compile(rb"#[ \t]*(pragma|include)\b(?:[^\\\r\n]|\\\r?\n|\\)*")
 _WORD = re.compile(rb"#|\w+")
 _OPENMP = re.compile(rb"pragma[\s\\]+omp\b")
 _OPENMP_ATTRIBUTE = re.compile(rb"\bomp\s*::\s*(?:directive|sequence)|\busing\s+omp\s*:")
+_VARIANT = re.compile(rb"\bdeclare[\s\\]+variant\b")
 _WEAK_PRAGMA = re.compile(rb"(?i)pragma\W+weak\b")
 _OWN_COPY = re.compile(rb"private|reduction|linear")
 _THREADS = re.compile(rb"(?<!\S)-fopenmp(?:=libomp)?(?!\S)")
@@ -75,11 +76,12 @@ class TreeReader:
         if self._scope(function).hides_jumps:
             raise RefusedError(Reason.UNSEEN_JUMP())
         signature = libclang.signature(function) if kind(function) in kinds.FUNCTIONS else b""
-        if any(attribute in signature for attribute in _OWN_RULES):
+        attributes = libclang.with_inherited_attributes(function)
+        if any(attribute in attributes for attribute in _OWN_RULES):
             raise RefusedError(Reason.OWN_TARGET(function.location.line))
         if re.search(rb"\bconsteval\b", signature):
             raise RefusedError(Reason.CONSTEXPR())
-        if signature and self._is_for_inlining_alone(function, signature):
+        if signature and self._is_for_inlining_alone(function, attributes):
             raise RefusedError(Reason.INLINE_DEFINITION(function.location.line))
 
         def liveness() -> Liveness:
@@ -130,13 +132,13 @@ class TreeReader:
             raise RefusedError(Reason.HAS_PRAGMA())
         return shared_out(tree, pragma, self._is_cxx), pragma.offset
 
-    def _is_for_inlining_alone(self, function: Cursor, signature: bytes) -> bool:
+    def _is_for_inlining_alone(self, function: Cursor, attributes: bytes) -> bool:
         """Whether the unit may emit no code for it. A program that defines it nowhere else links only while
         LLVM inlines every call. C99 and GNU C agree that a plain prototype before it has it emitted."""
         if not libclang.is_inline(function) or libclang.is_internal(function):
             return False
         if self._is_cxx:
-            return b"gnu_inline" in signature
+            return b"gnu_inline" in attributes
         return libclang.is_inline(function.canonical) or libclang.is_extern(function)
 
     @functools.cached_property
@@ -146,6 +148,11 @@ class TreeReader:
     @functools.cached_property
     def _has_weak_pragma(self) -> bool:
         return any(map(_WEAK_PRAGMA.search, self._own_texts))
+
+    @functools.cached_property
+    def _has_variants(self) -> bool:
+        """OpenMP may then call another function than the one that libclang shows."""
+        return not self._ignores_openmp and any(map(_VARIANT.search, self._own_texts))
 
     @functools.cached_property
     def _own_texts(self) -> list[bytes]:
@@ -184,7 +191,7 @@ class TreeReader:
         text = self._tokens_anywhere(function).text
         self._check_text(text[start.offset : end.offset])
         self._check_macros(text[start.offset : end.offset])
-        if not libclang.is_internal(function) and self._may_be_replaced(function):
+        if self._has_variants or (not libclang.is_internal(function) and self._may_be_replaced(function)):
             raise RefusedError(Reason.CALL_UNSEEN(name=function.spelling))
         if _MARKED_OFF.search(text, max(0, start.offset - 200), start.offset):
             raise RefusedError(Reason.MARKED_OFF())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from neurovec.frontend import kinds
-from neurovec.frontend.clauses import ForClauses, around_break, conjunction, is_true, switch_cases
+from neurovec.frontend.clauses import ForClauses, around_break, conjunction, is_true, labels_in, switch_cases
 from neurovec.frontend.cursors import names_an_object, unqualified
 from neurovec.frontend.libclang import (
     Cursor,
@@ -181,6 +181,8 @@ class TreeStatements:
     def _jump(self, statement: Cursor) -> None:
         expressions, parts = self.expressions, children(statement)
         text = f"goto {parts[0].spelling}" if kind(statement) == kinds.GOTO else "break"
+        if parts and text in (f"goto {x.spelling}" for x in labels_in(self.lone_loop, kinds.LABEL)):
+            raise RefusedError(Reason.UNKNOWN_STATEMENT())
         if kind(statement) == kinds.RETURN:
             text = "return"
             if parts:

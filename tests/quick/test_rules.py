@@ -221,6 +221,7 @@ def test_every_rule_has_a_case():
         "INLINE_DEFINITION",
         "NOT_INNERMOST",
         "STATIC_IN_A_COPY",
+        "TAIL_CALL",
         "UNSEEN_JUMP",
     ]
     tested = {*" ".join(cases).split(), "INCLUDED_IN_FUNCTION", "PATH_NOT_UTF8", "UNRESOLVED"}

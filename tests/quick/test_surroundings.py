@@ -3,6 +3,7 @@
 import pytest
 
 from neurovec.frontend.tree import read, values_in
+from tests.quick.support import read as read_source
 from tests.quick.test_nest_reading import read_compiled, verdicts
 from tests.support import write
 
@@ -170,3 +171,76 @@ def test_reals_are_left_alone_where_they_are_computed_in_a_wider_type():
     start = f"void f({ARGUMENTS}, int j) {{ {NEST} }}"
     source = start + "\n" + start.replace("float", "int")
     assert verdicts(source, "-ffp-eval-method=double") == {1: "FP_RELAXED", 2: "nothing"}
+
+
+def test_a_target_of_its_own_counts_wherever_it_is_declared():
+    own = f"({ARGUMENTS}, int j)"
+    lines = [
+        f"struct A {{ FMA void f{own}; }}; void A::f{own} {{ {NEST} }}",
+        f"void b{own}; FMA void b{own}; void b{own} {{ {NEST} }}",
+        f'void c{own}; [[gnu::target("fma")]] void c{own}; void c{own} {{ {NEST} }}',
+        f"auto d = []{own} FMA {{ {NEST} }};",
+        f"void e{own} {{ [&] {{ {NEST} }}(); }}",
+        f"void g{own} {{ {NEST} }}",
+        f"[[gnu::cold]] void h{own}; void h({ARGUMENTS}, int j) {{ {NEST} }}",
+    ]
+    lines[4] = f"#pragma clang attribute push(FMA, apply_to = function)\n{lines[4]} void g{own};"
+    lines[4] += "\n#pragma clang attribute pop"
+    source, flags = "\n".join(lines), ["-std=c++17", '-DFMA=__attribute__((target("fma")))']
+    assert list(verdicts(source, *flags).values()) == ["OWN_TARGET"] * 6 + ["nothing"]
+    hinted = read_source(source.replace("y[j] += w[k]", "y[k] = w[k]"), *flags)[0]
+    assert [x.refusal and x.refusal.reason.name for x in hinted] == ["OWN_TARGET"] * 6 + [None]
+
+
+def test_a_label_may_stand_in_code_that_looks_dead():
+    bodies = {
+        "if (w[j] > 1) goto hit; continue; hit: *y = j; break; } {": "UNKNOWN_STATEMENT",
+        'if (w[j] > 1) goto hit; if (0) { hit: say("found"); break; } } {': "UNKNOWN_STATEMENT",
+        "if (w[j] > 1) goto hit; } { hit: *y = 1;": "nothing",
+        'switch (n) { case 0: if (0) { case 1: say("one"); } break; } y[j] = 1; } {': "SWITCH",
+        "switch (n) { case 0: { continue; case 1: y[j] = 1; continue; } default: continue; } } {": "SWITCH",
+        "switch (n) { case 0: switch (j) { case 1: y[j] = 1; } break; case 1: y[j] = 2; } } {": "nothing",
+    }
+    lines = (
+        f"void f{n}({ARGUMENTS}) {{ for (int j = 0; j < n; j++) {{ {x} }} }}" for n, x in enumerate(bodies)
+    )
+    found = verdicts("\n".join(["void say(const char *);", *lines]), name="a.c", lone=True)
+    assert dict(zip(bodies, found.values(), strict=True)) == bodies
+
+
+def test_a_coroutines_promise_may_read_its_parameters():
+    start = """namespace std {
+      template <class R, class...> struct coroutine_traits { using promise_type = R; };
+      template <class = void> struct coroutine_handle {
+        static coroutine_handle from_address(void *) noexcept;
+        template <class P> operator coroutine_handle<P>() noexcept;
+      }; }
+    struct Wait { bool await_ready() noexcept; void await_suspend(std::coroutine_handle<>) noexcept;
+      void await_resume() noexcept; };
+    struct Task { Task(float *&, float *&, int &, int &); Task get_return_object(); Wait initial_suspend();
+      Wait final_suspend() noexcept; void return_void(); void unhandled_exception(); };"""
+    body = NEST.replace("(; j", "(j = 0; j")
+    (nest,), _ = read_compiled(f"{start} Task f({ARGUMENTS}, int j) {{ {body} co_return; }}", "-std=c++20")
+    assert not is_dropped(nest)
+
+
+def test_a_recursion_that_llvm_makes_a_loop_of_keeps_its_locals_in_registers():
+    ends = {
+        "return f(y, w, n - 1, j);": "TAIL_CALL",
+        "return 1 + f(y, w, n - 1, j);": "TAIL_CALL",
+        "f(y, w, n / 2, j); return j;": "nothing",
+    }
+    body = "struct { int n; } size = {n}; if (!n) return 0; " + NEST.replace("k < n", "k < size.n")
+    lines = (
+        f"int f({ARGUMENTS}, int j) {{ {body} {x} }}".replace("f(", f"f{n}(") for n, x in enumerate(ends)
+    )
+    assert list(verdicts("\n".join(lines), name="a.c").values()) == list(ends.values())
+
+
+def test_openmp_may_call_a_variant_of_a_function():
+    source = f"""static float fast(float x) {{ return x + 1; }}
+    #pragma omp declare variant(fast) match(implementation = {{vendor(llvm)}})
+    static float gain(float x) {{ return x + 2; }}
+    void f({ARGUMENTS}, int j) {{ {NEST.replace("w[k]", "gain(w[k])")} }}"""
+    assert verdicts(source, "-fopenmp-simd", name="a.c") == {4: "CALL_UNSEEN"}
+    assert verdicts(source, name="a.c") == {4: "nothing"}
