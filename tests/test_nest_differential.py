@@ -94,8 +94,9 @@ def test_a_run_through_the_wrapper_goes_on_from_its_state():
         (CLANG, "lanes(j,8,1)", "nest_traps.c", ["-march=native"], 9),
         (CLANGS[-1], "jam(j,2)", "nest_traps.c", [], 9),
         (CLANG, "jam(j,2)", "nest_traps.cpp", ["-std=c++14", "-lstdc++"], 4),
-        (CLANGS[0], "lanes(j,4,1)", "unused_operands.c", [], 5),
-        (CLANGS[-1], "lanes(j,4,1)", "unused_operands.c", [], 5),
+        (CLANGS[0], "lanes(j,4,1)", "unused_operands.c", [], 7),
+        (CLANGS[-1], "lanes(j,4,1)", "unused_operands.c", [], 7),
+        (CLANGS[0], "lanes(j,4,1)", "odd_values.c", ["-fwrapv"], 4),
     ],
 )
 def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, flags, fewest):
@@ -105,6 +106,30 @@ def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, fla
     run(wrapper, *command, "rewritten", env={"NEUROVEC_HINT": schedule, "NEUROVEC_LOG": "log"})
     assert run("./rewritten").stdout == run("./plain").stdout
     assert len(re.findall(r":\d+: schedule", Path("log").read_text())) >= fewest
+
+
+@pytest.mark.parametrize(
+    ("builtin", "then", "is_rewritten"),
+    [
+        ("__builtin_elementwise_fma", "#undef GAIN\n#define GAIN 2", False),
+        ("__builtin_elementwise_fma", '#pragma clang diagnostic ignored "-Wunused"', True),
+        ("__builtin_expect", "#undef GAIN\n#define GAIN 2", True),
+    ],
+)
+def test_the_libclang_that_reads_for_an_old_clang_knows_newer_builtins(builtin, then, is_rewritten):
+    source = f"""#define GAIN 3\n#if __has_builtin({builtin})\n{then}\n#endif
+    int printf(const char *, ...), x[99], w[99][99], y[99];
+    int main(void) {{
+      x[1] = w[1][5] = printf("sum ");
+      for (int j = 0; j < 99; j++) for (int k = 0; k < 99; k++) y[j] += x[k] * w[k][j] * GAIN;
+      printf("%d", y[5]);
+    }}"""
+    command = [CLANGS[0], "-O2", write("a.c", source), "-o"]
+    run(*command, "plain")
+    environment = {"NEUROVEC_HINT": "lanes(j,4,1)", "NEUROVEC_LOG": "log"}
+    run(Path(sys.executable).with_name("neurovec-cc"), *command, "rewritten", env=environment)
+    assert run("./rewritten").stdout == run("./plain").stdout
+    assert (": schedule" in Path("log").read_text()) == is_rewritten
 
 
 def schedules_that_keep_the_output(source, *wanted):

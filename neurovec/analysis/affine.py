@@ -28,7 +28,7 @@ from neurovec.analysis.region import (
 )
 from neurovec.analysis.scalars import privatized, without_dead_code
 from neurovec.analysis.symbolic import ENTRY, State, Symbolic, Value, unchanged_symbol, wrapped
-from neurovec.analysis.unset import maybe_unset
+from neurovec.analysis.unset import unset_operands
 from neurovec.frontend.tree import (
     INT,
     LONG,
@@ -91,6 +91,8 @@ class Normalizer:
         self._unchanged: set[str] = set()
         """The symbols whose loads are taken for invariant, also where they have cancelled."""
         self._entry_tests: list[Expr] = []
+        self._used: set[str] = set()
+        """The arrays, and the symbols in subscripts and bounds, that the source uses whenever those hold."""
         self._is_certain = True
         """Whether the source gets here whenever the entry tests hold."""
         self._may_have_stopped = False
@@ -141,12 +143,14 @@ class Normalizer:
             inputs,
             outputs,
             {name: types[name] for name in (*inputs, *assigned_scalars(body))},
-            tuple(dict.fromkeys(self._entry_tests)) if needs_tests else (),
+            tuple(dict.fromkeys(self._entry_tests)),
             hoisted,
             frozenset(self._assumptions),
             tree.setting,
         )
-        return replace(region, maybe_unset=maybe_unset(region, tree))
+        unset = unset_operands(region, tree, self._used)
+        tests = region.entry_tests if needs_tests or unset.needs_entry_tests else ()
+        return replace(region, entry_tests=tests, maybe_unset=unset.anyway)
 
     def _results(self, line: int) -> Body:
         """Give each variable that is read after the nest the value that it has here."""
@@ -175,8 +179,8 @@ class Normalizer:
                 return Expr("moved", LONG, (self._invariants.pointer(base),), pointer)
         return const(0, variable.type) if variable.name == RESULT else read(variable)
 
-    def _readable(self, base: str) -> Polynomial | None:
-        size = self._invariants.readable(base)
+    def _readable(self, base: str, is_used: bool = True) -> Polynomial | None:
+        size = self._invariants.readable(base, is_used)
         return self._values.storage.get(base) or (Polynomial.of(size) if size else None)
 
     def _array(self, key: _ArrayKey) -> Array:
@@ -184,7 +188,7 @@ class Normalizer:
         if key.row_offset:
             address = Expr("offset", address.type, (address, const(key.row_offset)))
         if not key.row_step:
-            readable = self._readable(key.base)
+            readable = self._readable(key.base, self._arrays[key] in self._used)
         for other, distance in self._invariants.distances_to(key.base) if self._values.may_leave else ():
             if (
                 not readable and not key.row_step and (whole := self._readable(other))
@@ -309,6 +313,7 @@ class Normalizer:
             self._loops.append(loop)
             is_tested = always_runs and (entry_test is not None or trips.constant is not None)
             with self._certain_if(is_tested or statement.is_entered):
+                self._used.update(lower.names | upper.names if self._is_certain else ())
                 loop = replace(loop, body=self._block(statement.body), always_runs=always_runs)
                 if statement.is_entered:
                     self._note(statement.test)
@@ -383,11 +388,9 @@ class Normalizer:
     def _upper_bound(
         self, test: Expr, counter: str, lower: Polynomial
     ) -> tuple[Polynomial, frozenset[Polynomial]]:
-        left, right = (
-            map(self._values.exact, test.args) if test.op in ("<", ">", "<=", ">=", "!=") else (None, None)
-        )
-        if left is None or right is None:
+        if test.op not in ("<", ">", "<=", ">=", "!=") or not (sides := self._values.compared(test)):
             raise RefusedError(Reason.NOT_COUNTED())
+        left, right = sides
         gap = (left.form - right.form if test.op[0] == ">" else right.form - left.form) + (
             test.op in ("<=", ">=")
         )
@@ -441,6 +444,10 @@ class Normalizer:
             return self._number(count, value.type)
         if value.op in ("address", "member", "offset", "length", "storage", "distance"):
             raise RefusedError(Reason.POINTER_AS_DATA())
+        if value.op == "select":
+            test = self._data(value.args[0])
+            with self._certain_if(False):
+                return replace(value, args=(test, *map(self._data, value.args[1:])))
         return replace(value, args=tuple(map(self._data, value.args)))
 
     def _number(self, value: Value, type_: CType) -> Expr:
@@ -466,7 +473,9 @@ class Normalizer:
         self._require(address.needs)
         if key not in self._arrays:
             self._arrays[key] = self._fresh(base.removesuffix("_at"))
-        return Expr("element", load.type, value=Element(self._arrays[key], index, row))
+        element = Element(self._arrays[key], index, row)
+        self._used.update({element.array, *element.names} if self._is_certain else ())
+        return Expr("element", load.type, value=element)
 
 
 def _as_number(variable: Variable) -> Variable:

@@ -8,6 +8,7 @@ from neurovec.analysis import bounds
 from neurovec.analysis.dependences import Dependences, is_implied, isl_text
 from neurovec.analysis.polynomial import ONE, Monomial, Polynomial
 from neurovec.analysis.region import Access, Loop, Region, Set, accesses, loops, nodes
+from neurovec.frontend.tree import LONG
 from neurovec.refusal import Reason, RefusedError
 
 _ROOM = 1 << 56
@@ -91,10 +92,8 @@ def _least_offsets(forms: Iterable[Polynomial]) -> tuple[Polynomial, ...]:
 def _simplified(needs: set[Polynomial], region: Region) -> tuple[Polynomial, ...]:
     """Without those that follow from the symbols' types and from their lower bounds."""
     distinct = _least_offsets(needs)
-    ranges = {
-        x: value.type.limits if value.type.size < 8 else (-_ROOM, _ROOM)
-        for x, value in region.symbols.items()
-    }
+    # The limits come from the needs that are kept, so they can't be a reason to drop one.
+    ranges = {x: (value.type if value.type.size < 8 else LONG).limits for x, value in region.symbols.items()}
     ranges |= dict.fromkeys(region.derived, (-_ROOM, _ROOM))
     floors = {
         x: name

@@ -53,12 +53,16 @@ class Invariants:
             if value.op == "distance" and value.value == 1 and value.args[1] == self._values[name]:
                 yield self.symbol(value.args[0]), Polynomial.of(symbol)
 
-    def readable(self, name: str) -> int | None:
-        """The size of the object whose address this is, if it is sure to be there."""
+    def readable(self, name: str, is_used: bool) -> int | None:
+        """The size of the object whose address this is, if it is sure to be there.
+
+        That the source computes a member's address shows nothing, unless the address also `is_used`.
+        """
         address = self._values[name]
         size = address.type.element.size if address.type.element else 0
         if isinstance(field := address.value, Field):
-            is_there = is_named(address) or address in self._certain or self._is_in_a_live_object(address)
+            is_reached = is_used and address in self._certain
+            is_there = is_named(address) or is_reached or self._is_in_a_live_object(address)
             return size or None if is_there and not field.may_be_cut_short else None
         return size or None if address.op == "address" else None
 

@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Collection, Iterable, Iterator
 
+from neurovec.analysis.invariants import is_named
 from neurovec.analysis.lanes import depends_on_width, is_invariant, may_fail
 from neurovec.analysis.polynomial import Polynomial
 from neurovec.analysis.region import Branch, Loop, Node, Region, Set, expressions, loops, nodes, storage
@@ -127,8 +128,7 @@ def _may_use_a_stale_value(region: Region) -> bool:
     bounds, certain = loads(region.entry_tests[1:]), loads(region.entry_tests[:2])
     tested = {owner(load.args[0]) for load in certain if load.args[0].op == "member"}
     is_safe = (
-        x.op == "load" and (x in certain or owner(x.args[0]) in tested or owner(x.args[0]).op == "address")
-        for x in risky
+        x.op == "load" and (x in certain or owner(x.args[0]) in tested or is_named(x.args[0])) for x in risky
     )
     return bool(written(in_order[:last_loop]) & {load.type.kind for load in bounds}) and not all(is_safe)
 

@@ -29,6 +29,7 @@ from neurovec.frontend.tree import (
 _MAX_DEGREE = 6
 _MAX_TERMS = 40
 _MAX_FACTOR = 1 << 40
+_FAR = 1 << 55
 ENTRY = "@"
 """Starts the name of a variable's value at the top of an iteration."""
 _UNCHANGED = "="
@@ -71,13 +72,24 @@ class Symbolic:
             return next((one | other for one, other in ways if one is not None and other is not None), None)
         if test.op not in COMPARISONS or test.args[0].type.kind != "int":
             return None
-        left, right = map(self.exact, test.args)
-        if left is None or right is None:
+        if (sides := self.compared(test)) is None:
             return None
+        left, right = sides
         gap = right.form - left.form
         gaps = {"<": [gap - 1], "<=": [gap], ">": [-gap - 1], ">=": [-gap], "==": [gap, -gap]}
         own = gaps.get(test.op if result else OPPOSITES[test.op])
         return None if own is None else left.needs.union(right.needs, own)
+
+    def compared(self, test: Expr) -> tuple[Value, Value] | None:
+        """Its two sides. The guard limits the symbols of a need, so one that cancels gets a need of its own:
+        under -fwrapv, `base + i < base` tests for overflow."""
+        left, right = map(self.exact, test.args)
+        if left is None or right is None:
+            return None
+        type_ = test.args[0].type
+        cancelled = left.form.names - (left.form - right.form).names - self.counters
+        needs = (Polynomial.of(x) + _FAR for x in cancelled if type_.signed and type_.size == LONG.size)
+        return Value(left.form, left.needs.union(needs)), right
 
     def set(self, variable: Variable, form: Value | None, invariant: Expr | None = None) -> None:
         if variable.type.kind == "float" and invariant and any(x.op == "*" for x in invariant.walk()):

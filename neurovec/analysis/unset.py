@@ -4,52 +4,43 @@ Examples are an unset member, and the address of a member under a null pointer. 
 one can't happen, so it deletes the path that leads there.
 """
 
+from typing import NamedTuple
+
 from neurovec.analysis.invariants import is_named
-from neurovec.analysis.region import Loop, Region, accesses, counters_in, loops, storage
+from neurovec.analysis.region import Region
 from neurovec.frontend.tree import STABLE, THIS, Expr, Tree, Variable
 
 _KEEPING = ("const", "address", "cast", "storage", "distance", "length", "/", "%")
 """They have a value if their operands do."""
 
 
-def maybe_unset(region: Region, tree: Tree) -> frozenset[Expr]:
-    """Among its symbols, the addresses of its arrays, and the inputs that it doesn't hand back."""
+class Unset(NamedTuple):
+    needs_entry_tests: bool
+    """Only those show that the source uses some operand. A test of size may wrap, and pass for no trips."""
+    anyway: frozenset[Expr]
+    """The operands that may have no value even so."""
+
+
+def unset_operands(region: Region, tree: Tree, used: set[str]) -> Unset:
+    """Among its symbols, the addresses of its arrays, and the inputs that it doesn't hand back.
+
+    `used` names those in the source's addresses and bounds if the entry tests hold. To copy a scalar, or to
+    compute with it, is no such use.
+    """
     operands = {**region.symbols, **{name: array.address for name, array in region.arrays.items()}}
     operands |= {name: value for name, value in region.inputs.items() if name not in region.outputs}
-    used = _always_used(region)
-    return frozenset(
-        value
-        for name, value in operands.items()
-        # The tests of size come first, and may convert a real that doesn't fit where no loop runs.
-        if any(map(_may_not_fit, value.walk())) or (name not in used and not _is_set(value, region, tree))
-    )
-
-
-def _always_used(region: Region) -> set[object]:
-    """The names that the source uses whenever the nest is large enough for a copy."""
-    is_one_chain = sum(loop.is_innermost for loop in loops(region.body)) == 1
-    used: set[object] = set()
-
-    def is_entered(loop: Loop) -> bool:
-        return is_one_chain or loop is region.root or loop.trips.constant is not None
-
-    for access in accesses(region.body):
-        if not access.is_conditional and all(map(is_entered, access.loops)):
-            used |= {storage(access.place), *counters_in(access.place)}
-    pending = list(region.body)
-    while pending:
-        if isinstance(node := pending.pop(), Loop):
-            used |= node.lower.names | node.upper.names
-            pending += node.body if is_entered(node) else ()
+    doubtful = {name for name, value in operands.items() if not _is_set(value, region, tree)}
     for name, (dividend, _) in reversed([*region.derived.items()]):
-        used |= dividend.names if name in used else set()
-    return used
+        used = used | dividend.names if name in used else used
+    # The tests of size come first, and may convert a real that doesn't fit where no loop runs.
+    too_large = {name for name, value in operands.items() if any(map(_may_not_fit, value.walk()))}
+    return Unset(not doubtful.isdisjoint(used), frozenset(operands[x] for x in doubtful - used | too_large))
 
 
 def _is_set(value: Expr, region: Region, tree: Tree) -> bool:
     if isinstance(variable := value.value, Variable) and value.op == "variable":
         declaration = tree.declarations.get(variable)
-        return variable == THIS or bool(declaration and (declaration.is_parameter or declaration.is_global))
+        return variable == THIS or bool(declaration and declaration.has_value)
     if value.op == "load":
         return value.value == STABLE
     if value.op == "member":  # Its object is there if the call reads another member of it.

@@ -147,7 +147,7 @@ def _leaf(value: Expr) -> str | None:
         return f"__extension__({{ {type_} {copy} = ({type_}){_operand(value.args[0])}; {hidden}; {copy}; }})"
     if op == "length":
         rows = _typed(value.args[0])
-        return f"(long)(sizeof *{rows} / sizeof **{rows})"
+        return f"(long)(sizeof **{rows} ? sizeof *{rows} / sizeof **{rows} : 0)"
     if op == "storage":
         return at_site(value.args[0])
     if op == "distance":

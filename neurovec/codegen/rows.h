@@ -9,10 +9,14 @@ static int neurovec_rows_apart(const void *one, long step, long count, long from
   long i, j, down, other_down, apart = 1;
   if (count <= 0 || (b && other_count <= 0)) return 1;
   down = a[0] > a[(count - 1) * step];
-  for (i = 1; i < count; i++) apart &= (down ? a[(i - 1) * step] - a[i * step] : a[i * step] - a[(i - 1) * step]) >= (b ? 0 : to - from);
+  for (i = 1; i < count; i++) {
+    /* Any bits may lie between the pointers that a nest uses, so a difference alone could wrap. */
+    long low = a[(i - 1 + down) * step], high = a[(i - down) * step];
+    apart &= (low <= high) & ((unsigned long)high - (unsigned long)low >= (unsigned long)(b ? 0 : to - from));
+  }
   if (b) {
     other_down = b[0] > b[(other_count - 1) * other_step];
-    for (j = 1; j < other_count; j++) apart &= (other_down ? b[(j - 1) * other_step] - b[j * other_step] : b[j * other_step] - b[(j - 1) * other_step]) >= 0;
+    for (j = 1; j < other_count; j++) apart &= b[(j - 1 + other_down) * other_step] <= b[(j - other_down) * other_step];
     for (i = j = 0; apart && i < count && j < other_count;) {
       long here = a[(down ? count - 1 - i : i) * step], there = b[(other_down ? other_count - 1 - j : j) * other_step];
       if (here + to <= there + other_from) i++;

@@ -52,6 +52,29 @@ NOINLINE void conversion_that_does_not_fit(void) {
   for (int j = 0; j < N; j++) { float s = 0; SUM(s, j); if (delay < N) s += x[j + (int)delay]; y[j] += s; }
 }
 
+NOINLINE void fewer_than_no_trips(void) {
+  int count = 0, m = N;
+  float *taps;
+  if (is_wanted) count = is_wanted, taps = load()->bias;
+  for (int j = 0; j < m; j++) { float s = 0; for (int k = 1; k < count; k++) s += taps[k] * w[k * m + j]; y[j] += s; }
+}
+
+NOINLINE void copied_and_not_used(void) {
+  int has_gain = is_wanted;
+  float gain;
+  if (has_gain) gain = load()->bias[0];
+  for (int j = 0; j < N; j++) { float s = 0, own = gain; SUM(s, j); y[j] += has_gain ? s * own : s; }
+}
+
+struct levels { float gains[2]; int id; } *volatile no_levels;
+
+NOINLINE void address_in_null(struct levels *levels) {
+  for (int j = 0; j < N; j++) {
+    const float *gains = levels->gains;
+    y[j] = x[j] > 0 && levels ? x[j] * gains[0] : x[j] + y[j];
+  }
+}
+
 int main(void) {
   for (int i = 0; i < N * N; i++) w[i] = x[i % N] = 1.0f / (i + 1);
   member_of_null();
@@ -59,5 +82,8 @@ int main(void) {
   copy_of_an_unset_member();
   unset_in_an_empty_loop();
   conversion_that_does_not_fit();
+  fewer_than_no_trips();
+  copied_and_not_used();
+  address_in_null(no_levels);
   printf("%a\n", y[N - 1]);
 }
