@@ -14,7 +14,7 @@ from neurovec.pipeline.project import Project, Run
 from neurovec.refusal import Reason, Refusal
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
-from neurovec.toolchain.folding import Foldable, Folding
+from neurovec.toolchain.folding import Foldable, Folding, folding_of
 from neurovec.toolchain.ir_calls import CallGraph
 from neurovec.toolchain.ir_module import GLOBAL, Frame, Module, reached, successors
 from neurovec.toolchain.multiply_adds import calls_a_pointer
@@ -67,7 +67,7 @@ def _answer(project: Project, question: _Question) -> dict[tuple[Path, int], Ref
 def _judge(
     clang: Clang, unit: Unit, texts: tuple[tuple[str, bytes], ...], inlined: frozenset[str] | None
 ) -> "_Judge":
-    return _Judge(Folding(clang, unit, dict(texts)), unit, inlined)
+    return _Judge(folding_of(clang, unit, texts), unit, inlined)
 
 
 def _frames_by_line(module: Module, function: str) -> dict[int, list[Frame]]:
@@ -109,7 +109,7 @@ class _Judge:
     def __init__(self, folding: Folding, unit: Unit, inlined: frozenset[str] | None) -> None:
         """If it isn't known what is `inlined`, anything may be."""
         self._folding, self._source, self._inlined = folding, folding.source, inlined
-        self._calls, self._is_c = CallGraph(self._source), unit.language == "c"
+        self._calls = CallGraph(self._source)
         self._resolve = functools.cache(lambda name: (unit.directory / name).resolve())
         self._owners = functools.cache(self._find_owners)
         self._functions_by_line = functools.cache(self._index_functions)
@@ -132,8 +132,6 @@ class _Judge:
             return Reason.OWN_TARGET()
         if site.is_whole and self._keeps_a_call(site):
             return Reason.FOLDED()
-        if site.is_whole and self._is_c and self._adds_libm(site):
-            return Reason.ADDS_LIBM()
         if not self._is_concerned(site) or not (foldable := self._folding.foldable):
             return None
         if not self._owners(site):
@@ -173,16 +171,6 @@ class _Judge:
         return bool(inexact) and any(
             self._is_in(site, frames) for name, frames in self._kept_calls if name in inexact
         )
-
-    def _adds_libm(self, site: Site) -> bool:
-        """A C program links without -lm if LLVM finds all its maths calls dead. The copy would keep one."""
-        called = self._calls.called_by(GLOBAL.findall(code := self._code(site)))
-        own = [code, *(self._source.functions[name].body for name in called)]
-        return any(map(Folding.needs_libm, own)) and not self._keeps_libm
-
-    @functools.cached_property
-    def _keeps_libm(self) -> bool:
-        return any(Folding.needs_libm(x.body) for x in self._folding.optimized.functions.values())
 
     @functools.cached_property
     def _kept_calls(self) -> list[tuple[str, list[Frame]]]:

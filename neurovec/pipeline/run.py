@@ -186,10 +186,14 @@ def _accept_rewrites(
     """Of nests that lie inside each other, one is rewritten. The loops in it are then left as they are."""
     if not (decisions := [decision for decision in decisions if decision.proposals]):
         return
+    from neurovec.pipeline.libm import libm_refusals
+
     _drop_scalar_copies(decisions, results, run)
     decisions = [decision for decision in decisions if decision.proposals]
     heaviest_first = sorted(decisions, key=_depth, reverse=True)
     refusals = _folding_refusals(heaviest_first, project, results, run)
+    chosen = [(x.outcome.site, y) for x in decisions if (y := x.proposals[0].checked)]
+    refusals |= libm_refusals(project, results, [x for x in chosen if x[0].key not in refusals], run)
     for decision in decisions:
         outcome, choice = decision.outcome, decision.proposals[0]
         if not (refusal := refusals.get(outcome.site.key)):

@@ -27,10 +27,12 @@ _MATHS = r"a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|cbrt|er
 _MATHS_CALL = re.compile(
     rf"(call [^@\n]*?(float|double) )@(?:llvm\.({_MATHS})\.f\d+|({_MATHS})f?)\((.*)\)(?: #\d+)?"
 )
-_INTO_LIBM = re.compile(
-    rf"call [^@\n]*@(?:(?:llvm|neurovec)\.(?:{_MATHS}|either)\.\w+|(?:{_MATHS}|sqrt|fmod|hypot|erfc)f?)\(.*%"
-)
-"""A call that no instruction replaces, with an operand that isn't a constant."""
+_OPEN_CALL = re.compile(r"call [^@\n]*@([\w.]+\(.*%.*)")
+"""With an operand that isn't a constant."""
+_INTO_LIBM = re.compile(rf"(?:llvm|neurovec)\.(?:{_MATHS}|either)\.|(?:{_MATHS}|sqrt|fmod|hypot|erfc)f?\(")
+_SIMPLE_POWER = re.compile(r"\.(?:pow|either)\.[^,]*, [^,%]* (?:(?:[012]|-1)\.0+e\+00|5\.0+e-01)\)")
+"""Were it not hidden, LLVM might turn it into arithmetic."""
+_INTRINSICS = ("floor", "ceil", "trunc", "round", "rint", "nearbyint", "fma")
 _MULTIPLY_ADD = re.compile(r"(call [^@\n]*@llvm\.)fmuladd(\.\w+\(.*\))(?: #\d+)?")
 _DECLARATION = re.compile(r"^(declare [^@\n]*@llvm\.)fmuladd(\.\w+\().*\n", re.MULTILINE)
 _HIDDEN = re.compile(r"^.* call [^@\n]*@(?:llvm\.(fma)|neurovec\.(\w+))\.\w+\((.*)", re.MULTILINE)
@@ -73,14 +75,28 @@ class Folding:
         """Whether unoptimized code has an operation that folding could change."""
         return bool(_MULTIPLY_ADD.search(code) or _MATHS_CALL.search(code))
 
-    @staticmethod
-    def needs_libm(code: str) -> bool:
-        return bool(_INTO_LIBM.search(code))
-
     @functools.cached_property
     def optimized(self) -> Module:
-        is_needed = self.has_inexact(self._text) or self.needs_libm(self._text)
-        return self._optimize(self._text) if is_needed else Module("")
+        return self._generous if self.has_inexact(self._text) else Module("")
+
+    @functools.cached_property
+    def keeps_libm(self) -> bool:
+        """Whether a maths call is left that no instruction replaces."""
+        return any(not _SIMPLE_POWER.search(call) for call in self._calls_left if _INTO_LIBM.match(call))
+
+    def keeps_intrinsic(self, function: str) -> bool:
+        """Whether one such as `floorf` is left, which is a call on a target that has no instruction."""
+        return function.removesuffix("f") in _INTRINSICS and any(
+            call.startswith(f"llvm.{function.removesuffix('f')}.") for call in self._calls_left
+        )
+
+    @functools.cached_property
+    def _calls_left(self) -> list[str]:
+        return [call for x in self._generous.functions.values() for call in _OPEN_CALL.findall(x.body)]
+
+    @functools.cached_property
+    def _generous(self) -> Module:
+        return self._optimize(self._text)
 
     def foldable_behind_calls(
         self, is_moved: Callable[[tuple[Frame, ...]], bool], statics: Container[str]
@@ -144,6 +160,11 @@ class Folding:
         features = " ".join(constants.module.attributes(constants.module.functions[function]))
         fuses = "+fma" in features or "+sse2" not in features
         return (fuses or bool(next(known))) and not _is_exact(values[:2], function, constants)
+
+
+@functools.lru_cache(maxsize=1)
+def folding_of(clang: Clang, unit: Unit, texts: tuple[tuple[str, bytes], ...]) -> Folding:
+    return Folding(clang, unit, dict(texts))
 
 
 def _hide(module: str) -> str:

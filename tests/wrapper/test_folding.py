@@ -165,3 +165,43 @@ def test_a_program_whose_maths_calls_are_dead_still_links_without_libm(function)
     assert "schedule" in log()
     run_compiler(*command, "-DSQUASHES=0", env={"NEUROVEC_HINT": ""})
     run_compiler(CLANG, "a.o", "-o", "program")
+
+
+@pytest.mark.parametrize(
+    ("function", "flag", "settings"),
+    [
+        ("floorf", "-mno-avx2", {}),
+        ("sqrtf", "-DAFTER=pow(*y, 2)", {}),
+        ("sqrtf", "-O2", {"NEUROVEC_FP_REORDER": "1"}),
+    ],
+    ids=["with no instruction", "beside a square", "with reordering"],
+)
+@x86_only
+def test_so_does_one_with_other_calls_and_settings(function, flag, settings):
+    text = "#ifndef AFTER\n#define AFTER 0\n#endif\n" + LAYER.replace("w, y); }", "w, y); return AFTER; }")
+    command = (CC, CLANG, "-O2", flag, f"-DSQUASH={function}", "-c", write("a.c", text))
+    run_compiler(*command, "-DSQUASHES=n", env={"NEUROVEC_HINT": "", **settings})
+    assert "schedule" in log()
+    run_compiler(*command, "-DSQUASHES=0", env={"NEUROVEC_HINT": "", **settings})
+    run_compiler(CLANG, "a.o", "-o", "program")
+
+
+@x86_only
+@pytest.mark.parametrize("root", ["sqrtf(dx * dx + dy * dy)", "dx / sqrtf(square)"])
+def test_a_root_that_needs_no_library_is_rewritten(root):
+    text = """#include <math.h>
+    void f(int n, const float *x, const float *y, float *out) {
+      for (int i = 0; i < n; i++) {
+        float s = 0;
+        for (int j = 0; j < n; j++) {
+          float dx = x[j] - x[i], dy = y[j] - y[i], square = dx * dx + dy * dy + 1e-9f;
+          s += ROOT;
+        }
+        out[i] = s;
+      }
+    }
+    int main(void) {}
+    """
+    run_compiler(CC, CLANG, "-O2", f"-DROOT={root}", "-c", write("a.c", text), env={"NEUROVEC_HINT": ""})
+    assert "a.c:3: schedule" in log()
+    run_compiler(CLANG, "a.o", "-o", "program")
