@@ -36,6 +36,7 @@ _THREADS = re.compile(rb"(?<!\S)-fopenmp(?:=libomp)?(?!\S)")
 _THREAD_LOCAL = re.compile(rb"threadprivate|[Tt]hread_local|__thread|\berrno\b")
 _OWN_LIBRARY = re.compile(rb"-fno-builtin|-ffreestanding")
 _WIDER_EVALUATION = re.compile(rb"-ffp-eval-method=(?:double|extended)")
+_GNU_INLINE = re.compile(rb"\b(?:c|gnu|fgnu)(?:89|90)\b|iso9899:199[04]|-ansi|-fms-")
 _MARKED_OFF = re.compile(rb"neurovec:\s*(?:skip|off)")
 
 
@@ -139,7 +140,15 @@ class TreeReader:
             return False
         if self._is_cxx:
             return b"gnu_inline" in attributes
-        return libclang.is_inline(function.canonical) or libclang.is_extern(function)
+        if self._stored or b"gnu_inline" in attributes or _GNU_INLINE.search(self._flags):
+            return libclang.is_inline(function.canonical) or libclang.is_extern(function)
+        return libclang.is_inline(function.canonical) and function.spelling not in self._declared_extern
+
+    @functools.cached_property
+    def _declared_extern(self) -> set[str]:
+        """In C99, one such declaration, before or after, has an inline function emitted."""
+        functions = (x for x in children(self._tree.cursor) if kind(x) == kinds.FUNCTION)
+        return {x.spelling for x in functions if libclang.is_extern(x)}
 
     @functools.cached_property
     def _has_thread_locals(self) -> bool:

@@ -167,6 +167,15 @@ def test_a_function_that_may_link_only_while_it_is_inlined_stays_small():
     assert list(verdicts(source).values()) == ["nothing", *list(starts.values())[1:]]
 
 
+@pytest.mark.parametrize("flag", ["-std=c99", "-std=gnu89", "-fgnu89-inline"])
+def test_extern_has_an_inline_function_emitted_in_c99_alone(flag):
+    nest = NEST.replace("int k", "k")
+    forms = ["extern inline void @ {#}", "inline void @ {#} extern inline void @;"]
+    lines = (x.replace("@", f"f{n}({ARGUMENTS}, int j, int k)") for n, x in enumerate(forms))
+    found = verdicts("\n".join(lines).replace("#", nest), flag, name="a.c")
+    assert list(found.values()) == ["nothing" if flag == "-std=c99" else "INLINE_DEFINITION"] * 2
+
+
 def test_reals_are_left_alone_where_they_are_computed_in_a_wider_type():
     start = f"void f({ARGUMENTS}, int j) {{ {NEST} }}"
     source = start + "\n" + start.replace("float", "int")
