@@ -1,5 +1,6 @@
 """A stored hint must be off wherever another configuration gives its loop other definitions."""
 
+import platform
 import shutil
 from pathlib import Path
 
@@ -20,6 +21,7 @@ SUM = """word sum(const word *x, int n) {
 INT = "typedef int word;\n"
 EITHER = "#ifdef A\ntypedef float word;\n#else\ntypedef int word;\n#endif\n"
 NOT_A = "!defined(A)"
+SAME_CHAR = f"{'!' * (platform.machine() == 'x86_64')}defined(__CHAR_UNSIGNED__)"
 NAMESPACES = "namespace a { typedef int word; } namespace b { typedef float word; }"
 
 
@@ -54,6 +56,19 @@ CONDITIONS = {
         + SUM,
         NOT_A,
     ),
+    "a test of char's range": (
+        "#include <limits.h>" + either("#define word float", "#define word int", "if CHAR_MAX > 127") + SUM,
+        SAME_CHAR,
+    ),
+    "a real that becomes a char": (
+        function("if (x[i] > -99 && x[i] < 99) y[i] = x[i];", parameters="char *y, const float *x"),
+        SAME_CHAR,
+    ),
+    "a real beside char's range": (
+        "#include <limits.h>\n#define TOP CHAR_MAX\n" + function("y[i] /= TOP;", parameters="float *y"),
+        SAME_CHAR,
+    ),
+    "chars and integers": (function(parameters="char *y, const int *x"), ""),
     "a part of a typedef": ("typedef" + either("float", "int") + "word;\n" + SUM, NOT_A),
     "a constant": (either("enum { K = 0 };", "enum { K = 1 };") + function("y[i * K] += x[i];"), NOT_A),
     "an earlier enumerator": ("enum { I," + either("J,") + "K };\n" + function("y[i] += K;"), NOT_A),

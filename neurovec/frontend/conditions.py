@@ -19,6 +19,7 @@ _FOREIGN = re.compile(
 )
 _OPERATORS = re.compile(r"__has_(builtin|(c_|cpp_)?attribute|feature|extension|include|warning)")
 _LIMITS = re.compile(r"\w+_(MAX|MIN|ENDIAN|BIT)_*|__SIZEOF_\w+|_*BYTE_ORDER_*|__WORDSIZE|__GNUC_PREREQ")
+CHAR_LIMITS = ("CHAR_MIN", "CHAR_MAX")
 # These are integers wherever they are defined, so comparing them can't fail or warn.
 _VERSIONS = ("__STDC_VERSION__", "__cplusplus")
 _INTEGER = re.compile(r"(0|[1-9]\d*|0[xX][\da-fA-F]+)[uUlL]*")
@@ -100,6 +101,11 @@ def evaluate(words: Sequence[str], macros: Macros) -> Evaluation:
     return operands[0] if is_single else together(operands)
 
 
+def sign_of_char(macros: Macros) -> Evaluation:
+    """The test that keeps plain `char` as it is, which `-funsigned-char` changes."""
+    return replace(_defined("__CHAR_UNSIGNED__", macros), value=None)
+
+
 def _compare(left: Sequence[str], sign: str, right: Sequence[str], macros: Macros) -> Evaluation:
     one, other = evaluate(left, macros), evaluate(right, macros)
     if one.value is None or other.value is None:
@@ -149,6 +155,8 @@ def _value(name: str, macros: Macros) -> Evaluation:
         return Evaluation(untestable=name)
     if not macros.is_defined(name):
         return _defined(name, macros)
+    if name in CHAR_LIMITS and macros.is_from_system(name):
+        return sign_of_char(macros)
     return Evaluation() if _LIMITS.fullmatch(name) and macros.is_from_system(name) else macros.value_of(name)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from neurovec.frontend import kinds, libclang
 from neurovec.frontend.branches import Branch, Branches, Place
-from neurovec.frontend.conditions import Evaluation, Test, together
+from neurovec.frontend.conditions import CHAR_LIMITS, Evaluation, Test, sign_of_char, together
 from neurovec.frontend.directives import ANY_NAME, Directive, Text, closing, is_name, read_text
 from neurovec.frontend.libclang import VISIT_CHILDREN, Cursor, identity, kind, walk
 from neurovec.refusal import Reason, Refusal
@@ -28,7 +28,7 @@ _REFERENCES = frozenset((kinds.NAME, kinds.MEMBER, kinds.CALL, *kinds.REFERENCES
 # Projects define these where <math.h> leaves them out.
 _MATH_CONSTANTS = re.compile(r"M_(E|PI(_[24])?|[12]_PI|LN(2|10)|LOG(2|10)E|SQRT(2|1_2)|2_SQRTPI)")
 _SCOPES = (kinds.NAMESPACE, kinds.LINKAGE, kinds.UNEXPOSED_DECLARATION, *kinds.CLASSES)
-_FLOATING_TYPES = (21, 22, 23)
+_FLOATING_TYPES, _PLAIN_CHARS = (21, 22, 23), (4, 13)
 _BOUND = re.compile(r"\[ \w+ \]|; \w+ (?:<|<=|!=) [^;?&|]*(?=;)")
 
 
@@ -49,8 +49,16 @@ class _Piece:
     cursor: Cursor = None
     """It is set only for code that runs."""
 
-    @functools.cached_property
+    @property
     def has_floats(self) -> bool:
+        return not self._types.isdisjoint(_FLOATING_TYPES)
+
+    @property
+    def has_plain_chars(self) -> bool:
+        return not self._types.isdisjoint(_PLAIN_CHARS)
+
+    @functools.cached_property
+    def _types(self) -> set[int]:
         types: set[int] = set()
 
         def visit(part: Cursor, _: Cursor) -> int:
@@ -60,7 +68,7 @@ class _Piece:
 
         if self.cursor is not None:
             walk(self.cursor, visit)
-        return not types.isdisjoint(_FLOATING_TYPES)
+        return types
 
     @functools.cached_property
     def digest(self) -> str:
@@ -119,6 +127,11 @@ class Dependencies:
         branches.update(place.branch for place in declarations.get(ANY_NAME, ()) if place.time <= last)
 
         holding = self._holding(path, places, branches, macros | self._macros(nearby))
+        # With integers alone, LLVM's own checks cover any other range.
+        reached = names.union(*map(self._expansion, macros))
+        uses_char = not reached.isdisjoint(CHAR_LIMITS) or any(piece.has_plain_chars for piece in pieces)
+        if uses_char and any(piece.has_floats for piece in pieces):
+            holding = together((holding, sign_of_char(self._branches)))
         unstorable = self._untestable(holding, places) or self._overridable_macro(own_macros, pieces)
         tests = sorted({test._replace(time=0) for test in holding.tests})
         return Requirements(checksum, "" if unstorable else " && ".join(map(str, tests)), unstorable)
