@@ -108,11 +108,15 @@ def test_nests_that_were_written_to_trip_a_rewrite(compiler, schedule, name, fla
     assert len(re.findall(r":\d+: schedule", Path("log").read_text())) >= fewest
 
 
+NO_WARNINGS = '#pragma clang diagnostic ignored "-Weverything"'
+
+
 @pytest.mark.parametrize(
     ("builtin", "then", "is_rewritten"),
     [
         ("__builtin_elementwise_fma", "#undef GAIN\n#define GAIN 2", False),
         ("__builtin_elementwise_fma", '#pragma clang diagnostic ignored "-Wunused"', True),
+        ("__builtin_elementwise_fma", "#undef GAIN\n#define GAIN 2\n" + NO_WARNINGS, False),
         ("__builtin_expect", "#undef GAIN\n#define GAIN 2", True),
     ],
 )

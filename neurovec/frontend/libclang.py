@@ -54,7 +54,6 @@ def parse(
     instantiations: bool = False,
     despite_errors: bool = False,
     records_macros: bool = False,
-    shows_warning_lines: bool = False,
 ) -> Any:
     """The unit's syntax tree, reading `texts` in place of those files.
 
@@ -75,7 +74,6 @@ def parse(
     arguments += [flag for flag in flags if flag.partition("=")[0] != "-fopenmp"]
     arguments += ["-resource-dir", str(clang.resource_dir), "-x", unit.language]
     arguments += ["-Wno-everything", "-ferror-limit=0", "-fno-spell-checking"]
-    arguments += ["-W#warnings"] * shows_warning_lines
     # clang looks for includes beside the name that it was given, which matters when that is a link.
     own = unit.path.resolve()
     unsaved = [(os.fsencode(unit.path if path == own else path), text) for path, text in texts.items()]

@@ -1,13 +1,12 @@
 """Check that a libclang of another version has read the code that the user's clang compiles."""
 
-import os
 import re
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from neurovec.errors import UnreadableError
-from neurovec.frontend import libclang
+from neurovec.frontend import kinds, libclang
 from neurovec.frontend.directives import ALTERNATIVES, OPENING, read_text
 from neurovec.toolchain.clang import Clang
 from neurovec.toolchain.database import Unit
@@ -29,11 +28,13 @@ def check_same_branches(clang: Clang, unit: Unit, target: Target, tree: Any) -> 
     marked = {name: _marked(text, number) for number, (name, text) in enumerate(texts.items())}
     marked = {name: text for name, text in marked.items() if text != texts[name]}
     with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-        mode = ["-E", "-o", os.devnull, "-Wno-everything", "-W#warnings"]
-        compiled = _MARK.findall(compile_unit(clang, unit, marked, mode, Path(scratch)))
+        macros = Path(scratch, "macros")
+        compile_unit(clang, unit, marked, ["-E", "-dM", "-w", "-o", str(macros)], Path(scratch))
+        compiled = _MARK.findall(macros.read_text("latin-1"))
     by_path = {libclang.resolve(unit.directory, name): text for name, text in marked.items()}
-    messages = libclang.parse(clang, unit, target, by_path, shows_warning_lines=True).diagnostics
-    read = _MARK.findall(" ".join(x.spelling for x in messages))
+    parsed = libclang.parse(clang, unit, target, by_path, records_macros=True)
+    defined = (x for x in libclang.children(parsed.cursor) if libclang.kind(x) == kinds.MACRO_DEFINITION)
+    read = _MARK.findall(" ".join(x.spelling for x in defined))
     if differing := sorted(set(compiled) ^ set(read)):
         name, offset = [*texts][int(differing[0][0])], int(differing[0][1])
         cause = (
@@ -43,7 +44,10 @@ def check_same_branches(clang: Clang, unit: Unit, target: Target, tree: Any) -> 
 
 
 def _marked(content: bytes, number: int) -> bytes:
-    """With a `#warning` at the end of each branch that has code, or changes a macro."""
+    """With a `#define` at the end of each branch that has code, or changes a macro.
+
+    A pragma of the project's could silence a `#warning`.
+    """
     directives, ends, parts, start = read_text(content).directives, [], [], 0
     for first, opening in enumerate(directives):
         if opening.name in OPENING + ALTERNATIVES and (end := opening.following):
@@ -51,6 +55,6 @@ def _marked(content: bytes, number: int) -> bytes:
             is_idle = all(x.name in _IDLE for x in inside)
             ends += [end.offset] * (end.position > opening.position or not is_idle)
     for offset in sorted(ends):
-        parts += [content[start:offset], b"#warning neurovec_%d_%d_is_taken\n" % (number, offset)]
+        parts += [content[start:offset], b"#define neurovec_%d_%d_is_taken\n" % (number, offset)]
         start = offset
     return b"".join([*parts, content[start:]])
