@@ -42,8 +42,9 @@ _HARM_COST, _LOSS_WEIGHT = 0.3, 2.0
 """Of a loss of over 10% at some size: a part that is fixed, and a multiple of its worst log slowdown."""
 _WRONG_OUTPUT = -2.0
 _FOLDS, _FEWEST_TO_JUDGE = 3, 30
-_LEAD_ON_LONE_LOOPS = 0.02
-"""Most files have one, so a smaller lead doesn't repay loading the model. For nests any lead will do."""
+_CLEAR_LEAD = 0.02
+"""For lone loops, since most files have one and the model takes time to load. For hints, since it picks so few
+that a smaller lead is chance. For nests any lead will do."""
 
 
 def reward(times: Times, tiny: int = 0) -> float:
@@ -79,7 +80,7 @@ def step_count(config: TrainingConfig) -> int:
 def train(trainer: Trainer, nests: Sequence[Example]) -> RewriteModel:
     """The model covers the kinds of nest on which cross-validation finds it better than the cost rule."""
     advantages = _advantages(trainer, nests)
-    least = {x.kind: _LEAD_ON_LONE_LOOPS * x.is_lone for x in nests} | {HINTS: 0.0}
+    least = {x.kind: _CLEAR_LEAD * x.is_lone for x in nests} | {HINTS: _CLEAR_LEAD}
     coverage = {x for x, own in advantages.items() if len(own) >= _FEWEST_TO_JUDGE and fmean(own) > least[x]}
     model, rewards = _fitted(trainer, nests)
     machines = Counter(f"{x.row.cpu}, clang {x.row.clang}, {' '.join(x.row.flags)}" for x in nests)

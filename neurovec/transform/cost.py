@@ -35,6 +35,8 @@ _SHORT_ROW = 12
 """The usual length of the rows that a version for short ones is used on."""
 _LOOP_ENTRY, _RELOAD, _COMPARE_AND_CHOOSE = 6, 10, 4
 _TWO_BRANCHES = 1.5
+_SCATTER = 2
+"""Cycles for each lane of a lone loop's store with gaps. Only long arithmetic repays that."""
 LINE_BYTES, _PIECE_BYTES = 64, 16
 _LINE, _JUMP = 2.5, 3.0
 """Cycles for a cache line of a matrix, and for each step down a column."""
@@ -89,6 +91,13 @@ def _walks_columns(region: Region, isa: InstructionSet) -> bool:
 def _is_near(reference: Reference, counter: str) -> bool:
     stride = reference.strides.get(counter, 0)
     return stride is not None and abs(stride) * reference.size < LINE_BYTES
+
+
+def _with_gaps(work: Workload, counter: str) -> list[Reference]:
+    """The strided stores that no others fill up to a whole run."""
+    written = [x for x in work.references if x.is_write and x.strides.get(counter, 0) not in (-1, 0, 1)]
+    streams = [x.stream for x in written]
+    return [x for x in written if streams.count(x.stream) != x.strides[counter]]
 
 
 class _Estimate:
@@ -148,7 +157,10 @@ class _Estimate:
         if loop.form is Form.OVERLAPPING:
             return block
         if loop.form is Form.LANES:
-            block = max(block, loop.block * recurrence(loop.counter, loop.body, self._isa).latency)
+            scatters = _SCATTER * len(_with_gaps(work, loop.counter)) * self._is_lone
+            block = max(
+                block, loop.block * max(scatters, recurrence(loop.counter, loop.body, self._isa).latency)
+            )
         else:  # Each vector of a best value waits for its comparison, and a search for its branch.
             block = max(block + loop.copies * (loop.form is Form.EXTREMES), _COMPARE_AND_CHOOSE)
         alone = self._innermost(loop, trips, _Block(), around) / trips
@@ -170,8 +182,7 @@ class _Estimate:
     def _scatters(self, work: Workload, counter: str, block: _Block) -> bool:
         """LLVM groups interleaved stores only if they leave no gaps, and no jammed copy comes between."""
         written = [x for x in work.references if x.is_write and x.strides.get(counter) in _INTERLEAVED]
-        streams = [x.stream for x in written]
-        has_gaps = any(streams.count(x.stream) != x.strides[counter] for x in written)
+        has_gaps = any(x in written for x in _with_gaps(work, counter))
         return bool(written) and (block.times() > 1 or (self._is_lone and has_gaps))
 
     def _innermost(self, loop: Loop, trips: int, block: _Block, around: tuple[str, ...]) -> float:

@@ -71,6 +71,16 @@ def test_kinds_that_were_measured_to_lose_are_not_chosen():
     assert [choice for step, choice in choices if re.search(step, choice)] == []
 
 
+@x86_only
+def test_a_lone_loop_whose_stores_leave_gaps_gets_lanes_only_for_long_arithmetic():
+    wanted = {
+        ROWS + "y[3 * i] = x[i];": "",
+        ROWS + "y[i * m] = x[i] + 1;": "",
+        ROWS + "y[3 * i] = __builtin_sqrtf(x[i]) / (z[i] + 1);": "sqrt() lanes(i,8,1)",
+    }
+    assert list(map(chosen, subjects(wanted, "-mavx2"))) == list(wanted.values())
+
+
 def test_a_nest_gets_no_copy_that_its_declared_arrays_could_never_reach():
     def choice(length, nest):
         (subject,) = subjects([f"extern float t[{length}]; {nest}"])
