@@ -43,8 +43,8 @@ _HARM_COST, _LOSS_WEIGHT = 0.3, 2.0
 _WRONG_OUTPUT = -2.0
 _FOLDS, _FEWEST_TO_JUDGE = 3, 30
 _CLEAR_LEAD = 0.02
-"""For lone loops, since most files have one and the model takes time to load. For hints, since it picks so few
-that a smaller lead is chance. For nests any lead will do."""
+"""For lone loops, since most files have one and the model takes time to load. For hints, since it picks so
+few that a smaller lead is chance. For nests any lead will do."""
 
 
 def reward(times: Times, tiny: int = 0) -> float:
