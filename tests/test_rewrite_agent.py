@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from neurovec.agents.rewrite_model import RewriteModel, Verdict
 from neurovec.embeddings.description import NestDescription
 from neurovec.errors import NeurovecError
 from neurovec.measure.nests.job import Times
@@ -27,6 +28,14 @@ SUMS = """void sums(float *y, const float *x) {
   for (int j = 0; j < 64; j++) {
     float s = 0;
     for (int k = 0; k < 40; k++) s += x[k * 64 + j];
+    y[j] = s;
+  }
+}
+"""
+TOTALS = """void totals(int *y, const short *x) {
+  for (int j = 0; j < 64; j++) {
+    int s = 0;
+    for (int k = 0; k < 400; k++) s += x[j * 400 + k] * x[k];
     y[j] = s;
   }
 }
@@ -59,6 +68,36 @@ def test_the_agent_picks_tiles_that_the_rule_leaves_out():
         card.write_text(json.dumps(fields | changes))
         (schedule,) = schedules(card.parents[1], source=TALL)
         assert ("tile(k," in schedule) == is_tiled
+
+
+def test_with_hints_on_its_card_the_agent_ranks_them_with_the_rewrites(monkeypatch):
+    card = shutil.copytree(DEFAULT_MODEL, Path("model").resolve()) / "rewrites" / "card.json"
+    project = Project(find_clang(CLANG), stored=False, rewrites=True)
+    unit = Unit.from_arguments(write("a.c", TOTALS).resolve(), Path.cwd(), ["-O2", "-mavx2"])
+
+    def changes(kinds, hint_speedup):
+        def judge(_, nests):
+            own = {x: 2.0 if "(" in x else hint_speedup for x in nests[0].candidates if x != "1,1"}
+            yield Verdict(own, sorted(own, key=lambda x: -own[x]))
+
+        monkeypatch.setattr(RewriteModel, "judge", judge)
+        card.write_text(json.dumps(json.loads(card.read_text()) | {"chooses_for": ["AVX2 nests", *kinds]}))
+        outcomes = optimize(project, [unit], ModelPolicy(card.parents[1])).outcomes
+        chosen = [(x.site.line, y.schedule.is_rewrite, y.speedup) for x in outcomes for y in x.choices]
+        return chosen, [str(x.refusal) for x in outcomes if x.site.line == 2 and x.refusal]
+
+    assert changes(["hints"], 3.0) == (
+        [(4, False, 3.0)],
+        ["a hint for the loop at line 4 is expected to gain more"],
+    )
+    assert changes(["hints"], 1.5) == changes([], 3.0) == ([(2, True, 2.0)], [])
+
+
+def test_a_nests_hints_are_timed_beside_its_rewrites():
+    neurovec("measure", write("project/a.c", TOTALS).parent, "--rewrites", "--march", "none", "-o", "m.jsonl")
+    (row,) = nest_data.load(Path("m.jsonl"))
+    assert row.times.keys() == row.description.candidates.keys() > {*row.estimates, "1,1", "16,1"}
+    assert {x.status for x in row.times.values()} == {"timed"}
 
 
 def test_a_named_model_also_ranks_the_rewrites_that_tune_tries():
