@@ -28,7 +28,8 @@ from neurovec.toolchain.factors import Factors
 from neurovec.toolchain.target import InstructionSet
 from neurovec.transform import cost
 from neurovec.transform.base import Draft
-from neurovec.transform.nest_hints import USUAL_TRIPS, busiest, element_sizes, iterations
+from neurovec.transform.busiest import MIDDLING_TRIPS, busiest, iterations
+from neurovec.transform.nest_hints import element_sizes
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.search import generated_statements, tiled_matrix, tiles_pay
 from neurovec.transform.subject import Subject
@@ -138,7 +139,7 @@ def _hint(factors: Factors, loop: Subject, nest: Subject) -> dict[str, float]:
     """Unlike a copy, it holds for every size, and keeps LLVM's own checks and remainders."""
     source, isa, llvm = nest.region, nest.target.isa, loop.llvm_choice
     assert source and isa
-    inner, sizes = busiest(source)[-1], element_sizes(busiest(source)[-1])
+    sizes = element_sizes(inner := busiest(source)[-1])
     features: dict[str, float] = {
         "is scalar": factors.width == 1,
         "count": _log(factors.interleave),
@@ -207,7 +208,7 @@ def _profile(region: Region, isa: InstructionSet) -> dict[str, float]:
     jammed = next((x for x in chain if x.copies > 1 and x is not with_lanes), None)
     for name, loop in (("inner", inner), ("root", chain[0]), ("lanes", with_lanes), ("jammed", jammed)):
         if loop and (trips := loop.trips.constant):
-            features |= {f"{name} is fixed": 1, f"{name} trips": _log(trips / USUAL_TRIPS)}
+            features |= {f"{name} is fixed": 1, f"{name} trips": _log(trips / MIDDLING_TRIPS)}
             features |= {f"{name} is short": cost.is_short(loop), f"{name} rest": trips % loop.block / trips}
     if with_lanes:
         features["lanes"] = _log(with_lanes.lanes)

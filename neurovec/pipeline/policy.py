@@ -10,7 +10,8 @@ from neurovec.frontend.nest import Anchor
 from neurovec.pipeline.instance import NestInstance
 from neurovec.pipeline.project import Needs
 from neurovec.refusal import Reason, Refusal
-from neurovec.transform.nest_hints import busiest, rival_hints
+from neurovec.transform.busiest import busiest
+from neurovec.transform.nest_hints import rival_hints
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.search import untiled_schedules, with_tilings
 from neurovec.transform.subject import Subject

@@ -1,29 +1,18 @@
 """The hints that compete with a nest's rewrites: a few for its busiest loop."""
 
-import math
 from collections.abc import Iterator
 
-from neurovec.analysis.region import Chain, Loop, Region, accesses, chains, expressions
+from neurovec.analysis.region import Loop, Region, accesses
 from neurovec.toolchain.factors import ALL_FACTORS, Factors
+from neurovec.transform.busiest import busiest
 from neurovec.transform.schedule import Checked, Schedule
 from neurovec.transform.subject import Subject
 
-USUAL_TRIPS = 64
 _SCALED_WIDTHS = (0.5, 1, 2, 4)
 _UNROLLED = Factors(1, 8)
 """With width 1, these have nine tenths of the gain of all the hints that lose at no size."""
 MOST_LANES = 32
 """Wider hints take most of the time to compile, and hardly ever win."""
-
-
-def busiest(region: Region) -> Chain:
-    return max(
-        chains(region.body), key=lambda x: iterations(x, USUAL_TRIPS) * len(list(expressions(x[-1].body)))
-    )
-
-
-def iterations(chain: Chain, usual: int) -> int:
-    return math.prod(max(1, loop.trips.constant or usual) for loop in chain)
 
 
 def element_sizes(loop: Loop) -> list[int]:
