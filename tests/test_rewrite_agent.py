@@ -93,6 +93,26 @@ def test_with_hints_on_its_card_the_agent_ranks_them_with_the_rewrites(monkeypat
     assert changes(["hints"], 1.5) == changes([], 3.0) == ([(2, True, 2.0)], [])
 
 
+def test_an_inner_nest_is_preferred_only_if_the_cost_rule_agrees(monkeypatch):
+    def judge(_, nests):
+        own = dict.fromkeys(nests[0].candidates, 5.0 - 2 * nests[0].features.get("depth", 0))
+        yield Verdict(own, [x for x in own if "tile" not in x])
+
+    monkeypatch.setattr(RewriteModel, "judge", judge)
+    planes = """void planes(int n, int m, int taps, const float *w, const float *x, float *y) {
+      for (int i = 0; i < n; i++)
+        for (int j = 0; j < m; j++) {
+          float s = 0;
+          for (int k = 0; k < taps; k++) s += w[k] * x[i * (m + taps) + j + k];
+          y[i * m + j] = s;
+        }
+    }"""
+    unit = Unit.from_arguments(write("a.c", planes).resolve(), Path.cwd(), ["-O2", "-mavx2"])
+    project = Project(find_clang(CLANG), stored=False, hints=False, rewrites=True)
+    outcomes = optimize(project, [unit], ModelPolicy(None)).outcomes
+    assert [(x.site.line, y.speedup) for x in outcomes for y in x.choices] == [(2, 4.0)]
+
+
 def test_a_nests_hints_are_timed_beside_its_rewrites():
     neurovec("measure", write("project/a.c", TOTALS).parent, "--rewrites", "--march", "none", "-o", "m.jsonl")
     (row,) = nest_data.load(Path("m.jsonl"))

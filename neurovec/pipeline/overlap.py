@@ -7,6 +7,7 @@ from dataclasses import replace
 from neurovec.pipeline.outcome import Choice, Outcome
 from neurovec.refusal import Reason, Refusal
 from neurovec.transform.schedule import is_left_to_llvm
+from neurovec.transform.search import predicted_speedup
 
 _OUTER_SHARE = 0.9
 """An outer nest needs one guard for all its inner ones, so it may gain a little less."""
@@ -33,9 +34,7 @@ def overlap_refusals(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, Ref
         if taken and _holds(taken, outcome):
             yield outcome, Reason.IN_A_REWRITE(at=taken.site.line)
         elif outcome.choices and not outcome.choices[0].schedule.is_for_some_sizes:
-            rivals = (y for x in inner for y in x.choices if _is_rival(y))
-            rival = max((choice.speedup or 0 for choice in rivals), default=0)
-            if (outcome.choices[0].speedup or rival) < _OUTER_SHARE * rival:
+            if any(_beats(y, outcome) for x in inner for y in x.choices if _is_rival(y)):
                 yield outcome, Reason.INNER_REWRITE()
             else:
                 taken = outcome
@@ -48,6 +47,16 @@ def _with_inner(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, list[Out
     for number, outcome in enumerate(ordered):
         later = ordered[number + 1 : bisect.bisect(keys, (outcome.site.path, outcome.site.end_offset))]
         yield outcome, [x for x in later if _holds(outcome, x)]
+
+
+def _beats(inner: Choice, outer: Outcome) -> bool:
+    """The agent's estimates are means over other sizes for each depth, so the cost rule must agree."""
+    own = outer.choices[0]
+    if not (own.speedup and inner.speedup and own.speedup < _OUTER_SHARE * inner.speedup):
+        return False
+    if outer.is_measured or not (own.checked and inner.checked):
+        return True
+    return predicted_speedup(own.checked.draft) < _OUTER_SHARE * predicted_speedup(inner.checked.draft)
 
 
 def _is_rival(choice: Choice) -> bool:
