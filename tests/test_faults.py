@@ -230,7 +230,7 @@ def test_a_full_or_read_only_disk_loses_no_source(prepare, cause):
 def test_the_wrapper_builds_on_a_full_disk_and_remembers_no_outcome_from_it(monkeypatch):
     project(), monkeypatch.setenv("NEUROVEC_HINT", "16,1"), monkeypatch.setenv("NEUROVEC_LOG", "log")
     prepare = f"{FILL}; truncate -s -4096 disk/filler; export TMPDIR=$PWD/disk"
-    command = [CC, "-O2", "-c", "src/a.c"]
+    command = [CC, "-O2", "-fstack-usage", "-c", "src/a.c"]  # It needs a probe of its own, and so the disk.
     assert not on_a_small_disk(prepare, command, status=0)
     run(*command)
     assert Path("log").read_text().startswith("plain (error: ") and "hinted: " in Path("log").read_text()
