@@ -1,28 +1,25 @@
 """Refuse a rewrite that would make a C program need -lm, where LLVM removes the source's maths calls."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from neurovec.analysis.region import Root, expressions
-from neurovec.codegen.function import helper, helpers, write_function
 from neurovec.errors import SourceError
 from neurovec.frontend.nest import Site
 from neurovec.frontend.tree import Expr
 from neurovec.frontend.tree_types import MATHS
 from neurovec.pipeline.analyze import remapped
+from neurovec.pipeline.bare_copies import bare_unit
 from neurovec.pipeline.outcome import Results
 from neurovec.pipeline.project import Project, Run
 from neurovec.refusal import Reason, Refusal
-from neurovec.toolchain.arguments import options
 from neurovec.toolchain.database import Unit
 from neurovec.toolchain.folding import folding_of
 from neurovec.toolchain.probe import compile_unit
 from neurovec.transform.schedule import Checked
 
-_FOR_THE_CODE = ("-O", "-m", "--target", "-target", "--config", "-fno-math-errno", "-fmath-errno", "-ffp-")
 _NEVER_CALLED = ("fabs", "copysign", "abs", "labs", "llabs")
 _CALL = re.compile(r"^\s+(?:callq?|jmpq?|bl?)\s+\*?_?(\w+)", re.MULTILINE)
 
@@ -72,15 +69,8 @@ def _answer(project: Project, question: _Question) -> dict[tuple[Path, int], Ref
 
 def _called(project: Project, unit: Unit, checked: Checked) -> set[str]:
     """The maths functions in the copy's machine code, if it is given no constants."""
-    region, guard = checked.draft.region, checked.guard
-    assert region and guard
-    function = (line.text for line in write_function("nest", region, guard, "__neurovec_"))
-    lines = [*map(helper, helpers(region)), *function, "void *kept = (void *)nest;"]
-    flags = [word for x in options(list(unit.flags)) if x[0].startswith(_FOR_THE_CODE) for word in x]
-    with tempfile.TemporaryDirectory(prefix="neurovec-") as scratch:
-        source, code = Path(scratch, "copy.c"), Path(scratch, "copy.s")
-        source.write_text("\n".join(lines))
-        alone = Unit(source, unit.directory, "c", tuple(flags))
-        compile_unit(project.clang, alone, {}, ["-w", "-S", "-o", str(code)], Path(scratch))
+    with bare_unit(unit, [checked], ("-fmath-errno", "-ffp-")) as bare:
+        code = bare.path.with_suffix(".s")
+        compile_unit(project.clang, bare, {}, ["-w", "-S", "-o", str(code)], code.parent)
         called = set(_CALL.findall(code.read_text("latin-1")))
     return {name for name in called if name in MATHS or name.startswith(("sincos", "exp10", "ldexp"))}
